@@ -1,0 +1,183 @@
+// What a user of the engine supplies: which rows are theirs, and what those rows should be.
+
+/** Names a unit: the owner of some rows, which are compared and written together. */
+export type UnitKey = `${string}:${string}` | 'global';
+
+/** A replica row: optional columns are the value or undefined, sets are arrays, maps are records. */
+export interface Row {
+  readonly _uuid: string;
+}
+
+/** Names a row by its natural key, whether it exists yet or not. */
+export class RowRef {
+  readonly table: string;
+  readonly key: string;
+
+  constructor(table: string, key: string) {
+    this.table = table;
+    this.key = key;
+  }
+}
+
+export function ref(table: string, key: string): RowRef {
+  return new RowRef(table, key);
+}
+
+/** A row as it was seen, with what the table's rule made of it. */
+export interface Entry<R = Row> {
+  readonly table: string;
+  readonly row: R & Row;
+  readonly key: string | undefined;
+  /** Undefined for another owner's row, which is never deleted. */
+  readonly unit: UnitKey | undefined;
+  readonly parent: Entry | undefined;
+}
+
+export interface TableRule<R = never> {
+  /** The column through which rows of this table hang from a parent. List the parent's rule first. */
+  parent?: { table: string; column: string };
+  /**
+   * The natural key, unique in the whole table. Give one to unmarked rows too where it can be told:
+   * a desired row adopts the row that has its key, which repairs a lost marker.
+   */
+  key(row: R, parent: Entry | undefined): string | undefined;
+  /** The unit that the row's markers name, or undefined if the row is not ours. */
+  unit(row: R, parent: Entry | undefined): UnitKey | undefined;
+  /** Columns owned whole. Those that the server's schema lacks are ignored. */
+  columns: readonly string[];
+  /** Owned keys of shared map columns. Every other key is left alone. */
+  keys?: Readonly<Record<string, readonly string[]>>;
+  /** Other columns that rules or projections read. Only named columns are monitored. */
+  reads?: readonly string[];
+  /**
+   * Makes equal texts identical before they are compared, by `column`, `column:key` or `column:*`.
+   * It is applied to each element of a set, and only when the raw texts differ.
+   */
+  normalize?: Readonly<Record<string, (text: string) => string>>;
+  /**
+   * For root tables with no unique index: the fields (`column` or `column:key`) that make up the key.
+   * An insert then fails if someone else has added a row with the same values.
+   */
+  lookup?: readonly string[];
+  /** An unmarked row with the desired key satisfies the need as it is, instead of being adopted. */
+  leaveUnmarked?: boolean;
+  /** True for a row whose deletion rests on no marker, so that reports can show it apart. */
+  lacksMarker?(row: R): boolean;
+}
+
+/** A set of references. Where holder and member are both ours, the member's unit owns the element. */
+export interface LinkRule {
+  table: string;
+  column: string;
+}
+
+/** A value for which several answers are right. */
+export class Choice {
+  readonly preferred: unknown;
+  readonly accepts: (present: unknown) => boolean;
+
+  constructor(preferred: unknown, accepts: (present: unknown) => boolean) {
+    this.preferred = preferred;
+    this.accepts = accepts;
+  }
+}
+
+/** Whatever an existing row has is right, absence too. A new row gets `initial`. */
+export function keep(initial?: unknown): Choice {
+  return new Choice(initial, () => true);
+}
+
+/** Any of these is right (undefined stands for absent). Otherwise the first is written. */
+export function oneOf(...values: unknown[]): Choice {
+  return new Choice(values[0], (present) => values.includes(present));
+}
+
+/** Keeps a present value that passes `accepts`; otherwise writes `preferred`. */
+export function keepIf(accepts: (present: unknown) => boolean, preferred: unknown): Choice {
+  return new Choice(preferred, accepts);
+}
+
+export interface DesiredRow {
+  table: string;
+  key: string;
+  /** The UUID for a new row. By default it is derived from the table and the key. */
+  uuid?: string;
+  parent?: RowRef;
+  /**
+   * Owned columns and keys, in replica form; those left out or undefined are wanted empty.
+   * A reference is a `RowRef`. A column's value, or a value in a map, may be a `Choice`.
+   */
+  values: Readonly<Record<string, unknown>>;
+  /** Holders whose link column should list this row. */
+  memberOf?: readonly { holder: RowRef; column: string }[];
+  /** The source's revision, for rows that carry a stamp. A stamp alone is never drift. */
+  revision?: number;
+  /** The row is corrected if it exists, and not created if it does not. */
+  optional?: boolean;
+  /** The source may be about to drop it: insert only once it has been missing for a whole grace period. */
+  doubtful?: boolean;
+}
+
+/** A record in the source saying that work is owed. It is settled once the unit is right. */
+export interface Revision {
+  type: string;
+  id: string;
+  revision: number | 'deleted';
+}
+
+export interface Desired {
+  /** Parents before their children. A resource that is gone wants no rows. */
+  rows: readonly DesiredRow[];
+  /** The resource's own name, for people. */
+  name?: string;
+  /** Only those that are behind or deleted. */
+  revisions?: readonly Revision[];
+  /** When the source last changed the unit, in ms by the source's clock. Inserts for young units wait. */
+  changedAt?: number;
+  /** Units to look at as well when this one is behind or differs. Called only in scoped runs. */
+  related?: () => Iterable<UnitKey>;
+  /** Oddities that are reported and left alone. */
+  warnings?: readonly string[];
+}
+
+/** The database as it was before the source was read. It does not move while a plan is made. */
+export interface Observed {
+  /** Whether the server's schema has this table, or this column of it. */
+  has(table: string, column?: string): boolean;
+  /** The row with this natural key; ours before another owner's. */
+  find<R = Row>(table: string, key: string): Entry<R> | undefined;
+  get<R = Row>(table: string, uuid: string): Entry<R> | undefined;
+  all<R = Row>(table: string): Iterable<Entry<R>>;
+  ownedBy(unit: UnitKey): readonly Entry[];
+  /** Rows whose reference `column` of `table` holds this UUID. */
+  holders<R = Row>(table: string, column: string, uuid: string): Entry<R>[];
+  /** Rows for which `keysOf` gives `value`. The index lives as long as the function: define it once. */
+  search<R = Row>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[];
+}
+
+/** One consistent read of the source. */
+export interface Snapshot {
+  /** The source's clock at the read, in ms. */
+  now: number;
+  /** After a read of everything: each unit that the source knows, deleted ones that owe work too. */
+  units(): Iterable<UnitKey>;
+  /** Pure. Throwing blocks the unit: it is reported and keeps its rows. */
+  project(unit: UnitKey): Desired;
+}
+
+export interface Model {
+  tables: Readonly<Record<string, TableRule>>;
+  links: readonly LinkRule[];
+  /** Where rows carry their revision. */
+  stamp: { column: string; key: string };
+  /** Kinds of unit (the text before the colon) in creation order. Refer only to earlier kinds. */
+  order: readonly string[];
+  load(scope: readonly UnitKey[] | 'all', observed: Observed): Promise<Snapshot>;
+}
+
+export interface RevisionStore {
+  /** The units whose revisions are behind or deleted. */
+  pending(observed: Observed): Promise<UnitKey[]>;
+  /** Records that the work is done. Never lowers a number. */
+  settle(revisions: readonly Revision[]): Promise<void>;
+}

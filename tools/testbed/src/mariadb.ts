@@ -1,0 +1,107 @@
+import { mkdir } from 'node:fs/promises';
+import { userInfo } from 'node:os';
+import { createConnection } from 'mysql2/promise';
+import { freePort, output, type Process } from './processes.js';
+import type { Sandbox } from './sandbox.js';
+import { waitFor } from './wait.js';
+
+// Durability against a power cut is traded for speed. A killed server still recovers its commits.
+const TUNING = [
+  '--innodb-log-file-size=16M',
+  '--innodb-buffer-pool-size=256M',
+  '--innodb-flush-log-at-trx-commit=2',
+  '--innodb-doublewrite=0',
+  '--innodb-file-per-table=0',
+  '--debug-no-sync',
+  '--max-allowed-packet=256M',
+  '--skip-name-resolve',
+];
+
+export type SqlRow = Record<string, unknown>;
+
+/** A private MariaDB on loopback, with a database `neutron` that the user `neutron` owns. */
+export class MariaDb {
+  readonly port: number;
+  readonly socket: string;
+  readonly url: string;
+  process: Process | undefined;
+  readonly #sandbox: Sandbox;
+  readonly #data: string;
+
+  private constructor(sandbox: Sandbox, port: number) {
+    this.#sandbox = sandbox;
+    this.#data = sandbox.freshPath('sql');
+    this.socket = `${this.#data}.sock`;
+    this.port = port;
+    this.url = `mysql+pymysql://neutron:sandbox-secret@127.0.0.1:${port}/neutron`;
+  }
+
+  static async start(sandbox: Sandbox, serverArgs: readonly string[] = []): Promise<MariaDb> {
+    const server = new MariaDb(sandbox, await freePort());
+    await mkdir(server.#data);
+    await output('mariadb-install-db', [
+      '--no-defaults',
+      `--datadir=${server.#data}`,
+      '--auth-root-authentication-method=normal',
+      '--skip-test-db',
+      ...TUNING,
+    ]);
+    await server.resume(serverArgs);
+    await server.#client(`
+      DELETE FROM mysql.global_priv WHERE Host <> 'localhost';
+      FLUSH PRIVILEGES;
+      CREATE DATABASE neutron CHARACTER SET utf8mb3 COLLATE utf8mb3_general_ci;
+      CREATE USER neutron@'127.0.0.1' IDENTIFIED BY 'sandbox-secret';
+      GRANT ALL ON neutron.* TO neutron@'127.0.0.1'`);
+    return server;
+  }
+
+  /** Starts the server again, on the same port and data, after `process.stop()`. */
+  async resume(serverArgs: readonly string[] = []): Promise<void> {
+    this.process = this.#sandbox.spawn('mariadbd', [
+      '--no-defaults',
+      `--user=${userInfo().username}`,
+      `--datadir=${this.#data}`,
+      `--socket=${this.socket}`,
+      '--bind-address=127.0.0.1',
+      `--port=${this.port}`,
+      ...TUNING,
+      ...serverArgs,
+    ]);
+    await waitFor('MariaDB to start', () => this.#client('SELECT 1'));
+  }
+
+  /** Runs a dump, replacing the tables that it names. */
+  async load(dump: string | Buffer): Promise<void> {
+    await this.#client(dump, ['neutron']);
+  }
+
+  /** Runs statements as root on the `neutron` database, in UTC. */
+  async query<Row = SqlRow>(sql: string, values: unknown[] = []): Promise<Row[]> {
+    const connection = await createConnection({
+      socketPath: this.socket,
+      user: 'root',
+      database: 'neutron',
+      timezone: 'Z',
+      multipleStatements: true,
+    });
+    try {
+      await connection.query("SET time_zone = '+00:00'");
+      const [rows] = await connection.query(sql, values);
+      return rows as Row[];
+    } finally {
+      await connection.end();
+    }
+  }
+
+  /** A checksum for each table, to show which ones a run wrote to. */
+  async checksums(): Promise<Record<string, unknown>> {
+    const tables = await this.query('SHOW TABLES');
+    const sums = await this.query('CHECKSUM TABLE ??', [tables.flatMap((row) => Object.values(row))]);
+    return Object.fromEntries(sums.map((row) => [String(row.Table).replace('neutron.', ''), row.Checksum]));
+  }
+
+  #client(input: string | Buffer, args: string[] = []): Promise<string> {
+    return output('mariadb', ['--no-defaults', '-uroot', '-S', this.socket, ...args], { input });
+  }
+}

@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const repositoryRoot = fileURLToPath(new URL('../../../../', import.meta.url));
+
+export function fixture(path: string): string {
+  return join(repositoryRoot, 'fixtures', path);
+}
+
+/** One of the project's commands, such as `ovnkeeper-sync`. */
+export function bin(name: string): string {
+  return join(repositoryRoot, 'node_modules/.bin', name);
+}
+
+/** The schemas of the OVN and Open vSwitch that Debian installed. */
+export const installedSchemas = {
+  northbound: '/usr/share/ovn/ovn-nb.ovsschema',
+  southbound: '/usr/share/ovn/ovn-sb.ovsschema',
+  vswitch: '/usr/share/openvswitch/vswitch.ovsschema',
+};

@@ -1,0 +1,75 @@
+import { randomInt } from 'node:crypto';
+import { dirname, join } from 'node:path';
+import type { Overrides } from './cloud.js';
+import { OvsdbAccess } from './ovsdb-server.js';
+import { output } from './processes.js';
+import type { Sandbox } from './sandbox.js';
+
+/** The path of the `neutron-reference` command, which runs upstream Neutron as an oracle. */
+export const referenceCommand = process.env.NEUTRON_REFERENCE;
+
+/** A tap `skip` value for tests that need upstream. */
+export const withoutReference = referenceCommand ? false : 'NEUTRON_REFERENCE is not set';
+
+export interface Reference {
+  /** The command, and the variables that select this instance. */
+  command: string;
+  env: Record<string, string>;
+  apiUrl: string;
+  sqlUrl: string;
+  nb: OvsdbAccess;
+  sb: OvsdbAccess;
+  configFiles: string[];
+  configArgs: string[];
+  logDirectory: string;
+  /** Runs a verb, such as `up --maintenance`, `down api` or `dump DIR`. */
+  run(...args: string[]): Promise<string>;
+  /** Runs one of the Python scripts that lie beside the command. */
+  script(name: string, ...args: string[]): Promise<string>;
+}
+
+export interface ReferenceOptions {
+  /** The folder of a recorded cloud; without it the cloud is empty. */
+  load?: string;
+  switches?: string[];
+  overrides?: Overrides;
+}
+
+/** Starts a private instance of upstream Neutron with its own databases. */
+export async function startReference(sandbox: Sandbox, options: ReferenceOptions = {}): Promise<Reference> {
+  const command = referenceCommand;
+  if (!command) throw new Error('set NEUTRON_REFERENCE to the path of the neutron-reference command');
+  const env: Record<string, string> = {
+    NEUTRON_REF_DIR: sandbox.freshPath('ref'),
+    NEUTRON_REF_ROOT: process.env.NEUTRON_REF_ROOT ?? '/var/tmp/neutron-reference/root',
+    NEUTRON_REF_PORT_BASE: String(randomInt(10_000, 32_000)),
+    PYTHONDONTWRITEBYTECODE: '1',
+  };
+  const run = (...args: string[]): Promise<string> => output(command, args, { env });
+  sandbox.defer(() => run('down'));
+
+  if (options.load) await run('load', options.load);
+  const settings = Object.entries(options.overrides ?? {}).flatMap(([name, value]) => [
+    '--set',
+    `${name}=${value}`,
+  ]);
+  await run('up', ...(options.switches ?? []), ...settings);
+  for (const [, name = '', value = ''] of (await run('env')).matchAll(/^export (\w+)=(.*)$/gm))
+    env[name] = value;
+
+  const variable = (name: string): string => env[name] ?? '';
+  const configFiles = [variable('NEUTRON_CONF'), variable('NEUTRON_ML2_CONF')];
+  return {
+    command,
+    env,
+    apiUrl: variable('NEUTRON_URL'),
+    sqlUrl: variable('NEUTRON_SQL_URL'),
+    nb: new OvsdbAccess(variable('OVN_NB_DB')),
+    sb: new OvsdbAccess(variable('OVN_SB_DB')),
+    configFiles,
+    configArgs: configFiles.flatMap((file) => ['--config-file', file]),
+    logDirectory: variable('NEUTRON_LOG_DIR'),
+    run,
+    script: (name, ...args) => output('python3', [join(dirname(command), name), ...args], { env }),
+  };
+}
