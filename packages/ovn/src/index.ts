@@ -1,1 +1,2 @@
-export {};
+export * from './agents/index.js';
+export * from './chassis/index.js';

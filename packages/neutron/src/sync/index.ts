@@ -1,0 +1,1 @@
+export type { Finding, SqlChange, SqlPlan } from './sql-change.js';
