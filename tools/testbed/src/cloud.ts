@@ -62,8 +62,9 @@ export async function startCloud(
     configFiles,
     configArgs: configFiles.flatMap((file) => ['--config-file', file]),
     configure: (values) => writeFile(overrideFile, toIni({ ...privateServers, ...values })),
-    reset: async () =>
-      void (await Promise.all([sql.load(dump), nb.replace(northbound), sb.replace(southbound)])),
+    reset: async () => {
+      await Promise.all([sql.load(dump), nb.replace(northbound), sb.replace(southbound)]);
+    },
     resetNorthbound: () => nb.replace(northbound),
   };
   await cloud.configure(overrides);

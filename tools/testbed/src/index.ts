@@ -5,6 +5,7 @@ export * from './ovsdb-server.js';
 export * from './ovsdb-wire.js';
 export * from './paths.js';
 export * from './processes.js';
+export * from './readme.js';
 export * from './reference.js';
 export * from './sandbox.js';
 export * from './wait.js';

@@ -1,0 +1,91 @@
+// Gets a fresh clone ready: npm packages, Debian packages and the build. It starts no system service.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, statSync } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** Debian packages, each with a program or file that shows it is there. */
+const FOR_DEMO = {
+  'openvswitch-common': 'ovsdb-server',
+  'mariadb-server-core': 'mariadbd',
+  'mariadb-client-core': 'mariadb',
+  'util-linux': 'setpriv',
+};
+const FOR_TESTS = {
+  ...FOR_DEMO,
+  'ovn-central': 'ovn-northd',
+  'ovn-host': 'ovn-controller',
+  'openvswitch-switch': '/usr/share/openvswitch/vswitch.ovsschema',
+  'rabbitmq-server': '/usr/lib/rabbitmq/bin/rabbitmq-server',
+  haproxy: 'haproxy',
+  iproute2: 'ip',
+  iptables: 'iptables',
+  ethtool: 'ethtool',
+  'iputils-ping': 'ping',
+  curl: 'curl',
+  openssl: 'openssl',
+  time: 'time',
+};
+const NEEDS = { demo: FOR_DEMO, test: FOR_TESTS };
+
+// policy-rc.d keeps the packages from starting their services now, and `disable` from doing so at boot.
+const INSTALL = `
+  set -e
+  policy=/usr/sbin/policy-rc.d
+  if [ ! -e $policy ]; then
+    printf '#!/bin/sh\\nexit 101\\n' > $policy && chmod +x $policy
+    trap 'rm -f $policy' EXIT
+    trap 'exit 1' INT TERM
+  fi
+  enabled() { ls /etc/systemd/system/*.target.wants 2>/dev/null | grep -E '[.](service|socket)$' || true; }
+  before=$(enabled)
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  for unit in $(enabled); do
+    echo "$before" | grep -qxF "$unit" || systemctl disable --quiet "$unit" 2>/dev/null || true
+  done`;
+
+function isInstalled(programOrFile) {
+  if (isAbsolute(programOrFile)) return existsSync(programOrFile);
+  const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/sbin'];
+  return folders.some((folder) => existsSync(join(folder, programOrFile)));
+}
+
+function asRoot() {
+  if (process.getuid?.() === 0) return [];
+  return spawnSync('sudo', ['-n', 'true']).status === 0 ? ['sudo', '-n'] : undefined;
+}
+
+function installDebianPackages(needs) {
+  const missing = () => Object.keys(needs).filter((name) => !isInstalled(needs[name]));
+  const prefix = missing().length > 0 && isInstalled('apt-get') && asRoot();
+  if (prefix) {
+    console.log(`Installing Debian packages: ${missing().join(' ')}`);
+    const [command, ...args] = [...prefix, 'sh', '-c', INSTALL, 'install', ...missing()];
+    spawnSync(command, args, { stdio: ['ignore', 'ignore', 'inherit'] });
+  }
+  if (missing().length > 0) {
+    console.error(`These Debian packages are missing, and could not be installed: ${missing().join(' ')}`);
+    console.error(`As root, run: apt-get install --no-install-recommends ${missing().join(' ')}`);
+    process.exit(1);
+  }
+}
+
+function installNpmPackages() {
+  const installed = statSync('node_modules/.package-lock.json', { throwIfNoEntry: false });
+  if (
+    installed &&
+    installed.mtimeMs >= statSync('package-lock.json').mtimeMs &&
+    existsSync('node_modules/tap')
+  )
+    return;
+  console.log('Installing npm packages');
+  execFileSync('npm', ['ci', '--include=dev', '--loglevel=error'], { stdio: 'inherit' });
+}
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const purpose = process.argv[2] ?? 'test';
+installDebianPackages(NEEDS[purpose]);
+installNpmPackages();
+const project = purpose === 'demo' ? ['.', 'tools/demo'] : ['tsconfig.all.json'];
+process.exitCode = spawnSync('node_modules/.bin/tsc', ['-b', ...project], { stdio: 'inherit' }).status ?? 1;
