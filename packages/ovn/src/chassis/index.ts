@@ -1,1 +1,1 @@
-export {};
+export { chassisFacts, type Chassis } from './facts.js';
