@@ -1,1 +1,2 @@
-export {};
+export type { Database } from './tables/index.js';
+export { inTransaction } from './transactions.js';

@@ -1,1 +1,2 @@
-export {};
+export { neutronModel, type ModelOptions } from './neutron-model.js';
+export { sqlRevisionStore } from './revisions.js';

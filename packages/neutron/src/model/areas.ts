@@ -1,0 +1,4 @@
+import type { Area } from './area.js';
+
+/** A table's parent must be defined by the same area or an earlier one. */
+export const areas: readonly Area[] = [];

@@ -1,0 +1,73 @@
+import { narrowed, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { loadNetworks } from './load-networks.js';
+import { loadPorts } from './load-ports.js';
+import type { Network, Port, Segment, Subnet } from './records.js';
+
+/** The networks and ports of one snapshot. Each is read once, however many areas ask for it. */
+export class Inventory {
+  readonly networks = new Map<string, Network>();
+  readonly segments = new Map<string, Segment>();
+  readonly subnets = new Map<string, Subnet>();
+  readonly ports = new Map<string, Port>();
+  readonly #sql: Database;
+  readonly #askedNetworks = new Asked();
+  readonly #askedPorts = new Asked();
+
+  constructor(sql: Database) {
+    this.#sql = sql;
+  }
+
+  /** Brings in these networks, with their segments and subnets. Unknown ids are passed over. */
+  async loadNetworks(ids: Selection): Promise<void> {
+    for (const network of await loadNetworks(this.#sql, this.#askedNetworks.add(ids))) {
+      this.networks.set(network.id, network);
+      for (const segment of network.segments) this.segments.set(segment.id, segment);
+      for (const subnet of network.subnets) this.subnets.set(subnet.id, subnet);
+    }
+  }
+
+  /** Brings in these ports and their networks. */
+  async loadPorts(ids: Selection): Promise<void> {
+    const fresh = this.#askedPorts.add(ids);
+    if (fresh.length === 0) return;
+    const ports = [...(await loadPorts(this.#sql, fresh))];
+    for (const port of ports) this.ports.set(port.id, port);
+    await this.loadNetworks(narrowed(fresh, () => ports.map((port) => port.networkId)));
+  }
+
+  // For resources that another one refers to. A missing one blocks the unit that needs it.
+
+  network(id: string): Network {
+    return this.networks.get(id) ?? missing('network', id);
+  }
+
+  subnet(id: string): Subnet {
+    return this.subnets.get(id) ?? missing('subnet', id);
+  }
+
+  port(id: string): Port {
+    return this.ports.get(id) ?? missing('port', id);
+  }
+}
+
+function missing(kind: string, id: string): never {
+  throw new Error(`it refers to ${kind} ${id}, which Neutron's database does not have`);
+}
+
+class Asked {
+  readonly #ids = new Set<string>();
+  #everything = false;
+
+  /** Returns the part that was not asked for before. */
+  add(ids: Selection): Selection {
+    if (this.#everything) return [];
+    if (ids === 'all') {
+      this.#everything = true;
+      return ids;
+    }
+    const fresh = ids.filter((id) => !this.#ids.has(id));
+    for (const id of fresh) this.#ids.add(id);
+    return fresh;
+  }
+}

@@ -1,0 +1,67 @@
+import { narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import type { FixedIp, Port } from './records.js';
+
+export async function loadPorts(sql: Database, ids: Selection): Promise<Iterable<Port>> {
+  const query = sql
+    .selectFrom('ports')
+    .innerJoin('standardattributes', 'standardattributes.id', 'ports.standard_attr_id')
+    .leftJoin('ml2_port_bindings as binding', (join) =>
+      join.onRef('binding.port_id', '=', 'ports.id').on('binding.status', '=', 'ACTIVE'),
+    )
+    .leftJoin('portsecuritybindings as security', 'security.port_id', 'ports.id')
+    .leftJoin('portpvlan', 'portpvlan.port_id', 'ports.id')
+    .leftJoin('qos_port_policy_bindings as qos', 'qos.port_id', 'ports.id')
+    .select(['ports.id', 'name', 'network_id', 'project_id', 'mac_address', 'admin_state_up', 'ports.status'])
+    .select([
+      'device_id',
+      'device_owner',
+      'host',
+      'vif_type',
+      'vnic_type',
+      'profile',
+      'port_security_enabled',
+    ])
+    .select(['pvlan_type', 'pvlan_community', 'policy_id', ...revisionColumns]);
+  const ports = new Map<string, Port>();
+  for (const row of await rowsWhere(query, 'ports.id', ids)) {
+    ports.set(row.id, {
+      id: row.id,
+      revision: row.revision,
+      changedAt: row.changedAt,
+      name: row.name ?? '',
+      networkId: row.network_id,
+      projectId: row.project_id ?? '',
+      mac: row.mac_address,
+      adminStateUp: Boolean(row.admin_state_up),
+      status: row.status,
+      deviceId: row.device_id,
+      deviceOwner: row.device_owner,
+      fixedIps: [],
+      portSecurity: row.port_security_enabled === null ? undefined : Boolean(row.port_security_enabled),
+      securityGroupIds: [],
+      host: row.host ?? '',
+      vifType: row.vif_type ?? 'unbound',
+      vnicType: row.vnic_type ?? 'normal',
+      bindingProfile: row.profile ?? '',
+      pvlanType: row.pvlan_type ?? undefined,
+      pvlanCommunity: row.pvlan_community ?? undefined,
+      qosPolicyId: row.policy_id ?? undefined,
+    });
+  }
+
+  const found = narrowed(ids, () => ports.keys());
+  const addresses = sql.selectFrom('ipallocations').select(['port_id', 'ip_address', 'subnet_id']);
+  for (const row of await rowsWhere(addresses, 'port_id', found))
+    ports.get(row.port_id ?? '')?.fixedIps.push({ address: row.ip_address, subnetId: row.subnet_id });
+  for (const port of ports.values()) if (port.fixedIps.length > 1) port.fixedIps.sort(byAddress);
+
+  const groups = sql.selectFrom('securitygroupportbindings').selectAll();
+  for (const row of await rowsWhere(groups, 'port_id', found))
+    ports.get(row.port_id)?.securityGroupIds.push(row.security_group_id);
+  return ports.values();
+}
+
+function byAddress(left: FixedIp, right: FixedIp): number {
+  return left.address < right.address ? -1 : 1;
+}

@@ -1,0 +1,68 @@
+import type { Chassis } from '@ovnkeeper/ovn';
+import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-sync';
+import { groupBy, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { inSnapshot } from '../db/transactions.js';
+import type { Area, Source, Units } from './area.js';
+import { areas } from './areas.js';
+import { Inventory } from './inventory.js';
+import { externalId, splitUnitKey, unitKey, unitKinds, type UnitKind } from './names.js';
+import { loadOwedRevisions } from './revisions.js';
+
+export interface ModelOptions {
+  db: Database;
+  settings: any;
+  /** The chassis that the southbound database has now. */
+  chassis: () => readonly Chassis[];
+}
+
+/** What OVN's northbound database should hold for a Neutron database. */
+export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
+  return {
+    tables: Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))),
+    links: areas.flatMap((area) => area.links ?? []),
+    stamp: { column: 'external_ids', key: externalId.revision },
+    order: unitKinds,
+    load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
+      inSnapshot(db, (sql, now) =>
+        load(scope, { sql, settings, observed, chassis: chassis(), inventory: new Inventory(sql) }, now),
+      ),
+  };
+}
+
+async function load(scope: readonly UnitKey[] | 'all', source: Source, now: number): Promise<Snapshot> {
+  if (scope === 'all') await source.inventory.loadPorts('all');
+  const loaders: Area['loaders'] = Object.fromEntries(areas.flatMap((area) => Object.entries(area.loaders)));
+  const selectionOf = selections(scope);
+  const loaded = new Map<string, Units>();
+  for (const kind of unitKinds) {
+    const ids = selectionOf(kind);
+    const loader = loaders[kind];
+    if (loader && ids.length > 0) loaded.set(kind, await loader(ids, source));
+  }
+  const owed = await loadOwedRevisions(source.sql, scope, source.observed);
+
+  return {
+    now,
+    units() {
+      const units = new Set(owed.keys());
+      for (const kind of unitKinds)
+        for (const id of loaded.get(kind)?.ids() ?? []) units.add(unitKey(kind, id));
+      return units;
+    },
+    project(unit) {
+      const { kind, id } = splitUnitKey(unit);
+      const units = loaded.get(kind);
+      if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
+      const desired = units.project(id);
+      const revisions = owed.get(unit);
+      return revisions ? { ...desired, revisions } : desired;
+    },
+  };
+}
+
+function selections(scope: readonly UnitKey[] | 'all'): (kind: UnitKind) => Selection {
+  if (scope === 'all') return () => 'all';
+  const byKind = groupBy(scope.map(splitUnitKey), (unit) => unit.kind);
+  return (kind) => byKind.get(kind)?.map((unit) => unit.id) ?? [];
+}
