@@ -1,1 +1,10 @@
-export {};
+export { hasExtensionDriver, hasServicePlugin, type ExtensionDriver, type ServicePlugin } from './plugins.js';
+export {
+  defaultSettings,
+  loadNeutronConfig,
+  loadSettings,
+  neutronOptions,
+  type Settings,
+  type SettingsOverrides,
+  type SettingsSource,
+} from './settings.js';

@@ -1,0 +1,54 @@
+import type { Settings } from './settings.js';
+
+const servicePlugins = {
+  evpn: 'evpn.plugin.EVPNPlugin',
+  log: 'logapi.logging_plugin.LoggingPlugin',
+  network_segment_range: 'network_segment_range.plugin.NetworkSegmentRangePlugin',
+  'ovn-bgp': 'bgp.plugin.BGPServicePlugin',
+  'ovn-router': 'ovn_l3.plugin.OVNL3RouterPlugin',
+  placement: 'placement_report.plugin.PlacementReportPlugin',
+  port_forwarding: 'portforwarding.pf_plugin.PortForwardingPlugin',
+  pvlan: 'pvlan.pvlan_plugin.PVLANPlugin',
+  qos: 'qos.qos_plugin.QoSPlugin',
+  router: 'l3_router.l3_router_plugin.L3RouterPlugin',
+  segments: 'segments.plugin.Plugin',
+  trunk: 'trunk.plugin.TrunkPlugin',
+};
+
+const extensionDrivers = {
+  dns: 'dns_integration.DNSExtensionDriverML2',
+  dns_domain_ports: 'dns_integration.DNSDomainPortsExtensionDriver',
+  dns_domain_keywords: 'dns_domain_keywords.DnsDomainKeywordsExtensionDriver',
+  subnet_dns_publish_fixed_ip: 'subnet_dns_publish_fixed_ip.SubnetDNSPublishFixedIPExtensionDriver',
+  port_security: 'port_security.PortSecurityExtensionDriver',
+  qos: 'qos.QosExtensionDriver',
+  uplink_status_propagation: 'uplink_status_propagation.UplinkStatusPropagationExtensionDriver',
+};
+
+export type ServicePlugin = keyof typeof servicePlugins;
+export type ExtensionDriver = keyof typeof extensionDrivers;
+
+/** Each of these is a subclass of the one before it, and so does its work too. */
+const dnsDrivers: readonly ExtensionDriver[] = [
+  'dns',
+  'dns_domain_ports',
+  'subnet_dns_publish_fixed_ip',
+  'dns_domain_keywords',
+];
+
+/** Whether `service_plugins` names it, by alias or by class path. */
+export function hasServicePlugin(settings: Settings, plugin: ServicePlugin): boolean {
+  return names(settings.DEFAULT.service_plugins, plugin, `neutron.services.${servicePlugins[plugin]}`);
+}
+
+/** Whether `[ml2] extension_drivers` names it, or a driver that includes it: `dns` is true for every DNS driver. */
+export function hasExtensionDriver(settings: Settings, driver: ExtensionDriver): boolean {
+  const providers = dnsDrivers.includes(driver) ? dnsDrivers.slice(dnsDrivers.indexOf(driver)) : [driver];
+  return providers.some((alias) =>
+    names(settings.ml2.extension_drivers, alias, `neutron.plugins.ml2.extensions.${extensionDrivers[alias]}`),
+  );
+}
+
+function names(configured: readonly string[], alias: string, classPath: string): boolean {
+  return configured.some((name) => name === alias || name.replace(':', '.') === classPath);
+}

@@ -1,0 +1,104 @@
+import {
+  defaultValues,
+  listenerOptions,
+  loadConfig,
+  loggingOptions,
+  type Config,
+  type Environment,
+  type Values,
+} from '@ovnkeeper/oslo-config';
+import { resolve } from 'node:path';
+import { ironicOptions, novaOptions, placementOptions } from './client-options.js';
+import {
+  coreOptions,
+  databaseOptions,
+  ml2Options,
+  networkLogOptions,
+  providerOptions,
+  quotaOptions,
+  securityGroupOptions,
+} from './core-options.js';
+import { rabbitOptions, rpcOptions } from './messaging-options.js';
+import { nbGlobalOptions, ovnOptions, ovsOptions } from './ovn-options.js';
+import { ovnkeeperOptions } from './ovnkeeper-options.js';
+
+/** Every option that the commands on a controller node read. */
+export const neutronOptions = {
+  ...listenerOptions,
+  ...ovnkeeperOptions,
+  ...coreOptions,
+  ...rpcOptions,
+  ...loggingOptions,
+  ...databaseOptions,
+  ...ovnOptions,
+  ...nbGlobalOptions,
+  ...ovsOptions,
+  ...ml2Options,
+  ...securityGroupOptions,
+  ...networkLogOptions,
+  ...quotaOptions,
+  ...providerOptions,
+  ...novaOptions,
+  ...placementOptions,
+  ...ironicOptions,
+  ...rabbitOptions,
+};
+
+/** Plain data, in upstream's spelling: `settings.ovn.dns_servers`, `settings.DEFAULT.dns_domain`. */
+export interface Settings extends Values<typeof neutronOptions> {}
+
+export type SettingsOverrides = { readonly [Group in keyof Settings]?: Partial<Settings[Group]> };
+
+export interface SettingsSource {
+  /** `--config-file`, `--config-dir` and `--<group>-<option>` flags. */
+  readonly args: readonly string[];
+  readonly env?: Environment;
+  /**
+   * Whose default files are read when `args` names none: those of upstream's servers, or of its
+   * sync utility. Without it, nothing is searched for.
+   */
+  readonly defaults?: 'server' | 'sync';
+  readonly cwd?: string;
+}
+
+/**
+ * Reads the settings from a list of files, or from a command line. Throws ConfigError.
+ *
+ *     const settings = await loadSettings(['neutron.conf', 'ml2_conf.ini']);
+ */
+export async function loadSettings(source: readonly string[] | SettingsSource): Promise<Settings> {
+  const from = 'args' in source ? source : { args: source.map((file) => `--config-file=${file}`) };
+  return (await loadNeutronConfig(from)).values();
+}
+
+/** The same, with the origin of each value. */
+export function loadNeutronConfig(source: SettingsSource): Promise<Config<typeof neutronOptions>> {
+  const { defaults, ...rest } = source;
+  const searches = {
+    server: { project: 'neutron', program: 'neutron-server', files: serverFiles(source.env ?? {}) },
+    sync: { project: 'neutron', program: 'neutron-ovn-db-sync-util' },
+  };
+  return loadConfig({ options: neutronOptions, ...rest, ...(defaults && { search: searches[defaults] }) });
+}
+
+function serverFiles(env: Environment): string[] {
+  const folder = env.OS_NEUTRON_CONFIG_DIR?.trim() || '/etc/neutron';
+  const listed = (env.OS_NEUTRON_CONFIG_FILES ?? '')
+    .split(';')
+    .map((file) => file.trim())
+    .filter(Boolean);
+  const files = listed.length > 0 ? listed : ['neutron.conf', 'plugins/ml2/ml2_conf.ini'];
+  return files.map((file) => resolve(folder, file));
+}
+
+/** Upstream's defaults, or `base`, with some values replaced. */
+export function defaultSettings(
+  overrides: SettingsOverrides = {},
+  base: Settings = defaultValues(neutronOptions),
+): Settings {
+  const groups = Object.entries(overrides).map(([group, values]) => [
+    group,
+    { ...base[group as keyof Settings], ...values },
+  ]);
+  return { ...base, ...(Object.fromEntries(groups) as Partial<Settings>) };
+}

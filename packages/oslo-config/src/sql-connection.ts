@@ -1,0 +1,108 @@
+import { expandHome, readText } from './files.js';
+import { unquote } from './ini.js';
+import { badUrl, parseQuery, parseSqlUrl } from './sql-url.js';
+
+/** Paths, not contents: certificates are rotated in place, so read them for each new connection. */
+export interface SqlTls {
+  readonly caFile: string | undefined;
+  /** A directory of CA certificates. */
+  readonly caPath: string | undefined;
+  readonly certFile: string | undefined;
+  readonly keyFile: string | undefined;
+  readonly keyPassword: string | undefined;
+  readonly ciphers: string | undefined;
+  /** Check the server's chain. */
+  readonly verifyCertificate: boolean;
+  /** Check the server's name too. */
+  readonly verifyIdentity: boolean;
+}
+
+export interface SqlConnection {
+  readonly host: string;
+  readonly port: number;
+  /** When set, host and port do not count. */
+  readonly socketPath: string | undefined;
+  readonly user: string | undefined;
+  readonly password: string | undefined;
+  readonly database: string;
+  readonly connectTimeoutMs: number | undefined;
+  /** Undefined when nothing asks for TLS. */
+  readonly tls: SqlTls | undefined;
+}
+
+export interface DatabaseSection {
+  readonly connection: string | undefined;
+  readonly connection_parameters?: string | undefined;
+}
+
+type Parameters = Readonly<Record<string, string | undefined>>;
+
+/** Everything that a MySQL driver needs, from the URL, `connection_parameters` and `read_default_file`. */
+export async function resolveSqlConnection(section: DatabaseSection): Promise<SqlConnection> {
+  if (!section.connection) throw badUrl('is not set; name the file that sets it with --config-file');
+  const url = parseSqlUrl(section.connection);
+  if (!/^(mysql|mariadb)(\+|$)/.test(url.scheme)) {
+    throw badUrl(`is for ${url.scheme}, but only MySQL and MariaDB are supported`);
+  }
+  const query: Parameters = { ...url.query, ...parseQuery(section.connection_parameters ?? '') };
+  const file = await readClientFile(query);
+
+  const database = url.database ?? query.database ?? query.db ?? file.database;
+  if (!database) throw badUrl('names no database');
+  return {
+    host: url.host ?? query.host ?? file.host ?? 'localhost',
+    port: url.port ?? positiveNumber('port', query.port ?? file.port) ?? 3306,
+    socketPath: query.unix_socket ?? file.socket,
+    user: url.user ?? query.user ?? file.user,
+    password: url.password || (query.password ?? query.passwd ?? file.password),
+    database,
+    connectTimeoutMs: positiveNumber('connect_timeout', query.connect_timeout, 1000),
+    tls: tlsSettings({ ...file, ...query }),
+  };
+}
+
+function tlsSettings(given: Parameters): SqlTls | undefined {
+  if (isOn(given.ssl_disabled)) return undefined;
+  const files = {
+    caFile: given.ssl_ca,
+    caPath: given.ssl_capath,
+    certFile: given.ssl_cert,
+    keyFile: given.ssl_key,
+    keyPassword: given.ssl_key_password,
+    ciphers: given.ssl_cipher,
+  };
+  const switches = [given.ssl, given.ssl_verify_cert, given.ssl_verify_identity].map(isOn);
+  if (!Object.values(files).some(Boolean) && !switches.includes(true)) return undefined;
+
+  const hasAuthority = Boolean(files.caFile ?? files.caPath);
+  const identity = isOn(given.ssl_verify_identity) ?? isOn(given.ssl_check_hostname);
+  const verifyCertificate = isOn(given.ssl_verify_cert) ?? (hasAuthority || identity === true);
+  return { ...files, verifyCertificate, verifyIdentity: verifyCertificate && (identity ?? hasAuthority) };
+}
+
+function isOn(text: string | undefined): boolean | undefined {
+  return text === undefined ? undefined : !/^(false|no|n|f|off|0|none)$/i.test(text);
+}
+
+function positiveNumber(name: string, text: string | undefined, unit = 1): number | undefined {
+  if (text === undefined) return undefined;
+  if (!(Number(text) > 0)) throw badUrl(`has a bad ${name}`);
+  return Number(text) * unit;
+}
+
+/** One group of a my.cnf, with underscores in its keys. */
+async function readClientFile(query: Parameters): Promise<Parameters> {
+  const { read_default_file: path, read_default_group: group = 'client' } = query;
+  if (path === undefined && query.read_default_group === undefined) return {};
+  // PyMySQL passes over a missing file, and so drops its TLS settings without a word. This fails.
+  const content = await readText(expandHome(path ?? '/etc/my.cnf', {}));
+
+  const values = new Map<string, string>();
+  let current: string | undefined;
+  for (const line of content.split(/[\r\n]+/).map((each) => each.trim())) {
+    current = /^\[(.*)\]/.exec(line)?.[1] ?? current;
+    const [, key, value = 'true'] = /^([\w-]+)\s*(?:[=:]\s*(.*))?$/.exec(line) ?? [];
+    if (current === group && key && value) values.set(key.toLowerCase().replaceAll('-', '_'), unquote(value));
+  }
+  return Object.fromEntries(values);
+}
