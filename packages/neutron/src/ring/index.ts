@@ -1,1 +1,8 @@
-export {};
+export {
+  listRingNodes,
+  OVNKEEPER_RING_GROUP,
+  PYTHON_RING_GROUP,
+  ringNode,
+  sqlRingStore,
+  type RingNodeStatus,
+} from './sql-ring.js';
