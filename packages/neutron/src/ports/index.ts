@@ -1,1 +1,4 @@
-export {};
+export { editPorts, type DecidePort, type PortChange, type PortEdit } from './edit-ports.js';
+export { novaOutbox, type NovaOutbox, type OwedEvent } from './nova-outbox.js';
+export { isBound, isMigrating, readPorts, type PortBinding, type PortState } from './port-state.js';
+export { provisioned, unprovisioned } from './provisioning.js';

@@ -1,4 +1,62 @@
 import { inGroup } from '@ovnkeeper/oslo-config';
 
 /** What upstream has no option for. */
-export const ovnkeeperOptions = inGroup('ovnkeeper', {});
+export const ovnkeeperOptions = inGroup('ovnkeeper', {
+  ring_mode: {
+    type: 'string',
+    default: 'backstop',
+    choices: ['backstop', 'shared'],
+    help: "backstop: let live Python workers handle each event first. shared: also take a share of Python's ring.",
+  },
+  ring_heartbeat_interval: {
+    type: 'integer',
+    default: 5,
+    min: 1,
+    max: 60,
+    help: 'Seconds between the heartbeats of a server.',
+  },
+  ring_node_timeout: {
+    type: 'integer',
+    default: 15,
+    min: 2,
+    help: "Seconds without a heartbeat after which the other servers take over a server's share.",
+  },
+  ring_leave_delay: {
+    type: 'integer',
+    default: 60,
+    min: 0,
+    help: "Seconds for which a stopping server in shared mode still serves its share of Python's cached ring.",
+  },
+  python_head_start: {
+    type: 'integer',
+    default: 10,
+    min: 0,
+    help: 'Seconds that live Python workers have to handle an event before the server looks at it.',
+  },
+  sweep_interval: {
+    type: 'integer',
+    default: 60,
+    min: 1,
+    max: 86_400,
+    help: 'Seconds between the sweeps that heal missed events.',
+  },
+  migration_timeout: {
+    type: 'integer',
+    default: 120,
+    min: 1,
+    help: 'Seconds that the target of a live migration has to install its flows.',
+  },
+  revision_poll_interval: {
+    type: 'integer',
+    default: 5,
+    min: 1,
+    max: 86_400,
+    help: 'Seconds between looks for resources whose revision has not reached OVN.',
+  },
+  grace_period: {
+    type: 'integer',
+    default: 60,
+    min: 0,
+    help: 'Seconds that Python has to write a changed resource to OVN before the server inserts its rows.',
+  },
+});
