@@ -3,7 +3,9 @@ import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Tables } from '@ovnkeeper/ovsdb';
 import type { Context, Turn } from './context.js';
 
-export type Columns<T extends Tables> = { readonly [Table in keyof T]?: readonly (keyof T[Table] & string)[] };
+export type Columns<T extends Tables> = {
+  readonly [Table in keyof T]?: readonly (keyof T[Table] & string)[];
+};
 
 /** Says "look at this key". Name the changed row, if there is one: Python's ring hashes its UUID. */
 export type Enqueue = (key: string, row?: { readonly _uuid: string }) => void;

@@ -1,0 +1,62 @@
+import type { Database, DecidePort, PortChange, Settings } from '@ovnkeeper/neutron';
+import type { Chassis, Northbound, Southbound } from '@ovnkeeper/ovn';
+import type { Logger, Replica } from '@ovnkeeper/ovsdb';
+import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
+
+/** An authenticated client of an OpenStack service. It throws only when it gets no answer. */
+export interface ServiceClient {
+  request(request: {
+    method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+    path: string;
+    headers?: Record<string, string>;
+    body?: unknown;
+    signal?: AbortSignal;
+  }): Promise<{ status: number; body: unknown }>;
+}
+
+export interface Ports {
+  /**
+   * Changes ports in one SQL transaction, and resolves once it has committed. Nova and Ironic are
+   * then told, and the new revisions are carried to OVN, in the background.
+   */
+  edit(ids: readonly string[], decide: DecidePort): Promise<PortChange[]>;
+  /** Hears, after each commit, of the ports whose status or binding this server changed. */
+  onChange(listener: (changes: readonly PortChange[]) => void): void;
+}
+
+export interface Ring {
+  /** Whether the key is this server's, among the servers of its group. */
+  owns(key: string): boolean;
+  /** Whether a live Python worker is expected to handle a change of this row, or of an unknown one. */
+  pythonGoesFirst(row?: { readonly _uuid: string }): boolean;
+}
+
+/**
+ * A controller's only way to the outside. In a dry run each of these logs a write in place of making
+ * it, so a controller needs no code for that.
+ */
+export interface Context {
+  readonly settings: Settings;
+  readonly logger: Logger;
+  readonly dryRun: boolean;
+  readonly db: Database;
+  /** Write through `nb.client.transaction()`. */
+  readonly nb: Replica<Northbound>;
+  readonly sb: Replica<Southbound>;
+  /** The facts of the chassis that the southbound replica has now. */
+  chassis(): readonly Chassis[];
+  /** Makes OVN's rows for Neutron resources right. */
+  readonly sync: { reconcile(keys: readonly UnitKey[]): Promise<Report> };
+  readonly ports: Ports;
+  readonly ring: Ring;
+  /** Undefined where the settings name no way to reach the service. */
+  readonly services: Readonly<Record<'nova' | 'placement' | 'ironic', ServiceClient | undefined>>;
+}
+
+/** The context while a controller may work. */
+export interface Turn extends Context {
+  /** Aborts when the server stops, or loses the lock. */
+  readonly signal: AbortSignal;
+  /** The lock that is held, for `transaction.assertLock`. Only leaders have one, and not in a dry run. */
+  readonly lock: string | undefined;
+}
