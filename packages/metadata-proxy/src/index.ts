@@ -1,1 +1,7 @@
-export {};
+export { indexInstances } from './instances.js';
+export type { Caller, FindInstances, Instance, InstancePort } from './instances.js';
+export type { NovaTls } from './nova-connector.js';
+export type { NovaOptions } from './nova.js';
+export { createMetadataProxy } from './proxy.js';
+export type { Logger, MetadataProxy, MetadataProxyOptions } from './proxy.js';
+export type { ListenOptions } from './unix-socket.js';
