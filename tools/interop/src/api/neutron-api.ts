@@ -1,0 +1,75 @@
+// oxlint-disable-next-line typescript/no-explicit-any -- any attribute of any resource may be read
+export type Resource = { id: string } & Record<string, any>;
+
+export interface Call {
+  method: string;
+  path: string;
+  body: unknown;
+  startedAt: number;
+  /** Absent while the call is in flight. */
+  status?: number;
+  /** The server's reply, for a status of 400 or more. */
+  error?: string;
+}
+
+export class CallFailed extends Error {
+  readonly call: Call;
+
+  constructor(call: Call) {
+    super(`${call.method} ${call.path} ${JSON.stringify(call.body)}: ${call.status} ${call.error}`);
+    this.call = call;
+  }
+}
+
+/** `qos/policies` holds a `policy`, `security-groups` a `security_group`. */
+function singular(collection: string): string {
+  const name = collection.slice(collection.lastIndexOf('/') + 1).replaceAll('-', '_');
+  return name.replace(/ies$/, 'y').replace(/s$/, '');
+}
+
+/** A client of Neutron's REST API, without authentication, that remembers every call. */
+export class NeutronApi {
+  readonly calls: Call[] = [];
+  readonly #url: string;
+
+  constructor(url: string) {
+    this.#url = `${url}/v2.0/`;
+  }
+
+  async request<Reply>(method: string, path: string, body?: object): Promise<Reply> {
+    const call: Call = { method, path, body, startedAt: Date.now() };
+    this.calls.push(call);
+    const response = await fetch(this.#url + path, {
+      method,
+      headers: { 'content-type': 'application/json' },
+      body: body ? JSON.stringify(body) : null,
+    });
+    const text = await response.text();
+    call.status = response.status;
+    if (response.ok) return JSON.parse(text || 'null') as Reply;
+    call.error = text;
+    throw new CallFailed(call);
+  }
+
+  async list(collection: string, query: string): Promise<Resource[]> {
+    const reply = await this.request<Record<string, Resource[]>>('GET', `${collection}?${query}`);
+    return Object.values(reply)[0] ?? [];
+  }
+
+  create(collection: string, fields: object): Promise<Resource> {
+    return this.#send('POST', collection, singular(collection), fields);
+  }
+
+  update(collection: string, id: string, fields: object): Promise<Resource> {
+    return this.#send('PUT', `${collection}/${id}`, singular(collection), fields);
+  }
+
+  async delete(collection: string, id: string): Promise<void> {
+    await this.request('DELETE', `${collection}/${id}`);
+  }
+
+  async #send(method: string, path: string, envelope: string, fields: object): Promise<Resource> {
+    const reply = await this.request<Record<string, Resource>>(method, path, { [envelope]: fields });
+    return reply[envelope] as Resource;
+  }
+}
