@@ -1,1 +1,15 @@
-export {};
+export { addConfigFlags } from './flags.js';
+export { addressUrl, parseListenAddress, type ListenAddress } from './listen-address.js';
+export {
+  startListener,
+  type Checks,
+  type Listener,
+  type ListenerOptions,
+  type Reply,
+  type Route,
+} from './listener.js';
+export type { Level } from './log-format.js';
+export { createLogger, type Logger, type LoggerOptions, type LogSettings } from './logger.js';
+export type { Metric, Sample } from './metrics.js';
+export { notifySystemd } from './systemd.js';
+export { describeError, redact, terminalSafe } from './text.js';

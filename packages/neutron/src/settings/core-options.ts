@@ -246,3 +246,11 @@ export const databaseOptions = inGroup('database', {
   db_inc_retry_interval: { type: 'boolean', ignored: true },
   db_max_retry_interval: { type: 'integer', ignored: true },
 });
+
+export const sriovOptions = inGroup('sriov_driver', {
+  vnic_type_prohibit_list: {
+    type: 'list',
+    default: [],
+    help: 'VNIC types that the SR-IOV driver does not offer.',
+  },
+});

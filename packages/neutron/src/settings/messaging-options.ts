@@ -3,26 +3,13 @@ import { inGroup } from '@ovnkeeper/oslo-config';
 export const rpcOptions = inGroup('DEFAULT', {
   transport_url: {
     type: 'string',
-    default: 'rabbit://',
     secret: 'url',
     lazy: true,
     help: 'The message bus: rabbit://USER:PASSWORD@HOST:PORT[,...]/VHOST.',
   },
   control_exchange: { type: 'string', default: 'neutron', help: "The exchange of Neutron's topics." },
   rpc_workers: { type: 'integer', min: 0, help: '0 turns RPC off.' },
-  rpc_state_report_workers: {
-    type: 'integer',
-    default: 1,
-    min: 0,
-    help: "0 turns the queue for agents' reports off.",
-  },
   rpc_response_timeout: { type: 'integer', default: 60, help: 'Seconds to wait for a reply.' },
-  executor_thread_pool_size: {
-    type: 'integer',
-    default: 64,
-    deprecatedNames: ['rpc_thread_pool_size'],
-    help: 'How many RPC calls are served at once.',
-  },
 });
 
 export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
@@ -96,11 +83,6 @@ export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
     default: 0,
     help: 'The most unacknowledged messages; 0 is no limit.',
   },
-  use_queue_manager: {
-    type: 'boolean',
-    default: false,
-    help: 'Name reply and fanout queues after the host.',
-  },
   heartbeat_timeout_threshold: {
     type: 'integer',
     default: 60,
@@ -125,5 +107,16 @@ export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
     default: 30,
     min: 1,
     help: 'The longest pause, in seconds, between tries.',
+  },
+  kombu_missing_consumer_retry_timeout: {
+    type: 'integer',
+    default: 60,
+    deprecatedNames: ['kombu_reconnect_timeout'],
+    help: 'Seconds to keep trying a reply whose queue is missing.',
+  },
+  enable_cancel_on_failover: {
+    type: 'boolean',
+    default: false,
+    help: 'Have the broker cancel consumers when a queue fails over.',
   },
 });

@@ -17,6 +17,7 @@ import {
   providerOptions,
   quotaOptions,
   securityGroupOptions,
+  sriovOptions,
 } from './core-options.js';
 import { rabbitOptions, rpcOptions } from './messaging-options.js';
 import { nbGlobalOptions, ovnOptions, ovsOptions } from './ovn-options.js';
@@ -35,6 +36,7 @@ export const neutronOptions = {
   ...ovsOptions,
   ...ml2Options,
   ...securityGroupOptions,
+  ...sriovOptions,
   ...networkLogOptions,
   ...quotaOptions,
   ...providerOptions,

@@ -1,0 +1,134 @@
+import { readFile } from 'node:fs/promises';
+import type { Agent, buildConnector } from 'undici';
+import { KeystoneError } from './errors.js';
+
+export interface HttpOptions {
+  /** PEM files, read again for each new connection, since certificates are rotated in place. */
+  readonly caFile?: string | undefined;
+  readonly certFile?: string | undefined;
+  readonly keyFile?: string | undefined;
+  /** Do not check servers' certificates. */
+  readonly insecure?: boolean | undefined;
+  /** For each request, from connecting to the last byte. One minute by default. */
+  readonly timeoutMs?: number | undefined;
+}
+
+export interface ServiceRequest {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Below the service's endpoint, with its query: `/os-server-external-events`. */
+  readonly path: string;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Sent as JSON. */
+  readonly body?: unknown;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export interface ServiceResponse {
+  readonly status: number;
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  /** Parsed if it is JSON, otherwise the text; undefined when empty. */
+  readonly body: unknown;
+}
+
+const maxResponseBytes = 64 * 1024 * 1024;
+
+/** JSON over HTTP. Redirects are not followed, so a token goes nowhere but where it was sent. */
+export class Http {
+  readonly #options: HttpOptions;
+  #agent: Promise<Agent> | undefined;
+
+  constructor(options: HttpOptions) {
+    this.#options = options;
+  }
+
+  async send(base: string, request: ServiceRequest): Promise<ServiceResponse> {
+    const { method, path, body, signal } = request;
+    const { timeoutMs = 60_000 } = this.#options;
+    const url = new URL(base.replace(/\/+$/, '') + path);
+    const agent = await (this.#agent ??= this.#createAgent());
+    signal?.throwIfAborted();
+
+    // Not AbortSignal.any: on Node 20 it leaks on a signal that lives long.
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort(new Error(`no answer within ${timeoutMs} ms`));
+    const timer = setTimeout(abort, timeoutMs);
+    signal?.addEventListener('abort', abort);
+    try {
+      const sending = agent.request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method,
+        headers: {
+          accept: 'application/json',
+          'user-agent': 'ovnkeeper',
+          ...(body !== undefined && { 'content-type': 'application/json' }),
+          ...request.headers,
+        },
+        body: body === undefined ? null : JSON.stringify(body),
+        signal: attempt.signal,
+      });
+      // undici heeds the signal only once it has a connection.
+      const response = await untilAborted(sending, attempt.signal);
+      const text = await response.body.text();
+      return { status: response.statusCode, headers: response.headers, body: parseBody(text) };
+    } catch (cause) {
+      signal?.throwIfAborted();
+      const { message, code } = cause as NodeJS.ErrnoException;
+      throw new KeystoneError('unreachable', `cannot reach ${url.origin}: ${message || code}`, { cause });
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+    }
+  }
+
+  async close(): Promise<void> {
+    await (await this.#agent)?.destroy();
+  }
+
+  /** undici costs time and memory to load, which a process that sends nothing is spared. */
+  async #createAgent(): Promise<Agent> {
+    const undici = await import('undici');
+    const connect: buildConnector.connector = (target, callback) => {
+      this.#readTls(target.protocol)
+        .then((tls) => undici.buildConnector(tls)(target, callback))
+        .catch((error: Error) => callback(error, null));
+    };
+    return new undici.Agent({
+      connect,
+      maxResponseSize: maxResponseBytes,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+  }
+
+  async #readTls(protocol: string): Promise<buildConnector.BuildOptions> {
+    if (protocol !== 'https:') return {};
+    const { caFile, certFile, keyFile, insecure = false } = this.#options;
+    return {
+      rejectUnauthorized: !insecure,
+      ...(caFile && !insecure && { ca: await readFile(caFile) }),
+      // One file may hold both the certificate and its key.
+      ...(certFile && { cert: await readFile(certFile), key: await readFile(keyFile || certFile) }),
+    };
+  }
+}
+
+/** Stops waiting when the signal fires. The work itself goes on, since others may be waiting for it. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+function parseBody(text: string): unknown {
+  if (text === '') return undefined;
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
