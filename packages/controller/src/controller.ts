@@ -51,12 +51,14 @@ export interface Controller {
   /** Default: `[ovnkeeper] sweep_interval`. */
   readonly sweepIntervalMs?: number;
   /**
-   * Reads the present state of a batch of keys and makes it right. One batch runs at a time. Throw to
-   * retry with backoff; a batch that fails is split, so one bad key holds up no other.
+   * Reads the present state of a batch of keys and makes it right. Throw to retry with backoff;
+   * a batch that fails is split, so one bad key holds up no other.
    */
   reconcile?(keys: readonly string[], turn: Turn): Promise<void | Again>;
   /** The most keys in a batch. Default: 500. */
   readonly batchSize?: number;
+  /** How many batches may run at once. A key is never in two of them. Default: 1. */
+  readonly concurrency?: number;
 
   /**
    * Works until `turn.signal` aborts: when the server stops or, for `leader`, loses the lock. It is

@@ -4,6 +4,9 @@ import { setTimeout as delay } from 'node:timers/promises';
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 30_000;
 
+/** How long Nova waits for a port to be plugged. After that an event is of no use. */
+export const NOVA_WAIT_MS = 300_000;
+
 /** Ends early, and quietly, when the signal aborts. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => {});
@@ -13,7 +16,37 @@ export async function untilAborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
 }
 
+/** Waits for `work`, but no longer than `ms`. Returns whether it ended in time. */
+export async function endsWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
+  const timer = new AbortController();
+  try {
+    return await Promise.race([work.then(() => true), pause(ms, timer.signal).then(() => false)]);
+  } finally {
+    timer.abort();
+  }
+}
+
 /** The pause after this many failures in a row. */
 export function backoffMs(failures: number): number {
   return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
+}
+
+/** Calls `work` until it succeeds or the signal aborts. */
+export async function keepTrying(
+  work: () => Promise<void>,
+  signal: AbortSignal,
+  onError: (error: unknown) => void,
+): Promise<void> {
+  for (let failures = 1; !signal.aborted; failures++) {
+    const startedAt = performance.now();
+    try {
+      return await work();
+    } catch (error) {
+      if (signal.aborted) return;
+      // Work that ran well for a long time starts its backoff afresh.
+      if (performance.now() - startedAt > 2 * LONGEST_RETRY_MS) failures = 1;
+      onError(error);
+      await pause(backoffMs(failures), signal);
+    }
+  }
 }
