@@ -1,1 +1,6 @@
-export {};
+export {
+  planSegmentHosts,
+  syncSegmentHosts,
+  type SegmentHostChange,
+  type SegmentHostOptions,
+} from './segment-hosts.js';

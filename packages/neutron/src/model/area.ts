@@ -3,6 +3,7 @@ import type { Chassis } from '@ovnkeeper/ovn';
 import type { Desired, LinkRule, Observed, TableRule } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
+import type { Placements } from '../gateways/placements.js';
 import type { Inventory } from './inventory.js';
 import type { UnitKind } from './names.js';
 
@@ -12,6 +13,7 @@ export interface Facts {
   chassis: readonly Chassis[];
   observed: Observed;
   inventory: Inventory;
+  placements: Placements;
 }
 
 export interface Source extends Facts {

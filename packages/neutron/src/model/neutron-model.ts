@@ -3,6 +3,8 @@ import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-syn
 import { groupBy, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot } from '../db/transactions.js';
+import { groupTables } from '../gateways/group-rows.js';
+import { loadPlacements } from '../gateways/placements.js';
 import type { Area, Source, Units } from './area.js';
 import { areas } from './areas.js';
 import { Inventory } from './inventory.js';
@@ -19,14 +21,16 @@ export interface ModelOptions {
 /** What OVN's northbound database should hold for a Neutron database. */
 export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
   return {
-    tables: Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))),
+    tables: { ...Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))), ...groupTables },
     links: areas.flatMap((area) => area.links ?? []),
     stamp: { column: 'external_ids', key: externalId.revision },
     order: unitKinds,
     load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
-      inSnapshot(db, (sql, now) =>
-        load(scope, { sql, settings, observed, chassis: chassis(), inventory: new Inventory(sql) }, now),
-      ),
+      inSnapshot(db, async (sql, now) => {
+        const facts = { settings, observed, chassis: chassis() };
+        const placements = await loadPlacements(sql, scope, facts);
+        return load(scope, { ...facts, sql, placements, inventory: new Inventory(sql) }, now);
+      }),
   };
 }
 
@@ -54,7 +58,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
       const { kind, id } = splitUnitKey(unit);
       const units = loaded.get(kind);
       if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
-      const desired = units.project(id);
+      const desired = source.placements.addTo(unit, units.project(id));
       const revisions = owed.get(unit);
       return revisions ? { ...desired, revisions } : desired;
     },

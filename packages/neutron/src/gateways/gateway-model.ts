@@ -1,0 +1,103 @@
+// The groups alone, as a model for the engine. It writes no other field, and reads little of SQL.
+import type {
+  Desired,
+  DesiredRow,
+  Model,
+  Observed,
+  Snapshot,
+  TableRule,
+  UnitKey,
+} from '@ovnkeeper/revision-sync';
+import { inSnapshot } from '../db/transactions.js';
+import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../model/names.js';
+import type { ModelOptions } from '../model/neutron-model.js';
+import { groupTables, keptGroupRows, keptLegacyRows, ROUTER_PORT, SWITCH_PORT } from './group-rows.js';
+import type { Policy } from './group-scheduler.js';
+import { coverage, loadScope, Placements, type Scope } from './placements.js';
+import type { Router, Topology } from './topology.js';
+
+/** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
+const borrowed = { key: (row: { name: string }) => row.name, unit: () => undefined };
+
+const tables: Readonly<Record<string, TableRule>> = {
+  NB_Global: { key: () => 'global', unit: () => undefined, columns: [], reads: ['external_ids'] },
+  Logical_Router: { ...borrowed, columns: [], keys: { options: ['chassis'] }, reads: ['name'] },
+  [ROUTER_PORT]: {
+    ...borrowed,
+    columns: ['ha_chassis_group'],
+    reads: ['name', 'external_ids', 'gateway_chassis'],
+  },
+  [SWITCH_PORT]: { ...borrowed, columns: ['ha_chassis_group'], reads: ['name'] },
+  ...groupTables,
+};
+
+export function gatewayModel(options: ModelOptions, policy: () => Policy): Model {
+  return {
+    tables,
+    links: [],
+    stamp: { column: 'external_ids', key: externalId.revision },
+    order: ['network', 'port', 'router'],
+    load: async (scope, observed) =>
+      snapshotOf(await loadLivePlacements(options, scope, observed, policy()), observed),
+  };
+}
+
+export async function loadLivePlacements(
+  { db, settings, chassis }: ModelOptions,
+  scope: Scope,
+  observed: Observed,
+  policy: Policy,
+): Promise<Placements> {
+  const topology = await inSnapshot(db, (sql) => loadScope(sql, scope, { settings }));
+  const situation = { settings, chassis: chassis(), observed, policy, covers: coverage(scope) };
+  return new Placements(withRows(topology, observed), situation);
+}
+
+/** Leaves out the ports that have no row yet. Whoever is writing one gives it a group in the same transaction. */
+function withRows({ routers, networks, externalPorts }: Topology, observed: Observed): Topology {
+  const hasRow = ({ portId }: { portId: string }): boolean =>
+    observed.find(ROUTER_PORT, routerPortName(portId)) !== undefined;
+  return {
+    routers: routers.map((router) => ({
+      ...router,
+      gateways: router.gateways.filter(hasRow),
+      interfaces: router.interfaces.filter(hasRow),
+    })),
+    networks,
+    externalPorts: externalPorts.filter((port) => observed.find(SWITCH_PORT, port.id)),
+  };
+}
+
+function snapshotOf(placements: Placements, observed: Observed): Snapshot {
+  const routers = new Map(
+    placements.topology.routers.map((router) => [unitKey('router', router.id), router]),
+  );
+  const project = (unit: UnitKey): Desired => {
+    const own = placements.of(unit);
+    // Removing what a deleted resource left behind is the sync's work, which has brakes.
+    if (!own)
+      return { rows: [...keptGroupRows(unit, observed), ...keptLegacyRows(unit, observed, () => true)] };
+
+    const { kind, id } = splitUnitKey(unit);
+    const router = routers.get(unit);
+    const users = router ? routerRows(router, placements) : [];
+    if (kind === 'port')
+      users.push(field(SWITCH_PORT, id, { ha_chassis_group: placements.groupOfSwitchPort(id) }));
+    // A group comes before the rows that refer to it.
+    return { name: own.name, rows: [...own.rows, ...users], warnings: own.warnings };
+  };
+  return { now: Date.now(), units: () => placements.units(), project };
+}
+
+function routerRows({ id, gateways }: Router, placements: Placements): DesiredRow[] {
+  return [
+    field('Logical_Router', ovnName(id), { options: { chassis: placements.pinnedChassis(id) } }),
+    ...gateways.map(({ portId }) =>
+      field(ROUTER_PORT, routerPortName(portId), { ha_chassis_group: placements.groupOfRouterPort(portId) }),
+    ),
+  ];
+}
+
+function field(table: string, key: string, values: DesiredRow['values']): DesiredRow {
+  return { table, key, values, optional: true };
+}

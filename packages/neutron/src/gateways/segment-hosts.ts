@@ -1,0 +1,194 @@
+// segmenthostmappings says which hosts reach which segments. Routed networks are scheduled by it.
+import type { Chassis } from '@ovnkeeper/ovn';
+import { groupBy, rowsWhere, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { inTransaction } from '../db/transactions.js';
+import { unitKey } from '../model/names.js';
+import { raiseRevisions } from '../ports/write-ports.js';
+import { hasServicePlugin } from '../settings/plugins.js';
+import type { Settings } from '../settings/settings.js';
+import type { SqlChange, SqlPlan } from '../sync/sql-change.js';
+
+export interface SegmentHostChange {
+  readonly kind: 'insert' | 'delete';
+  readonly host: string;
+  readonly segmentId: string;
+  readonly networkId: string;
+  readonly networkName: string;
+  readonly physnet: string;
+}
+
+export interface SegmentHostOptions {
+  db: Database;
+  settings: Settings;
+  /** The chassis that the southbound database has now. */
+  chassis: () => readonly Chassis[];
+  /** Hears of each change once it has committed. */
+  onChange?: (change: SegmentHostChange) => Promise<void> | void;
+}
+
+/** Agents that report through RPC and get mappings too, with the mechanism driver that binds their ports. */
+const driverOfAgentType: Readonly<Record<string, string>> = {
+  'NIC Switch agent': 'sriovnicswitch',
+  'Baremetal Node': 'baremetal',
+};
+
+/** The repairs for the hosts that have a chassis. The mappings of other hosts belong to other agents. */
+export async function planSegmentHosts(options: SegmentHostOptions): Promise<SqlPlan> {
+  const chassis = options.chassis();
+  const differences = await findDifferences(
+    options,
+    chassis.map((one) => one.hostname),
+  );
+  const changes = differences.map((change): SqlChange => {
+    const verb = change.kind === 'insert' ? 'reaches' : 'no longer reaches';
+    return {
+      unit: unitKey('network', change.networkId),
+      name: change.networkName,
+      kind: change.kind,
+      table: 'segmenthostmappings',
+      summary: `host ${change.host} ${verb} segment ${change.segmentId} on ${change.physnet}`,
+      apply: async () => {
+        await syncSegmentHosts(options, [change.host], [change.segmentId]);
+      },
+    };
+  });
+  const findings = chassis.flatMap(({ name, hostname, problems }) =>
+    problems.map((problem) => ({
+      unit: 'global' as const,
+      severity: 'warning' as const,
+      message: `chassis ${name} on ${hostname}: ${problem}`,
+    })),
+  );
+  return { changes, findings };
+}
+
+/** Brings the mappings of these hosts in line. A host without a chassis keeps only those of its other agents. */
+export async function syncSegmentHosts(
+  options: SegmentHostOptions,
+  hosts: readonly string[],
+  segmentIds: Selection = 'all',
+): Promise<SegmentHostChange[]> {
+  const made: SegmentHostChange[] = [];
+  for (const change of await findDifferences(options, hosts, segmentIds)) {
+    if (!(await inTransaction(options.db, (transaction) => write(transaction, change)))) continue;
+    made.push(change);
+    await options.onChange?.(change);
+  }
+  return made;
+}
+
+/** False if someone else has done it, or has deleted the segment. */
+async function write(transaction: Database, { kind, host, segmentId }: SegmentHostChange): Promise<boolean> {
+  const segment = await transaction
+    .selectFrom('networksegments')
+    .select('standard_attr_id')
+    .where('id', '=', segmentId)
+    .forUpdate()
+    .executeTakeFirst();
+  if (!segment) return false;
+
+  if (kind === 'insert') {
+    const insert = transaction
+      .insertInto('segmenthostmappings')
+      .ignore()
+      .values({ segment_id: segmentId, host });
+    if (!(await insert.executeTakeFirst()).numInsertedOrUpdatedRows) return false;
+  } else {
+    const removal = transaction
+      .deleteFrom('segmenthostmappings')
+      .where('segment_id', '=', segmentId)
+      .where('host', '=', host);
+    if (!(await removal.executeTakeFirst()).numDeletedRows) return false;
+  }
+  await raiseRevisions(transaction, [segment.standard_attr_id]);
+  return true;
+}
+
+// Neutron's collation ignores case.
+const hostKey = (host: string): string => host.toLowerCase();
+
+async function findDifferences(
+  { db, settings, chassis: presentChassis }: SegmentHostOptions,
+  hostnames: readonly string[],
+  segmentIds: Selection = 'all',
+): Promise<SegmentHostChange[]> {
+  const chassis = groupBy(presentChassis(), (one) => hostKey(one.hostname));
+  // An empty southbound database is one that is being rebuilt, not a cloud without hosts.
+  if (chassis.size === 0) return [];
+  const hosts = [...new Map(hostnames.filter(Boolean).map((host) => [hostKey(host), host])).values()].sort();
+
+  const mappingQuery = db.selectFrom('segmenthostmappings').selectAll();
+  const mappings = groupBy(
+    await rowsWhere(
+      segmentIds === 'all' ? mappingQuery : mappingQuery.where('segment_id', 'in', segmentIds),
+      'host',
+      hosts,
+    ),
+    (row) => hostKey(row.host),
+  );
+  const agentQuery = db.selectFrom('agents').select(['host', 'agent_type', 'configurations']);
+  const agents = groupBy(await rowsWhere(agentQuery, 'host', hosts), (agent) => hostKey(agent.host));
+  const segmentQuery = db
+    .selectFrom('networksegments as segment')
+    .innerJoin('networks', 'networks.id', 'segment.network_id')
+    .select(['segment.id', 'network_id', 'networks.name', 'physical_network', 'network_type'])
+    .orderBy('segment.id');
+  const segments = await rowsWhere(
+    segmentQuery.where('network_type', 'in', ['flat', 'vlan']),
+    'segment.id',
+    segmentIds,
+  );
+
+  return hosts.flatMap((host) => {
+    const mapped = new Set(mappings.get(hostKey(host))?.map((row) => row.segment_id));
+    const { wanted, tolerated } = physnetsOfHost(
+      chassis.get(hostKey(host)) ?? [],
+      agents.get(hostKey(host)) ?? [],
+      settings,
+    );
+    return segments.flatMap(({ id, network_id, name, physical_network }): SegmentHostChange[] => {
+      const physnet = physical_network ?? '';
+      const isRight = mapped.has(id) ? wanted.has(physnet) || tolerated(physnet) : !wanted.has(physnet);
+      if (isRight) return [];
+      const kind = mapped.has(id) ? 'delete' : 'insert';
+      return [{ kind, host, segmentId: id, networkId: network_id, networkName: name ?? '', physnet }];
+    });
+  });
+}
+
+interface Agent {
+  agent_type: string;
+  configurations: string;
+}
+
+function physnetsOfHost(
+  chassis: readonly Chassis[],
+  agents: readonly Agent[],
+  settings: Settings,
+): { wanted: Set<string>; tolerated: (physnet: string) => boolean } {
+  const isServed = (agent: Agent): boolean =>
+    hasServicePlugin(settings, 'segments') &&
+    settings.ml2.mechanism_drivers.includes(driverOfAgentType[agent.agent_type] ?? '');
+  const ofAnyAgent = new Set(agents.flatMap(physnetsOfAgent));
+  // A mapping that cannot be read may be a typing mistake for one that is still there.
+  const isInDoubt = chassis.some((one) => one.problems.length > 0);
+  return {
+    wanted: new Set([
+      ...chassis.flatMap((one) => one.physnets),
+      ...agents.filter(isServed).flatMap(physnetsOfAgent),
+    ]),
+    tolerated: (physnet) => isInDoubt || ofAnyAgent.has(physnet),
+  };
+}
+
+function physnetsOfAgent(agent: Agent): string[] {
+  try {
+    const configurations = JSON.parse(agent.configurations) as Record<string, object | null | undefined>;
+    return ['bridge_mappings', 'device_mappings', 'interface_mappings'].flatMap((key) =>
+      Object.keys(configurations[key] ?? {}),
+    );
+  } catch {
+    return [];
+  }
+}

@@ -1,0 +1,157 @@
+// What SQL says about who needs a group of chassis.
+import { narrowed, rowsWhere, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { parseZoneHints } from '../model/load-networks.js';
+import { deviceOwner } from '../model/names.js';
+import { hasServicePlugin } from '../settings/plugins.js';
+import type { Settings } from '../settings/settings.js';
+
+export interface Router {
+  id: string;
+  name: string;
+  zoneHints: readonly string[];
+  /** The main one first. A gateway on a tunnelled network has no physnet. */
+  gateways: { portId: string; physnet: string | undefined }[];
+  interfaces: { portId: string; networkId: string }[];
+}
+
+export interface Network {
+  id: string;
+  name: string;
+  zoneHints: readonly string[];
+  physnet: string | undefined;
+  hasSwitchPerSegment: boolean;
+}
+
+/** A port whose traffic bypasses its own host's switch, so that another chassis must answer its DHCP. */
+export interface ExternalPort {
+  id: string;
+  name: string;
+  networkId: string;
+  host: string;
+}
+
+export interface Topology {
+  routers: Router[];
+  networks: Network[];
+  externalPorts: ExternalPort[];
+}
+
+export type Selections = Readonly<Record<'router' | 'network' | 'port', Selection>>;
+
+/** The selected resources, with the networks of those ports and the routers of those networks. */
+export async function loadTopology(sql: Database, settings: Settings, ids: Selections): Promise<Topology> {
+  const externalPorts = await loadExternalPorts(sql, ids);
+  const networkIds = narrowed(ids.network, () => [
+    ...ids.network,
+    ...externalPorts.map((port) => port.networkId),
+  ]);
+  const networks = await loadNetworks(sql, settings, networkIds);
+  const attached =
+    networkIds === 'all'
+      ? []
+      : await rowsWhere(
+          routerPorts(sql).where('device_owner', '!=', deviceOwner.routerGateway),
+          'network_id',
+          networkIds,
+        );
+  const routerIds = narrowed(ids.router, () => [...ids.router, ...attached.map((port) => port.router_id)]);
+  return { routers: await loadRouters(sql, settings, routerIds, networks), networks, externalPorts };
+}
+
+function zoneHintsOf(stored: string | null, settings: Settings): readonly string[] {
+  const hints = parseZoneHints(stored).sort();
+  return hints.length > 0 ? hints : settings.DEFAULT.default_availability_zones;
+}
+
+// oxlint-disable-next-line typescript/explicit-function-return-type -- kysely infers it from the query
+function routerPorts(sql: Database) {
+  return sql
+    .selectFrom('routerports')
+    .innerJoin('ports', 'ports.id', 'routerports.port_id')
+    .select(['router_id', 'port_id', 'network_id', 'device_owner']);
+}
+
+async function loadRouters(
+  sql: Database,
+  settings: Settings,
+  ids: Selection,
+  known: readonly Network[],
+): Promise<Router[]> {
+  const query = sql
+    .selectFrom('routers')
+    .leftJoin('router_extra_attributes', 'router_id', 'routers.id')
+    .select(['routers.id', 'name', 'gw_port_id', 'availability_zone_hints'])
+    .where('flavor_id', 'is', null);
+  const routers = new Map<string, Router>();
+  const mainPorts = new Set<string | null>();
+  for (const { id, name, gw_port_id, availability_zone_hints } of await rowsWhere(query, 'routers.id', ids)) {
+    const zoneHints = zoneHintsOf(availability_zone_hints, settings);
+    routers.set(id, { id, name: name ?? '', zoneHints, gateways: [], interfaces: [] });
+    mainPorts.add(gw_port_id);
+  }
+  if (!hasServicePlugin(settings, 'ovn-router')) return [...routers.values()];
+
+  const ports = await rowsWhere(routerPorts(sql).orderBy('port_id'), 'router_id', ids);
+  const gatewayPorts = ports.filter((port) => port.device_owner === deviceOwner.routerGateway);
+  const externalNetworks =
+    ids === 'all'
+      ? known
+      : await loadNetworks(
+          sql,
+          settings,
+          gatewayPorts.map((port) => port.network_id),
+        );
+  const physnets = new Map(externalNetworks.map((network) => [network.id, network.physnet]));
+  for (const { router_id, port_id: portId, network_id: networkId, device_owner } of ports) {
+    const router = routers.get(router_id);
+    const gateway = { portId, physnet: physnets.get(networkId) };
+    if (device_owner !== deviceOwner.routerGateway) router?.interfaces.push({ portId, networkId });
+    else if (mainPorts.has(portId)) router?.gateways.unshift(gateway);
+    else router?.gateways.push(gateway);
+  }
+  return [...routers.values()];
+}
+
+async function loadNetworks(sql: Database, settings: Settings, ids: Selection): Promise<Network[]> {
+  const query = sql
+    .selectFrom('networks')
+    .leftJoin('networksegments as segment', (join) =>
+      join.onRef('segment.network_id', '=', 'networks.id').on('segment.is_dynamic', '=', 0),
+    )
+    .select(['networks.id', 'networks.name', 'availability_zone_hints', 'network_type', 'physical_network']);
+  const networks = new Map<string, Network>();
+  for (const row of await rowsWhere(query, 'networks.id', ids)) {
+    const earlier = networks.get(row.id);
+    const isVlan = row.network_type === 'vlan';
+    networks.set(row.id, {
+      id: row.id,
+      name: row.name ?? '',
+      zoneHints: zoneHintsOf(row.availability_zone_hints, settings),
+      // To Neutron, a network with several segments has no physnet of its own.
+      physnet: earlier ? undefined : row.physical_network || undefined,
+      hasSwitchPerSegment:
+        earlier?.hasSwitchPerSegment || (isVlan && settings.ovn.logical_switch_per_vlan_segment),
+    });
+  }
+  return [...networks.values()];
+}
+
+async function loadExternalPorts(sql: Database, ids: Selections): Promise<ExternalPort[]> {
+  const query = sql
+    .selectFrom('ml2_port_bindings as binding')
+    .innerJoin('ports', 'ports.id', 'binding.port_id')
+    .select(['ports.id', 'name', 'network_id as networkId', 'host', 'vnic_type', 'profile'])
+    .where('binding.status', '=', 'ACTIVE')
+    .where('vnic_type', '!=', 'normal');
+  const rows = await rowsWhere(query, 'ports.id', ids.port);
+  const onNetworks = ids.port === 'all' ? [] : await rowsWhere(query, 'network_id', ids.network);
+  const external = [...rows, ...onNetworks].filter((row) => isExternal(row.vnic_type, row.profile));
+  return [...new Map(external.map((row) => [row.id, { ...row, name: row.name ?? '' }])).values()];
+}
+
+function isExternal(vnicType: string, profile: string): boolean {
+  return (
+    ['direct', 'direct-physical', 'macvtap', 'baremetal'].includes(vnicType) && !/"switchdev"/.test(profile)
+  );
+}
