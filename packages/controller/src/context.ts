@@ -1,18 +1,8 @@
+import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { Database, DecidePort, PortChange, Settings } from '@ovnkeeper/neutron';
 import type { Chassis, Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Logger, Replica } from '@ovnkeeper/ovsdb';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
-
-/** An authenticated client of an OpenStack service. It throws only when it gets no answer. */
-export interface ServiceClient {
-  request(request: {
-    method: 'GET' | 'POST' | 'PUT' | 'DELETE';
-    path: string;
-    headers?: Record<string, string>;
-    body?: unknown;
-    signal?: AbortSignal;
-  }): Promise<{ status: number; body: unknown }>;
-}
 
 export interface Ports {
   /**

@@ -1,6 +1,7 @@
 import type { Settings } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Tables } from '@ovnkeeper/ovsdb';
+import type { Metric, Reply } from '@ovnkeeper/service';
 import type { Context, Turn } from './context.js';
 
 export type Columns<T extends Tables> = {
@@ -14,14 +15,6 @@ export type Enqueue = (key: string, row?: { readonly _uuid: string }) => void;
 export interface Again {
   againInMs: number;
   keys?: readonly string[];
-}
-
-export interface Metric {
-  /** In full, such as `ovnkeeper_drifted_units`. */
-  name: string;
-  help: string;
-  type: 'gauge' | 'counter';
-  samples: readonly { value: number; labels?: Readonly<Record<string, string>> }[];
 }
 
 /** One job of a server. It may have keyed work (`reconcile`), long-running work (`run`), or both. */
@@ -70,7 +63,7 @@ export interface Controller {
   notReady?(): string | undefined;
   metrics?(): readonly Metric[];
   /** Answers a GET on the server's listener with JSON, or returns undefined for a path that is not its own. */
-  http?(url: URL, context: Context): Promise<{ status: number; body: unknown } | undefined>;
+  http?(url: URL, context: Context): Promise<Reply | undefined>;
 }
 
 /** The controllers that a role consists of, under these settings. */

@@ -1,3 +1,3 @@
-export type { Context, Ports, Ring, ServiceClient, Turn } from './context.js';
-export type { Again, Columns, Controller, Enqueue, Metric, Role } from './controller.js';
+export type { Context, Ports, Ring, Turn } from './context.js';
+export type { Again, Columns, Controller, Enqueue, Role } from './controller.js';
 export { timedJob } from './timed-job.js';
