@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'kysely';
+import { errorNumber } from './errors.js';
 import type { Database } from './tables/index.js';
 
 /** Runs `read` against one moment of the database. `now` is that moment, in ms by the database's clock. */
@@ -43,8 +44,4 @@ export async function inTransaction<Result>(
 
 export function isDuplicateKey(error: unknown): boolean {
   return errorNumber(error) === 1062;
-}
-
-function errorNumber(error: unknown): number {
-  return error instanceof Error && 'errno' in error ? Number(error.errno) : 0;
 }

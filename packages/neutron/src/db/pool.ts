@@ -1,0 +1,82 @@
+import type { Driver, TransactionSettings } from 'kysely';
+import { Session, type SessionOptions } from './session.js';
+
+export interface PoolLimits {
+  /** Sessions kept for later use. */
+  idle: number;
+  /** Sessions in use at once. */
+  busy: number;
+  idleMs: number;
+}
+
+/** Lends sessions to kysely. Unlike mysql2's pool, it prepares each new session and drops a silent one. */
+export class Pool implements Driver {
+  readonly #options: SessionOptions;
+  readonly #limits: PoolLimits;
+  readonly #idle: { session: Session; since: number }[] = [];
+  readonly #waiting: (() => void)[] = [];
+  #busy = 0;
+  #destroyed = false;
+
+  constructor(options: SessionOptions, limits: PoolLimits) {
+    this.#options = options;
+    this.#limits = limits;
+  }
+
+  async init(): Promise<void> {}
+
+  async acquireConnection(): Promise<Session> {
+    if (this.#busy < this.#limits.busy) this.#busy++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      return this.#takeIdle() ?? (await Session.open(this.#options));
+    } catch (error) {
+      this.#passOn();
+      throw error;
+    }
+  }
+
+  async releaseConnection(session: Session): Promise<void> {
+    const isWanted = this.#waiting.length > 0 || this.#idle.length < this.#limits.idle;
+    if (isWanted && !this.#destroyed) this.#idle.push({ session, since: performance.now() });
+    else session.close();
+    this.#passOn();
+  }
+
+  async beginTransaction(
+    session: Session,
+    { isolationLevel, accessMode }: TransactionSettings,
+  ): Promise<void> {
+    if (isolationLevel) await session.run(`set transaction isolation level ${isolationLevel}`);
+    await session.run(`start transaction ${accessMode ?? ''}`);
+  }
+
+  async commitTransaction(session: Session): Promise<void> {
+    await session.run('commit');
+  }
+
+  async rollbackTransaction(session: Session): Promise<void> {
+    // The server has rolled back a lost session, and the error that ended it is the one to report.
+    if (!session.isBroken) await session.run('rollback');
+  }
+
+  async destroy(): Promise<void> {
+    this.#destroyed = true;
+    for (const { session } of this.#idle.splice(0)) session.close();
+  }
+
+  #takeIdle(): Session | undefined {
+    for (let idle = this.#idle.pop(); idle; idle = this.#idle.pop()) {
+      if (!idle.session.isBroken && performance.now() - idle.since < this.#limits.idleMs) return idle.session;
+      idle.session.close();
+    }
+    return undefined;
+  }
+
+  /** Gives a freed place to the next in line. */
+  #passOn(): void {
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#busy--;
+  }
+}

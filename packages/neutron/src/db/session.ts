@@ -1,0 +1,179 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { connect, type Socket } from 'node:net';
+import { join } from 'node:path';
+import type { SqlConnection, SqlTls } from '@ovnkeeper/oslo-config';
+import type { CompiledQuery, DatabaseConnection, QueryResult } from 'kysely';
+import { createConnection, type Connection, type ResultSetHeader, type SslOptions } from 'mysql2';
+import { connectionFailure, DatabaseError, errorNumber, firstLine, unreachable } from './errors.js';
+
+export interface SessionOptions {
+  target: SqlConnection;
+  /** Empty keeps the server's. */
+  sqlMode: string;
+  wsrepSyncWait: number | undefined;
+  /** A statement fails when the server has been silent for this long. */
+  silenceLimitMs: number;
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+const UNKNOWN_VARIABLE = 1193;
+/** The server is shutting down, the session was killed, or a Galera node has left its cluster. */
+const SERVER_GONE = new Set([1053, 1927, 1047]);
+
+/** One connection to MySQL or MariaDB. */
+export class Session implements DatabaseConnection {
+  isBroken = false;
+  readonly #options: SessionOptions;
+  readonly #socket: Socket;
+  readonly #connection: Connection;
+
+  private constructor(options: SessionOptions, ssl: SslOptions | undefined) {
+    const { host, port, socketPath, user = '', password = '', database } = options.target;
+    this.#options = options;
+    this.#socket = socketPath
+      ? connect(socketPath)
+      : connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 });
+    // mysql2 passes no host to TLS when it is an address. Node would then check the certificate for "localhost".
+    Object.assign(this.#socket, { _host: host });
+    this.#connection = createConnection({
+      stream: this.#socket,
+      host,
+      port,
+      user,
+      password,
+      database,
+      ...(ssl && { ssl }),
+      connectTimeout: 0,
+      timezone: 'Z',
+      supportBigNumbers: true,
+      trace: false,
+    });
+    this.#connection.on('error', () => this.#abandon());
+    this.#socket.on('close', () => (this.isBroken = true));
+  }
+
+  static async open(options: SessionOptions): Promise<Session> {
+    const { target } = options;
+    const session = new Session(options, target.tls && (await readTls(target.tls)));
+    try {
+      await session.#await(target.connectTimeoutMs ?? CONNECT_TIMEOUT_MS, (done) =>
+        session.#connection.connect(done),
+      );
+      await session.#prepare();
+      return session;
+    } catch (error) {
+      session.#abandon();
+      throw error instanceof DatabaseError ? error : connectionFailure(target, error);
+    }
+  }
+
+  async #prepare(): Promise<void> {
+    const { sqlMode, wsrepSyncWait } = this.#options;
+    // Values are escaped here, with backslashes, so the server must never be told to ignore those.
+    await this.run(
+      "set session time_zone = '+00:00', sql_mode = replace(upper(coalesce(?, @@sql_mode)), 'NO_BACKSLASH_ESCAPES', '')",
+      [sqlMode || null],
+    );
+    await this.run('set session transaction isolation level repeatable read');
+    try {
+      // Unless told otherwise, a read on one Galera node waits for the commits made on the others.
+      await this.run(`set session wsrep_sync_wait = ${wsrepSyncWait ?? '@@wsrep_sync_wait | 1'}`);
+    } catch (error) {
+      if (errorNumber(error) !== UNKNOWN_VARIABLE) throw error;
+    }
+  }
+
+  async run(statement: string, values: readonly unknown[] = []): Promise<unknown> {
+    try {
+      return await this.#await(this.#options.silenceLimitMs, (done) =>
+        this.#connection.query(statement, values as unknown[], done),
+      );
+    } catch (error) {
+      const isFatal = error instanceof Error && 'fatal' in error && error.fatal === true;
+      if (!isFatal && !this.isBroken && !SERVER_GONE.has(errorNumber(error))) throw error;
+      this.#abandon();
+      throw unreachable(this.#options.target, error);
+    }
+  }
+
+  async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
+    const result = await this.run(sql, parameters);
+    if (Array.isArray(result)) return { rows: result as Row[] };
+    const { insertId, affectedRows, changedRows } = result as ResultSetHeader;
+    return {
+      rows: [],
+      numAffectedRows: BigInt(affectedRows),
+      numChangedRows: BigInt(changedRows),
+      ...(insertId && { insertId: BigInt(insertId) }),
+    };
+  }
+
+  streamQuery(): never {
+    throw new Error('results cannot be streamed');
+  }
+
+  /** Says goodbye, but does not let a silent server keep the process alive. */
+  close(): void {
+    if (!this.isBroken) this.#connection.end(() => {});
+    this.isBroken = true;
+    this.#socket.unref();
+  }
+
+  #abandon(): void {
+    this.isBroken = true;
+    this.#socket.destroy();
+  }
+
+  #await(
+    limitMs: number,
+    start: (done: (error: unknown, result?: unknown) => void) => void,
+  ): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      let bytesRead = this.#socket.bytesRead;
+      const watchdog = setInterval(() => {
+        if (this.#socket.bytesRead === bytesRead) {
+          this.#abandon();
+          done(new Error(`no answer for ${limitMs / 1000} s`));
+        }
+        bytesRead = this.#socket.bytesRead;
+      }, limitMs);
+      function done(error: unknown, result?: unknown): void {
+        clearInterval(watchdog);
+        if (error) reject(error);
+        else resolve(result);
+      }
+      start(done);
+    });
+  }
+}
+
+/** Read for each connection, since certificates are rotated in place. */
+async function readTls(tls: SqlTls): Promise<SslOptions> {
+  try {
+    const { caPath, caFile } = tls;
+    const inFolder = caPath ? await readdir(caPath, { withFileTypes: true }) : [];
+    const authorities = inFolder
+      .filter((entry) => !entry.isDirectory())
+      .map(({ name }) => join(caPath ?? '', name));
+    if (caFile) authorities.push(caFile);
+    return {
+      ...(authorities.length > 0 && { ca: await Promise.all(authorities.map((file) => readFile(file))) }),
+      ...(tls.certFile && {
+        cert: await readFile(tls.certFile),
+        key: await readFile(tls.keyFile ?? tls.certFile),
+      }),
+      ...(tls.keyPassword && { passphrase: tls.keyPassword }),
+      ...(tls.ciphers && { ciphers: tls.ciphers }),
+      rejectUnauthorized: tls.verifyCertificate,
+      verifyIdentity: tls.verifyIdentity,
+    };
+  } catch (cause) {
+    throw new DatabaseError(
+      'refused',
+      `cannot read a TLS file of [database] connection: ${firstLine(cause)}`,
+      {
+        cause,
+      },
+    );
+  }
+}
