@@ -112,9 +112,11 @@ export interface DesiredRow {
   memberOf?: readonly { holder: RowRef; column: string }[];
   /** The source's revision, for rows that carry a stamp. A stamp alone is never drift. */
   revision?: number;
+  /** How many rows with this key may exist, where the source's own writer makes several. Default 1. */
+  copies?: number;
   /** The row is corrected if it exists, and not created if it does not. */
   optional?: boolean;
-  /** The source may be about to drop it: insert only once it has been missing for a whole grace period. */
+  /** The source may be about to drop it: add it to an existing parent only after a whole grace period. */
   doubtful?: boolean;
 }
 
@@ -136,6 +138,8 @@ export interface Desired {
   changedAt?: number;
   /** Units to look at as well when this one is behind or differs. Called only in scoped runs. */
   related?: () => Iterable<UnitKey>;
+  /** The units whose rows this one refers to. A scoped run takes them in when a reference is missing. */
+  needs?: () => Iterable<UnitKey>;
   /** Oddities that are reported and left alone. */
   warnings?: readonly string[];
 }

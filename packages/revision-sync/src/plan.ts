@@ -5,7 +5,7 @@ export type Json = string | number | boolean | null | readonly Json[] | { readon
 
 /** Rows are named by table and natural key. In values, a reference is its target's key and null is absence. */
 export type Change = { table: string; key: string } & (
-  | { kind: 'insert'; row: Record<string, Json> }
+  | { kind: 'insert'; parent?: string; row: Record<string, Json> }
   | {
       kind: 'delete';
       uuid: string;
@@ -31,8 +31,10 @@ export interface UnitPlan {
   warnings: string[];
   /** Why the unit cannot be repaired. Its rows stay as they are. */
   blocked?: string;
-  /** How long its inserts must still wait for the source's own writer. */
+  /** How long it must still wait, in case the source's own writer is at work on it. */
   waitMs?: number;
+  /** The source changed it within the grace period, so the difference may be a write in flight. */
+  recent?: true;
 }
 
 export interface Plan {
@@ -40,9 +42,9 @@ export interface Plan {
   units: UnitPlan[];
   /** How many units were compared. */
   examined: number;
-  /** How many rows those units own now. */
+  /** How many rows all units own now, in the whole database. */
   ownedRows: number;
-  /** Deletions that no tombstone in the source accounts for. */
+  /** Deletions that no owed revision in the source accounts for. */
   unexplainedDeletions: number;
 }
 

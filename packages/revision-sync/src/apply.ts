@@ -1,0 +1,173 @@
+// Writes a plan, batch by batch, and settles the revisions of the units that came out right.
+import {
+  ConflictError,
+  ConstraintError,
+  OutcomeUnknownError,
+  RefusedError,
+  SchemaError,
+  type Replica,
+} from '@ovnkeeper/ovsdb';
+import { batchesOf, type Job } from './batches.js';
+import { writeEdits } from './edits.js';
+import { GuardWriter } from './guards.js';
+import type { Journal } from './journal.js';
+import type { Revision, UnitKey } from './model.js';
+import type { Outcome, UnitResult } from './plan.js';
+import { recordOf } from './recording.js';
+import { References } from './references.js';
+import type { Step, UnitWork } from './step.js';
+
+export interface ApplyOptions {
+  /** Records each batch before it is sent. The replica must then monitor every table and column. */
+  journal?: Journal | undefined;
+  /** A lock that each transaction asserts. */
+  lock?: string | undefined;
+  /** Go ahead even if the plan deletes much that the source does not account for. */
+  allowMassDeletion?: boolean | undefined;
+  /** Stops between batches. */
+  signal?: AbortSignal | undefined;
+  /** Hears how many rows have been dealt with. */
+  onProgress?: ((done: number, total: number) => void) | undefined;
+}
+
+interface Setback {
+  outcome: Exclude<Outcome, 'applied'>;
+  reason: string;
+  waitMs?: number;
+}
+
+export class Application {
+  readonly #replica: Replica;
+  readonly #work: readonly UnitWork[];
+  readonly #options: ApplyOptions;
+  readonly #guards: GuardWriter;
+  readonly #references: References | undefined;
+  readonly #written = new Set<Step>();
+  readonly #setbacks = new Map<UnitKey, Setback>();
+  /** After a lost reply nothing that the plan saw can be trusted. */
+  #lost: Setback | undefined;
+
+  constructor(replica: Replica, work: readonly UnitWork[], options: ApplyOptions) {
+    this.#replica = replica;
+    this.#work = work;
+    this.#options = options;
+    this.#guards = new GuardWriter(replica.client.schema);
+    this.#references = options.journal && new References(replica);
+    for (const { plan } of work) {
+      const { unit, blocked, waitMs } = plan;
+      if (blocked !== undefined) this.#setbacks.set(unit, { outcome: 'blocked', reason: blocked });
+      else if (waitMs)
+        this.#setbacks.set(unit, { outcome: 'deferred', reason: 'a change may be in flight', waitMs });
+    }
+  }
+
+  async run(batchSize: number): Promise<void> {
+    const total = this.#work.reduce((sum, { steps, lateSteps }) => sum + steps.length + lateSteps.length, 0);
+    let done = 0;
+    try {
+      for (const batch of batchesOf(this.#work, batchSize)) {
+        this.#options.signal?.throwIfAborted();
+        await this.#write(batch);
+        for (const { steps } of batch) done += steps.length;
+        this.#options.onProgress?.(done, total);
+      }
+    } finally {
+      this.#references?.close();
+    }
+  }
+
+  results(): UnitResult[] {
+    return this.#work.flatMap(({ plan: { unit, name, changes } }) => {
+      const setback = this.#setbacks.get(unit);
+      if (!setback && changes.length === 0) return [];
+      return { unit, ...(name ? { name } : {}), changes, outcome: 'applied', ...setback };
+    });
+  }
+
+  /** A revision is the only memory that work is owed, so it stays until all that it affects is right. */
+  revisionsToSettle(): Revision[] {
+    return this.#work
+      .filter(({ plan, related }) => ![plan.unit, ...related].some((unit) => this.#setbacks.has(unit)))
+      .flatMap(({ revisions }) => revisions);
+  }
+
+  async #write(batch: readonly Job[]): Promise<void> {
+    const jobs = this.#runnable(batch);
+    if (jobs.length === 0) return;
+    const setback = await this.#commit(jobs);
+    if (!setback) return;
+    if (jobs.length === 1 || this.#lost) {
+      for (const { unit } of jobs) this.#setbacks.set(unit, setback);
+      return;
+    }
+    // Halving finds the unit at fault, and lets the others through.
+    const middle = Math.ceil(jobs.length / 2);
+    await this.#write(jobs.slice(0, middle));
+    await this.#write(jobs.slice(middle));
+  }
+
+  #runnable(batch: readonly Job[]): Job[] {
+    const coming = new Set<Step>();
+    return batch.filter((job) => {
+      if (this.#setbacks.has(job.unit)) return false;
+      const setback = this.#lost ?? this.#unmetNeed(job, coming);
+      if (setback) this.#setbacks.set(job.unit, setback);
+      else for (const step of job.steps) coming.add(step);
+      return !setback;
+    });
+  }
+
+  #unmetNeed({ unit, steps }: Job, coming: ReadonlySet<Step>): Setback | undefined {
+    for (const step of steps) {
+      const unmet = step.needs.find(
+        (each) => each.unit !== unit && !this.#written.has(each) && !coming.has(each),
+      );
+      if (!unmet) continue;
+      const cause = this.#setbacks.get(unmet.unit) ?? { outcome: 'conflict' };
+      const outcome = cause.outcome === 'failed' ? 'blocked' : cause.outcome;
+      return { ...cause, outcome, reason: `it depends on ${unmet.unit}, which is not right yet` };
+    }
+    return undefined;
+  }
+
+  async #commit(jobs: readonly Job[]): Promise<Setback | undefined> {
+    const { client } = this.#replica;
+    const { journal, lock } = this.#options;
+    const references = this.#references;
+    const steps = jobs.flatMap((job) => job.steps);
+    const edits = steps.flatMap(({ parts }) => parts.flatMap((part) => part.edits));
+    try {
+      const transaction = client.transaction();
+      if (lock !== undefined) transaction.assertLock(lock);
+      const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
+      this.#guards.write(transaction, anchors, guards, edits);
+      writeEdits(transaction, client.schema, edits);
+      if (references)
+        await journal?.append({ batch: jobs.map((job) => recordOf(job, this.#replica, references)) });
+      await transaction.commit();
+    } catch (error) {
+      if (error instanceof RefusedError) await journal?.append({ outcome: 'refused' });
+      return this.#setbackFor(error);
+    }
+    this.#guards.committed(edits);
+    for (const step of steps) this.#written.add(step);
+    await journal?.append({ outcome: 'committed' });
+    return undefined;
+  }
+
+  #setbackFor(error: unknown): Setback {
+    if (error instanceof OutcomeUnknownError)
+      return (this.#lost = { outcome: 'conflict', reason: error.message });
+    if (
+      error instanceof ConflictError ||
+      (error instanceof ConstraintError && error.constraint !== 'value')
+    ) {
+      return { outcome: 'conflict', reason: error.message };
+    }
+    const isBadValue =
+      error instanceof ConstraintError || (error instanceof RefusedError && error.code === 'syntax error');
+    if (isBadValue || error instanceof SchemaError) return { outcome: 'failed', reason: error.message };
+    // A lost lock, or a server that lets us write nothing, is no fault of one unit.
+    throw error;
+  }
+}

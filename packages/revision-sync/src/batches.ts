@@ -1,0 +1,48 @@
+// Packs a plan into transactions that hold the single-threaded server only briefly.
+import type { UnitKey } from './model.js';
+import type { Anchor, Step, UnitWork } from './step.js';
+
+/** Steps of one unit that are written together. Only an oversized unit has several in a row. */
+export interface Job {
+  unit: UnitKey;
+  steps: Step[];
+  anchors: Anchor[];
+  weight: number;
+}
+
+export function* batchesOf(work: readonly UnitWork[], mostRows: number): Generator<Job[]> {
+  const jobs = [
+    ...work.flatMap(({ plan, steps, anchors }) => jobsOf(plan.unit, steps, anchors, mostRows)),
+    ...work.flatMap(({ plan, steps, lateSteps, anchors }) =>
+      jobsOf(plan.unit, lateSteps, steps.length > 0 ? [] : anchors, mostRows),
+    ),
+  ];
+  let batch: Job[] = [];
+  let weight = 0;
+  for (const job of jobs) {
+    if (batch.length > 0 && weight + job.weight > mostRows) {
+      yield batch;
+      [batch, weight] = [[], 0];
+    }
+    batch.push(job);
+    weight += job.weight;
+  }
+  if (batch.length > 0) yield batch;
+}
+
+/** Deletions come last in `steps`, so a split unit makes before it breaks. */
+function jobsOf(unit: UnitKey, steps: readonly Step[], anchors: Anchor[], mostRows: number): Job[] {
+  const jobs: Job[] = [];
+  for (const step of steps) {
+    // Members of a set and keys of a map cost the server far less than rows do.
+    const weight = 1 + Math.floor(step.parts.length / 10);
+    let job = jobs.at(-1);
+    if (!job || job.weight + weight > mostRows) {
+      job = { unit, steps: [], anchors: jobs.length === 0 ? anchors : [], weight: 0 };
+      jobs.push(job);
+    }
+    job.steps.push(step);
+    job.weight += weight;
+  }
+  return jobs;
+}

@@ -1,0 +1,73 @@
+// Turns edits into as few operations as possible: a large set is changed once, not once for each member.
+import type { Atom, Client, Row, Transaction, Value } from '@ovnkeeper/ovsdb';
+import type { Edit, RowId } from './step.js';
+import { membersOf } from './values.js';
+
+interface RowEdits extends RowId {
+  action: 'insert' | 'update' | 'delete';
+  values: Record<string, Value>;
+  keys?: Map<string, Map<string, Atom | undefined>>;
+  members?: Map<string, { link: string[]; unlink: string[] }>;
+}
+
+export function writeEdits(transaction: Transaction, schema: Client['schema'], edits: readonly Edit[]): void {
+  for (const row of groupByRow(edits)) {
+    const { table, uuid, values } = row;
+    const tableSchema = schema.tables.get(table);
+    const isSingle = (column: string): boolean => tableSchema?.columns.get(column)?.max === 1;
+
+    if (row.action === 'delete') {
+      // Any other row is collected by the server once nothing refers to it.
+      if (tableSchema?.isRoot) transaction.delete(table, uuid);
+    } else if (row.action === 'insert') {
+      for (const [column, { link }] of row.members ?? []) {
+        values[column] = isSingle(column)
+          ? link[0]
+          : [...new Set([...membersOf(values as Row, column), ...link])];
+      }
+      transaction.insert(table, values, { uuid });
+    } else {
+      if (Object.keys(values).length > 0) transaction.update(table, uuid, values);
+      for (const [column, pairs] of row.keys ?? [])
+        transaction.setKeys(table, uuid, column, Object.fromEntries(pairs));
+      for (const [column, { link, unlink }] of row.members ?? []) {
+        // The server checks a set's size after each mutation: a single place is emptied first, a set filled first.
+        const remove = (): unknown =>
+          unlink.length > 0 && transaction.removeFrom(table, uuid, column, [...new Set(unlink)]);
+        if (isSingle(column)) remove();
+        if (link.length > 0) transaction.addTo(table, uuid, column, [...new Set(link)]);
+        if (!isSingle(column)) remove();
+      }
+    }
+  }
+}
+
+function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
+  const rows = new Map<string, RowEdits>();
+  for (const edit of edits) {
+    const { table, uuid } = edit;
+    const row = getOrAdd(rows, table + uuid, () => ({ table, uuid, action: 'update' as const, values: {} }));
+    if (edit.op === 'insert' || edit.op === 'delete') {
+      row.action = edit.op;
+      if (edit.op === 'insert') row.values = { ...edit.row };
+    } else if (edit.op !== 'set') {
+      getOrAdd((row.members ??= new Map()), edit.column, () => ({ link: [], unlink: [] }))[edit.op].push(
+        edit.member,
+      );
+    } else if (edit.key === undefined) {
+      row.values[edit.column] = edit.to;
+    } else {
+      getOrAdd((row.keys ??= new Map()), edit.column, () => new Map()).set(
+        edit.key,
+        edit.to as Atom | undefined,
+      );
+    }
+  }
+  return rows.values();
+}
+
+export function getOrAdd<Key, Item>(map: Map<Key, Item>, key: Key, make: () => NoInfer<Item>): Item {
+  let item = map.get(key);
+  if (item === undefined) map.set(key, (item = make()));
+  return item;
+}

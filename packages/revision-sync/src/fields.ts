@@ -1,0 +1,107 @@
+// Compares one row's owned fields with what is wanted of them.
+import type { Atom, ColumnSchema, MapOf, Row, Value, Values } from '@ovnkeeper/ovsdb';
+import { Choice, RowRef, type DesiredRow } from './model.js';
+import type { Shape } from './shape.js';
+import { emptyValue, sameMembers } from './values.js';
+
+export interface FieldDifference {
+  column: ColumnSchema;
+  key: string | undefined;
+  from: Value;
+  to: Value;
+}
+
+/** Gives the UUID that a reference stands for. */
+export type Resolve = (ref: RowRef) => string;
+
+type Normalize = ((text: string) => string) | undefined;
+type WantedMap = Readonly<Record<string, unknown>>;
+
+const NO_KEYS: WantedMap = Object.freeze(Object.create(null) as WantedMap);
+
+export function compareFields(
+  shape: Shape,
+  row: Row,
+  values: DesiredRow['values'],
+  stamp: { column: string; key: string },
+  resolve: Resolve,
+): FieldDifference[] {
+  const differences: FieldDifference[] = [];
+  const { normalize } = shape.rule;
+  for (const { column, keys } of shape.owned) {
+    const present = row[column.name];
+    let wanted = values[column.name];
+    if (wanted instanceof Choice) {
+      if (wanted.accepts(present)) continue;
+      wanted = wanted.preferred;
+    }
+
+    if (column.kind !== 'map') {
+      const to = concrete(column, wanted, resolve);
+      if (!equal(present, to, normalize?.[column.name]))
+        differences.push({ column, key: undefined, from: present, to });
+      continue;
+    }
+
+    const presentMap = (present ?? NO_KEYS) as MapOf<Atom>;
+    const wantedMap = (wanted ?? NO_KEYS) as WantedMap;
+    for (const key of keys ?? new Set([...Object.keys(wantedMap), ...Object.keys(presentMap)])) {
+      // Keys can be users' text, such as a host called `constructor`.
+      const from = Object.hasOwn(presentMap, key) ? presentMap[key] : undefined;
+      const item = Object.hasOwn(wantedMap, key) ? wantedMap[key] : undefined;
+      if (item === from || (key === stamp.key && column.name === stamp.column)) continue;
+      if (item instanceof Choice && item.accepts(from)) continue;
+      const to = preferred(item) as Atom | undefined;
+      const normalizeKey = normalize?.[`${column.name}:${key}`] ?? normalize?.[`${column.name}:*`];
+      if (!equal(from, to, normalizeKey)) differences.push({ column, key, from, to });
+    }
+  }
+  return differences;
+}
+
+/** The values of a new row. Columns that the server lacks are left out. */
+export function initialValues(shape: Shape, values: DesiredRow['values'], resolve: Resolve): Values<Row> {
+  const row: Record<string, Value> = {};
+  for (const name in values) {
+    const column = shape.columns.get(name);
+    const wanted = preferred(values[name]);
+    if (!column || wanted === undefined) continue;
+    row[name] = column.kind === 'map' ? concreteMap(wanted as WantedMap) : concrete(column, wanted, resolve);
+  }
+  return row;
+}
+
+export function referencesIn(wanted: unknown): RowRef[] {
+  return [preferred(wanted)].flat().filter((each) => each instanceof RowRef);
+}
+
+function preferred(wanted: unknown): unknown {
+  return (wanted instanceof Choice ? wanted.preferred : wanted) ?? undefined;
+}
+
+function concrete(column: ColumnSchema, wanted: unknown, resolve: Resolve): Value {
+  if (wanted === undefined || wanted === null) return emptyValue(column);
+  if (wanted instanceof RowRef) return resolve(wanted);
+  if (!Array.isArray(wanted)) return wanted as Atom;
+  const members = (column.key.refTable ? wanted.map((member: RowRef) => resolve(member)) : wanted) as Atom[];
+  return members.length > 1 ? [...new Set(members)] : members;
+}
+
+function concreteMap(wanted: WantedMap): MapOf<Atom> {
+  const pairs: [string, Atom][] = [];
+  for (const key of Object.keys(wanted)) {
+    const item = preferred(wanted[key]);
+    if (item !== undefined) pairs.push([key, item as Atom]);
+  }
+  return Object.fromEntries(pairs);
+}
+
+function equal(present: Value, wanted: Value, normalize: Normalize): boolean {
+  if (present === wanted) return true;
+  if (Array.isArray(present) && Array.isArray(wanted)) {
+    if (sameMembers(present, wanted)) return true;
+    return normalize !== undefined && sameMembers(present.map(normalize), wanted.map(normalize));
+  }
+  if (typeof present !== 'string' || typeof wanted !== 'string') return false;
+  return normalize !== undefined && normalize(present) === normalize(wanted);
+}

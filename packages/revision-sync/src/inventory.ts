@@ -1,0 +1,244 @@
+import type { DatabaseSchema, Row } from '@ovnkeeper/ovsdb';
+import type { Entry, Model, Observed, UnitKey } from './model.js';
+import { MultiMap } from './multi-map.js';
+import { shapesOf, type Shape } from './shape.js';
+import { membersOf, parseField, valueAt } from './values.js';
+
+/** A row under one parent. A row that hangs from two parents has two entries. */
+export interface Item extends Entry<Row> {
+  row: Row;
+  readonly parent: Item | undefined;
+}
+
+type KeysOf = (row: Row) => Iterable<string>;
+
+interface Table {
+  shape: Shape;
+  rows: Map<string, Row>;
+  items: Map<string, Item[]>;
+  byKey: MultiMap<string, Item>;
+  /** Row UUIDs by value. Each index is built when it is first asked for. */
+  indexes: Map<KeysOf | string, { keysOf: KeysOf; uuids: MultiMap<string, string> }>;
+}
+
+/** New contents by table and UUID; undefined for a deleted row. */
+export type RowUpdates = Map<string, Map<string, Row | undefined>>;
+
+/** The rows of the model's tables, filed by natural key and by unit. It changes only through `update`. */
+export class Inventory implements Observed {
+  readonly schema: DatabaseSchema;
+  ownedRows = 0;
+  readonly #tables = new Map<string, Table>();
+  readonly #byUnit = new MultiMap<UnitKey, Item>();
+
+  constructor(
+    model: Pick<Model, 'tables' | 'links'>,
+    schema: DatabaseSchema,
+    rowsOf: (table: string) => readonly Row[],
+  ) {
+    this.schema = schema;
+    for (const [name, shape] of shapesOf(model, schema)) {
+      const table: Table = {
+        shape,
+        rows: new Map(),
+        items: new Map(),
+        byKey: new MultiMap(),
+        indexes: new Map(),
+      };
+      this.#tables.set(name, table);
+      for (const row of rowsOf(name)) {
+        table.rows.set(row._uuid, row);
+        this.#file(table, row._uuid);
+      }
+    }
+  }
+
+  update(updates: RowUpdates): void {
+    const touched = new Map<string, Set<string>>();
+    const tables = [...this.#tables.values()];
+    for (const table of tables) {
+      const name = table.shape.table;
+      const changed = updates.get(name);
+      for (const uuid of new Set([...(changed?.keys() ?? []), ...(touched.get(name) ?? [])])) {
+        const before = table.rows.get(uuid);
+        if (changed?.has(uuid)) store(table, uuid, changed.get(uuid));
+        this.#file(table, uuid);
+
+        // A child's key and unit may rest on its parent.
+        for (const { shape } of tables) {
+          if (shape.rule.parent?.table !== name) continue;
+          const children = touched.get(shape.table) ?? new Set();
+          touched.set(shape.table, children);
+          for (const row of [before, table.rows.get(uuid)]) {
+            for (const child of membersOf(row, shape.rule.parent.column)) children.add(child);
+          }
+        }
+      }
+    }
+  }
+
+  shape(table: string): Shape | undefined {
+    return this.#tables.get(table)?.shape;
+  }
+
+  units(): Iterable<UnitKey> {
+    return this.#byUnit.keys();
+  }
+
+  rows(table: string): ReadonlyMap<string, Row> {
+    return this.#tables.get(table)?.rows ?? new Map();
+  }
+
+  withUuid(table: string, uuid: string): readonly Item[] {
+    return this.#tables.get(table)?.items.get(uuid) ?? [];
+  }
+
+  /** Every row with this key, the one most worth keeping first. */
+  withKey(table: string, key: string): readonly Item[] {
+    const items = this.#tables.get(table)?.byKey.get(key) ?? [];
+    if (items.length < 2) return items;
+    const worth = (item: Item): number => (item.unit === undefined ? -1 : this.#usage(item));
+    return items.toSorted(
+      (left, right) => worth(right) - worth(left) || (left.row._uuid < right.row._uuid ? -1 : 1),
+    );
+  }
+
+  /** UUIDs of the rows whose `field` (`column` or `column:key`) is or holds `value`. */
+  uuidsWhere(table: string, field: string, value: string): readonly string[] {
+    return this.#index(table, field)?.get(value) ?? [];
+  }
+
+  has(table: string, column?: string): boolean {
+    const columns = this.schema.tables.get(table)?.columns;
+    return columns !== undefined && (column === undefined || columns.has(column));
+  }
+
+  find<R>(table: string, key: string): Entry<R> | undefined {
+    return this.withKey(table, key)[0] as Entry<R> | undefined;
+  }
+
+  get<R>(table: string, uuid: string): Entry<R> | undefined {
+    return this.withUuid(table, uuid)[0] as Entry<R> | undefined;
+  }
+
+  all<R>(table: string): Entry<R>[] {
+    return [...(this.#tables.get(table)?.items.values() ?? [])].flat() as Entry<R>[];
+  }
+
+  ownedBy(unit: UnitKey): readonly Item[] {
+    return this.#byUnit.get(unit);
+  }
+
+  holders<R>(table: string, column: string, uuid: string): Entry<R>[] {
+    return this.#itemsOf(table, this.uuidsWhere(table, column, uuid)) as Entry<R>[];
+  }
+
+  search<R>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[] {
+    return this.#itemsOf(table, this.#index(table, keysOf as KeysOf)?.get(value) ?? []) as Entry<R>[];
+  }
+
+  #itemsOf(table: string, uuids: readonly string[]): Item[] {
+    const items: Item[] = [];
+    for (const uuid of uuids) items.push(...this.withUuid(table, uuid));
+    return items;
+  }
+
+  #index(tableName: string, by: KeysOf | string): MultiMap<string, string> | undefined {
+    const table = this.#tables.get(tableName);
+    let index = table?.indexes.get(by);
+    if (table && !index) {
+      index = {
+        keysOf: typeof by === 'string' ? fieldKeys(by) : (row) => new Set(by(row)),
+        uuids: new MultiMap(),
+      };
+      for (const row of table.rows.values())
+        for (const key of index.keysOf(row)) index.uuids.add(key, row._uuid);
+      table.indexes.set(by, index);
+    }
+    return index?.uuids;
+  }
+
+  /** How many rows refer to this one, or hang from it. */
+  #usage({ table, row }: Item): number {
+    let usage = 0;
+    for (const { shape } of this.#tables.values()) {
+      for (const { name, key } of shape.columns.values()) {
+        if (key.refTable === table) usage += this.uuidsWhere(shape.table, name, row._uuid).length;
+        if (key.refTable && shape.table === table) usage += membersOf(row, name).length;
+      }
+    }
+    return usage;
+  }
+
+  #file(table: Table, uuid: string): void {
+    const row = table.rows.get(uuid);
+    const previous = table.items.get(uuid) ?? [];
+    const link = table.shape.rule.parent;
+    const parents = link ? this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, uuid)) : [];
+    const items = !row
+      ? []
+      : (parents.length > 0 ? parents : [undefined]).map((each) => identify(table.shape, row, each));
+
+    if (
+      row &&
+      items.length === previous.length &&
+      items.every((item, at) => sameIdentity(item, previous[at]))
+    ) {
+      for (const item of previous) item.row = row;
+      return;
+    }
+    for (const item of previous) {
+      if (item.key !== undefined) table.byKey.remove(item.key, item);
+      if (item.unit === undefined) continue;
+      this.#byUnit.remove(item.unit, item);
+      this.ownedRows--;
+    }
+    for (const item of items) {
+      if (item.key !== undefined) table.byKey.add(item.key, item);
+      if (item.unit === undefined) continue;
+      this.#byUnit.add(item.unit, item);
+      this.ownedRows++;
+    }
+    if (row) table.items.set(uuid, items);
+    else table.items.delete(uuid);
+  }
+}
+
+/** An `Observed` over fixed rows, for testing a model without a server. */
+export function observeRows(
+  model: Pick<Model, 'tables' | 'links'>,
+  schema: DatabaseSchema,
+  rowsByTable: Readonly<Record<string, readonly { readonly _uuid: string }[]>>,
+): Observed {
+  return new Inventory(model, schema, (table) => (rowsByTable[table] ?? []) as Row[]);
+}
+
+function identify({ table, rule, isRoot }: Shape, row: Row, parent: Item | undefined): Item {
+  // A non-root row without the expected parent hangs from something that is not ours.
+  const unit = isRoot || parent ? rule.unit(row, parent) : undefined;
+  return { table, row, key: rule.key(row, parent), unit, parent };
+}
+
+function sameIdentity(item: Item, other: Item | undefined): boolean {
+  return item.key === other?.key && item.unit === other?.unit && item.parent === other?.parent;
+}
+
+function fieldKeys(field: string): KeysOf {
+  const [column, key] = parseField(field);
+  if (key === undefined) return (row) => membersOf(row, column);
+  return (row) => {
+    const value = valueAt(row, column, key);
+    return value === undefined ? [] : [value as string];
+  };
+}
+
+function store(table: Table, uuid: string, row: Row | undefined): void {
+  const before = table.rows.get(uuid);
+  if (row) table.rows.set(uuid, row);
+  else table.rows.delete(uuid);
+  for (const { keysOf, uuids } of table.indexes.values()) {
+    const stale = new Set(before ? keysOf(before) : []);
+    for (const key of row ? keysOf(row) : []) if (!stale.delete(key)) uuids.add(key, uuid);
+    for (const key of stale) uuids.remove(key, uuid);
+  }
+}

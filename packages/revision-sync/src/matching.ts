@@ -1,0 +1,124 @@
+// Pairs desired rows with the rows that exist, across all the units of one plan.
+import { createHash, randomUUID } from 'node:crypto';
+import type { Inventory, Item } from './inventory.js';
+import type { DesiredRow, RowRef, UnitKey } from './model.js';
+import type { Step } from './step.js';
+
+/** Where a natural key leads: to a row that exists, or to one that the plan inserts. */
+export interface Target {
+  table: string;
+  uuid: string;
+  unit: UnitKey | undefined;
+  item: Item | undefined;
+  step: Step | undefined;
+}
+
+export class MissingReferenceError extends Error {}
+
+export class Matching {
+  readonly inventory: Inventory;
+  readonly #targets = new Map<string, Map<string, Target>>();
+  readonly #claims = new Map<Item, Target>();
+  readonly #tableListings = new Map<string, string[]>();
+
+  constructor(inventory: Inventory) {
+    this.inventory = inventory;
+  }
+
+  /** Finds the row for `desired`, or picks a UUID for it. Undefined if there is nothing more to do for it. */
+  claim(unit: UnitKey, desired: DesiredRow): Target | undefined {
+    const { table, key } = desired;
+    const targets = this.#targetsIn(table);
+    const earlier = targets.get(key);
+    if (earlier?.unit === unit) return undefined;
+    if (earlier) throw new Error(`${earlier.unit} wants the ${table} ${key} too`);
+
+    let item = this.#byKey(desired);
+    let uuid = item?.row._uuid;
+    if (uuid === undefined) {
+      if (desired.optional) return undefined;
+      uuid = desired.uuid ?? derivedUuid(table, key);
+      // A row with our own UUID is ours whatever has been done to its key, unless it is now another's by key.
+      const [sameUuid] = this.inventory.withUuid(table, uuid);
+      if (sameUuid && this.#isFree(sameUuid, unit)) item = sameUuid;
+      else if (sameUuid) uuid = randomUUID();
+    }
+
+    const target: Target = { table, uuid, unit, item, step: undefined };
+    targets.set(key, target);
+    if (item) this.#claims.set(item, target);
+    return target;
+  }
+
+  /** The further rows with the same key that `desired` allows. */
+  claimCopies(unit: UnitKey, { table, key, copies = 1 }: DesiredRow): Target[] {
+    if (copies < 2) return [];
+    const free = this.inventory
+      .withKey(table, key)
+      .filter((item) => item.unit === unit && !this.#claims.has(item));
+    return free.slice(0, copies - 1).map((item) => {
+      const target: Target = { table, uuid: item.row._uuid, unit, item, step: undefined };
+      this.#claims.set(item, target);
+      return target;
+    });
+  }
+
+  /** Forgets the inserts of a unit that turned out to be blocked. Its existing rows stay claimed. */
+  withdraw(unit: UnitKey, rows: readonly DesiredRow[]): void {
+    for (const { table, key } of rows) {
+      const target = this.#targetsIn(table).get(key);
+      if (target?.unit !== unit) continue;
+      target.step = undefined;
+      if (!target.item) this.#targetsIn(table).delete(key);
+    }
+  }
+
+  claimOn(item: Item): Target | undefined {
+    return this.#claims.get(item);
+  }
+
+  resolve({ table, key }: RowRef): Target {
+    const target = this.#targetsIn(table).get(key);
+    if (target) return target;
+    const [item] = this.inventory.withKey(table, key);
+    if (!item) throw new MissingReferenceError(`it needs the ${table} ${key}, which is missing`);
+    return { table, uuid: item.row._uuid, unit: item.unit, item, step: undefined };
+  }
+
+  /** The UUIDs of a whole table, listed once for each plan. */
+  listing(table: string): readonly string[] {
+    const uuids = this.#tableListings.get(table) ?? [...this.inventory.rows(table).keys()];
+    this.#tableListings.set(table, uuids);
+    return uuids;
+  }
+
+  #byKey({ table, key, parent }: DesiredRow): Item | undefined {
+    const items = this.inventory.withKey(table, key);
+    if (items.length < 2) return items[0] && this.#claims.has(items[0]) ? undefined : items[0];
+    const free = items.filter((item) => !this.#claims.has(item));
+    const ours = free.some((item) => item.unit) ? free.filter((item) => item.unit) : free;
+    return ours.find((item) => item.parent?.key === parent?.key) ?? ours[0];
+  }
+
+  #isFree(item: Item, unit: UnitKey): boolean {
+    if (this.#claims.has(item)) return false;
+    if (item.unit === undefined) return !this.inventory.shape(item.table)?.rule.leaveUnmarked;
+    // Within its unit, a child may be wanted under the key that it has now.
+    return item.unit !== unit || !item.parent;
+  }
+
+  #targetsIn(table: string): Map<string, Target> {
+    let targets = this.#targets.get(table);
+    if (!targets) this.#targets.set(table, (targets = new Map()));
+    return targets;
+  }
+}
+
+const UUID_NAMESPACE = Buffer.from('7b0f6a1e52c94d0c9a4e3c1d8f2b6e75', 'hex');
+
+/** A version 5 UUID, so that two of us who insert the same row collide instead of making twins. */
+function derivedUuid(table: string, key: string): string {
+  const hex = createHash('sha1').update(UUID_NAMESPACE).update(`${table}/${key}`).digest('hex');
+  const variant = '89ab'.charAt(Number.parseInt(hex.charAt(16), 16) % 4);
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-5${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}

@@ -1,0 +1,194 @@
+// Makes a plan from a still inventory and one read of the source.
+import { setImmediate as yieldToEvents } from 'node:timers/promises';
+import { withhold, type ChangeFilter } from './filter.js';
+import type { Inventory } from './inventory.js';
+import { Matching } from './matching.js';
+import type { Model, Snapshot, UnitKey } from './model.js';
+import type { Patience } from './patience.js';
+import type { Plan, UnitPlan } from './plan.js';
+import { planRemovals } from './removals.js';
+import type { DiffContext } from './row-diff.js';
+import { changesOf, type Step, type UnitWork } from './step.js';
+import { anchorsOf, diffUnit, stampAhead, stampSteps, type UnitDiff } from './unit-diff.js';
+
+export type Scope = readonly UnitKey[] | 'all';
+
+export interface PlanOptions {
+  /** Changes that it refuses are listed as withheld, and their units are neither stamped nor settled. */
+  filter?: ChangeFilter | undefined;
+  /** Overwrite rows whose stamp is ahead of the source, as is needed after the source was restored. */
+  force?: boolean | undefined;
+  /** Also take in the units that those in scope affect or need. */
+  follow?: boolean | undefined;
+  signal?: AbortSignal | undefined;
+  /** Hears how many units have been compared. */
+  onProgress?: ((done: number, total: number) => void) | undefined;
+}
+
+export interface Planned {
+  plan: Plan;
+  work: UnitWork[];
+}
+
+/** Above this many units, one read of everything costs less than a read by key. */
+const LARGEST_READ_BY_KEY = 3000;
+const MOST_WIDENINGS = 4;
+const UNITS_BETWEEN_YIELDS = 500;
+
+export class Planner {
+  readonly #model: Model;
+  readonly #inventory: Inventory;
+  readonly #patience: Patience;
+  readonly #options: PlanOptions;
+  readonly #readAt = performance.now();
+
+  constructor(model: Model, inventory: Inventory, patience: Patience, options: PlanOptions) {
+    this.#model = model;
+    this.#inventory = inventory;
+    this.#patience = patience;
+    this.#options = options;
+  }
+
+  async plan(scope: Scope): Promise<Planned> {
+    const asked = new Set(scope === 'all' ? [] : scope);
+    const units = new Set(asked);
+    const follows = scope !== 'all' && this.#options.follow;
+    for (let widenings = 0; ; widenings++) {
+      const readsAll = scope === 'all' || units.size > LARGEST_READ_BY_KEY;
+      const snapshot = await this.#model.load(readsAll ? 'all' : [...units], this.#inventory);
+      if (scope === 'all')
+        for (const unit of [...snapshot.units(), ...this.#inventory.units()]) units.add(unit);
+
+      const context = {
+        matching: new Matching(this.#inventory),
+        stamp: this.#model.stamp,
+        lastInserts: new Map(),
+      };
+      const diffs = await this.#compare(context, snapshot, units);
+      const inTheWay = planRemovals(context, diffs);
+      const related = new Map(
+        diffs.filter((diff) => follows && asked.has(diff.unit)).map((diff) => [diff.unit, relatedTo(diff)]),
+      );
+
+      const examined = units.size;
+      if (follows && widenings < MOST_WIDENINGS) {
+        for (const unit of [...inTheWay, ...[...related.values()].flat(), ...diffs.flatMap(neededBy)])
+          units.add(unit);
+      }
+      if (units.size === examined) return this.#assemble(context, diffs, related, snapshot.now, examined);
+    }
+  }
+
+  /** The units, in creation order, that are not simply right. */
+  async #compare(context: DiffContext, snapshot: Snapshot, units: ReadonlySet<UnitKey>): Promise<UnitDiff[]> {
+    const diffs: UnitDiff[] = [];
+    let done = 0;
+    for (const unit of inCreationOrder(units, this.#model.order)) {
+      const diff = diffUnit(context, snapshot, unit);
+      const { revisions = [], warnings = [] } = diff.desired;
+      const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;
+      if (notable || diff.blocked || diff.stamped.some(({ present }) => present === undefined))
+        diffs.push(diff);
+      else this.#patience.forget(unit);
+
+      if (++done % UNITS_BETWEEN_YIELDS !== 0) continue;
+      this.#options.onProgress?.(done, units.size);
+      await yieldToEvents(undefined, { signal: this.#options.signal });
+    }
+    return diffs;
+  }
+
+  #assemble(
+    context: DiffContext,
+    diffs: readonly UnitDiff[],
+    related: ReadonlyMap<UnitKey, UnitKey[]>,
+    sourceNow: number,
+    examined: number,
+  ): Planned {
+    const isGone = (diff: UnitDiff): boolean => diff.desired.rows.length === 0;
+    // What has gone is removed first, since its names and addresses may be in use again.
+    const ordered = [...diffs.filter(isGone).reverse(), ...diffs.filter((diff) => !isGone(diff))];
+    const { filter } = this.#options;
+    const steps = ordered.flatMap((diff) => diff.steps);
+    const withheld =
+      filter && withhold([...steps.filter((step) => !isLate(step)), ...steps.filter(isLate)], filter);
+
+    let unexplainedDeletions = 0;
+    const work = ordered.map((diff): UnitWork => {
+      const { unit, desired } = diff;
+      const plan: UnitPlan = {
+        unit,
+        ...(desired.name ? { name: desired.name } : {}),
+        changes: changesOf(diff.steps),
+        withheld: withheld ? diff.steps.flatMap((step) => withheld.get(step) ?? []) : [],
+        warnings: [...(desired.warnings ?? [])],
+      };
+      if (diff.blocked) plan.blocked = diff.blocked.reason;
+
+      const isWhole = !diff.blocked && plan.withheld.length === 0 && (!filter || plan.changes.length > 0);
+      const revisions = isWhole ? (desired.revisions ?? []) : [];
+      const admitted = diff.steps.filter((step) => step.parts.length > 0);
+      if (!desired.revisions?.length) {
+        for (const step of admitted) if (step.action === 'delete') step.hold = 'briefly';
+        unexplainedDeletions += plan.changes.filter(({ kind }) => kind === 'delete').length;
+      }
+      if (isWhole) admitted.push(...stampSteps(context, diff));
+
+      const mayWrite = this.#decideWait(diff, plan, admitted, sourceNow);
+      const written = mayWrite ? admitted : [];
+      return {
+        plan,
+        steps: written.filter((step) => !isLate(step)),
+        lateSteps: written.filter(isLate),
+        anchors: anchorsOf(context, diff),
+        revisions: mayWrite ? revisions : [],
+        related: related.get(unit) ?? [],
+      };
+    });
+
+    const units = work.map(({ plan }) => plan).filter(isWorthShowing);
+    return { work, plan: { units, examined, ownedRows: this.#inventory.ownedRows, unexplainedDeletions } };
+  }
+
+  /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */
+  #decideWait(diff: UnitDiff, plan: UnitPlan, steps: readonly Step[], sourceNow: number): boolean {
+    const youthLeft = this.#patience.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
+    if (youthLeft > 0 && plan.changes.length > 0) plan.recent = true;
+
+    const ahead = this.#options.force ? undefined : stampAhead(diff);
+    if (ahead && plan.changes.length === 0) return false;
+    const waitMs = ahead
+      ? this.#patience.waitForSource(diff.unit, ahead, this.#readAt)
+      : this.#patience.waitFor(diff.unit, steps, youthLeft, this.#readAt);
+    if (waitMs > 0) plan.waitMs = waitMs;
+    if (ahead && waitMs > 0) plan.warnings.push(ahead);
+    if (ahead && waitMs === 0)
+      plan.blocked = `${ahead}; if the source was restored from a backup, force the repair`;
+    return !ahead && waitMs === 0;
+  }
+}
+
+function inCreationOrder(units: Iterable<UnitKey>, order: readonly string[]): UnitKey[] {
+  const byKind = new Map<string, UnitKey[]>(order.map((kind) => [kind, []]));
+  for (const unit of units) {
+    const kind = unit === 'global' ? unit : unit.slice(0, unit.indexOf(':'));
+    if (!byKind.get(kind)?.push(unit)) byKind.set(kind, [unit]);
+  }
+  return [...byKind.values()].flatMap((keys) => keys.sort());
+}
+
+function relatedTo({ desired, steps }: UnitDiff): UnitKey[] {
+  return steps.length > 0 || desired.revisions?.length ? [...(desired.related?.() ?? [])] : [];
+}
+
+function neededBy({ desired, blocked }: UnitDiff): UnitKey[] {
+  return blocked?.missingReference ? [...(desired.needs?.() ?? [])] : [];
+}
+
+function isLate(step: Step): boolean {
+  return step.action === 'delete' && step.needs.some((needed) => needed.unit !== step.unit || isLate(needed));
+}
+
+function isWorthShowing({ changes, withheld, warnings, blocked }: UnitPlan): boolean {
+  return changes.length + withheld.length + warnings.length > 0 || blocked !== undefined;
+}

@@ -1,0 +1,205 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { RefusedError, SchemaError, type Client, type Replica } from '@ovnkeeper/ovsdb';
+import { Application, type ApplyOptions } from './apply.js';
+import { refuseMassDeletion } from './brake.js';
+import { getOrAdd } from './edits.js';
+import { Inventory, type RowUpdates } from './inventory.js';
+import type { JournalContents, RecordedUnit } from './journal.js';
+import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
+import { Patience } from './patience.js';
+import type { Plan, Report, UnitResult } from './plan.js';
+import { Planner, type PlanOptions, type Scope } from './planner.js';
+import { References } from './references.js';
+import { Rounds } from './rounds.js';
+import type { UnitWork } from './step.js';
+import { Reversal, type UndoResult } from './undo.js';
+
+export interface ReconcilerOptions {
+  client: Client;
+  /** It monitors at least `monitoredColumns(model, client.schema)`. */
+  replica: Replica;
+  model: Model;
+  revisions: RevisionStore;
+  /** How long the source's own writer may take to follow a commit. 0 turns all waiting off. Default 60 s. */
+  graceMs?: number | undefined;
+  /** The most rows in one transaction. Default 500. */
+  batchSize?: number | undefined;
+}
+
+export interface RepairOptions extends ApplyOptions {
+  /** Stay until deferred units can be written, instead of reporting them as deferred. */
+  wait?: boolean | undefined;
+  /** Hears of each pause, with the longest wait that is left. */
+  onWait?: ((units: number, waitMs: number) => void) | undefined;
+}
+
+interface MergedPass {
+  units: Set<UnitKey>;
+  report: Promise<Report>;
+}
+
+/** Keeps the model's rows equal to the source. */
+export class Reconciler {
+  readonly #options: ReconcilerOptions;
+  readonly #patience: Patience;
+  readonly #made = new WeakMap<Plan, { work: UnitWork[]; options: PlanOptions }>();
+  #inventory: Inventory | undefined;
+  /** What the replica has heard since the inventory was last brought up to date. */
+  #updates: RowUpdates = new Map();
+  #planning: Promise<unknown> = Promise.resolve();
+  #lastPass: Promise<unknown> = Promise.resolve();
+  #nextPass: MergedPass | undefined;
+
+  constructor(options: ReconcilerOptions) {
+    this.#options = options;
+    this.#patience = new Patience(options.graceMs ?? 60_000);
+    options.replica.onUpdate((changes) => {
+      for (const { kind, table, row } of this.#inventory ? changes : []) {
+        if (!(table in options.model.tables)) continue;
+        const rows = getOrAdd(this.#updates, table, () => new Map());
+        const isUnknown = !this.#inventory?.rows(table).has(row._uuid);
+        if (kind === 'delete' && isUnknown) rows.delete(row._uuid);
+        else rows.set(row._uuid, kind === 'delete' ? undefined : row);
+      }
+    });
+  }
+
+  /** The rows as the replica has them now. The view is good until the caller next awaits. */
+  observe(): Promise<Observed> {
+    return this.#withStillInventory((inventory) => inventory);
+  }
+
+  /** The units that the source says are owed work. */
+  pending(): Promise<UnitKey[]> {
+    return this.#withStillInventory((inventory) => this.#options.revisions.pending(inventory));
+  }
+
+  /** Reads the database, then the source, and writes nothing. */
+  async plan(scope: Scope, options: PlanOptions = {}): Promise<Plan> {
+    // In this order, a resource made between the two reads looks missing, never stale.
+    await this.#options.client.barrier({ signal: options.signal });
+    const { plan, work } = await this.#withStillInventory((inventory) =>
+      new Planner(this.#options.model, inventory, this.#patience, options).plan(scope),
+    );
+    this.#made.set(plan, { work, options });
+    return plan;
+  }
+
+  /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */
+  async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
+    const { work } = this.#workOf(plan);
+    if (!options.allowMassDeletion) refuseMassDeletion(plan);
+    this.#made.delete(plan);
+
+    const { replica, revisions, batchSize = 500 } = this.#options;
+    const application = new Application(replica, work, options);
+    await application.run(batchSize);
+    const settled = application.revisionsToSettle();
+    if (settled.length > 0) await revisions.settle(settled);
+    return { units: application.results() };
+  }
+
+  /** Applies a plan, then plans its units again and applies that, until nothing is left or it gives up. */
+  async repair(plan: Plan, options: RepairOptions = {}): Promise<Report> {
+    const planOptions = { ...this.#workOf(plan).options, onProgress: undefined };
+    const rounds = new Rounds(options.wait ? (this.#options.graceMs ?? 60_000) : undefined);
+    for (let next = plan; ;) {
+      rounds.add(await this.apply(next, options));
+      const again = rounds.next();
+      if (!again) return rounds.report();
+      if (again.pauseMs > 0) {
+        options.onWait?.(again.units.length, again.longestWaitMs);
+        await delay(again.pauseMs, undefined, { signal: options.signal });
+      }
+      next = await this.plan(again.units, planOptions);
+    }
+  }
+
+  /**
+   * Plans and repairs the units, and those that they affect or need.
+   * Calls by key without options are merged: all that arrive during one pass share the next.
+   */
+  async reconcile(scope: Scope, options?: PlanOptions & RepairOptions): Promise<Report> {
+    if (scope === 'all' || options)
+      return this.repair(await this.plan(scope, { follow: true, ...options }), options);
+
+    const pass = (this.#nextPass ??= this.#queuePass());
+    for (const unit of scope) pass.units.add(unit);
+    const own = new Set(scope);
+    const concernsCaller = ({ unit }: UnitResult): boolean => own.has(unit) || !pass.units.has(unit);
+    return { units: (await pass.report).units.filter(concernsCaller) };
+  }
+
+  /** Reverses a journal, newest first. The replica must monitor every table and column. The source is left alone. */
+  async undo(
+    { units }: JournalContents,
+    options: Pick<ApplyOptions, 'signal' | 'onProgress'> = {},
+  ): Promise<UndoResult[]> {
+    await this.#options.client.barrier({ signal: options.signal });
+    const references = new References(this.#options.replica);
+    const results: UndoResult[] = [];
+    try {
+      for (const recorded of units.toReversed()) {
+        options.signal?.throwIfAborted();
+        results.push({ unit: recorded.unit, ...(await this.#reverse(recorded, references)) });
+        options.onProgress?.(results.length, units.length);
+      }
+    } finally {
+      references.close();
+    }
+    return results;
+  }
+
+  async #reverse(recorded: RecordedUnit, references: References): Promise<Omit<UndoResult, 'unit'>> {
+    const { client, replica } = this.#options;
+    return this.#withStillInventory(async (inventory) => {
+      const reversal = new Reversal(recorded, replica, references, inventory);
+      if (reversal.isAsBefore()) return { outcome: 'unchanged' };
+      const reason = reversal.changedSince();
+      if (reason) return { outcome: 'skipped', reason };
+      try {
+        const transaction = client.transaction();
+        reversal.write(transaction);
+        await transaction.commit();
+        return { outcome: 'restored' };
+      } catch (error) {
+        if (!(error instanceof RefusedError || error instanceof SchemaError)) throw error;
+        return { outcome: 'skipped', reason: error.message };
+      }
+    });
+  }
+
+  #queuePass(): MergedPass {
+    const units = new Set<UnitKey>();
+    const report = this.#lastPass.then(() => {
+      this.#nextPass = undefined;
+      return this.reconcile([...units], {});
+    });
+    this.#lastPass = report.catch(() => {});
+    return { units, report };
+  }
+
+  #workOf(plan: Plan): { work: UnitWork[]; options: PlanOptions } {
+    const made = this.#made.get(plan);
+    if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
+    return made;
+  }
+
+  /** One user at a time, so that the inventory never moves under a plan that awaits the source. */
+  #withStillInventory<Result>(use: (inventory: Inventory) => Result | Promise<Result>): Promise<Result> {
+    const result = this.#planning.then(() => use(this.#currentInventory()));
+    this.#planning = result.catch(() => {});
+    return result;
+  }
+
+  #currentInventory(): Inventory {
+    const { client, replica, model } = this.#options;
+    if (this.#inventory?.schema === client.schema) this.#inventory.update(this.#updates);
+    else
+      this.#inventory = new Inventory(model, client.schema, (table) =>
+        replica.has(table) ? replica.rows(table) : [],
+      );
+    this.#updates = new Map();
+    return this.#inventory;
+  }
+}

@@ -1,0 +1,94 @@
+// A saved plan is a list of permissions, not of operations: applying it means planning again.
+import { readFile, rename, writeFile } from 'node:fs/promises';
+import * as v from 'valibot';
+import { checkHeader, FileFormatError, jsonSchema, parseJson } from './file-format.js';
+import type { UnitKey } from './model.js';
+import type { Change, Plan } from './plan.js';
+
+const FORMAT = { format: 'ovnkeeper-plan', version: 1 };
+
+const row = { table: v.string(), key: v.string() };
+const changeSchema = v.variant('kind', [
+  v.object({ kind: v.literal('insert'), ...row, row: v.record(v.string(), jsonSchema) }),
+  v.object({ kind: v.literal('delete'), ...row, uuid: v.string(), row: v.record(v.string(), jsonSchema) }),
+  v.object({ kind: v.literal('update'), ...row, field: v.string(), from: jsonSchema, to: jsonSchema }),
+  v.object({ kind: v.literal('move'), ...row, from: v.nullable(v.string()), to: v.string() }),
+  v.object({ kind: v.picklist(['link', 'unlink']), ...row, holder: v.object(row), column: v.string() }),
+]);
+const fileSchema = v.object({
+  units: v.array(v.object({ unit: v.string(), changes: v.array(changeSchema) })),
+  sourceChanges: v.array(v.object({ unit: v.string(), table: v.string(), summary: v.string() })),
+});
+
+/** A repair to the source itself, which the caller makes. */
+export interface SourceChange {
+  unit: string;
+  table: string;
+  summary: string;
+}
+
+export interface SavedPlan {
+  /** The units that have changes. */
+  units: UnitKey[];
+  changeCount: number;
+  /** A filter for `plan`: true for exactly the changes in the file. */
+  admits(this: void, change: Change, unit: UnitKey): boolean;
+  admitsSourceChange(this: void, change: SourceChange): boolean;
+}
+
+export async function savePlan(
+  path: string,
+  plan: Plan,
+  sourceChanges: readonly SourceChange[] = [],
+): Promise<void> {
+  const contents = {
+    ...FORMAT,
+    units: plan.units
+      .filter(({ changes }) => changes.length > 0)
+      .map(({ unit, name, changes }) => ({ unit, name, changes })),
+    sourceChanges: sourceChanges.map(({ unit, table, summary }) => ({ unit, table, summary })),
+  };
+  const draft = `${path}.${process.pid}.tmp`;
+  await writeFile(draft, `${JSON.stringify(contents, undefined, 1)}\n`, { mode: 0o600 });
+  await rename(draft, path);
+}
+
+export async function readSavedPlan(
+  path: string,
+  stamp: { column: string; key: string },
+): Promise<SavedPlan> {
+  const json = parseJson(await readFile(path, 'utf8'));
+  checkHeader(json, FORMAT, path);
+  const { issues } = v.safeParse(fileSchema, json, { abortEarly: true });
+  if (issues) throw new FileFormatError(`${path}: the plan is garbled at ${v.getDotPath(issues[0])}`);
+
+  const { units, sourceChanges } = json as {
+    units: { unit: UnitKey; changes: Change[] }[];
+    sourceChanges: SourceChange[];
+  };
+  // A revision moves on with every change of status, and says nothing of what a row does.
+  const fingerprint = (change: object, unit: string): string => unit + canonical(change, stamp.key);
+  const sourceFingerprint = ({ unit, table, summary }: SourceChange): string =>
+    fingerprint({ table, summary }, unit);
+  const saved = new Set([
+    ...units.flatMap(({ unit, changes }) => changes.map((change) => fingerprint(change, unit))),
+    ...sourceChanges.map(sourceFingerprint),
+  ]);
+  return {
+    units: units.map(({ unit }) => unit),
+    changeCount: saved.size,
+    admits: (change, unit) => saved.has(fingerprint(change, unit)),
+    admitsSourceChange: (change) => saved.has(sourceFingerprint(change)),
+  };
+}
+
+/** JSON in which the order of keys and of members does not matter. */
+function canonical(value: unknown, ignoredKey: string): string {
+  if (typeof value !== 'object' || value === null) return JSON.stringify(value);
+  const parts = Array.isArray(value)
+    ? value.map((member) => canonical(member, ignoredKey))
+    : Object.entries(value)
+        .filter(([key, item]) => key !== ignoredKey && item !== undefined)
+        .map(([key, item]) => `${JSON.stringify(key)}:${canonical(item, ignoredKey)}`);
+  return `[${parts.sort().join()}]`;
+}

@@ -1,0 +1,102 @@
+// Joins a model's rules with the server's schema, which decides what exists.
+import type { ColumnSchema, DatabaseSchema } from '@ovnkeeper/ovsdb';
+import type { LinkRule, Model, TableRule } from './model.js';
+
+export interface Reference {
+  table: string;
+  column: ColumnSchema;
+}
+
+export interface Shape {
+  table: string;
+  rule: TableRule<unknown>;
+  isRoot: boolean;
+  /** Without a unique index, nothing but our guards stops two writers from making twins. */
+  hasUniqueIndex: boolean;
+  columns: ReadonlyMap<string, ColumnSchema>;
+  /** `keys` is undefined for a column that is owned whole. */
+  owned: { column: ColumnSchema; keys: readonly string[] | undefined }[];
+  /** Columns whose targets vanish with the row. */
+  childColumns: ColumnSchema[];
+  /** The row's own link columns. */
+  linkColumns: ColumnSchema[];
+  /** The link columns, in other tables, that list rows of this one. */
+  listedIn: LinkRule[];
+  /** Columns of the model's tables that keep a row of this one from being deleted. */
+  strongReferrers: Reference[];
+}
+
+/** Every column of the schema that refers to rows of `target`. */
+export function referencesTo(schema: DatabaseSchema, target: string): Reference[] {
+  return [...schema.tables.values()].flatMap(({ name, columns }) =>
+    [...columns.values()]
+      .filter(({ key }) => key.refTable === target)
+      .map((column) => ({ table: name, column })),
+  );
+}
+
+export function childColumnsOf(schema: DatabaseSchema, table: string): ColumnSchema[] {
+  return [...(schema.tables.get(table)?.columns.values() ?? [])].filter(
+    ({ key }) => key.refType === 'strong' && !schema.tables.get(key.refTable ?? '')?.isRoot,
+  );
+}
+
+/** Parents come before their children. */
+export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: DatabaseSchema): Map<string, Shape> {
+  const shapes = new Map<string, Shape>();
+  const add = (table: string): void => {
+    const rule = model.tables[table] as TableRule<unknown> | undefined;
+    const tableSchema = schema.tables.get(table);
+    if (!rule || !tableSchema || shapes.has(table)) return;
+    if (rule.parent) add(rule.parent.table);
+
+    const { columns, isRoot, indexes } = tableSchema;
+    const present = (names: readonly string[]): ColumnSchema[] =>
+      names.flatMap((name) => columns.get(name) ?? []);
+    const references = referencesTo(schema, table);
+    shapes.set(table, {
+      table,
+      rule,
+      isRoot,
+      hasUniqueIndex: indexes.length > 0,
+      columns,
+      owned: present([...rule.columns, ...Object.keys(rule.keys ?? {})]).map((column) => ({
+        column,
+        keys: rule.keys?.[column.name],
+      })),
+      childColumns: childColumnsOf(schema, table),
+      linkColumns: present(model.links.filter((link) => link.table === table).map((link) => link.column)),
+      listedIn: model.links.filter((link) =>
+        references.some((each) => each.table === link.table && each.column.name === link.column),
+      ),
+      strongReferrers: references.filter(
+        (each) => isRoot && each.column.key.refType === 'strong' && each.table in model.tables,
+      ),
+    });
+  };
+  Object.keys(model.tables).forEach(add);
+  return shapes;
+}
+
+/** What a replica must monitor, at least, for the engine to work on it. */
+export function monitoredColumns(
+  model: Pick<Model, 'tables' | 'links' | 'stamp'>,
+  schema: DatabaseSchema,
+): Record<string, string[]> {
+  const shapes = [...shapesOf(model, schema).values()];
+  const wanted = new Map(shapes.map(({ table }) => [table, new Set([model.stamp.column])]));
+  for (const shape of shapes) {
+    const own = [...shape.owned.map(({ column }) => column), ...shape.childColumns, ...shape.linkColumns];
+    for (const name of [...own.map((column) => column.name), ...(shape.rule.reads ?? [])]) {
+      wanted.get(shape.table)?.add(name);
+    }
+    if (shape.rule.parent) wanted.get(shape.rule.parent.table)?.add(shape.rule.parent.column);
+    for (const { table, column } of shape.strongReferrers) wanted.get(table)?.add(column.name);
+  }
+  return Object.fromEntries(
+    shapes.map(({ table, columns }) => [
+      table,
+      [...(wanted.get(table) ?? [])].filter((name) => columns.has(name)),
+    ]),
+  );
+}

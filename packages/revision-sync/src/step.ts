@@ -1,0 +1,69 @@
+// The inside of a plan: each change with the edits that make it and the guards that it rests on.
+import type { Row, Value, Values, Where } from '@ovnkeeper/ovsdb';
+import type { Revision, UnitKey } from './model.js';
+import type { Change, UnitPlan } from './plan.js';
+
+export interface RowId {
+  table: string;
+  uuid: string;
+}
+
+export type Edit = RowId &
+  (
+    | { op: 'insert'; row: Values<Row> }
+    /** `twins` are the other rows that had the same natural key. */
+    | { op: 'delete'; key?: string | undefined; twins?: string[] }
+    | { op: 'set'; column: string; key?: string | undefined; from: Value; to: Value }
+    | { op: 'link' | 'unlink'; column: string; member: string }
+  );
+
+export type Guard =
+  /** The row exists, with these values. */
+  | (RowId & { kind: 'row'; values?: Values<Row> })
+  /** Only this run has changed the column. */
+  | (RowId & { kind: 'members'; column: string; seen: readonly string[] })
+  /** No row matches. `seen` lists the whole table. */
+  | { kind: 'absent'; table: string; where: Where; seen: readonly string[] };
+
+/** A stamp has no `change`: it is written, and never shown as a difference. */
+export interface Part {
+  change: Change | undefined;
+  edits: Edit[];
+}
+
+/** Everything that happens to one row. It is never split between transactions. */
+export interface Step extends RowId {
+  unit: UnitKey;
+  action: 'insert' | 'update' | 'delete';
+  parts: Part[];
+  guards: Guard[];
+  /** Steps that must be written before this one, or with it. */
+  needs: Step[];
+  /** How long the need must have been seen before it is believed. */
+  hold?: 'briefly' | 'for-grace' | undefined;
+}
+
+/** The stamp of one of a unit's rows, as it was seen. */
+export interface Anchor extends RowId {
+  column: string;
+  key: string;
+  value: Value;
+}
+
+export interface UnitWork {
+  plan: UnitPlan;
+  steps: Step[];
+  /** Deletions that must wait until other units have let go of the rows. */
+  lateSteps: Step[];
+  /** If any has moved, the source's writer has been at the unit since it was read. */
+  anchors: Anchor[];
+  revisions: readonly Revision[];
+  /** The revisions are settled only if these units end up right too. */
+  related: UnitKey[];
+}
+
+export function changesOf(steps: readonly Step[]): Change[] {
+  const changes: Change[] = [];
+  for (const { parts } of steps) for (const { change } of parts) if (change) changes.push(change);
+  return changes;
+}

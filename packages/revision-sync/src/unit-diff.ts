@@ -1,0 +1,115 @@
+// Compares one unit with what the source wants of it. Deletions are decided later, in removals.ts.
+import type { Item } from './inventory.js';
+import { MissingReferenceError, type Target } from './matching.js';
+import type { Desired, DesiredRow, Snapshot, UnitKey } from './model.js';
+import { newStep, RowDiff, type DiffContext } from './row-diff.js';
+import type { Shape } from './shape.js';
+import type { Anchor, Step } from './step.js';
+import { toJson, valueAt } from './values.js';
+
+export interface UnitDiff {
+  unit: UnitKey;
+  desired: Desired;
+  steps: Step[];
+  /** Rows that it owns and does not want. A later unit may yet claim one. */
+  surplus: Item[];
+  /** Existing rows that carry a stamp, with the source's revision. */
+  stamped: Stamped[];
+  blocked?: { reason: string; missingReference?: boolean } | undefined;
+}
+
+interface Stamped {
+  target: Target;
+  key: string;
+  present: string | undefined;
+  revision: number;
+}
+
+const NOTHING: Desired = { rows: [] };
+
+export function diffUnit(context: DiffContext, snapshot: Snapshot, unit: UnitKey): UnitDiff {
+  const diff: UnitDiff = { unit, desired: NOTHING, steps: [], surplus: [], stamped: [] };
+  try {
+    diff.desired = snapshot.project(unit);
+    compareRows(context, diff);
+  } catch (error) {
+    const reason = error instanceof Error ? error.message : String(error);
+    block(context, diff, { reason, missingReference: error instanceof MissingReferenceError });
+  }
+  return diff;
+}
+
+export function block(context: DiffContext, diff: UnitDiff, why: UnitDiff['blocked']): void {
+  context.matching.withdraw(diff.unit, diff.desired.rows);
+  context.lastInserts.delete(diff.unit);
+  Object.assign(diff, { steps: [], surplus: [], stamped: [], blocked: why });
+}
+
+function compareRows(context: DiffContext, diff: UnitDiff): void {
+  const { matching, stamp } = context;
+  const { unit, desired } = diff;
+  const { inventory } = matching;
+  // Every row is claimed before any is compared, since rows of one unit refer to each other in any order.
+  const pairs: [DesiredRow, Shape, Target][] = [];
+  for (const row of desired.rows) {
+    const shape = inventory.shape(row.table);
+    const target = shape && matching.claim(unit, row);
+    if (!shape || !target) continue;
+    pairs.push([row, shape, target]);
+    for (const copy of matching.claimCopies(unit, row)) pairs.push([row, shape, copy]);
+  }
+
+  for (const [row, shape, target] of pairs) {
+    new RowDiff(context, unit, shape, row, target).run();
+    if (target.item && row.revision !== undefined) {
+      const present = valueAt(target.item.row, stamp.column, stamp.key) as string | undefined;
+      const stamped = { target, key: row.key, present, revision: row.revision };
+      diff.stamped.push(stamped);
+      // No writer leaves such a stamp, and Python's would fail on it.
+      if (present !== undefined && !/^-?\d+$/.test(present)) restamp(context, unit, stamped, true);
+    }
+    if (target.step) diff.steps.push(target.step);
+    if (target.step?.action === 'insert') context.lastInserts.set(unit, target.step);
+  }
+  for (const item of inventory.ownedBy(unit)) if (!matching.claimOn(item)) diff.surplus.push(item);
+}
+
+/** Says so if a row is newer than the source: its writer is in the middle of a change, or the source was restored. */
+export function stampAhead({ stamped }: UnitDiff): string | undefined {
+  const ahead = stamped.find(({ present, revision }) => Number(present) > revision);
+  return (
+    ahead &&
+    `its ${ahead.target.table} is at revision ${ahead.present}, ahead of the source's ${ahead.revision}`
+  );
+}
+
+/** The steps that bring the unit's stamps up to date, beyond those that it has already. */
+export function stampSteps(context: DiffContext, { unit, stamped }: UnitDiff): Step[] {
+  const steps: Step[] = [];
+  for (const each of stamped) {
+    if (each.present === String(each.revision)) continue;
+    const hadStep = each.target.step !== undefined;
+    const step = restamp(context, unit, each, false);
+    if (!hadStep) steps.push(step);
+  }
+  return steps;
+}
+
+export function anchorsOf({ stamp }: DiffContext, { stamped }: UnitDiff): Anchor[] {
+  return stamped.map(({ target: { table, uuid }, present }) => ({ table, uuid, ...stamp, value: present }));
+}
+
+function restamp({ stamp }: DiffContext, unit: UnitKey, stamped: Stamped, isDamage: boolean): Step {
+  const { target, key, present: from } = stamped;
+  const { table, uuid } = target;
+  const to = String(stamped.revision);
+  const step = (target.step ??= newStep(unit, target, stamp));
+  const isStamped = step.parts.some(({ edits: [edit] }) => edit?.op === 'set' && edit.key === stamp.key);
+  if (isStamped) return step;
+  const field = `${stamp.column}:${stamp.key}`;
+  step.parts.push({
+    change: isDamage ? { kind: 'update', table, key, field, from: toJson(from), to } : undefined,
+    edits: [{ op: 'set', table, uuid, ...stamp, from, to }],
+  });
+  return step;
+}
