@@ -1,0 +1,73 @@
+import type { nb } from '@ovnkeeper/ovn';
+import type { Desired, DesiredRow, Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import { narrowed, type Selection } from '../db/bulk.js';
+import type { Facts, Source, Units } from '../model/area.js';
+import { externalId, ovnName, routerPortName, unitKey } from '../model/names.js';
+import { loadQosPolicies, qosRows, type QosPolicy } from '../switching/qos.js';
+import { loadFloatingIpRecords, type FloatingIp } from './floating-ip-records.js';
+import { floatingNatRows } from './floating-nat.js';
+import { balancedNetworks, forwardingRows, isForwardable } from './port-forwarding.js';
+import { loadRouterRecords, type Router } from './router-records.js';
+
+export interface FloatingIpInput {
+  floatingIp: FloatingIp;
+  router: Router;
+  qosPolicy: QosPolicy | undefined;
+}
+
+export async function loadFloatingIps(ids: Selection, source: Source): Promise<Units> {
+  const { sql, inventory, observed } = source;
+  const floatingIps = await loadFloatingIpRecords(sql, ids);
+  const referred = (field: 'routerId' | 'portId' | 'qosPolicyId'): Selection =>
+    narrowed(ids, () => [...floatingIps.values()].map((floatingIp) => floatingIp[field]));
+  const routers = await loadRouterRecords(referred('routerId'), source);
+  const policies = await loadQosPolicies(sql, referred('qosPolicyId'));
+  await inventory.loadPorts(referred('portId'));
+
+  return {
+    ids: () => floatingIps.keys(),
+    project(id) {
+      const floatingIp = floatingIps.get(id);
+      const router = routers.get(floatingIp?.routerId ?? '');
+      if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, null, observed) };
+      return projectFloatingIp({ floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') }, source);
+    },
+  };
+}
+
+export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired {
+  const { floatingIp, router } = input;
+  return {
+    name: floatingIp.address,
+    changedAt: floatingIp.changedAt,
+    rows: [
+      ...floatingNatRows(floatingIp, router, facts),
+      ...forwardingRows(floatingIp, router, facts),
+      ...floatingQosRows(input, facts),
+    ],
+    warnings: floatingIp.forwardings
+      .filter((forwarding) => !isForwardable(forwarding))
+      .map(({ protocol, external_port_start }) => `port ${external_port_start} is not forwarded: OVN cannot do so for ${protocol}`),
+    needs: () => [
+      unitKey('router', router.id),
+      ...[floatingIp.networkId, ...balancedNetworks(router, facts)].map((id) => unitKey('network', id)),
+    ],
+    related: () => portsNaming(floatingIp.id, floatingIp.portId, facts.observed),
+  };
+}
+
+function floatingQosRows({ floatingIp, router, qosPolicy }: FloatingIpInput, { settings }: Facts): DesiredRow[] {
+  const { id, address, networkId, portId } = floatingIp;
+  if (!router.primary) return [];
+  const residentPort = settings.ovn.enable_distributed_floating_ip ? portId : `cr-${routerPortName(router.primary.id)}`;
+  const target = { kind: 'floatingIp', id, switchName: ovnName(networkId), portId: router.primary.id } as const;
+  const rows = qosRows(residentPort ? { ...target, floatingIp: { address, residentPort } } : target, qosPolicy);
+  // An address that only forwards ports gets its rows from the next update of it or its policy, if any.
+  return portId ? rows : rows.map((row) => ({ ...row, optional: true }));
+}
+
+/** A port's row names its floating IP: the present port's should, and the previous one's may. */
+function portsNaming(id: string, portId: string | null, observed: Observed): UnitKey[] {
+  const previous = observed.find<nb.NAT>('NAT', id)?.row.external_ids[externalId.fipPortId];
+  return [portId, previous].flatMap((each) => (each ? unitKey('port', each) : []));
+}
