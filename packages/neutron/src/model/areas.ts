@@ -1,4 +1,6 @@
+import { routing } from '../routing/index.js';
+import { security } from '../security/index.js';
 import type { Area } from './area.js';
 
 /** A table's parent must be defined by the same area or an earlier one. */
-export const areas: readonly Area[] = [];
+export const areas: readonly Area[] = [security, routing];

@@ -30,7 +30,10 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
       const floatingIp = floatingIps.get(id);
       const router = routers.get(floatingIp?.routerId ?? '');
       if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, null, observed) };
-      return projectFloatingIp({ floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') }, source);
+      return projectFloatingIp(
+        { floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') },
+        source,
+      );
     },
   };
 }
@@ -47,7 +50,10 @@ export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired
     ],
     warnings: floatingIp.forwardings
       .filter((forwarding) => !isForwardable(forwarding))
-      .map(({ protocol, external_port_start }) => `port ${external_port_start} is not forwarded: OVN cannot do so for ${protocol}`),
+      .map(
+        ({ protocol, external_port_start }) =>
+          `port ${external_port_start} is not forwarded: OVN cannot do so for ${protocol}`,
+      ),
     needs: () => [
       unitKey('router', router.id),
       ...[floatingIp.networkId, ...balancedNetworks(router, facts)].map((id) => unitKey('network', id)),
@@ -56,12 +62,25 @@ export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired
   };
 }
 
-function floatingQosRows({ floatingIp, router, qosPolicy }: FloatingIpInput, { settings }: Facts): DesiredRow[] {
+function floatingQosRows(
+  { floatingIp, router, qosPolicy }: FloatingIpInput,
+  { settings }: Facts,
+): DesiredRow[] {
   const { id, address, networkId, portId } = floatingIp;
   if (!router.primary) return [];
-  const residentPort = settings.ovn.enable_distributed_floating_ip ? portId : `cr-${routerPortName(router.primary.id)}`;
-  const target = { kind: 'floatingIp', id, switchName: ovnName(networkId), portId: router.primary.id } as const;
-  const rows = qosRows(residentPort ? { ...target, floatingIp: { address, residentPort } } : target, qosPolicy);
+  const residentPort = settings.ovn.enable_distributed_floating_ip
+    ? portId
+    : `cr-${routerPortName(router.primary.id)}`;
+  const target = {
+    kind: 'floatingIp',
+    id,
+    switchName: ovnName(networkId),
+    portId: router.primary.id,
+  } as const;
+  const rows = qosRows(
+    residentPort ? { ...target, floatingIp: { address, residentPort } } : target,
+    qosPolicy,
+  );
   // An address that only forwards ports gets its rows from the next update of it or its policy, if any.
   return portId ? rows : rows.map((row) => ({ ...row, optional: true }));
 }

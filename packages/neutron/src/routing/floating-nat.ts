@@ -28,9 +28,12 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
         logical_ip: fixedAddress,
         external_ip: floatingIp.address,
         logical_port: isMember ? undefined : portId,
-        external_mac: distributed && !isMember ? externalMac(mac, inventory.port(portId), observed) : undefined,
+        external_mac:
+          distributed && !isMember ? externalMac(mac, inventory.port(portId), observed) : undefined,
         gateway_port:
-          gatewayId && placements.isHosted(gatewayId) ? ref('Logical_Router_Port', routerPortName(gatewayId)) : undefined,
+          gatewayId && placements.isHosted(gatewayId)
+            ? ref('Logical_Router_Port', routerPortName(gatewayId))
+            : undefined,
         options: { stateless: String(settings.ovn.stateless_nat_enabled) },
         external_ids: {
           [externalId.fipId]: id,

@@ -23,7 +23,9 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
       gateway_mtu: String(Math.min(smallestMtu, network.mtu)),
       'redirect-type': staysLocal && inside.length > 0 ? 'bridged' : undefined,
     };
-    const addresses = port.fixedIps.map((ip) => `${ip.address}/${prefixLengthOf(inventory.subnet(ip.subnetId).cidr)}`);
+    const addresses = port.fixedIps.map(
+      (ip) => `${ip.address}/${prefixLengthOf(inventory.subnet(ip.subnetId).cidr)}`,
+    );
     return {
       table: 'Logical_Router_Port',
       key: name,
@@ -34,7 +36,10 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
         mac: port.mac,
         networks: [...new Set(addresses)],
         ipv6_ra_configs: advertisements(port, isGateway && network.external, network, facts),
-        options: { 'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)), ...gatewayOptions },
+        options: {
+          'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
+          ...gatewayOptions,
+        },
         ha_chassis_group: placements.groupOfRouterPort(port.id),
         external_ids: {
           [externalId.subnetIds]: port.fixedIps.map((ip) => ip.subnetId).join(' '),
@@ -46,7 +51,10 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
     };
   }
 
-  return [...router.gateways.map((port) => row(port, true)), ...router.interfaces.map((port) => row(port, false))];
+  return [
+    ...router.gateways.map((port) => row(port, true)),
+    ...router.interfaces.map((port) => row(port, false)),
+  ];
 }
 
 function isVlanOrFlat(segment: Segment): boolean {
@@ -62,11 +70,20 @@ function isPhysical({ segments }: Network): boolean {
 /** With several segments, upstream goes by whichever type the switch happens to be marked with. */
 function ifPhysical(network: Network, value: string): unknown {
   if (isPhysical(network)) return value;
-  return network.segments.some((segment) => !segment.isDynamic && isVlanOrFlat(segment)) ? oneOf(value, undefined) : undefined;
+  return network.segments.some((segment) => !segment.isDynamic && isVlanOrFlat(segment))
+    ? oneOf(value, undefined)
+    : undefined;
 }
 
-function advertisements(port: Port, facesOutside: boolean, network: Network, { inventory, settings }: Facts): object {
-  const modes = port.fixedIps.flatMap((ip) => inventory.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? []);
+function advertisements(
+  port: Port,
+  facesOutside: boolean,
+  network: Network,
+  { inventory, settings }: Facts,
+): object {
+  const modes = port.fixedIps.flatMap(
+    (ip) => inventory.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
+  );
   if (modes.length === 0) return {};
   return {
     address_mode: oneOf(...modes),

@@ -85,5 +85,7 @@ function portsOfType(
   links: readonly { port_id: string; port_type: string | null }[] = [],
   inventory: Inventory,
 ): Port[] {
-  return links.filter((link) => types.includes(link.port_type)).flatMap((link) => inventory.ports.get(link.port_id) ?? []);
+  return links
+    .filter((link) => types.includes(link.port_type))
+    .flatMap((link) => inventory.ports.get(link.port_id) ?? []);
 }

@@ -22,7 +22,10 @@ export async function loadRouters(ids: Selection, source: Source): Promise<Units
   const routers = await loadRouterRecords(ids, source);
   const policyIdOf = ({ qosPolicyId, primary }: Router): string | undefined =>
     qosPolicyId ?? inventory.networks.get(primary?.networkId ?? '')?.qosPolicyId;
-  const policies = await loadQosPolicies(sql, narrowed(ids, () => [...routers.values()].map(policyIdOf)));
+  const policies = await loadQosPolicies(
+    sql,
+    narrowed(ids, () => [...routers.values()].map(policyIdOf)),
+  );
   const routes = await rowsWhere(sql.selectFrom('routerroutes').selectAll(), 'router_id', ids);
   const routesOf = groupBy(routes, (route) => route.router_id);
   const floatingIps = await rowsWhere(
@@ -48,13 +51,21 @@ export async function loadRouters(ids: Selection, source: Source): Promise<Units
   };
 }
 
-export function projectRouter({ router, routes, qosPolicy, floatingIpIds }: RouterInput, facts: Facts): Desired {
+export function projectRouter(
+  { router, routes, qosPolicy, floatingIpIds }: RouterInput,
+  facts: Facts,
+): Desired {
   const ports = [...router.gateways, ...router.interfaces];
-  const gatewaySubnets = router.gateways.flatMap((port) => port.fixedIps.map((ip) => facts.inventory.subnet(ip.subnetId)));
+  const gatewaySubnets = router.gateways.flatMap((port) =>
+    port.fixedIps.map((ip) => facts.inventory.subnet(ip.subnetId)),
+  );
   return {
     name: router.name,
     // A change of a subnet's gateway makes the API add a route, without looking for one.
-    changedAt: [...ports, ...gatewaySubnets].reduce((latest, each) => Math.max(latest, each.changedAt), router.changedAt),
+    changedAt: [...ports, ...gatewaySubnets].reduce(
+      (latest, each) => Math.max(latest, each.changedAt),
+      router.changedAt,
+    ),
     rows: [
       routerRow(router, facts),
       ...routerPortRows(router, facts),
@@ -73,7 +84,8 @@ export function projectRouter({ router, routes, qosPolicy, floatingIpIds }: Rout
 
 function routerRow(router: Router, { settings, placements }: Facts): DesiredRow {
   const name = ovnName(router.id);
-  const zones = router.zoneHints.length > 0 ? router.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
+  const zones =
+    router.zoneHints.length > 0 ? router.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
   return {
     table: 'Logical_Router',
     key: name,

@@ -56,7 +56,13 @@ export function defaultRouteRows(router: Router, inventory: Pick<Inventory, 'sub
     const [values] = alike;
     if (!values) return [];
     // The API adds one route for each address, even where two of them share a subnet.
-    const route = { table: ROUTES, key, parent: ref('Logical_Router', routerName), values, copies: alike.length };
+    const route = {
+      table: ROUTES,
+      key,
+      parent: ref('Logical_Router', routerName),
+      values,
+      copies: alike.length,
+    };
     if (!values.output_port) return route;
     const session = { logical_port: values.output_port, dst_ip: values.nexthop };
     return [route, { table: 'BFD', key: bfdKey(session), parent: ref(ROUTES, key), values: session }];

@@ -18,7 +18,12 @@ export function sourceNatRows(router: Router, { inventory, settings }: Facts): D
   return ipv4Addresses(router.gateways).flatMap(({ address }) =>
     sources.map((source) => {
       const values = { type: 'snat', logical_ip: source, external_ip: address };
-      return { table: 'NAT', key: sourceNatKey(routerName, values), parent: ref('Logical_Router', routerName), values };
+      return {
+        table: 'NAT',
+        key: sourceNatKey(routerName, values),
+        parent: ref('Logical_Router', routerName),
+        values,
+      };
     }),
   );
 }

@@ -15,7 +15,12 @@ const router: TableRule<nb.LogicalRouter> = {
   columns: ['name', 'enabled'],
   keys: {
     external_ids: [externalId.routerName, externalId.zoneHints],
-    options: ['always_learn_from_arp_request', 'dynamic_neigh_routers', 'mac_binding_age_threshold', 'chassis'],
+    options: [
+      'always_learn_from_arp_request',
+      'dynamic_neigh_routers',
+      'mac_binding_age_threshold',
+      'chassis',
+    ],
   },
   normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
   lookup: ['name'],
@@ -29,7 +34,12 @@ const routerPort: TableRule<nb.LogicalRouterPort> = {
   keys: {
     ipv6_ra_configs: ['address_mode', 'send_periodic', 'mtu', 'route_info'],
     options: ['reside-on-redirect-chassis', 'gateway_mtu', 'redirect-type'],
-    external_ids: [externalId.subnetIds, externalId.networkName, externalId.isExternalGateway, externalId.routerName],
+    external_ids: [
+      externalId.subnetIds,
+      externalId.networkName,
+      externalId.isExternalGateway,
+      externalId.routerName,
+    ],
   },
   normalize: {
     [`external_ids:${externalId.subnetIds}`]: sortedBy(' '),
@@ -96,7 +106,13 @@ const nat: TableRule<nb.NAT> = {
   columns: ['type', 'logical_ip', 'external_ip', 'logical_port', 'external_mac', 'gateway_port'],
   keys: {
     options: ['stateless'],
-    external_ids: [externalId.fipId, externalId.fipPortId, externalId.routerName, externalId.fipExternalMac, externalId.fipNetworkId],
+    external_ids: [
+      externalId.fipId,
+      externalId.fipPortId,
+      externalId.routerName,
+      externalId.fipExternalMac,
+      externalId.fipNetworkId,
+    ],
   },
   lacksMarker: (row) => !row.external_ids[externalId.fipId],
 };
