@@ -1,6 +1,7 @@
-import { waitFor, wire, type OvsdbAccess } from '@ovnkeeper/testbed';
+import { waitFor, wire, type OvsdbAccess, type PlainRow } from '@ovnkeeper/testbed';
 import type { Dice } from './dice.js';
 
+const BINDING_WAIT_MS = 5000;
 const PHYSNETS = 'physnet1:br-one,physnet2:br-two';
 export const COMPUTE_HOSTS = ['compute1', 'compute2'];
 const CMS_OPTIONS = {
@@ -48,13 +49,13 @@ export class Hosts {
     await this.#sb.transact({ op: 'update', table: 'Chassis_Private', where, row });
   }
 
-  /** Brings a port up on a host, or down without one. A port that OVN does not know is left alone. */
+  /** Brings a port up on a host, or down without one. A port that ovn-northd does not bind is left alone. */
   async plug(portId: string, hostname?: string): Promise<void> {
     if ((await this.#nb.rows('Logical_Switch_Port', { name: portId })).length === 0) return;
-    const binding = await waitFor(
-      `the binding of ${portId}`,
-      async () => (await this.#sb.rows('Port_Binding', { logical_port: portId }))[0],
-    );
+    const findBinding = async (): Promise<PlainRow | undefined> =>
+      (await this.#sb.rows('Port_Binding', { logical_port: portId }))[0];
+    const binding = await waitFor('a port binding', findBinding, BINDING_WAIT_MS).catch(() => undefined);
+    if (!binding) return;
     const [chassis] = hostname ? await this.#sb.rows('Chassis', { hostname }) : [];
     await this.#sb.update('Port_Binding', binding._uuid, {
       chassis: chassis ? wire.uuid(chassis._uuid) : wire.set(),
