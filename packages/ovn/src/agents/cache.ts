@@ -1,0 +1,177 @@
+import type { Unsubscribe } from '@ovnkeeper/ovsdb';
+import { controllerDescriptionKey, hostAgentKinds, type Agent } from './agent.js';
+import { pingChassis } from './ping.js';
+import type { AgentNorthbound, AgentSouthbound, PrivateRow } from './replicas.js';
+import { agentsOf, sight, type Sighting } from './sighting.js';
+
+export interface AgentCacheOptions {
+  /** Replicas that monitor at least `agentColumns`. */
+  readonly nb: AgentNorthbound;
+  readonly sb: AgentSouthbound;
+  /** `agent_down_time`. */
+  readonly downTimeMs: number;
+  /** The wall clock, which is compared with the chassis' own. */
+  readonly now?: () => number;
+}
+
+export class AgentNotFoundError extends Error {
+  override readonly name = 'AgentNotFoundError';
+
+  constructor(id: string) {
+    super(`Agent ${id} could not be found.`);
+  }
+}
+
+/** The key in SB_Global that tells every server, Python's too, to forget an agent. */
+const deletionKey = 'delete_agent';
+
+/** The agents that OVN's chassis stand for. One whose chassis leaves stays, as `removed`, until it is deleted. */
+export class AgentCache {
+  readonly #nb: AgentNorthbound;
+  readonly #sb: AgentSouthbound;
+  readonly #downTimeMs: number;
+  readonly #now: () => number;
+  /** By chassis name. */
+  readonly #sightings = new Map<string, Sighting>();
+  /** Deleted agents of removed chassis whose other agent is still listed. */
+  readonly #forgotten = new Set<string>();
+  readonly #subscriptions: Unsubscribe[];
+  #ping: Promise<boolean> | undefined;
+
+  constructor({ nb, sb, downTimeMs, now = Date.now }: AgentCacheOptions) {
+    this.#nb = nb;
+    this.#sb = sb;
+    this.#downTimeMs = downTimeMs;
+    this.#now = now;
+    for (const row of sb.rows('Chassis_Private')) this.#see(row);
+    this.#subscriptions = [
+      sb.onChange('Chassis_Private', ({ row }) => this.#see(row)),
+      sb.onChange('Chassis', ({ row }) => {
+        const sighting = this.#sightings.get(row.name);
+        if (sighting) this.#see(sighting.row);
+      }),
+      sb.onChange('SB_Global', ({ row, previous }) => {
+        const id = row.external_ids[deletionKey];
+        if (id && id !== previous?.external_ids[deletionKey]) this.#forget(id);
+      }),
+    ];
+  }
+
+  /** By host, then chassis. Liveness is as of the last ping. */
+  list(): Agent[] {
+    const agents = [...this.#sightings.values()]
+      .flatMap((sighting) => this.#agentsOf(sighting))
+      .sort((a, b) => compareText(a.host, b.host) || compareText(a.chassisName, b.chassisName));
+    return markReplaced(agents);
+  }
+
+  get(id: string): Agent | undefined {
+    return this.list().find((agent) => agent.id === id);
+  }
+
+  /** Asks every chassis for a sign of life, at most twice in `agent_down_time` across all servers. */
+  ping(): Promise<boolean> {
+    this.#ping ??= pingChassis(this.#nb, this.#downTimeMs, this.#now()).finally(() => {
+      this.#ping = undefined;
+    });
+    return this.#ping;
+  }
+
+  async setDescription(id: string, description: string): Promise<void> {
+    const { type, chassisName } = this.#require(id);
+    const kind = Object.values(hostAgentKinds).find((each) => each.type === type);
+    const transaction = this.#sb.client.transaction();
+    const written = transaction.setKeys('Chassis_Private', [['name', '==', chassisName]], 'external_ids', {
+      [kind?.descriptionKey ?? controllerDescriptionKey]: description,
+    });
+    await transaction.commit();
+    if (written.count === 0) throw new AgentNotFoundError(id);
+  }
+
+  /**
+   * Removes the agent's chassis, and so every agent on it; gives those. A running ovn-controller
+   * registers again, but its ports are unbound until it has.
+   */
+  async delete(id: string): Promise<Agent[]> {
+    const { chassisName } = this.#require(id);
+    const agents = this.list().filter((agent) => agent.chassisName === chassisName);
+    const removal = this.#sb.client.transaction();
+    removal.delete('Chassis', [['name', '==', chassisName]]);
+    removal.delete('Chassis_Private', [['name', '==', chassisName]]);
+    await removal.commit();
+
+    for (const agent of agents) {
+      const notice = this.#sb.client.transaction();
+      notice.setKeys('SB_Global', [], 'external_ids', { [deletionKey]: agent.id });
+      await notice.commit();
+      const withdrawal = this.#sb.client.transaction();
+      withdrawal.mutate('SB_Global', [], [['external_ids', 'delete', { [deletionKey]: agent.id }]]);
+      await withdrawal.commit();
+      this.#forget(agent.id);
+    }
+    return agents;
+  }
+
+  close(): void {
+    for (const unsubscribe of this.#subscriptions) unsubscribe();
+  }
+
+  #require(id: string): Agent {
+    const agent = this.get(id);
+    if (!agent) throw new AgentNotFoundError(id);
+    return agent;
+  }
+
+  #agentsOf(sighting: Sighting): Agent[] {
+    const generation = Number(this.#nb.rows('NB_Global')[0]?.nb_cfg ?? 0);
+    return agentsOf(sighting, generation, this.#now()).filter(({ id }) => !this.#forgotten.has(id));
+  }
+
+  #see(row: PrivateRow): void {
+    const previous = this.#sightings.get(row.name);
+    const present = this.#sb.get('Chassis_Private', row._uuid);
+    // A row that was replaced within one update may be reported as deleted after its successor.
+    if (!present && previous?.row._uuid !== row._uuid) return;
+
+    const chassis = present?.chassis === undefined ? undefined : this.#sb.get('Chassis', present.chassis);
+    const sighting = sight(present ?? row, chassis, previous, this.#downTimeMs);
+    this.#sightings.set(row.name, sighting);
+    if (present) for (const id of idsOf(sighting)) this.#forgotten.delete(id);
+  }
+
+  #forget(id: string): void {
+    const sighting = [...this.#sightings.values()].find((each) => idsOf(each).includes(id));
+    // A chassis that has registered again meanwhile is an agent again.
+    if (!sighting || this.#isRegistered(sighting)) return;
+    this.#forgotten.add(id);
+    if (this.#agentsOf(sighting).length > 0) return;
+    this.#sightings.delete(sighting.row.name);
+    for (const each of idsOf(sighting)) this.#forgotten.delete(each);
+  }
+
+  #isRegistered({ row }: Sighting): boolean {
+    return this.#sb.get('Chassis_Private', row._uuid)?.chassis !== undefined;
+  }
+}
+
+function idsOf({ row, hostAgent }: Sighting): string[] {
+  return hostAgent ? [row.name, hostAgent.id] : [row.name];
+}
+
+function compareText(a: string, b: string): number {
+  return Number(a > b) - Number(a < b);
+}
+
+/** Of two chassis with one hostname, the one that answered later stands for the host. */
+function markReplaced(agents: readonly Agent[]): Agent[] {
+  const newest = new Map<string, Agent>();
+  for (const agent of agents.filter(({ id, chassisName, alive }) => id === chassisName && alive)) {
+    const rival = newest.get(agent.host);
+    if (!rival || agent.heartbeatAt > rival.heartbeatAt) newest.set(agent.host, agent);
+  }
+  return agents.map((agent) => {
+    const live = newest.get(agent.host);
+    const replaced = live && live.chassisName !== agent.chassisName && agent.state !== 'current';
+    return replaced ? { ...agent, replacedBy: live.chassisName } : agent;
+  });
+}
