@@ -1,4 +1,4 @@
-import type { ServiceClient } from '../context.js';
+import type { ServiceClient } from '@ovnkeeper/keystone';
 import { PlacementApi, type Inventory } from './api.js';
 import type { Bandwidth, Device, Driver } from './providers.js';
 import { writeTree } from './write-tree.js';

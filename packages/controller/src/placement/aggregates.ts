@@ -1,5 +1,6 @@
+import type { ServiceClient } from '@ovnkeeper/keystone';
 import { hasServicePlugin } from '@ovnkeeper/neutron';
-import type { Context, ServiceClient } from '../context.js';
+import type { Context } from '../context.js';
 import { PlacementApi } from './api.js';
 
 interface Aggregate {
@@ -78,7 +79,7 @@ function novaCalls(nova: ServiceClient, signal: AbortSignal | undefined): NovaCa
       path,
       headers,
       body,
-      ...(signal && { signal }),
+      signal,
     });
     if (status < 300) return answer;
     if (tolerated.includes(status)) return undefined;

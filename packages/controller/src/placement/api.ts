@@ -1,4 +1,4 @@
-import type { ServiceClient } from '../context.js';
+import type { ServiceClient } from '@ovnkeeper/keystone';
 
 export interface Provider {
   readonly uuid: string;
@@ -99,7 +99,7 @@ export class PlacementApi {
       path,
       body,
       headers: { 'openstack-api-version': 'placement 1.37' },
-      ...(this.#signal && { signal: this.#signal }),
+      signal: this.#signal,
     });
     if (status < 300) return answer;
     if ([400, 404, 409].includes(status)) throw new PlacementRefusal(`${method} ${path}`, status, answer);

@@ -93,7 +93,7 @@ export function placementController(): Controller {
         name: 'ovnkeeper_placement_waiting_hypervisors',
         help: 'Hypervisors whose bandwidth report Placement has not accepted yet.',
         type: 'gauge',
-        samples: [{ value: refusedTries.size }],
+        value: refusedTries.size,
       },
     ],
   };
