@@ -37,6 +37,8 @@ export interface ConnectOptions {
   maxValueBytes?: number | undefined;
   /** Hears of connections, failures, and listeners that throw. */
   logger?: Logger | undefined;
+  /** If given, a transaction that would write is handed to it instead of being sent, and affects no row. */
+  dryRun?: ((operations: readonly object[]) => void) | undefined;
   /** Called for each failed attempt and each lost connection. */
   onConnectionError?: ((error: OvsdbError) => void) | undefined;
 }

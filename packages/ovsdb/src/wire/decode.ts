@@ -1,0 +1,128 @@
+// From the protocol's JSON to frozen values. Anything of the wrong type throws.
+import type { Atom, MapOf, Value } from '../api/rows.js';
+import type { AtomType, ColumnSchema } from '../schema.js';
+import { excerpt } from './json.js';
+
+export const ZERO_UUID = '00000000-0000-0000-0000-000000000000';
+
+const DEFAULT_ATOMS = { integer: 0, real: 0, boolean: false, string: '', uuid: ZERO_UUID };
+
+// With no prototype at all, V8 would make each map a hash table, several times the size.
+const INHERITS_NOTHING = Object.freeze(Object.create(null) as object);
+const EMPTY_SET: readonly Atom[] = Object.freeze([]);
+const EMPTY_MAP: MapOf<Atom> = Object.freeze(newMap());
+
+function newMap(): Record<string, Atom> {
+  return Object.create(INHERITS_NOTHING) as Record<string, Atom>;
+}
+
+/** What a column holds when the server leaves it out of a row. */
+export function defaultValue({ kind, key, value, min }: ColumnSchema): Value {
+  const atom = DEFAULT_ATOMS[key.type];
+  if (kind === 'scalar') return atom;
+  if (kind === 'optional') return undefined;
+  if (!value) return min === 0 ? EMPTY_SET : Object.freeze([atom]);
+  if (min === 0) return EMPTY_MAP;
+  return Object.freeze(Object.assign(newMap(), { [String(atom)]: DEFAULT_ATOMS[value.type] }));
+}
+
+export function decodeValue(column: ColumnSchema, json: unknown): Value {
+  switch (column.kind) {
+    case 'scalar':
+    case 'optional':
+      return decodeSingle(column, json);
+    case 'set':
+      return finishSet(decodeMembers(column.key, json));
+    case 'map':
+      return decodeMap(column, json);
+  }
+}
+
+/** Applies what a `modify` says about a column: a difference if it can hold several atoms, else its value. */
+export function applyDifference(column: ColumnSchema, old: Value, json: unknown): Value {
+  if (column.max === 1) return decodeValue(column, json);
+  if (column.kind === 'map') return patchMap(column, old as MapOf<Atom>, json);
+  const toggled = new Set(decodeMembers(column.key, json));
+  const kept = (old as readonly Atom[]).filter((member) => !toggled.delete(member));
+  return finishSet([...kept, ...toggled]);
+}
+
+export function sameValue(left: Value, right: Value): boolean {
+  if (left === right) return true;
+  if (typeof left !== 'object' || typeof right !== 'object') return false;
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((member, index) => member === right[index]);
+  }
+  return (
+    Array.isArray(left) === Array.isArray(right) && sameEntries(left as MapOf<Atom>, right as MapOf<Atom>)
+  );
+}
+
+/** Compares two maps, or two rows. */
+export function sameEntries(left: MapOf<Value>, right: MapOf<Value>): boolean {
+  const keys = Object.keys(left);
+  return (
+    keys.length === Object.keys(right).length &&
+    keys.every((key) => key in right && sameValue(left[key], right[key]))
+  );
+}
+
+function decodeAtom({ type }: AtomType, json: unknown): Atom {
+  if (type === 'string' || type === 'boolean') {
+    if (typeof json === type) return json as Atom;
+  } else if (type === 'uuid') {
+    if (Array.isArray(json) && json[0] === 'uuid' && typeof json[1] === 'string') return json[1];
+  } else if (type === 'integer') {
+    if (Number.isSafeInteger(json) || typeof json === 'bigint') return json as Atom;
+  } else if (typeof json === 'number' || typeof json === 'bigint') {
+    return Number(json);
+  }
+  throw new Error(`${excerpt(json)} is not a valid ${type}`);
+}
+
+function isTagged(tag: 'set' | 'map', json: unknown): json is [string, unknown[]] {
+  return Array.isArray(json) && json[0] === tag && Array.isArray(json[1]);
+}
+
+function decodeSingle({ kind, key }: ColumnSchema, json: unknown): Atom | undefined {
+  if (!isTagged('set', json)) return decodeAtom(key, json);
+  const [member, ...others] = json[1];
+  if (others.length > 0) throw new Error(`${excerpt(json)} is more than one value`);
+  return member === undefined && kind === 'optional' ? undefined : decodeAtom(key, member);
+}
+
+function decodeMembers(type: AtomType, json: unknown): Atom[] {
+  return isTagged('set', json) ? json[1].map((member) => decodeAtom(type, member)) : [decodeAtom(type, json)];
+}
+
+function finishSet(members: Atom[]): readonly Atom[] {
+  if (members.length === 0) return EMPTY_SET;
+  if (members.length > 1) members.sort((left, right) => (left < right ? -1 : 1));
+  return Object.freeze(members);
+}
+
+function pairsOf(json: unknown): unknown[][] {
+  if (isTagged('map', json) && json[1].every(Array.isArray)) return json[1];
+  throw new Error(`${excerpt(json)} is not a map`);
+}
+
+function decodeMap({ key, value }: ColumnSchema, json: unknown): MapOf<Atom> {
+  const pairs = pairsOf(json);
+  if (pairs.length === 0) return EMPTY_MAP;
+  const map = newMap();
+  for (const pair of pairs) map[decodeAtom(key, pair[0]) as string] = decodeAtom(value!, pair[1]);
+  return Object.freeze(map);
+}
+
+/** A pair equal to the stored one removes its key; any other sets it. */
+function patchMap(column: ColumnSchema, old: MapOf<Atom>, json: unknown): MapOf<Atom> {
+  const patch = decodeMap(column, json);
+  const map = newMap();
+  for (const key in old) {
+    if (patch[key] !== old[key]) map[key] = patch[key] ?? old[key]!;
+  }
+  for (const key in patch) {
+    if (old[key] === undefined) map[key] = patch[key]!;
+  }
+  return Object.freeze(map);
+}

@@ -1,0 +1,106 @@
+// From a user's values to the protocol's JSON. Anything that does not fit throws a SchemaError.
+import type { Condition, Value } from '../api/rows.js';
+import type { Mutator } from '../api/transaction.js';
+import { SchemaError } from '../errors.js';
+import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
+import { excerpt, isObject, wrapInteger, type JsonObject } from './json.js';
+
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
+// The server's parser hangs up on these, which would fail every transaction in flight.
+const NUL_OR_LONE_SURROGATE = /[\0\p{Cs}]/u;
+
+export function checkUuid(uuid: unknown, place: string): string {
+  if (typeof uuid === 'string' && UUID.test(uuid)) return uuid.toLowerCase();
+  throw misfit(place, uuid, 'a UUID');
+}
+
+export function checkText(text: unknown, place: string): string {
+  if (typeof text !== 'string') throw misfit(place, text, 'a string');
+  if (NUL_OR_LONE_SURROGATE.test(text)) throw misfit(place, text, 'Unicode text without NUL');
+  return text;
+}
+
+export function encodeRow(table: TableSchema, values: Iterable<readonly [string, unknown]>): JsonObject {
+  const row: JsonObject = {};
+  for (const [name, value] of values) row[name] = encodeValue(table, columnOf(table, name), value);
+  return row;
+}
+
+export function encodeCondition(table: TableSchema, [name, operator, value]: Condition): unknown {
+  return [name, operator, encodeValue(table, columnOf(table, name), value)];
+}
+
+export function encodeMutation(table: TableSchema, name: string, mutator: Mutator, value: Value): unknown {
+  const column = columnOf(table, name);
+  const place = `${table.name}.${name}`;
+  if (mutator !== 'insert' && mutator !== 'delete')
+    return [name, mutator, encodeAtom(column.key, value, place)];
+  if (column.kind !== 'map') return [name, mutator, encodeSet(column.key, value, place)];
+  if (mutator === 'insert' || !Array.isArray(value)) return [name, mutator, encodeMap(column, value, place)];
+  const keys = value.map((key) => keyAsAtom(column.key, String(key)));
+  return [name, mutator, encodeSet(column.key, keys, place)];
+}
+
+function encodeValue(table: TableSchema, column: ColumnSchema, value: unknown): unknown {
+  const place = `${table.name}.${column.name}`;
+  switch (column.kind) {
+    case 'scalar':
+      return encodeAtom(column.key, value, place);
+    case 'optional':
+      return value === undefined ? ['set', []] : encodeAtom(column.key, value, place);
+    case 'set':
+      return encodeSet(column.key, value, place);
+    case 'map':
+      return encodeMap(column, value, place);
+  }
+}
+
+function encodeSet(type: AtomType, members: unknown, place: string): unknown {
+  if (!Array.isArray(members)) throw misfit(place, members, 'an array');
+  return ['set', Array.from(new Set(members), (member) => encodeAtom(type, member, place))];
+}
+
+function encodeMap({ key, value }: ColumnSchema, map: unknown, place: string): unknown {
+  const pairs = entriesOf(map, place).map(([name, item]) => [
+    encodeAtom(key, keyAsAtom(key, name), place),
+    encodeAtom(value!, item, place),
+  ]);
+  return ['map', pairs];
+}
+
+export function entriesOf(record: unknown, place: string): [string, unknown][] {
+  // A Map has no entries of this kind, so it would pass for empty.
+  if (!isObject(record) || Symbol.iterator in record) throw misfit(place, record, 'a plain object');
+  return Object.entries(record);
+}
+
+/** A record's keys are text, whatever the map's key type. Text that is no such key is left to be refused. */
+function keyAsAtom({ type }: AtomType, key: string): unknown {
+  if (type === 'integer' && /^-?\d+$/.test(key)) return BigInt(key);
+  if (type === 'real' && key.trim() !== '') return Number(key);
+  if (type === 'boolean' && (key === 'true' || key === 'false')) return key === 'true';
+  return key;
+}
+
+function encodeAtom({ type }: AtomType, value: unknown, place: string): unknown {
+  switch (type) {
+    case 'string':
+      return checkText(value, place);
+    case 'uuid':
+      return ['uuid', checkUuid(value, place)];
+    case 'boolean':
+      if (typeof value === 'boolean') return value;
+      throw misfit(place, value, 'a boolean');
+    case 'real':
+      if (Number.isFinite(value)) return value;
+      throw misfit(place, value, 'a finite number');
+    case 'integer':
+      if (Number.isSafeInteger(value)) return value;
+      if (typeof value === 'bigint' && BigInt.asIntN(64, value) === value) return wrapInteger(value);
+      throw misfit(place, value, 'an exact 64-bit integer');
+  }
+}
+
+function misfit(place: string, value: unknown, wanted: string): SchemaError {
+  return new SchemaError(`${place} needs ${wanted}, not ${excerpt(value)}`);
+}

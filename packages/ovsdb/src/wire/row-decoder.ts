@@ -1,0 +1,52 @@
+import type { Row, Value } from '../api/rows.js';
+import { messageOf } from '../errors.js';
+import { columnOf, type ColumnSchema, type TableSchema } from '../schema.js';
+import { applyDifference, decodeValue, defaultValue } from './decode.js';
+import { excerpt, isObject } from './json.js';
+
+type Draft = { _uuid: string; [column: string]: Value };
+
+/** Makes frozen rows with some columns of one table. */
+export class RowDecoder {
+  readonly table: TableSchema;
+  readonly columns: ReadonlyMap<string, ColumnSchema>;
+  readonly #defaults: Draft;
+
+  constructor(table: TableSchema, columns: Iterable<string>) {
+    const names = [...new Set(columns)].filter((name) => name !== '_uuid');
+    this.table = table;
+    this.columns = new Map(names.map((name) => [name, columnOf(table, name)]));
+    // An object from JSON.parse holds all its fields inline, and so do its copies, however many there are.
+    const blank = Object.fromEntries(['_uuid', ...names].map((name) => [name, null]));
+    this.#defaults = JSON.parse(JSON.stringify(blank)) as Draft;
+    for (const column of this.columns.values()) this.#defaults[column.name] = defaultValue(column);
+  }
+
+  /** From a whole row, in which columns at their default may be left out. */
+  create(uuid: string, json: unknown): Row {
+    const row = { ...this.#defaults };
+    row._uuid = uuid;
+    return this.#fill(row, json, false);
+  }
+
+  /** From the differences in a `modify`. */
+  modify(old: Row, json: unknown): Row {
+    return this.#fill({ ...old }, json, true);
+  }
+
+  #fill(row: Draft, json: unknown, isDifference: boolean): Row {
+    if (!isObject(json)) throw new Error(`${excerpt(json)} is not a row of ${this.table.name}`);
+    for (const name in json) {
+      const column = this.columns.get(name);
+      if (!column) continue;
+      try {
+        row[name] = isDifference
+          ? applyDifference(column, row[name], json[name])
+          : decodeValue(column, json[name]);
+      } catch (error) {
+        throw new Error(`${this.table.name}.${name}: ${messageOf(error)}`, { cause: error });
+      }
+    }
+    return Object.freeze(row);
+  }
+}
