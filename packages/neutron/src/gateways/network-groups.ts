@@ -1,5 +1,5 @@
 // The groups that serve external ports: a network's, which copies its router's if it has one, and a port's own.
-import { keep, oneOf, ref, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
+import { oneOf, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../db/bulk.js';
 import { externalId, ovnName, unitKey } from '../model/names.js';
 import {
@@ -24,7 +24,7 @@ import {
   type Pool,
   type Situation,
 } from './group-scheduler.js';
-import type { GroupReference, PlacedRouter } from './router-groups.js';
+import type { PlacedRouter } from './router-groups.js';
 import type { ExternalPort, Network, Topology } from './topology.js';
 import { warningsAbout } from './warnings.js';
 
@@ -39,8 +39,8 @@ export interface Contribution {
 export interface PlacedNetworks {
   readonly pools: readonly Pool[];
   readonly units: ReadonlyMap<UnitKey, Contribution>;
-  /** By external port id. */
-  readonly references: ReadonlyMap<string, GroupReference>;
+  /** By external port id: the unit whose group serves it. */
+  readonly servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 }
 
 /** A network with what its group depends on. */
@@ -81,16 +81,16 @@ export function placeNetworks(
   }
 
   const units = new Map<UnitKey, Contribution>();
-  const references = new Map<string, GroupReference>();
+  const servingUnits = new Map<string, UnitKey | undefined>();
   for (const site of sites) {
     units.set(site.unit, networkContribution(site, scheduled.get(site.unit), situation));
     for (const { port, servedBy } of site.ports) {
       const unit = unitKey('port', port.id);
       units.set(unit, portContribution(port, site, scheduled.get(unit), situation));
-      references.set(port.id, referenceTo(servedBy, situation));
+      servingUnits.set(port.id, servedBy);
     }
   }
-  return { pools, units, references };
+  return { pools, units, servingUnits };
 }
 
 interface Decision {
@@ -141,13 +141,6 @@ function chooseGroup(
   const members = membersOf(present, observed);
   if (presentUnit && chassis.some((one) => members.has(one.name))) return presentUnit;
   return hasPortHosts ? own : shared;
-}
-
-function referenceTo(unit: UnitKey | undefined, { chassis, observed }: Situation): GroupReference {
-  if (!unit) return keep();
-  const group = ref(GROUP, groupNameOf(unit));
-  if (chassis.length > 0) return group;
-  return keep(observed.find(GROUP, group.key) ? group : undefined);
 }
 
 function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: Situation): Group | undefined {

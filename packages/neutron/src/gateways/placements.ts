@@ -1,8 +1,8 @@
-import { keep, type Choice, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
+import { keep, ref, type Choice, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
-import { groupOf, isForeign, keptGroupRows, ROUTER_PORT, SWITCH_PORT, type PortRow } from './group-rows.js';
+import { GROUP, groupNameOf, groupOf, isForeign, keptGroupRows, ROUTER_PORT, SWITCH_PORT, type PortRow } from './group-rows.js';
 import type { Pool, Situation } from './group-scheduler.js';
 import { placeNetworks, type Contribution } from './network-groups.js';
 import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
@@ -11,22 +11,24 @@ import { loadTopology, type Topology } from './topology.js';
 /** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
 export class Placements {
   readonly topology: Topology;
+  readonly routerPool: Pool;
   readonly pools: readonly Pool[];
   readonly #situation: Situation;
   readonly #units: Map<UnitKey, Contribution>;
   readonly #routers: ReadonlyMap<string, PlacedRouter>;
   readonly #gatewayPorts: ReadonlyMap<string, GroupReference>;
-  readonly #externalPorts: ReadonlyMap<string, GroupReference>;
+  readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 
   constructor(topology: Topology, situation: Situation) {
     const routers = placeRouters(topology.routers, situation);
     const networks = placeNetworks(topology, routers.placed, situation);
     this.topology = topology;
+    this.routerPool = routers.pool;
     this.pools = [routers.pool, ...networks.pools];
     this.#situation = situation;
     this.#routers = new Map(routers.placed.map((placed) => [placed.router.id, placed]));
     this.#gatewayPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
-    this.#externalPorts = networks.references;
+    this.#servingUnits = networks.servingUnits;
     this.#units = new Map(networks.units);
     for (const { router, rows, warnings } of routers.placed) {
       const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
@@ -67,7 +69,16 @@ export class Placements {
 
   /** The value of a Logical_Switch_Port's `ha_chassis_group`. */
   groupOfSwitchPort(portId: string): GroupReference {
-    return this.#externalPorts.get(portId) ?? this.#noGroupOfOurs(SWITCH_PORT, portId);
+    const unit = this.#servingUnits.get(portId);
+    if (!unit) return this.#noGroupOfOurs(SWITCH_PORT, portId);
+    const { chassis, observed } = this.#situation;
+    const group = ref(GROUP, groupNameOf(unit));
+    return chassis.length > 0 ? group : keep(observed.find(GROUP, group.key) && group);
+  }
+
+  /** The unit whose group serves an external port. */
+  servingUnitOf(portId: string): UnitKey | undefined {
+    return this.#servingUnits.get(portId);
   }
 
   /** The value of a Logical_Router's `options:chassis`. */

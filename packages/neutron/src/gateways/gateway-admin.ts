@@ -1,0 +1,104 @@
+import { chassisFacts, type Chassis, type Northbound, type Southbound } from '@ovnkeeper/ovn';
+import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
+import type { Database } from '../db/tables/index.js';
+import type { Settings } from '../settings/settings.js';
+import { drainedChassis, drainMarkKey, drainMarkValue } from './drain-marks.js';
+import { GatewayView, type GroupChange } from './gateway-view.js';
+import { GroupKeeper } from './group-keeper.js';
+import { sameMembers } from './group-rows.js';
+import { NO_MEMBERS } from './group-scheduler.js';
+import { GatewayRequestError } from './member-edits.js';
+import { moveInBatches, type MoveOptions, type MoveReport } from './paced-moves.js';
+
+export interface GatewayAdminOptions {
+  db: Database;
+  settings: Settings;
+  nb: Client<Northbound>;
+  sb: Client<Southbound>;
+}
+
+/** What an operator can see and change of gateway placement. It lives as long as its clients. */
+export class GatewayAdmin {
+  readonly #settings: Settings;
+  readonly #nb: Replica<Northbound>;
+  readonly #sb: Replica<Southbound>;
+  readonly #bindings: Index<Southbound['Port_Binding']>;
+  readonly #keeper: GroupKeeper;
+
+  static async open(options: GatewayAdminOptions): Promise<GatewayAdmin> {
+    const { columns } = GroupKeeper;
+    const [nb, sb] = await Promise.all([
+      options.nb.monitor({
+        ...columns,
+        Logical_Switch_Port: { columns: columns.Logical_Switch_Port, anyOf: [['type', '==', 'external']] },
+      }),
+      options.sb.monitor({
+        Chassis: ['name', 'hostname', 'other_config'],
+        Port_Binding: {
+          columns: ['logical_port', 'chassis'],
+          anyOf: [
+            ['type', '==', 'chassisredirect'],
+            ['type', '==', 'l3gateway'],
+            ['type', '==', 'external'],
+          ],
+        },
+      }),
+    ]);
+    return new GatewayAdmin(options, nb as unknown as Replica<Northbound>, sb as unknown as Replica<Southbound>);
+  }
+
+  private constructor({ db, settings }: GatewayAdminOptions, nb: Replica<Northbound>, sb: Replica<Southbound>) {
+    this.#settings = settings;
+    this.#nb = nb;
+    this.#sb = sb;
+    this.#bindings = sb.index('Port_Binding', (binding) => [binding.logical_port]);
+    this.#keeper = new GroupKeeper({ db, settings, nb, chassis: () => this.#chassis() });
+  }
+
+  async view(): Promise<GatewayView> {
+    return new GatewayView(await this.#keeper.read('all'), {
+      settings: this.#settings,
+      chassis: this.#chassis(),
+      drained: drainedChassis(this.#nb.rows('NB_Global')),
+      claimantOf: (binding) => this.#claimantOf(binding),
+    });
+  }
+
+  /** Sets or clears the mark that keeps every ovnkeeper from putting this chassis into a group. It moves nothing. */
+  async setDrained(chassis: string, drained: boolean): Promise<void> {
+    const [global] = this.#nb.rows('NB_Global');
+    if (!global) throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
+    if (drainedChassis([global]).has(chassis) === drained) return;
+    const transaction = this.#nb.client.transaction();
+    transaction.expect('NB_Global', global._uuid);
+    const mark = drained ? drainMarkValue(new Date()) : undefined;
+    transaction.setKeys('NB_Global', global._uuid, 'external_ids', { [drainMarkKey(chassis)]: mark });
+    await transaction.commit();
+  }
+
+  /** Applies changes in batches. Each is confirmed in the southbound database before the next begins. */
+  move(changes: readonly GroupChange[], options: MoveOptions = {}): Promise<MoveReport> {
+    return moveInBatches(changes, { write: (batch) => this.#write(batch), claimantOf: (binding) => this.#claimantOf(binding) }, options);
+  }
+
+  async #write(changes: readonly GroupChange[]): Promise<GroupChange[]> {
+    const units = changes.map((change) => change.unit);
+    const byUnit = new Map(changes.map((change) => [change.unit, change]));
+    const report = await this.#keeper.write(units, { revise: 'chosen', changes: byUnit });
+    const failure = report.units.find(({ outcome }) => outcome === 'failed' || outcome === 'blocked');
+    if (failure) throw new Error(`cannot change the group of ${failure.unit}: ${failure.reason}`);
+
+    const groups = (await this.#keeper.read(units)).pools.flatMap((pool) => pool.groups);
+    const present = new Map(groups.map((group) => [group.unit, group.present]));
+    return changes.filter(({ unit, to }) => sameMembers(present.get(unit) ?? NO_MEMBERS, to));
+  }
+
+  #chassis(): Chassis[] {
+    return this.#sb.rows('Chassis').map(chassisFacts);
+  }
+
+  #claimantOf(binding: string): string | undefined {
+    const uuid = this.#bindings.get(binding)[0]?.chassis;
+    return uuid && this.#sb.get('Chassis', uuid)?.name;
+  }
+}

@@ -1,0 +1,215 @@
+import { candidates, drain, rebalance, schedule, summarize, type ChassisLoad, type Move } from '@ovnkeeper/l3-scheduler';
+import type { Chassis } from '@ovnkeeper/ovn';
+import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
+import type { Settings } from '../settings/settings.js';
+import { sameMembers, type Members } from './group-rows.js';
+import { asGateway, NO_MEMBERS, numbered, type Group, type Pool } from './group-scheduler.js';
+import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
+import type { Placements } from './placements.js';
+import { warningsAbout, whyNoCandidate } from './warnings.js';
+
+/** New members for the group of a router, a network or an external port. */
+export interface GroupChange {
+  readonly unit: UnitKey;
+  readonly name: string;
+  /** The priority of each chassis, best first. */
+  readonly from: ReadonlyMap<string, number>;
+  readonly to: ReadonlyMap<string, number>;
+  /** Whether the primary changes, which interrupts traffic for a moment. */
+  readonly movesPrimary: boolean;
+  /** The southbound port bindings that follow the primary. */
+  readonly bindings: readonly string[];
+}
+
+export interface GatewayLoad {
+  readonly chassis: readonly (ChassisLoad & { hostname: string; zones: readonly string[]; drained: boolean })[];
+  readonly unhosted: readonly { id: string; name: string; reason: string }[];
+  /** Chassis that are marked as drained and are not gateways now, as while they restart. */
+  readonly drainedAndAway: readonly string[];
+}
+
+export interface RouterGateway {
+  readonly id: string;
+  readonly name: string;
+  readonly physnets: readonly string[];
+  readonly zoneHints: readonly string[];
+  /** Its external network is tunnelled, so OVN does not fail it over. */
+  readonly pinned: boolean;
+  readonly members: readonly {
+    chassis: string;
+    hostname: string | undefined;
+    zones: readonly string[];
+    priority: number;
+    /** Whether it has claimed the gateway in the southbound database. */
+    active: boolean;
+    state: 'eligible' | 'drained' | 'ineligible' | 'gone';
+  }[];
+  readonly candidates: readonly string[];
+  readonly warnings: readonly string[];
+}
+
+export interface ViewFacts {
+  readonly settings: Settings;
+  readonly chassis: readonly Chassis[];
+  readonly drained: ReadonlySet<string>;
+  /** The chassis that has claimed a port binding. */
+  readonly claimantOf: (binding: string) => string | undefined;
+}
+
+/** The placement at one moment. Its `plan` methods only work out changes. */
+export class GatewayView {
+  readonly #placements: Placements;
+  readonly #facts: ViewFacts;
+  readonly #bindings = new Map<UnitKey, string[]>();
+
+  /** @internal */
+  constructor(placements: Placements, facts: ViewFacts) {
+    this.#placements = placements;
+    this.#facts = facts;
+    for (const { id, gateways } of placements.topology.routers) {
+      const names = gateways.map(({ portId, physnet }) => (physnet ? 'cr-' : '') + routerPortName(portId));
+      this.#bindings.set(unitKey('router', id), names);
+    }
+    for (const { id } of placements.topology.externalPorts) {
+      const unit = placements.servingUnitOf(id);
+      if (unit) this.#bindings.set(unit, [...(this.#bindings.get(unit) ?? []), id]);
+    }
+  }
+
+  /** The routers on each gateway chassis, by rank, and what its failure would do. */
+  load(): GatewayLoad {
+    const pool = this.#placements.routerPool;
+    const summary = summarize(pool.groups.map(asGateway), pool.chassis);
+    const unhosted = new Set(summary.unhosted);
+    const { drained } = this.#facts;
+    return {
+      chassis: summary.chassis.map((load) => {
+        const { hostname = '', zones = [] } = this.#chassisNamed(load.name) ?? {};
+        return { ...load, hostname, zones, drained: drained.has(load.name) };
+      }),
+      unhosted: pool.groups
+        .filter((group) => unhosted.has(group.unit))
+        .map((group) => ({
+          id: splitUnitKey(group.unit).id,
+          name: group.label,
+          reason: whyNoCandidate(group, pool) ?? 'it has candidates, and waits for a repair or a server to place it',
+        })),
+      drainedAndAway: [...drained].filter((name) => !pool.chassis.some((one) => one.name === name)).sort(),
+    };
+  }
+
+  /** Takes a router's id or name. */
+  router(wanted: string): RouterGateway {
+    const pool = this.#placements.routerPool;
+    const group = this.#routerGroup(wanted);
+    const { id } = splitUnitKey(group.unit);
+    const gateways = this.#placements.topology.routers.find((router) => router.id === id)?.gateways ?? [];
+    const eligible = candidates(group.needs, pool.chassis);
+    const claimants = this.#bindings.get(group.unit)?.map(this.#facts.claimantOf) ?? [];
+    const stateOf = (name: string): RouterGateway['members'][number]['state'] => {
+      if (!this.#chassisNamed(name)) return 'gone';
+      if (!eligible.includes(name)) return 'ineligible';
+      return this.#facts.drained.has(name) ? 'drained' : 'eligible';
+    };
+    return {
+      id,
+      name: group.label,
+      physnets: gateways.flatMap((gateway) => gateway.physnet ?? []),
+      zoneHints: group.needs.zoneHints,
+      pinned: group.serves === 'pinned router',
+      members: [...(group.present ?? [])].map(([chassis, priority]) => {
+        const { hostname, zones = [] } = this.#chassisNamed(chassis) ?? {};
+        return { chassis, hostname, zones, priority, active: claimants.includes(chassis), state: stateOf(chassis) };
+      }),
+      candidates: eligible,
+      warnings: warningsAbout(group, pool),
+    };
+  }
+
+  /** The name of the chassis that has this name or host name. One that only groups or marks name counts too. */
+  findChassis(wanted: string): string {
+    const isMember = this.#placements.pools.some((pool) => pool.groups.some((group) => group.present?.has(wanted)));
+    if (this.#chassisNamed(wanted) || this.#facts.drained.has(wanted) || isMember) return wanted;
+    const hosts = this.#facts.chassis.filter(({ hostname }) => hostname === wanted || hostname.split('.')[0] === wanted);
+    return theOnly(hosts, 'chassis', wanted, (one) => one.name).name;
+  }
+
+  hostnameOf(chassis: string): string | undefined {
+    return this.#chassisNamed(chassis)?.hostname;
+  }
+
+  planRebalance(options: { maxMoves?: number } = {}): GroupChange[] {
+    const pool = this.#placements.routerPool;
+    return this.#changes(pool, rebalance(pool.groups.map(asGateway), pool.chassis, options));
+  }
+
+  /** `stuck` lists the groups that must keep the chassis. */
+  planDrain(chassis: string): { changes: GroupChange[]; stuck: { unit: UnitKey; name: string; reason: string }[] } {
+    const { pools } = this.#placements;
+    const changes = pools.flatMap((pool) => this.#changes(pool, drain(pool.groups.map(asGateway), pool.chassis, chassis)));
+    const changed = new Set(changes.map((change) => change.unit));
+    const stuck = pools
+      .flatMap((pool) => pool.groups)
+      .filter((group) => group.present?.has(chassis) && !changed.has(group.unit))
+      .map(({ unit, label, foreign }) => ({
+        unit,
+        name: label,
+        reason: foreign ? 'its group belongs to another owner' : 'no other chassis can take it',
+      }));
+    return { changes, stuck };
+  }
+
+  /** Gives the chassis the free places that it can fill. No working primary moves. */
+  planUndrain(chassis: string): GroupChange[] {
+    const strategy = this.#facts.settings.ovn.ovn_l3_scheduler;
+    return this.#placements.pools.flatMap((pool) => {
+      const restored = pool.chassis.map((one) => (one.name === chassis ? { ...one, drained: false } : one));
+      const moves = schedule(pool.groups.map(asGateway), restored, { strategy });
+      return this.#changes(pool, moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis)));
+    });
+  }
+
+  /** Adds a chassis to one router's group, removes one, or sets its priority. */
+  planEdit(router: string, edit: MemberEdit): GroupChange[] {
+    const group = this.#routerGroup(router);
+    const to = editMembers(group, this.#placements.routerPool, { ...edit, chassis: this.findChassis(edit.chassis) });
+    return sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)];
+  }
+
+  #changes(pool: Pool, moves: readonly Move[]): GroupChange[] {
+    const lists = new Map(moves.map((move) => [move.gateway, move.to]));
+    return pool.groups.flatMap((group) => {
+      const list = lists.get(group.unit);
+      return list ? [this.#change(group, numbered(group, list))] : [];
+    });
+  }
+
+  #change({ unit, label, present: from = NO_MEMBERS }: Group, to: Members): GroupChange {
+    const [[before], [after]] = [from.keys(), to.keys()];
+    return { unit, name: label, from, to, movesPrimary: before !== after, bindings: this.#bindings.get(unit) ?? [] };
+  }
+
+  #chassisNamed(name: string): Chassis | undefined {
+    return this.#facts.chassis.find((one) => one.name === name);
+  }
+
+  #routerGroup(wanted: string): Group {
+    const { routers } = this.#placements.topology;
+    const byId = routers.filter((router) => router.id === wanted);
+    const matches = byId.length > 0 ? byId : routers.filter((router) => router.name === wanted);
+    const { id } = theOnly(matches, 'router', wanted, (router) => router.id);
+    const group = this.#placements.routerPool.groups.find(({ unit }) => unit === unitKey('router', id));
+    if (!group) throw new GatewayRequestError(`router ${wanted} has no gateway port in OVN`);
+    return group;
+  }
+}
+
+function theOnly<T>(matches: readonly T[], kind: string, wanted: string, idOf: (match: T) => string): T {
+  const [match, another] = matches;
+  if (!match) throw new GatewayRequestError(`there is no ${kind} ${JSON.stringify(wanted)}`);
+  if (!another) return match;
+  throw new GatewayRequestError(
+    `more than one ${kind} is called ${JSON.stringify(wanted)}; name one of ${matches.map(idOf).sort().join(', ')}`,
+  );
+}

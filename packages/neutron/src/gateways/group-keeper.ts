@@ -1,0 +1,78 @@
+import type { Replica } from '@ovnkeeper/ovsdb';
+import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
+import { unitKey } from '../model/names.js';
+import type { ModelOptions } from '../model/neutron-model.js';
+import { gatewayModel, loadLivePlacements } from './gateway-model.js';
+import type { Policy } from './group-scheduler.js';
+import { loadScope, type Placements, type Scope } from './placements.js';
+
+export interface GroupKeeperOptions extends ModelOptions {
+  /** A northbound replica with at least `GroupKeeper.columns`. */
+  nb: Replica;
+}
+
+/** Writes HA chassis groups, and the fields that follow from them, through the sync's engine. Use one call at a time. */
+export class GroupKeeper {
+  static readonly columns = {
+    NB_Global: ['external_ids'],
+    Logical_Router: ['name', 'options'],
+    Logical_Router_Port: ['name', 'external_ids', 'ha_chassis_group', 'gateway_chassis'],
+    Logical_Switch_Port: ['name', 'ha_chassis_group'],
+    HA_Chassis_Group: ['name', 'external_ids', 'ha_chassis'],
+    HA_Chassis: ['chassis_name', 'priority'],
+    Gateway_Chassis: ['chassis_name', 'priority'],
+  } as const;
+
+  readonly #options: GroupKeeperOptions;
+  readonly #engine: Reconciler;
+  #policy: Policy = { revise: 'broken' };
+
+  constructor(options: GroupKeeperOptions) {
+    this.#options = options;
+    this.#engine = new Reconciler({
+      client: options.nb.client,
+      replica: options.nb,
+      model: gatewayModel(options, () => this.#policy),
+      revisions: { pending: async () => [], settle: async () => {} },
+      // Nothing here is inserted for a port that Neutron has yet to write.
+      graceMs: 0,
+    });
+  }
+
+  /** Gives new members to the groups that have none or an ineligible one, and aligns what follows them. */
+  mend(scope: readonly UnitKey[] | 'all'): Promise<Report> {
+    return this.write(scope, { revise: 'broken' });
+  }
+
+  /** For a change of chassis: also fills short groups, trims long ones and spreads them over zones. */
+  reschedule(): Promise<Report> {
+    return this.write('all', { revise: 'all' });
+  }
+
+  /** @internal */
+  async write(scope: Scope, policy: Policy): Promise<Report> {
+    this.#policy = policy;
+    const plan = await this.#engine.plan(scope === 'all' ? scope : await this.#withFollowers(scope));
+    return this.#engine.apply(plan);
+  }
+
+  /** @internal The groups as they are. */
+  async read(scope: Scope): Promise<Placements> {
+    const policy: Policy = { revise: 'chosen', changes: new Map() };
+    return loadLivePlacements(this.#options, scope, await this.#engine.observe(), policy);
+  }
+
+  /** A router's networks follow its group, and a network's external ports follow the network's. */
+  async #withFollowers(scope: readonly UnitKey[]): Promise<UnitKey[]> {
+    const { db, settings } = this.#options;
+    const units = new Set(scope);
+    const named = await loadScope(db, scope, { settings });
+    for (const { id } of named.networks) units.add(unitKey('network', id));
+    for (const router of named.routers.filter(({ id }) => units.has(unitKey('router', id)))) {
+      for (const { networkId } of router.interfaces) units.add(unitKey('network', networkId));
+    }
+    const networks = [...units].filter((unit) => unit.startsWith('network:'));
+    for (const port of (await loadScope(db, networks, { settings })).externalPorts) units.add(unitKey('port', port.id));
+    return [...units];
+  }
+}
