@@ -44,10 +44,18 @@ export class GatewayAdmin {
         },
       }),
     ]);
-    return new GatewayAdmin(options, nb as unknown as Replica<Northbound>, sb as unknown as Replica<Southbound>);
+    return new GatewayAdmin(
+      options,
+      nb as unknown as Replica<Northbound>,
+      sb as unknown as Replica<Southbound>,
+    );
   }
 
-  private constructor({ db, settings }: GatewayAdminOptions, nb: Replica<Northbound>, sb: Replica<Southbound>) {
+  private constructor(
+    { db, settings }: GatewayAdminOptions,
+    nb: Replica<Northbound>,
+    sb: Replica<Southbound>,
+  ) {
     this.#settings = settings;
     this.#nb = nb;
     this.#sb = sb;
@@ -67,7 +75,8 @@ export class GatewayAdmin {
   /** Sets or clears the mark that keeps every ovnkeeper from putting this chassis into a group. It moves nothing. */
   async setDrained(chassis: string, drained: boolean): Promise<void> {
     const [global] = this.#nb.rows('NB_Global');
-    if (!global) throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
+    if (!global)
+      throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
     if (drainedChassis([global]).has(chassis) === drained) return;
     const transaction = this.#nb.client.transaction();
     transaction.expect('NB_Global', global._uuid);
@@ -78,7 +87,11 @@ export class GatewayAdmin {
 
   /** Applies changes in batches. Each is confirmed in the southbound database before the next begins. */
   move(changes: readonly GroupChange[], options: MoveOptions = {}): Promise<MoveReport> {
-    return moveInBatches(changes, { write: (batch) => this.#write(batch), claimantOf: (binding) => this.#claimantOf(binding) }, options);
+    return moveInBatches(
+      changes,
+      { write: (batch) => this.#write(batch), claimantOf: (binding) => this.#claimantOf(binding) },
+      options,
+    );
   }
 
   async #write(changes: readonly GroupChange[]): Promise<GroupChange[]> {

@@ -1,4 +1,12 @@
-import { candidates, drain, rebalance, schedule, summarize, type ChassisLoad, type Move } from '@ovnkeeper/l3-scheduler';
+import {
+  candidates,
+  drain,
+  rebalance,
+  schedule,
+  summarize,
+  type ChassisLoad,
+  type Move,
+} from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
@@ -23,7 +31,11 @@ export interface GroupChange {
 }
 
 export interface GatewayLoad {
-  readonly chassis: readonly (ChassisLoad & { hostname: string; zones: readonly string[]; drained: boolean })[];
+  readonly chassis: readonly (ChassisLoad & {
+    hostname: string;
+    zones: readonly string[];
+    drained: boolean;
+  })[];
   readonly unhosted: readonly { id: string; name: string; reason: string }[];
   /** Chassis that are marked as drained and are not gateways now, as while they restart. */
   readonly drainedAndAway: readonly string[];
@@ -93,7 +105,9 @@ export class GatewayView {
         .map((group) => ({
           id: splitUnitKey(group.unit).id,
           name: group.label,
-          reason: whyNoCandidate(group, pool) ?? 'it has candidates, and waits for a repair or a server to place it',
+          reason:
+            whyNoCandidate(group, pool) ??
+            'it has candidates, and waits for a repair or a server to place it',
         })),
       drainedAndAway: [...drained].filter((name) => !pool.chassis.some((one) => one.name === name)).sort(),
     };
@@ -120,7 +134,14 @@ export class GatewayView {
       pinned: group.serves === 'pinned router',
       members: [...(group.present ?? [])].map(([chassis, priority]) => {
         const { hostname, zones = [] } = this.#chassisNamed(chassis) ?? {};
-        return { chassis, hostname, zones, priority, active: claimants.includes(chassis), state: stateOf(chassis) };
+        return {
+          chassis,
+          hostname,
+          zones,
+          priority,
+          active: claimants.includes(chassis),
+          state: stateOf(chassis),
+        };
       }),
       candidates: eligible,
       warnings: warningsAbout(group, pool),
@@ -129,9 +150,13 @@ export class GatewayView {
 
   /** The name of the chassis that has this name or host name. One that only groups or marks name counts too. */
   findChassis(wanted: string): string {
-    const isMember = this.#placements.pools.some((pool) => pool.groups.some((group) => group.present?.has(wanted)));
+    const isMember = this.#placements.pools.some((pool) =>
+      pool.groups.some((group) => group.present?.has(wanted)),
+    );
     if (this.#chassisNamed(wanted) || this.#facts.drained.has(wanted) || isMember) return wanted;
-    const hosts = this.#facts.chassis.filter(({ hostname }) => hostname === wanted || hostname.split('.')[0] === wanted);
+    const hosts = this.#facts.chassis.filter(
+      ({ hostname }) => hostname === wanted || hostname.split('.')[0] === wanted,
+    );
     return theOnly(hosts, 'chassis', wanted, (one) => one.name).name;
   }
 
@@ -145,9 +170,14 @@ export class GatewayView {
   }
 
   /** `stuck` lists the groups that must keep the chassis. */
-  planDrain(chassis: string): { changes: GroupChange[]; stuck: { unit: UnitKey; name: string; reason: string }[] } {
+  planDrain(chassis: string): {
+    changes: GroupChange[];
+    stuck: { unit: UnitKey; name: string; reason: string }[];
+  } {
     const { pools } = this.#placements;
-    const changes = pools.flatMap((pool) => this.#changes(pool, drain(pool.groups.map(asGateway), pool.chassis, chassis)));
+    const changes = pools.flatMap((pool) =>
+      this.#changes(pool, drain(pool.groups.map(asGateway), pool.chassis, chassis)),
+    );
     const changed = new Set(changes.map((change) => change.unit));
     const stuck = pools
       .flatMap((pool) => pool.groups)
@@ -166,14 +196,20 @@ export class GatewayView {
     return this.#placements.pools.flatMap((pool) => {
       const restored = pool.chassis.map((one) => (one.name === chassis ? { ...one, drained: false } : one));
       const moves = schedule(pool.groups.map(asGateway), restored, { strategy });
-      return this.#changes(pool, moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis)));
+      return this.#changes(
+        pool,
+        moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis)),
+      );
     });
   }
 
   /** Adds a chassis to one router's group, removes one, or sets its priority. */
   planEdit(router: string, edit: MemberEdit): GroupChange[] {
     const group = this.#routerGroup(router);
-    const to = editMembers(group, this.#placements.routerPool, { ...edit, chassis: this.findChassis(edit.chassis) });
+    const to = editMembers(group, this.#placements.routerPool, {
+      ...edit,
+      chassis: this.findChassis(edit.chassis),
+    });
     return sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)];
   }
 
@@ -187,7 +223,14 @@ export class GatewayView {
 
   #change({ unit, label, present: from = NO_MEMBERS }: Group, to: Members): GroupChange {
     const [[before], [after]] = [from.keys(), to.keys()];
-    return { unit, name: label, from, to, movesPrimary: before !== after, bindings: this.#bindings.get(unit) ?? [] };
+    return {
+      unit,
+      name: label,
+      from,
+      to,
+      movesPrimary: before !== after,
+      bindings: this.#bindings.get(unit) ?? [],
+    };
   }
 
   #chassisNamed(name: string): Chassis | undefined {

@@ -53,7 +53,8 @@ export class GroupKeeper {
   async write(scope: Scope, policy: Policy): Promise<Report> {
     this.#policy = policy;
     const plan = await this.#engine.plan(scope === 'all' ? scope : await this.#withFollowers(scope));
-    return this.#engine.apply(plan);
+    // Replacing members deletes rows by the thousand, and this model deletes nothing that is in use.
+    return this.#engine.apply(plan, { allowMassDeletion: true });
   }
 
   /** @internal The groups as they are. */
@@ -72,7 +73,8 @@ export class GroupKeeper {
       for (const { networkId } of router.interfaces) units.add(unitKey('network', networkId));
     }
     const networks = [...units].filter((unit) => unit.startsWith('network:'));
-    for (const port of (await loadScope(db, networks, { settings })).externalPorts) units.add(unitKey('port', port.id));
+    for (const port of (await loadScope(db, networks, { settings })).externalPorts)
+      units.add(unitKey('port', port.id));
     return [...units];
   }
 }

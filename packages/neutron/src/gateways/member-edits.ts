@@ -25,7 +25,8 @@ export function editMembers(group: Group, pool: Pool, edit: MemberEdit): Members
     refuse(`chassis ${chassis} is not in the router's group`);
   }
 
-  const members = edit.kind === 'remove' ? without(present, chassis) : withPriority(group, chassis, edit.priority);
+  const members =
+    edit.kind === 'remove' ? without(present, chassis) : withPriority(group, chassis, edit.priority);
   const [primary] = members.keys();
   if (primary === undefined) refuse(`chassis ${chassis} is the router's only one; add another first`);
   if (primary !== [...present.keys()][0]) checkUsable(primary, group, pool);
@@ -45,13 +46,16 @@ function withPriority(group: Group, chassis: string, wanted: number | undefined)
   if (!Number.isInteger(priority) || priority < 0 || priority > HIGHEST_PRIORITY) {
     refuse(`a priority is a whole number from 0 to ${HIGHEST_PRIORITY}, not ${priority}`);
   }
-  for (const [name, taken] of others) if (taken === priority) refuse(`chassis ${name} has priority ${priority} already`);
+  for (const [name, taken] of others)
+    if (taken === priority) refuse(`chassis ${name} has priority ${priority} already`);
   return new Map([...others, [chassis, priority] as const].sort((left, right) => right[1] - left[1]));
 }
 
 function checkUsable(chassis: string, group: Group, pool: Pool): void {
   if (!candidates(group.needs, pool.chassis).includes(chassis)) {
-    refuse(`chassis ${chassis} cannot host the router: it must be a gateway on the router's physnets and in its zones`);
+    refuse(
+      `chassis ${chassis} cannot host the router: it must be a gateway on the router's physnets and in its zones`,
+    );
   }
   if (pool.chassis.some((one) => one.name === chassis && one.drained)) {
     refuse(`chassis ${chassis} is drained; undrain it first`);

@@ -35,13 +35,33 @@ export interface Mover {
 const STANDBY_BATCH = 500;
 const POLL_MS = 50;
 
-export async function moveInBatches(changes: readonly GroupChange[], mover: Mover, options: MoveOptions): Promise<MoveReport> {
+export async function moveInBatches(
+  changes: readonly GroupChange[],
+  mover: Mover,
+  options: MoveOptions,
+): Promise<MoveReport> {
   const { batchSize = 10, pauseMs = 3000, confirmMs = 30_000, signal, onProgress } = options;
-  if (!Number.isInteger(batchSize) || batchSize < 1) throw new RangeError(`batchSize must be 1 or more, not ${batchSize}`);
-  const primaryBatches = [...chunks(changes.filter((change) => change.movesPrimary), batchSize)];
+  if (!Number.isInteger(batchSize) || batchSize < 1)
+    throw new RangeError(`batchSize must be 1 or more, not ${batchSize}`);
+  const primaryBatches = [
+    ...chunks(
+      changes.filter((change) => change.movesPrimary),
+      batchSize,
+    ),
+  ];
   // Standbys go last: until then, a drain that is given up has taken no protection away.
-  const batches = [...primaryBatches, ...chunks(changes.filter((change) => !change.movesPrimary), STANDBY_BATCH)];
-  const report = { done: [] as GroupChange[], skipped: [] as GroupChange[], unconfirmed: [] as GroupChange[] };
+  const batches = [
+    ...primaryBatches,
+    ...chunks(
+      changes.filter((change) => !change.movesPrimary),
+      STANDBY_BATCH,
+    ),
+  ];
+  const report = {
+    done: [] as GroupChange[],
+    skipped: [] as GroupChange[],
+    unconfirmed: [] as GroupChange[],
+  };
 
   let next = 0;
   for (const batch of batches) {
@@ -52,9 +72,12 @@ export async function moveInBatches(changes: readonly GroupChange[], mover: Move
     next++;
 
     // A port that nobody has claimed carries no traffic, and may belong to a router that is switched off.
-    const claimed = new Set(batch.flatMap((change) => change.bindings).filter((name) => mover.claimantOf(name)));
+    const claimed = new Set(
+      batch.flatMap((change) => change.bindings).filter((name) => mover.claimantOf(name)),
+    );
     const written = new Set((await mover.write(prepared)).map((change) => change.unit));
-    const awaited = confirmMs === 0 ? [] : batch.filter((change) => change.movesPrimary && written.has(change.unit));
+    const awaited =
+      confirmMs === 0 ? [] : batch.filter((change) => change.movesPrimary && written.has(change.unit));
     const late = await awaitClaims(awaited, claimed, mover, confirmMs, signal);
     for (const change of batch) {
       if (!written.has(change.unit)) report.skipped.push(change);

@@ -2,7 +2,16 @@ import { keep, ref, type Choice, type Desired, type UnitKey } from '@ovnkeeper/r
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
-import { GROUP, groupNameOf, groupOf, isForeign, keptGroupRows, ROUTER_PORT, SWITCH_PORT, type PortRow } from './group-rows.js';
+import {
+  GROUP,
+  groupNameOf,
+  groupOf,
+  isForeign,
+  keptGroupRows,
+  ROUTER_PORT,
+  SWITCH_PORT,
+  type PortRow,
+} from './group-rows.js';
 import type { Pool, Situation } from './group-scheduler.js';
 import { placeNetworks, type Contribution } from './network-groups.js';
 import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
