@@ -1,1 +1,3 @@
-export {};
+export * from '../certificates.js';
+export * from '../cutting-proxy.js';
+export * from '../ovsdb-cluster.js';
