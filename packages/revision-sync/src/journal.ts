@@ -47,7 +47,7 @@ export interface JournalContents {
   cutOff: boolean;
 }
 
-export class Journal {
+export class Journal implements AsyncDisposable {
   readonly #file: FileHandle;
 
   private constructor(file: FileHandle) {
@@ -87,6 +87,10 @@ export class Journal {
 
   close(): Promise<void> {
     return this.#file.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
   }
 }
 

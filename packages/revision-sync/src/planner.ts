@@ -20,6 +20,8 @@ export interface PlanOptions {
   force?: boolean | undefined;
   /** Also take in the units that those in scope affect or need. */
   follow?: boolean | undefined;
+  /** Units that the caller has just changed in the source itself. Nobody else is about to write their rows. */
+  ownChanges?: ReadonlySet<UnitKey> | undefined;
   signal?: AbortSignal | undefined;
   /** Hears how many units have been compared. */
   onProgress?: ((done: number, total: number) => void) | undefined;
@@ -152,6 +154,7 @@ export class Planner {
 
   /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */
   #decideWait(diff: UnitDiff, plan: UnitPlan, steps: readonly Step[], sourceNow: number): boolean {
+    if (this.#options.ownChanges?.has(diff.unit) && !stampAhead(diff)) return true;
     const youthLeft = this.#patience.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
     if (youthLeft > 0 && plan.changes.length > 0) plan.recent = true;
 

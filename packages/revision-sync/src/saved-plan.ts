@@ -53,10 +53,8 @@ export async function savePlan(
   await rename(draft, path);
 }
 
-export async function readSavedPlan(
-  path: string,
-  stamp: { column: string; key: string },
-): Promise<SavedPlan> {
+/** `stampKey` is the key of the model's stamp. */
+export async function readSavedPlan(path: string, stampKey: string): Promise<SavedPlan> {
   const json = parseJson(await readFile(path, 'utf8'));
   checkHeader(json, FORMAT, path);
   const { issues } = v.safeParse(fileSchema, json, { abortEarly: true });
@@ -67,7 +65,7 @@ export async function readSavedPlan(
     sourceChanges: SourceChange[];
   };
   // A revision moves on with every change of status, and says nothing of what a row does.
-  const fingerprint = (change: object, unit: string): string => unit + canonical(change, stamp.key);
+  const fingerprint = (change: object, unit: string): string => unit + canonical(change, stampKey);
   const sourceFingerprint = ({ unit, table, summary }: SourceChange): string =>
     fingerprint({ table, summary }, unit);
   const saved = new Set([

@@ -9,8 +9,11 @@ export interface SqlChange {
   table: string;
   /** One line for people. It is the same whenever the same repair is planned, so saved plans can match it. */
   summary: string;
-  /** Checks again inside its own transaction, and does nothing if the need has gone. */
-  apply(): Promise<void>;
+  /**
+   * Checks again inside its own transaction, and does nothing if the need has gone.
+   * Returns the units whose rows in OVN follow from what it wrote.
+   */
+  apply(): Promise<readonly UnitKey[] | void>;
 }
 
 /** Something wrong that a repair cannot put right. */

@@ -1,0 +1,89 @@
+import { neutronOptions, parseUnitKey } from '@ovnkeeper/neutron';
+import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { addConfigFlags } from '@ovnkeeper/service';
+import { Command, InvalidArgumentError, Option } from 'commander';
+
+export interface Flags {
+  format: 'text' | 'json';
+  only?: UnitKey[];
+  detailedExitcode?: boolean;
+  savePlan?: string;
+  journal?: string;
+  allowMassDeletion?: boolean;
+  force?: boolean;
+  sync_plugin?: string;
+  migration_plugin?: string;
+}
+
+export type Action = { verb: 'sync' } | { verb: 'apply' | 'undo'; file: string };
+
+export interface CommandLine {
+  action: Action;
+  flags: Flags;
+  /** The flags that set options, as the settings loader takes them. */
+  configArgs: string[];
+  /** Mode `add` is kept apart from the options, because Python rejects it in a file that both read. */
+  addOnly: boolean;
+}
+
+const MODE = 'ovn.neutron_sync_mode';
+const MODE_FLAG = '--ovn-neutron_sync_mode=';
+
+const EXIT_STATUS = `
+Exit status: 0, or 1 when it failed or a repair left something wrong, or 2 for bad flags.`;
+
+/** Exits for `--help` and for bad flags. */
+export function parseCommandLine(argv: readonly string[]): CommandLine {
+  const program = new Command('ovnkeeper-sync')
+    .description("Shows where OVN differs from Neutron's database, and repairs it.")
+    .version('0.1.0')
+    .configureHelp({ showGlobalOptions: true });
+  const configArgs = addConfigFlags(program, {
+    ...neutronOptions,
+    [MODE]: {
+      ...neutronOptions[MODE],
+      choices: [...neutronOptions[MODE].choices, 'add'],
+      help: 'log: only show. add: repair, but never delete. repair. migrate: repair and convert from ML2/OVS.',
+    },
+  });
+  program
+    .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'))
+    .option('--only <unit>', 'look at one unit, such as router:<id>; may be repeated', addUnits)
+    .option('--detailed-exitcode', 'exit 3 when differences were found')
+    .option('--save-plan <file>', 'write the plan to a file, for review and "apply"')
+    .option('--journal <file>', 'record each batch before it is sent, for "undo"')
+    .option('--allow-mass-deletion', 'go ahead with a plan that deletes much that Neutron has no record of')
+    .option('--force', "overwrite rows that are newer than Neutron's, after restoring its database")
+    .option('--sync_plugin <name>', 'run one half only: neutron_nb_sync or neutron_sb_sync')
+    .option('--migration_plugin <name>', 'for mode migrate: neutron')
+    .addHelpText('after', EXIT_STATUS);
+
+  let action: Action = { verb: 'sync' };
+  program.action(() => {});
+  program
+    .command('apply <file>')
+    .description('plan again, and do only what the saved plan holds too')
+    .action((file: string) => void (action = { verb: 'apply', file }));
+  program
+    .command('undo <file>')
+    .description('reverse a journal, skipping what has changed since')
+    .action((file: string) => void (action = { verb: 'undo', file }));
+  program.parse(argv);
+
+  const args = configArgs();
+  const add = `${MODE_FLAG}add`;
+  return {
+    action,
+    flags: program.opts<Flags>(),
+    configArgs: args.map((arg) => (arg === add ? `${MODE_FLAG}repair` : arg)),
+    addOnly: args.findLast((arg) => arg.startsWith(MODE_FLAG)) === add,
+  };
+}
+
+function addUnits(text: string, earlier: UnitKey[] = []): UnitKey[] {
+  try {
+    return [...earlier, ...text.split(',').map(parseUnitKey)];
+  } catch (error) {
+    throw new InvalidArgumentError((error as Error).message);
+  }
+}

@@ -1,0 +1,26 @@
+// The output of `--format json`. Fields may be added within a version, never changed.
+import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
+import type { UndoResult } from '@ovnkeeper/revision-sync';
+import { summarize } from '../summary.js';
+
+export function planJson(plan: SyncPlan, report: SyncReport | undefined): object {
+  const errors = new Map(report?.sql.map(({ change, error }) => [change, error]));
+  const sql = (change: SqlChange): object => {
+    const { unit, name, kind, table, summary } = change;
+    return { unit, name, kind, table, summary, error: errors.get(change) };
+  };
+  return {
+    version: 1,
+    mode: plan.request.mode,
+    summary: summarize(plan, report),
+    units: plan.northbound.units.map(({ waitMs: _, ...unit }) => unit),
+    sql: plan.sql.map(sql),
+    withheldSql: plan.withheldSql.map(sql),
+    findings: plan.findings,
+    results: report?.northbound.map(({ unit, name, outcome, reason }) => ({ unit, name, outcome, reason })),
+  };
+}
+
+export function undoJson(results: readonly UndoResult[], cutOff: boolean): object {
+  return { version: 1, mode: 'undo', cutOff, results };
+}

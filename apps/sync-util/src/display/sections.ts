@@ -1,0 +1,122 @@
+// What there is to say, before it is laid out for a terminal or for a pipe.
+import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
+import type { Change, UndoResult } from '@ovnkeeper/revision-sync';
+import { summarize, type Summary } from '../summary.js';
+import { describeChange, type Item } from './changes.js';
+
+export interface Group {
+  unit: string;
+  name?: string | undefined;
+  items: Item[];
+}
+
+export interface Section {
+  title?: string;
+  /** Stands for the title where each line must make sense alone. */
+  tag?: string;
+  groups: Group[];
+  /** A closing sentence. */
+  verdict?: { text: string; tone: 'good' | 'notice' | 'bad' };
+}
+
+type Entry = [about: { unit: string; name?: string | undefined }, item: Item];
+
+export function planSections(plan: SyncPlan): Section[] {
+  const { units } = plan.northbound;
+  const changes = units.flatMap((unit) => unit.changes.map((change) => [unit, change] as const));
+  const isUnmarked = (change: Change): boolean => change.kind === 'delete' && change.unmarked === true;
+  const described = ([unit, change]: readonly [Entry[0], Change]): Entry => [unit, describeChange(change)];
+  const findings = (severity: string): Entry[] =>
+    plan.findings.filter((each) => each.severity === severity).map((each) => [each, note(each.message)]);
+
+  return [
+    section({}, [
+      ...changes.filter(([, change]) => !isUnmarked(change)).map(described),
+      ...plan.sql.map(sqlEntry),
+      ...units.filter((unit) => unit.recent).map((unit): Entry => [unit, note('changed moments ago: the API may still be writing it')]),
+    ]),
+    section(
+      { title: 'SNAT rules to delete (they carry no marker, so they may have been added by hand)', tag: 'unmarked SNAT' },
+      changes.filter(([, change]) => isUnmarked(change)).map(described),
+    ),
+    section(
+      { title: "Other owners' rows that go with a deleted parent", tag: 'foreign' },
+      changes.flatMap(([unit, change]) =>
+        (change.kind === 'delete' ? (change.foreignChildren ?? []) : []).map(
+          ({ table, name }): Entry => [unit, { sign: '-', text: `${table} ${name}, in ${change.table} ${change.key}` }],
+        ),
+      ),
+    ),
+    section({ title: plan.request.savedPlan ? 'Not in the saved plan, so left as it is' : 'Left as it is in this mode', tag: 'withheld' }, [
+      ...units.flatMap((unit) => unit.withheld.map((change) => described([unit, change]))),
+      ...plan.withheldSql.map(sqlEntry),
+    ]),
+    section({ title: 'Cannot be repaired', tag: 'problem' }, [
+      ...units.flatMap((unit): Entry[] => (unit.blocked === undefined ? [] : [[unit, note(unit.blocked)]])),
+      ...findings('problem'),
+    ]),
+    section({ title: 'Warnings', tag: 'warning' }, [
+      ...units.flatMap((unit) => unit.warnings.map((warning): Entry => [unit, note(warning)])),
+      ...findings('warning'),
+    ]),
+    { groups: [], verdict: planVerdict(summarize(plan)) },
+  ];
+}
+
+export function resultSections(plan: SyncPlan, report: SyncReport | undefined): Section[] {
+  if (!report) return [];
+  const { differences, withheld, repaired, leftWrong } = summarize(plan, report);
+  if (differences - withheld + repaired + leftWrong === 0) return [];
+  const left = section({ title: 'Still wrong', tag: 'not repaired' }, [
+    ...report.northbound
+      .filter(({ outcome }) => outcome !== 'applied')
+      .map((result): Entry => [result, note(`${result.outcome}: ${result.reason}`)]),
+    ...report.sql.flatMap(({ change, error }): Entry[] => (error ? [[change, note(`${change.summary}: ${error}`)]] : [])),
+  ]);
+  const text = `Repaired ${count(repaired, 'difference')}${leftWrong > 0 ? `; ${leftWrong} still wrong` : ''}.`;
+  return [left, { groups: [], verdict: { text, tone: leftWrong > 0 ? 'bad' : 'good' } }];
+}
+
+export function undoSections(results: readonly UndoResult[], cutOff: boolean): Section[] {
+  const having = (outcome: UndoResult['outcome']): UndoResult[] => results.filter((each) => each.outcome === outcome);
+  const [restored, unchanged, skipped] = [having('restored'), having('unchanged'), having('skipped')];
+  const text =
+    `Undone: ${restored.length} restored, ${unchanged.length} as before already, ${skipped.length} skipped.` +
+    (cutOff ? ' The journal ends in the middle of a record, which was ignored.' : '');
+  return [
+    section({}, restored.map((result) => [result, { sign: '~', text: 'restored' }])),
+    section({ title: 'Changed since, so skipped', tag: 'skipped' }, skipped.map((result) => [result, note(`changed since: ${result.reason}`)])),
+    { groups: [], verdict: { text, tone: skipped.length > 0 ? 'bad' : 'good' } },
+  ];
+}
+
+function planVerdict({ examined, differences, units, withheld, problems, warnings }: Summary): NonNullable<Section['verdict']> {
+  const extras = [
+    withheld > 0 && `${withheld} withheld`,
+    problems > 0 && count(problems, 'problem'),
+    warnings > 0 && count(warnings, 'warning'),
+  ].filter(Boolean);
+  const tail = extras.length > 0 ? ` (${extras.join(', ')}).` : '.';
+  if (differences > 0) {
+    return { text: `${count(differences, 'difference')} in ${units} of ${count(examined, 'resource')}${tail}`, tone: 'notice' };
+  }
+  return { text: `No differences in ${count(examined, 'resource')}${tail}`, tone: problems > 0 ? 'bad' : 'good' };
+}
+
+function section(heading: Pick<Section, 'title' | 'tag'>, entries: readonly Entry[]): Section {
+  const groups = new Map<string, Group>();
+  for (const [{ unit, name }, item] of entries) {
+    const group = groups.get(unit) ?? { unit, name, items: [] };
+    groups.set(unit, group);
+    group.items.push(item);
+  }
+  return { ...heading, groups: [...groups.values()] };
+}
+
+function sqlEntry(change: SqlChange): Entry {
+  const sign = ({ insert: '+', update: '~', delete: '-' } as const)[change.kind];
+  return [change, { sign, text: `SQL ${change.table}: ${change.summary}` }];
+}
+
+const note = (text: string): Item => ({ sign: '!', text });
+const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? '' : 's'}`;

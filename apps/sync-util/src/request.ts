@@ -1,0 +1,39 @@
+// Turns flags and settings into a request, refusing what upstream's utility refuses.
+import type { Settings, SyncMode, SyncRequest } from '@ovnkeeper/neutron';
+import { readSavedPlan } from '@ovnkeeper/revision-sync';
+import type { CommandLine } from './command-line.js';
+
+const SIDE_OF_PLUGIN = new Map<string, SyncRequest['side']>([
+  ['neutron_nb_sync', 'northbound'],
+  ['neutron_sb_sync', 'southbound'],
+]);
+
+export function checkIsOvnCloud({ DEFAULT: { core_plugin: core }, ml2 }: Settings): void {
+  const hint = 'name both neutron.conf and ml2_conf.ini with --config-file';
+  if (!core) throw new Error(`[DEFAULT] core_plugin is not set: ${hint}`);
+  if (core !== 'ml2' && !core.endsWith('.Ml2Plugin')) throw new Error(`[DEFAULT] core_plugin is "${core}", not ml2`);
+  if (!ml2.mechanism_drivers.includes('ovn')) throw new Error(`[ml2] mechanism_drivers does not include ovn: ${hint}`);
+}
+
+export async function requestOf(commandLine: CommandLine, settings: Settings): Promise<SyncRequest> {
+  const { action, flags } = commandLine;
+  const { sync_plugin: plugin, migration_plugin: migration } = flags;
+  if (plugin !== undefined && !SIDE_OF_PLUGIN.has(plugin)) {
+    throw new Error(`sync plugin "${plugin}" is not supported; only ${[...SIDE_OF_PLUGIN.keys()].join(' and ')} are`);
+  }
+  if (migration !== undefined && migration !== 'neutron') {
+    throw new Error(`migration plugin "${migration}" is not supported; only neutron is`);
+  }
+
+  const request = { scope: flags.only, side: SIDE_OF_PLUGIN.get(plugin ?? ''), force: flags.force };
+  if (action.verb !== 'apply') return { ...request, mode: modeOf(commandLine, settings) };
+  const savedPlan = await readSavedPlan(action.file, 'neutron:revision_number');
+  return { ...request, savedPlan, mode: commandLine.addOnly ? 'add' : 'repair' };
+}
+
+function modeOf({ addOnly }: CommandLine, { ovn }: Settings): SyncMode {
+  if (ovn.neutron_sync_mode === 'off') {
+    throw new Error('the sync mode is "off": give --ovn-neutron_sync_mode log, add, repair or migrate');
+  }
+  return addOnly ? 'add' : ovn.neutron_sync_mode;
+}

@@ -1,0 +1,88 @@
+import { applySync, loadSettings, neutronOptions, openCloud, planSync, type OpenCloud, type Settings } from '@ovnkeeper/neutron';
+import { secretsIn } from '@ovnkeeper/oslo-config';
+import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
+import { createLogger, type Logger } from '@ovnkeeper/service';
+import type { CommandLine } from './command-line.js';
+import { createDisplay, type Display } from './display/display.js';
+import { checkIsOvnCloud, requestOf } from './request.js';
+import { summarize } from './summary.js';
+
+const EXIT = { done: 0, failed: 1, differences: 3 };
+
+/** A one-shot command outlasts an election or a restart, but not an outage. */
+const LONGEST_OUTAGE_MS = 30_000;
+
+/** Returns the exit status. `secrets` is filled as soon as they are known, for the caller's error message. */
+export async function runCommand(commandLine: CommandLine, secrets: string[]): Promise<number> {
+  const settings = await loadSettings({ args: commandLine.configArgs, env: process.env, defaults: 'sync' });
+  secrets.push(...secretsIn(neutronOptions, settings));
+  checkIsOvnCloud(settings);
+
+  const logger = await loggerFor(settings, secrets);
+  await using display = await createDisplay(commandLine.flags.format, logger);
+  const { action } = commandLine;
+  const job = { settings, display, logger };
+  return await (action.verb === 'undo' ? undo(action.file, job) : sync(commandLine, job));
+}
+
+interface Job {
+  settings: Settings;
+  display: Display;
+  logger: Logger | undefined;
+}
+
+async function sync(commandLine: CommandLine, job: Job): Promise<number> {
+  const { flags } = commandLine;
+  const { display } = job;
+  const request = await requestOf(commandLine, job.settings);
+  const writes = request.mode !== 'log';
+  const journalFile = writes ? flags.journal : undefined;
+  await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
+  await using cloud = await open(job, journal !== undefined);
+
+  display.progress('Reading Neutron');
+  const onProgress = (done: number, total: number): void => display.progress('Comparing', done / total);
+  const plan = await planSync(cloud, { ...request, onProgress });
+  if (flags.savePlan !== undefined) await savePlan(flags.savePlan, plan.northbound, plan.sql);
+  display.plan(plan);
+
+  const repair = (): ReturnType<typeof applySync> =>
+    applySync(cloud, plan, {
+      journal,
+      allowMassDeletion: flags.allowMassDeletion,
+      wait: true,
+      onProgress: (done, total) => display.progress('Repairing', done / total),
+      onWait: (units, waitMs) => display.waiting(units, waitMs),
+    }).catch((error: unknown) => {
+      if (!(error instanceof MassDeletionError)) throw error;
+      display.result(plan, undefined);
+      throw new Error(`${error.message} If so, give --allow-mass-deletion.`);
+    });
+  const report = writes ? await repair() : undefined;
+  display.result(plan, report);
+
+  const summary = summarize(plan, report);
+  if (report && summary.leftWrong > 0) return EXIT.failed;
+  const differs = summary.differences + summary.problems > 0;
+  return flags.detailedExitcode && differs ? EXIT.differences : EXIT.done;
+}
+
+async function undo(file: string, job: Job): Promise<number> {
+  const journal = await Journal.read(file);
+  await using cloud = await open(job, true);
+  const onProgress = (done: number, total: number): void => job.display.progress('Undoing', done / total);
+  const results = await cloud.sync.undo(journal, { onProgress });
+  job.display.undone(results, journal.cutOff);
+  return results.some(({ outcome }) => outcome === 'skipped') ? EXIT.failed : EXIT.done;
+}
+
+async function open({ settings, display, logger }: Job, everyColumn: boolean): Promise<OpenCloud> {
+  display.progress('Reading OVN');
+  return openCloud(settings, { everyColumn, logger, longestOutageMs: LONGEST_OUTAGE_MS });
+}
+
+/** Standard output already tells all, so there is a log only where the settings ask for one. */
+async function loggerFor({ DEFAULT: options }: Settings, secrets: string[]): Promise<Logger | undefined> {
+  if (!options.debug && !options.log_file && !options.log_dir) return undefined;
+  return createLogger(options, { name: 'ovnkeeper-sync', secrets });
+}
