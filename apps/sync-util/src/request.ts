@@ -11,15 +11,19 @@ const SIDE_OF_PLUGIN = new Map<string, SyncRequest['side']>([
 export function checkIsOvnCloud({ DEFAULT: { core_plugin: core }, ml2 }: Settings): void {
   const hint = 'name both neutron.conf and ml2_conf.ini with --config-file';
   if (!core) throw new Error(`[DEFAULT] core_plugin is not set: ${hint}`);
-  if (core !== 'ml2' && !core.endsWith('.Ml2Plugin')) throw new Error(`[DEFAULT] core_plugin is "${core}", not ml2`);
-  if (!ml2.mechanism_drivers.includes('ovn')) throw new Error(`[ml2] mechanism_drivers does not include ovn: ${hint}`);
+  if (core !== 'ml2' && !core.endsWith('.Ml2Plugin'))
+    throw new Error(`[DEFAULT] core_plugin is "${core}", not ml2`);
+  if (!ml2.mechanism_drivers.includes('ovn'))
+    throw new Error(`[ml2] mechanism_drivers does not include ovn: ${hint}`);
 }
 
 export async function requestOf(commandLine: CommandLine, settings: Settings): Promise<SyncRequest> {
   const { action, flags } = commandLine;
   const { sync_plugin: plugin, migration_plugin: migration } = flags;
   if (plugin !== undefined && !SIDE_OF_PLUGIN.has(plugin)) {
-    throw new Error(`sync plugin "${plugin}" is not supported; only ${[...SIDE_OF_PLUGIN.keys()].join(' and ')} are`);
+    throw new Error(
+      `sync plugin "${plugin}" is not supported; only ${[...SIDE_OF_PLUGIN.keys()].join(' and ')} are`,
+    );
   }
   if (migration !== undefined && migration !== 'neutron') {
     throw new Error(`migration plugin "${migration}" is not supported; only neutron is`);

@@ -1,4 +1,12 @@
-import { applySync, loadSettings, neutronOptions, openCloud, planSync, type OpenCloud, type Settings } from '@ovnkeeper/neutron';
+import {
+  applySync,
+  loadSettings,
+  neutronOptions,
+  openCloud,
+  planSync,
+  type OpenCloud,
+  type Settings,
+} from '@ovnkeeper/neutron';
 import { secretsIn } from '@ovnkeeper/oslo-config';
 import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
 import { createLogger, type Logger } from '@ovnkeeper/service';

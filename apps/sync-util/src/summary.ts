@@ -17,14 +17,21 @@ export interface Summary {
   leftWrong: number;
 }
 
-export function summarize({ northbound, sql, withheldSql, findings }: SyncPlan, report?: SyncReport): Summary {
+export function summarize(
+  { northbound, sql, withheldSql, findings }: SyncPlan,
+  report?: SyncReport,
+): Summary {
   const { units, examined } = northbound;
   const sum = <Item>(items: readonly Item[], count: (item: Item) => number | boolean): number =>
     items.reduce((total, item) => total + Number(count(item)), 0);
 
   const withheld = sum(units, (unit) => unit.withheld.length) + withheldSql.length;
   const faults = sum(findings, ({ severity }) => severity === 'problem');
-  const differing = [...units.filter((unit) => unit.changes.length + unit.withheld.length > 0), ...sql, ...withheldSql];
+  const differing = [
+    ...units.filter((unit) => unit.changes.length + unit.withheld.length > 0),
+    ...sql,
+    ...withheldSql,
+  ];
   const results = report?.northbound ?? [];
   const sqlFailures = sum(report?.sql ?? [], ({ error }) => error !== undefined);
   return {
@@ -34,7 +41,10 @@ export function summarize({ northbound, sql, withheldSql, findings }: SyncPlan, 
     withheld,
     problems: sum(units, (unit) => unit.blocked !== undefined) + faults,
     warnings: sum(units, (unit) => unit.warnings.length) + findings.length - faults,
-    repaired: sum(results, ({ outcome, changes }) => outcome === 'applied' && changes.length) + (report?.sql.length ?? 0) - sqlFailures,
+    repaired:
+      sum(results, ({ outcome, changes }) => outcome === 'applied' && changes.length) +
+      (report?.sql.length ?? 0) -
+      sqlFailures,
     leftWrong: report ? sum(results, ({ outcome }) => outcome !== 'applied') + sqlFailures + faults : 0,
   };
 }

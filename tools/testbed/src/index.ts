@@ -1,6 +1,7 @@
 export * from './cloud.js';
 export * from './cost.js';
 export * from './mariadb.js';
+export * from './northbound-content.js';
 export * from './ovsdb-server.js';
 export * from './ovsdb-wire.js';
 export * from './paths.js';

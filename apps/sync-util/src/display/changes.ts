@@ -17,7 +17,11 @@ export function describeChange(change: Change): Item {
     case 'delete':
       return { sign: '-', text: row, columns: columnsOf(change.row) };
     case 'update':
-      return { sign: '~', text: `${row} ${change.field}`, values: { from: show(change.from), to: show(change.to) } };
+      return {
+        sign: '~',
+        text: `${row} ${change.field}`,
+        values: { from: show(change.from), to: show(change.to) },
+      };
     case 'move':
       return { sign: '~', text: `${row} parent`, values: { from: show(change.from), to: show(change.to) } };
     case 'link':

@@ -28,7 +28,8 @@ export async function createDisplay(format: 'text' | 'json', logger: Logger | un
     const made = format === 'text' || logger ? sections() : [];
     if (format === 'text') write(onTerminal ? terminalLines(made, stdout.hasColors(env)) : plainLines(made));
     for (const section of logger ? made : []) {
-      for (const line of plainLines([section])) logger?.[section.groups.length > 0 ? 'warn' : 'info']({ line }, 'sync');
+      for (const line of plainLines([section]))
+        logger?.[section.groups.length > 0 ? 'warn' : 'info']({ line }, 'sync');
     }
   };
 

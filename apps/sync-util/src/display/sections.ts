@@ -33,24 +33,38 @@ export function planSections(plan: SyncPlan): Section[] {
     section({}, [
       ...changes.filter(([, change]) => !isUnmarked(change)).map(described),
       ...plan.sql.map(sqlEntry),
-      ...units.filter((unit) => unit.recent).map((unit): Entry => [unit, note('changed moments ago: the API may still be writing it')]),
+      ...units
+        .filter((unit) => unit.recent)
+        .map((unit): Entry => [unit, note('changed moments ago: the API may still be writing it')]),
     ]),
     section(
-      { title: 'SNAT rules to delete (they carry no marker, so they may have been added by hand)', tag: 'unmarked SNAT' },
+      {
+        title: 'SNAT rules to delete (they carry no marker, so they may have been added by hand)',
+        tag: 'unmarked SNAT',
+      },
       changes.filter(([, change]) => isUnmarked(change)).map(described),
     ),
     section(
       { title: "Other owners' rows that go with a deleted parent", tag: 'foreign' },
       changes.flatMap(([unit, change]) =>
-        (change.kind === 'delete' ? (change.foreignChildren ?? []) : []).map(
-          ({ table, name }): Entry => [unit, { sign: '-', text: `${table} ${name}, in ${change.table} ${change.key}` }],
-        ),
+        (change.kind === 'delete' ? (change.foreignChildren ?? []) : []).map(({ table, name }): Entry => [
+          unit,
+          { sign: '-', text: `${table} ${name}, in ${change.table} ${change.key}` },
+        ]),
       ),
     ),
-    section({ title: plan.request.savedPlan ? 'Not in the saved plan, so left as it is' : 'Left as it is in this mode', tag: 'withheld' }, [
-      ...units.flatMap((unit) => unit.withheld.map((change) => described([unit, change]))),
-      ...plan.withheldSql.map(sqlEntry),
-    ]),
+    section(
+      {
+        title: plan.request.savedPlan
+          ? 'Not in the saved plan, so left as it is'
+          : 'Left as it is in this mode',
+        tag: 'withheld',
+      },
+      [
+        ...units.flatMap((unit) => unit.withheld.map((change) => described([unit, change]))),
+        ...plan.withheldSql.map(sqlEntry),
+      ],
+    ),
     section({ title: 'Cannot be repaired', tag: 'problem' }, [
       ...units.flatMap((unit): Entry[] => (unit.blocked === undefined ? [] : [[unit, note(unit.blocked)]])),
       ...findings('problem'),
@@ -71,26 +85,42 @@ export function resultSections(plan: SyncPlan, report: SyncReport | undefined): 
     ...report.northbound
       .filter(({ outcome }) => outcome !== 'applied')
       .map((result): Entry => [result, note(`${result.outcome}: ${result.reason}`)]),
-    ...report.sql.flatMap(({ change, error }): Entry[] => (error ? [[change, note(`${change.summary}: ${error}`)]] : [])),
+    ...report.sql.flatMap(({ change, error }): Entry[] =>
+      error ? [[change, note(`${change.summary}: ${error}`)]] : [],
+    ),
   ]);
   const text = `Repaired ${count(repaired, 'difference')}${leftWrong > 0 ? `; ${leftWrong} still wrong` : ''}.`;
   return [left, { groups: [], verdict: { text, tone: leftWrong > 0 ? 'bad' : 'good' } }];
 }
 
 export function undoSections(results: readonly UndoResult[], cutOff: boolean): Section[] {
-  const having = (outcome: UndoResult['outcome']): UndoResult[] => results.filter((each) => each.outcome === outcome);
+  const having = (outcome: UndoResult['outcome']): UndoResult[] =>
+    results.filter((each) => each.outcome === outcome);
   const [restored, unchanged, skipped] = [having('restored'), having('unchanged'), having('skipped')];
   const text =
     `Undone: ${restored.length} restored, ${unchanged.length} as before already, ${skipped.length} skipped.` +
     (cutOff ? ' The journal ends in the middle of a record, which was ignored.' : '');
   return [
-    section({}, restored.map((result) => [result, { sign: '~', text: 'restored' }])),
-    section({ title: 'Changed since, so skipped', tag: 'skipped' }, skipped.map((result) => [result, note(`changed since: ${result.reason}`)])),
+    section(
+      {},
+      restored.map((result) => [result, { sign: '~', text: 'restored' }]),
+    ),
+    section(
+      { title: 'Changed since, so skipped', tag: 'skipped' },
+      skipped.map((result) => [result, note(`changed since: ${result.reason}`)]),
+    ),
     { groups: [], verdict: { text, tone: skipped.length > 0 ? 'bad' : 'good' } },
   ];
 }
 
-function planVerdict({ examined, differences, units, withheld, problems, warnings }: Summary): NonNullable<Section['verdict']> {
+function planVerdict({
+  examined,
+  differences,
+  units,
+  withheld,
+  problems,
+  warnings,
+}: Summary): NonNullable<Section['verdict']> {
   const extras = [
     withheld > 0 && `${withheld} withheld`,
     problems > 0 && count(problems, 'problem'),
@@ -98,9 +128,15 @@ function planVerdict({ examined, differences, units, withheld, problems, warning
   ].filter(Boolean);
   const tail = extras.length > 0 ? ` (${extras.join(', ')}).` : '.';
   if (differences > 0) {
-    return { text: `${count(differences, 'difference')} in ${units} of ${count(examined, 'resource')}${tail}`, tone: 'notice' };
+    return {
+      text: `${count(differences, 'difference')} in ${units} of ${count(examined, 'resource')}${tail}`,
+      tone: 'notice',
+    };
   }
-  return { text: `No differences in ${count(examined, 'resource')}${tail}`, tone: problems > 0 ? 'bad' : 'good' };
+  return {
+    text: `No differences in ${count(examined, 'resource')}${tail}`,
+    tone: problems > 0 ? 'bad' : 'good',
+  };
 }
 
 function section(heading: Pick<Section, 'title' | 'tag'>, entries: readonly Entry[]): Section {

@@ -34,7 +34,8 @@ export async function planSync(cloud: Cloud, request: SyncRequest): Promise<Sync
   const northbound = await planNorthbound(cloud, request, new Set());
   const { changes, findings } = await planSqlRepairs(cloud, request);
   const isAllowed = (change: SqlChange): boolean =>
-    !(request.mode === 'add' && change.kind === 'delete') && (request.savedPlan?.admitsSourceChange(change) ?? true);
+    !(request.mode === 'add' && change.kind === 'delete') &&
+    (request.savedPlan?.admitsSourceChange(change) ?? true);
   return {
     request,
     northbound,
@@ -51,11 +52,19 @@ async function unknownUnits(cloud: Cloud, { scope = 'all' }: SyncRequest, plan: 
   const reported = new Set(plan.units.map(({ unit }) => unit));
   return scope
     .filter((unit) => !reported.has(unit) && observed.ownedBy(unit).length === 0)
-    .map((unit) => ({ unit, severity: 'warning', message: 'it has no rows in OVN and needs none: is the id right?' }));
+    .map((unit) => ({
+      unit,
+      severity: 'warning',
+      message: 'it has no rows in OVN and needs none: is the id right?',
+    }));
 }
 
 /** Carries out a plan. It throws `MassDeletionError` before any write; a unit that fails holds up no other. */
-export async function applySync(cloud: Cloud, plan: SyncPlan, options: RepairOptions = {}): Promise<SyncReport> {
+export async function applySync(
+  cloud: Cloud,
+  plan: SyncPlan,
+  options: RepairOptions = {},
+): Promise<SyncReport> {
   if (!options.allowMassDeletion) refuseMassDeletion(plan.northbound);
 
   // SQL goes first, since OVN's rows follow from it.
@@ -77,7 +86,11 @@ export async function applySync(cloud: Cloud, plan: SyncPlan, options: RepairOpt
   return { sql, northbound: (await cloud.sync.repair(northbound, options)).units };
 }
 
-async function planNorthbound(cloud: Cloud, request: SyncRequest, ownChanges: ReadonlySet<UnitKey>): Promise<Plan> {
+async function planNorthbound(
+  cloud: Cloud,
+  request: SyncRequest,
+  ownChanges: ReadonlySet<UnitKey>,
+): Promise<Plan> {
   const { mode, scope = 'all', side, savedPlan, force, signal, onProgress } = request;
   const filters: ChangeFilter[] = [];
   if (mode === 'add') filters.push(withoutDeletions);
@@ -98,5 +111,8 @@ const PLACEMENT_TABLES = ['HA_Chassis_Group', 'HA_Chassis', 'Gateway_Chassis'];
 const PLACEMENT_FIELDS = ['ha_chassis_group', 'options:chassis'];
 
 export function isPlacement(change: Change): boolean {
-  return PLACEMENT_TABLES.includes(change.table) || (change.kind === 'update' && PLACEMENT_FIELDS.includes(change.field));
+  return (
+    PLACEMENT_TABLES.includes(change.table) ||
+    (change.kind === 'update' && PLACEMENT_FIELDS.includes(change.field))
+  );
 }

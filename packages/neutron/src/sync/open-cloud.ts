@@ -38,19 +38,31 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
   ] as const;
   const close = async (): Promise<void> => {
     const [db, ...clients] = connecting;
-    await Promise.allSettled([db.then((each) => each.destroy()), ...clients.map(async (each) => (await each).close())]);
+    await Promise.allSettled([
+      db.then((each) => each.destroy()),
+      ...clients.map(async (each) => (await each).close()),
+    ]);
   };
 
   try {
     // Waiting for all three makes the same mistake always give the same error.
     await Promise.allSettled(connecting);
-    const [db, client, southbound] = [await connecting[0], (await connecting[1]) as Client, await connecting[2]];
+    const [db, client, southbound] = [
+      await connecting[0],
+      (await connecting[1]) as Client,
+      await connecting[2],
+    ];
     const timeoutMs = settings.ovn.ovsdb_connection_timeout * 1000;
     const sb = await southbound.monitor({ Chassis: ['name', 'hostname', 'other_config'] }, { timeoutMs });
     const chassis = (): Chassis[] => sb.rows('Chassis').map(chassisFacts);
     const model = neutronModel({ db, settings, chassis });
-    const everything: MonitorSpec = Object.fromEntries([...client.schema.tables.keys()].map((table) => [table, true]));
-    const nb: Replica = await client.monitor(everyColumn ? everything : monitoredColumns(model, client.schema), { timeoutMs });
+    const everything: MonitorSpec = Object.fromEntries(
+      [...client.schema.tables.keys()].map((table) => [table, true]),
+    );
+    const nb: Replica = await client.monitor(
+      everyColumn ? everything : monitoredColumns(model, client.schema),
+      { timeoutMs },
+    );
 
     if (longestOutageMs !== undefined) closeAfterOutage(nb, longestOutageMs);
 

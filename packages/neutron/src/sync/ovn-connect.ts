@@ -1,16 +1,29 @@
 import { northbound, southbound, type Northbound, type Southbound } from '@ovnkeeper/ovn';
-import { connect, ConnectionError, type Client, type ConnectOptions, type Database, type Tables } from '@ovnkeeper/ovsdb';
+import {
+  connect,
+  ConnectionError,
+  type Client,
+  type ConnectOptions,
+  type Database,
+  type Tables,
+} from '@ovnkeeper/ovsdb';
 import type { Settings } from '../settings/index.js';
 
 export type OvnConnectOptions = Omit<ConnectOptions, 'remotes' | 'tls'>;
 
 /** Connects to the leader of the database that `[ovn] ovn_nb_connection` names. */
-export function connectNorthbound(settings: Settings, options: OvnConnectOptions = {}): Promise<Client<Northbound>> {
+export function connectNorthbound(
+  settings: Settings,
+  options: OvnConnectOptions = {},
+): Promise<Client<Northbound>> {
   return connectOvn(northbound, 'nb', settings, options);
 }
 
 /** Connects to any member or relay of the database that `[ovn] ovn_sb_connection` names. */
-export function connectSouthbound(settings: Settings, options: OvnConnectOptions = {}): Promise<Client<Southbound>> {
+export function connectSouthbound(
+  settings: Settings,
+  options: OvnConnectOptions = {},
+): Promise<Client<Southbound>> {
   return connectOvn(southbound, 'sb', settings, { leaderOnly: false, ...options });
 }
 
@@ -36,7 +49,10 @@ async function connectOvn<T extends Tables>(
     });
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
-    const hint = error.reason === 'wrong-database' ? '; are ovn_nb_connection and ovn_sb_connection swapped?' : '';
-    throw new ConnectionError(error.reason, `[ovn] ovn_${side}_connection: ${error.message}${hint}`, { cause: error });
+    const hint =
+      error.reason === 'wrong-database' ? '; are ovn_nb_connection and ovn_sb_connection swapped?' : '';
+    throw new ConnectionError(error.reason, `[ovn] ovn_${side}_connection: ${error.message}${hint}`, {
+      cause: error,
+    });
   }
 }
