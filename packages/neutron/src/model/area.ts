@@ -4,12 +4,13 @@ import type { Desired, LinkRule, Observed, TableRule } from '@ovnkeeper/revision
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { Placements } from '../gateways/placements.js';
+import type { Settings } from '../settings/index.js';
 import type { Inventory } from './inventory.js';
 import type { UnitKind } from './names.js';
 
 /** What a projection may look at, besides its own records. */
 export interface Facts {
-  settings: any;
+  settings: Settings;
   chassis: readonly Chassis[];
   observed: Observed;
   inventory: Inventory;

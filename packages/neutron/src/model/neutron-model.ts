@@ -5,6 +5,7 @@ import type { Database } from '../db/tables/index.js';
 import { inSnapshot } from '../db/transactions.js';
 import { groupTables } from '../gateways/group-rows.js';
 import { loadPlacements } from '../gateways/placements.js';
+import type { Settings } from '../settings/index.js';
 import type { Area, Source, Units } from './area.js';
 import { areas } from './areas.js';
 import { Inventory } from './inventory.js';
@@ -13,7 +14,7 @@ import { loadOwedRevisions } from './revisions.js';
 
 export interface ModelOptions {
   db: Database;
-  settings: any;
+  settings: Settings;
   /** The chassis that the southbound database has now. */
   chassis: () => readonly Chassis[];
 }
