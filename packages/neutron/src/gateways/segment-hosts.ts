@@ -23,8 +23,6 @@ export interface SegmentHostOptions {
   settings: Settings;
   /** The chassis that the southbound database has now. */
   chassis: () => readonly Chassis[];
-  /** Hears of each change once it has committed. */
-  onChange?: (change: SegmentHostChange) => Promise<void> | void;
 }
 
 /** Agents that report through RPC and get mappings too, with the mechanism driver that binds their ports. */
@@ -71,9 +69,7 @@ export async function syncSegmentHosts(
 ): Promise<SegmentHostChange[]> {
   const made: SegmentHostChange[] = [];
   for (const change of await findDifferences(options, hosts, segmentIds)) {
-    if (!(await inTransaction(options.db, (transaction) => write(transaction, change)))) continue;
-    made.push(change);
-    await options.onChange?.(change);
+    if (await inTransaction(options.db, (transaction) => write(transaction, change))) made.push(change);
   }
   return made;
 }
