@@ -18,6 +18,7 @@ export class Runner {
   readonly #othersKeys = new Recent<true>(NOVA_WAIT_MS);
   readonly #sweepBell = new Bell();
   #sweepWanted = true;
+  #inSweep = false;
   #available = false;
   #working = false;
 
@@ -44,6 +45,10 @@ export class Runner {
   get busy(): boolean {
     const { queued, running } = this.queue.stats;
     return this.#working && this.#available && queued + running > 0;
+  }
+
+  get sweeping(): boolean {
+    return this.#working && (this.#sweepWanted || this.#inSweep || !this.#available);
   }
 
   /** Keys wait while something that they need is away. Its return starts a sweep. */
@@ -109,6 +114,7 @@ export class Runner {
     let failures = 0;
     while (!signal.aborted) {
       this.#sweepWanted = false;
+      this.#inSweep = true;
       try {
         if (this.#available) await this.#sweepOnce();
         failures = 0;

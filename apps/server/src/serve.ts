@@ -1,0 +1,42 @@
+import { Manager, roles, type RoleName } from '@ovnkeeper/controller';
+import { OVNKEEPER_RING_GROUP, type Settings } from '@ovnkeeper/neutron';
+import { notifySystemd, startListener, type Logger } from '@ovnkeeper/service';
+import { defaultRoles } from './choose-roles.js';
+
+export interface Flags {
+  role?: RoleName[];
+  dryRun?: boolean;
+}
+
+export async function serve(settings: Settings, flags: Flags, logger: Logger, signal: AbortSignal): Promise<void> {
+  const { dryRun = false } = flags;
+  const wanted = flags.role ?? defaultRoles(settings);
+  // A message that a shadow took from a queue would be lost to the real servers.
+  const active = wanted.filter((role) => !(dryRun && role === 'rpc'));
+  if (active.length < wanted.length) logger.info({}, 'a dry run leaves out the rpc role');
+  logger.info({ roles: active, dryRun, ringMode: settings.ovnkeeper.ring_mode }, 'starting');
+
+  const manager = new Manager({ settings, logger, dryRun, ringGroup: OVNKEEPER_RING_GROUP });
+  manager.add(...active.flatMap((role) => roles[role](settings)));
+  const listener = await startListener({
+    listen: settings.ovnkeeper.listen,
+    logger,
+    checks: () => manager.checks(),
+    metrics: () => manager.metrics(),
+    routes: [(url) => manager.http(url)],
+  });
+
+  const announce = (): Promise<void> => {
+    logger.info({}, 'ready');
+    return notifySystemd('ready', process.env, logger);
+  };
+  // If the manager never connects, `run` reports why.
+  void manager.context().then(announce, () => {});
+  signal.addEventListener('abort', () => void notifySystemd('stopping', process.env, logger));
+  try {
+    await manager.run(signal);
+  } finally {
+    await listener?.close();
+  }
+  logger.info({}, 'stopped');
+}

@@ -1,0 +1,16 @@
+import type { Role } from './controller.js';
+import { eventControllers } from './events/index.js';
+
+/** The built-in controllers, as `ovnkeeper-server --role` names them. */
+export const roles = {
+  events: together(eventControllers),
+  maintenance: together(),
+  periodic: together(),
+  rpc: together(),
+} satisfies Record<string, Role>;
+
+export type RoleName = keyof typeof roles;
+
+function together(...parts: Role[]): Role {
+  return (settings) => parts.flatMap((part) => part(settings));
+}
