@@ -4,7 +4,10 @@ import { InvalidArgumentError } from 'commander';
 
 /** Parses one `--role`, which may be repeated and may list several. */
 export function parseRoles(text: string, earlier: readonly RoleName[] = []): RoleName[] {
-  const names = text.split(',').map((name) => name.trim()).filter(Boolean);
+  const names = text
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean);
   if (names.length === 0 || !names.every(isRole)) {
     throw new InvalidArgumentError(`The roles are ${Object.keys(roles).join(', ')}.`);
   }

@@ -8,7 +8,12 @@ export interface Flags {
   dryRun?: boolean;
 }
 
-export async function serve(settings: Settings, flags: Flags, logger: Logger, signal: AbortSignal): Promise<void> {
+export async function serve(
+  settings: Settings,
+  flags: Flags,
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<void> {
   const { dryRun = false } = flags;
   const wanted = flags.role ?? defaultRoles(settings);
   // A message that a shadow took from a queue would be lost to the real servers.

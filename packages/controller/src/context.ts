@@ -2,7 +2,7 @@ import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { Database, DecidePort, PortChange, Settings } from '@ovnkeeper/neutron';
 import type { Chassis, Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Logger, Replica } from '@ovnkeeper/ovsdb';
-import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
+import type { Reconciler } from '@ovnkeeper/revision-sync';
 
 export interface Ports {
   /**
@@ -36,7 +36,7 @@ export interface Context {
   /** The facts of the chassis that the southbound replica has now. */
   chassis(): readonly Chassis[];
   /** Makes OVN's rows for Neutron resources right. */
-  readonly sync: { reconcile(keys: readonly UnitKey[]): Promise<Report> };
+  readonly sync: Reconciler;
   readonly ports: Ports;
   readonly ring: Ring;
   /** Undefined where the settings name no way to reach the service. */

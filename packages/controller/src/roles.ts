@@ -1,9 +1,10 @@
 import type { Role } from './controller.js';
 import { eventControllers } from './events/index.js';
+import { placementControllers } from './placement/index.js';
 
 /** The built-in controllers, as `ovnkeeper-server --role` names them. */
 export const roles = {
-  events: together(eventControllers),
+  events: together(eventControllers, placementControllers),
   maintenance: together(),
   periodic: together(),
   rpc: together(),

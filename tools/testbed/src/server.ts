@@ -14,7 +14,11 @@ export class TestServer {
   }
 
   /** Does not wait for anything. */
-  static async spawn(sandbox: Sandbox, args: readonly string[], env: Record<string, string> = {}): Promise<TestServer> {
+  static async spawn(
+    sandbox: Sandbox,
+    args: readonly string[],
+    env: Record<string, string> = {},
+  ): Promise<TestServer> {
     const port = await freePort();
     const command = [bin('ovnkeeper-server'), ...args, '--listen', String(port)];
     return new TestServer(sandbox.spawn(process.execPath, command, { env }), port);
@@ -25,14 +29,19 @@ export class TestServer {
   }
 
   async ready(): Promise<void> {
-    await waitFor('the server to be ready', async () => !this.process.running || (await this.readiness()).ready);
+    await waitFor(
+      'the server to be ready',
+      async () => !this.process.running || (await this.readiness()).ready,
+    );
     if (!this.process.running) throw new Error(`the server has ended: ${this.process.stderr}`);
   }
 
   /** Every sample, by its name with its labels, as in `ovnkeeper_queue_depth{controller="port-status"}`. */
   async metrics(): Promise<Map<string, number>> {
     const text = await (await fetch(`${this.url}/metrics`)).text();
-    return new Map([...text.matchAll(/^([^#\n].*) (\S+)$/gm)].map(([, name = '', value]) => [name, Number(value)]));
+    return new Map(
+      [...text.matchAll(/^([^#\n].*) (\S+)$/gm)].map(([, name = '', value]) => [name, Number(value)]),
+    );
   }
 }
 

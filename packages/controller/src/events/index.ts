@@ -6,4 +6,11 @@ import { portStatus } from './port-status.js';
 import { routerPorts } from './router-ports.js';
 import { virtualPorts } from './virtual-ports.js';
 
-export const eventControllers: Role = () => [portStatus(), liveMigration(), virtualPorts(), routerPorts(), externalMacs(), macBindings()];
+export const eventControllers: Role = () => [
+  portStatus(),
+  liveMigration(),
+  virtualPorts(),
+  routerPorts(),
+  externalMacs(),
+  macBindings(),
+];

@@ -46,10 +46,14 @@ export function liveMigration(): Controller {
     async keys(context) {
       if (!lookedBack) {
         const claimed = context.sb.rows('Port_Binding').filter((row) => targetsOf(row).length > 0);
-        for (const port of await readPorts(context.db, claimed.map((row) => row.logical_port))) {
+        for (const port of await readPorts(
+          context.db,
+          claimed.map((row) => row.logical_port),
+        )) {
           const [target] = targetsOf(portBindingOf(context, port.id));
           const isYoung = Date.now() - Number(port.updated_at) < NOVA_WAIT_MS;
-          if (target && isYoung && isMigrating(port) && !claims.get(port.id)) claims.set(port.id, migrationTo(target));
+          if (target && isYoung && isMigrating(port) && !claims.get(port.id))
+            claims.set(port.id, migrationTo(target));
         }
         lookedBack = true;
       }
@@ -73,7 +77,11 @@ export function liveMigration(): Controller {
       for (const [id, claim] of open) {
         const isReady = ready.includes(id);
         const isLate = !isReady && performance.now() - (claim.awaited?.since ?? Infinity) > timeoutMs;
-        if (isLate) turn.logger.warn({ port: id }, "the migration's target did not install its flows in time; Nova is not told");
+        if (isLate)
+          turn.logger.warn(
+            { port: id },
+            "the migration's target did not install its flows in time; Nova is not told",
+          );
         if (isReady || isLate) claims.settle(id, claim);
         else waiting.push(id);
       }
@@ -96,7 +104,8 @@ function claimIn(context: Context, row: sb.PortBinding, previous: sb.PortBinding
   if (!port || !isLive(port)) return undefined;
   const target = targetsOf(row).find((uuid) => !targetsOf(previous).includes(uuid));
   if (target) return migrationTo(target);
-  const hasMoved = row.chassis !== undefined && previous.chassis !== undefined && row.chassis !== previous.chassis;
+  const hasMoved =
+    row.chassis !== undefined && previous.chassis !== undefined && row.chassis !== previous.chassis;
   const migrationEnded = targetsOf(previous).length > 0 && targetsOf(row).length === 0;
   return hasMoved && !migrationEnded ? { flip: flipOf(context, port, row) } : undefined;
 }
@@ -110,7 +119,9 @@ function stillStands(context: Context, portId: string, { target }: Claim): boole
 /** Only where os-vif makes the tap device ahead of the guest can flows be there before it resumes. */
 function needsFlows({ sb, settings }: Context, { target }: Claim): boolean {
   const chassis = target === undefined ? undefined : sb.get('Chassis', target);
-  return settings.ovn.ovs_create_tap && chassis !== undefined && chassisFacts(chassis).datapathType === 'system';
+  return (
+    settings.ovn.ovs_create_tap && chassis !== undefined && chassisFacts(chassis).datapathType === 'system'
+  );
 }
 
 /** The present generation may be older than the claim, so only a new one proves anything. */

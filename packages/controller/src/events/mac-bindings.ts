@@ -34,8 +34,13 @@ export function macBindings(): Controller {
 
     /** Each floating IP is checked once, for a change that came while nobody was watching. */
     async keys(context) {
-      const mine = context.nb.rows('NAT').filter((row) => isFloatingIp(row) && context.ring.owns(row.external_ip));
-      const stale = await staleAddresses(context, mine.filter((row) => !audited.has(row.external_ip)));
+      const mine = context.nb
+        .rows('NAT')
+        .filter((row) => isFloatingIp(row) && context.ring.owns(row.external_ip));
+      const stale = await staleAddresses(
+        context,
+        mine.filter((row) => !audited.has(row.external_ip)),
+      );
       audited = new Set(mine.map((row) => row.external_ip));
       return stale;
     },
@@ -55,15 +60,20 @@ function placeOf(row: nb.NAT): string {
 /** The addresses for which some router has learned a MAC that is neither theirs nor their router's. */
 async function staleAddresses({ nb, sb }: Context, rows: readonly nb.NAT[]): Promise<string[]> {
   if (rows.length === 0) return [];
-  const routerOf = (row: Pick<nb.NAT, 'external_ids'>): string | undefined => row.external_ids[externalId.routerName];
+  const routerOf = (row: Pick<nb.NAT, 'external_ids'>): string | undefined =>
+    row.external_ids[externalId.routerName];
   const routerMacs = new Set(nb.rows('Logical_Router_Port').map((port) => `${routerOf(port)} ${port.mac}`));
   const stale: string[] = [];
   for (const some of chunks(rows, ADDRESSES_PER_TRANSACTION)) {
     const transaction = sb.client.transaction();
-    const learned = some.map((row) => ({ row, found: transaction.select('MAC_Binding', [['ip', '==', row.external_ip]], ['mac']) }));
+    const learned = some.map((row) => ({
+      row,
+      found: transaction.select('MAC_Binding', [['ip', '==', row.external_ip]], ['mac']),
+    }));
     await transaction.commit();
     for (const { row, found } of learned) {
-      const isRight = ({ mac }: { mac: string }): boolean => mac === row.external_mac || routerMacs.has(`${routerOf(row)} ${mac}`);
+      const isRight = ({ mac }: { mac: string }): boolean =>
+        mac === row.external_mac || routerMacs.has(`${routerOf(row)} ${mac}`);
       if (!found.rows.every(isRight)) stale.push(row.external_ip);
     }
   }

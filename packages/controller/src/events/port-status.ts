@@ -46,7 +46,11 @@ export function portStatus(): Controller {
       });
     },
 
-    keys: ({ nb }) => nb.rows('Logical_Switch_Port').filter(isNeutronPort).map((row) => row.name),
+    keys: ({ nb }) =>
+      nb
+        .rows('Logical_Switch_Port')
+        .filter(isNeutronPort)
+        .map((row) => row.name),
 
     async reconcile(portIds, turn) {
       const handled = new Map(portIds.map((id) => [id, flips.get(id)]));
@@ -55,7 +59,9 @@ export function portStatus(): Controller {
         return { flip: flips.get(id), heldBy: heldBy(turn, id) };
       });
       for (const [id, flip] of handled) flips.settle(id, flip);
-      healed += changes.filter(({ before, after }) => before.status !== after.status && !handled.get(after.id)?.firstHand).length;
+      healed += changes.filter(
+        ({ before, after }) => before.status !== after.status && !handled.get(after.id)?.firstHand,
+      ).length;
     },
 
     metrics: () => [

@@ -16,10 +16,16 @@ export function routerPorts(): Controller {
     watch({ nb }, enqueue) {
       const byName = nb.index('Logical_Router_Port', (row) => [row.name]);
       nb.onChange('Logical_Switch_Port', ({ kind, row }) => {
-        if (kind !== 'update' || !isNeutronPort(row) || !isRouterInterface(row.external_ids[externalId.deviceOwner])) return;
+        if (
+          kind !== 'update' ||
+          !isNeutronPort(row) ||
+          !isRouterInterface(row.external_ids[externalId.deviceOwner])
+        )
+          return;
         const routerId = row.external_ids[externalId.deviceId];
         // Without a router port, the router is not OVN's, or the API is still adding the interface.
-        if (routerId && byName.get(routerPortName(row.name)).length > 0) enqueue(unitKey('router', routerId), row);
+        if (routerId && byName.get(routerPortName(row.name)).length > 0)
+          enqueue(unitKey('router', routerId), row);
       });
     },
     reconcile: reconcileUnits,

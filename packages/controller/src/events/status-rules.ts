@@ -1,5 +1,12 @@
 // What a port's row in SQL should be, given what OVN says of it. Pure.
-import { isBound, isMigrating, provisioned, unprovisioned, type PortEdit, type PortState } from '@ovnkeeper/neutron';
+import {
+  isBound,
+  isMigrating,
+  provisioned,
+  unprovisioned,
+  type PortEdit,
+  type PortState,
+} from '@ovnkeeper/neutron';
 
 /** These are never bound to a host. */
 const ROUTER_INTERFACES = ['network:router_interface', 'network:router_ha_interface'];
@@ -33,7 +40,10 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.
   if (port.device_owner === DISTRIBUTED_INTERFACE) return { ...edit, status: port.status };
   // At second hand, repeat only what a hard reboot waits for.
-  const tellsNova = witnessed && port.device_owner.startsWith('compute:') && (flip.firstHand || (live && edit.status === 'ACTIVE'));
+  const tellsNova =
+    witnessed &&
+    port.device_owner.startsWith('compute:') &&
+    (flip.firstHand || (live && edit.status === 'ACTIVE'));
   return tellsNova ? { ...edit, announce: live ? 'plugged' : 'unplugged' } : edit;
 }
 
@@ -41,7 +51,14 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
 function canInferStatus(port: PortState, { live, heldBy }: Evidence): boolean {
   const { binding } = port;
   if (isMigrating(port) || binding?.levels.some(({ driver }) => driver !== 'ovn')) return false;
-  if (!live || !heldBy || !binding?.host || binding.vnic_type === 'remote-managed' || port.device_owner === SUBPORT) return true;
+  if (
+    !live ||
+    !heldBy ||
+    !binding?.host ||
+    binding.vnic_type === 'remote-managed' ||
+    port.device_owner === SUBPORT
+  )
+    return true;
   // A port that was just bound to a new host is still up on the old one. That is not the plug that Nova awaits.
   return heldBy.some((name) => name.toLowerCase() === binding.host.toLowerCase());
 }
@@ -53,7 +70,8 @@ function comeUp(port: PortState): PortEdit {
 
 function goDown(port: PortState, { createsTap }: Evidence): PortEdit {
   // Such a migration has no other signal to wait for, so Neutron holds the port ACTIVE throughout.
-  const heldActive = isMigrating(port) && isBound(port) && (!createsTap || port.binding?.vif_type === 'vhostuser');
+  const heldActive =
+    isMigrating(port) && isBound(port) && (!createsTap || port.binding?.vif_type === 'vhostuser');
   return heldActive ? { ...unprovisioned(port), status: port.status } : unprovisioned(port);
 }
 

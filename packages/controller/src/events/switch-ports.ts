@@ -20,12 +20,20 @@ const bindings = new WeakMap<object, Index<sb.PortBinding>>();
 
 /** Undefined also for a port that is not Neutron's. The index is shared by all controllers of a replica. */
 export function switchPortOf({ nb }: Context, portId: string): nb.LogicalSwitchPort | undefined {
-  if (!switchPorts.has(nb)) switchPorts.set(nb, nb.index('Logical_Switch_Port', (row) => [row.name]));
+  if (!switchPorts.has(nb))
+    switchPorts.set(
+      nb,
+      nb.index('Logical_Switch_Port', (row) => [row.name]),
+    );
   return switchPorts.get(nb)?.get(portId).find(isNeutronPort);
 }
 
 export function portBindingOf({ sb }: Context, portId: string): sb.PortBinding | undefined {
-  if (!bindings.has(sb)) bindings.set(sb, sb.index('Port_Binding', (row) => [row.logical_port]));
+  if (!bindings.has(sb))
+    bindings.set(
+      sb,
+      sb.index('Port_Binding', (row) => [row.logical_port]),
+    );
   return bindings.get(sb)?.get(portId)[0];
 }
 

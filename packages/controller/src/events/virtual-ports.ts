@@ -2,7 +2,13 @@ import { externalId, isBound, type PortEdit, type PortState } from '@ovnkeeper/n
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
-import { isNeutronPort, portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf, writeExternalId } from './switch-ports.js';
+import {
+  isNeutronPort,
+  portBindingOf,
+  SWITCH_PORT_COLUMNS,
+  switchPortOf,
+  writeExternalId,
+} from './switch-ports.js';
 
 /** Records which host answers for each virtual address, in SQL and on the switch port. */
 export function virtualPorts(): Controller {
@@ -24,14 +30,20 @@ export function virtualPorts(): Controller {
       });
     },
 
-    keys: ({ nb }) => nb.rows('Logical_Switch_Port').filter(isOrWasVirtual).map((row) => row.name),
+    keys: ({ nb }) =>
+      nb
+        .rows('Logical_Switch_Port')
+        .filter(isOrWasVirtual)
+        .map((row) => row.name),
 
     async reconcile(portIds, turn) {
       const hosts = new Map(portIds.map((id) => [id, holderOf(turn, id)]));
       await turn.ports.edit(portIds, (port) => withParentHost(port, hosts.get(port.id) ?? ''));
       const wanted = [...hosts].flatMap(([id, host]) => {
         const row = switchPortOf(turn, id);
-        return row && (row.external_ids[externalId.parentHostname] ?? '') !== host ? [[row, host] as const] : [];
+        return row && (row.external_ids[externalId.parentHostname] ?? '') !== host
+          ? [[row, host] as const]
+          : [];
       });
       await writeExternalId(turn, externalId.parentHostname, wanted);
     },
@@ -39,18 +51,24 @@ export function virtualPorts(): Controller {
 }
 
 function isOrWasVirtual(row: nb.LogicalSwitchPort): boolean {
-  return isNeutronPort(row) && (row.type === 'virtual' || Boolean(row.external_ids[externalId.parentHostname]));
+  return (
+    isNeutronPort(row) && (row.type === 'virtual' || Boolean(row.external_ids[externalId.parentHostname]))
+  );
 }
 
 /** The hostname, or the empty text when no chassis answers for the port. */
 function holderOf(context: Context, portId: string): string {
-  const uuid = switchPortOf(context, portId)?.type === 'virtual' ? portBindingOf(context, portId)?.chassis : undefined;
+  const uuid =
+    switchPortOf(context, portId)?.type === 'virtual' ? portBindingOf(context, portId)?.chassis : undefined;
   return (uuid && context.sb.get('Chassis', uuid)?.hostname) ?? '';
 }
 
 function withParentHost(port: PortState, host: string): PortEdit | undefined {
   // A real binding is a server's, and must never be replaced.
-  if (!port.binding || isBound(port) || (port.binding.vif_details.parent_hostname ?? '') === host) return undefined;
+  if (!port.binding || isBound(port) || (port.binding.vif_details.parent_hostname ?? '') === host)
+    return undefined;
   const vif_details = { parent_hostname: host };
-  return { binding: { host: '', vif_type: 'unbound', vnic_type: 'normal', profile: {}, vif_details, levels: [] } };
+  return {
+    binding: { host: '', vif_type: 'unbound', vnic_type: 'normal', profile: {}, vif_details, levels: [] },
+  };
 }

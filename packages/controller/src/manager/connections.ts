@@ -7,10 +7,11 @@ import {
   neutronModel,
   sqlRevisionStore,
   type Database,
+  type OvnConnectOptions,
   type Settings,
 } from '@ovnkeeper/neutron';
 import { chassisFacts, type Chassis, type Northbound, type Southbound } from '@ovnkeeper/ovn';
-import type { Client, ConnectOptions, Logger, MonitorSpec, Replica, Tables } from '@ovnkeeper/ovsdb';
+import type { Client, Logger, MonitorSpec, Replica, Tables } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { describeError } from '@ovnkeeper/service';
 import type { Context } from '../context.js';
@@ -20,8 +21,6 @@ import { dryDatabase, DryReconciler, dryService, writeLog, type LogWrite } from 
 import { withFields } from './logging.js';
 
 const SQL_RETRY_MS = 1000;
-/** Upstream's default of 180 s would leave a server idle for minutes after its database is back. */
-const LONGEST_OVSDB_BACKOFF_MS = 4000;
 const SERVICE_TYPES = { nova: 'compute', placement: 'placement', ironic: 'baremetal' } as const;
 const CHASSIS_FACTS = { Chassis: ['name', 'hostname', 'other_config'] };
 
@@ -53,7 +52,10 @@ export class Connections {
     ]);
 
     const model = neutronModel({ db, settings, chassis: () => chassis() });
-    const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
+    const nbColumns = [
+      monitoredColumns(model, nbClient.schema),
+      ...controllers.map((each) => each.northbound),
+    ];
     const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];
     const [nb, sb] = await Promise.all([
       monitor<Northbound>(nbClient, nbColumns, signal),
@@ -92,14 +94,13 @@ export class Connections {
 
   async #openOvsdb<T extends Tables>(
     database: 'northbound' | 'southbound',
-    connect: (settings: Settings, options: Partial<ConnectOptions>) => Promise<Client<T>>,
+    connect: (settings: Settings, options: OvnConnectOptions) => Promise<Client<T>>,
     signal: AbortSignal,
   ): Promise<Client<T>> {
     const logWrite = this.#logWrite;
     const client = await connect(this.#settings, {
       retry: true,
       signal,
-      maxBackoffMs: Math.min(this.#settings.ovn.ovsdb_retry_max_interval * 1000, LONGEST_OVSDB_BACKOFF_MS),
       logger: withFields(this.#logger, { database }),
       onConnectionError: (error) => void (this.lastProblem[database] = describeError(error)),
       dryRun: logWrite && ((operations) => logWrite({ database, operations }, 'would write to OVN')),
@@ -160,7 +161,10 @@ async function monitor<T extends Tables>(
   for (const [table, columns = []] of wishes.flatMap((wish) => Object.entries(wish ?? {}))) {
     spec[table] = [...new Set([...(spec[table] ?? []), ...columns])];
   }
-  return (await client.monitor(spec as MonitorSpec<T>, { skipMissing: true, signal })) as unknown as Replica<T>;
+  return (await client.monitor(spec as MonitorSpec<T>, {
+    skipMissing: true,
+    signal,
+  })) as unknown as Replica<T>;
 }
 
 function followChassis(sb: Replica<Southbound>): () => readonly Chassis[] {

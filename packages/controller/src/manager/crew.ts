@@ -33,7 +33,8 @@ export class Crew {
 
   async stop(): Promise<void> {
     const deadline = performance.now() + DRAIN_MS;
-    while (this.runners.some((runner) => runner.busy) && performance.now() < deadline) await pause(10, this.#stop.signal);
+    while (this.runners.some((runner) => runner.busy) && performance.now() < deadline)
+      await pause(10, this.#stop.signal);
     this.#stop.abort();
     if (!(await endsWithin(FINISH_MS, this.#working))) {
       this.#context.logger.warn({}, 'some work did not end in time, and is abandoned');

@@ -25,7 +25,9 @@ export type LogWrite = (fields: object, message: string) => void;
 export function writeLog(logger: Logger): LogWrite {
   const logged = new Recent<true>(REPEAT_AFTER_MS);
   return (fields, message) => {
-    const text = JSON.stringify([message, fields], (_key, value: unknown) => typeof value === 'bigint' ? String(value) : value);
+    const text = JSON.stringify([message, fields], (_key, value: unknown) =>
+      typeof value === 'bigint' ? String(value) : value,
+    );
     const digest = createHash('sha256').update(text).digest('base64');
     if (logged.get(digest)) return;
     logged.set(digest, true);

@@ -112,7 +112,10 @@ export class Manager {
         name: 'ovnkeeper_database_ready',
         help: 'Whether SQL answers, and whether each OVN replica is following its server.',
         type: 'gauge',
-        value: DATABASES.map((database) => ({ labels: { database }, value: Number(checks[database] === undefined) })),
+        value: DATABASES.map((database) => ({
+          labels: { database },
+          value: Number(checks[database] === undefined),
+        })),
       },
       ...(this.#session?.metrics() ?? []),
     ];

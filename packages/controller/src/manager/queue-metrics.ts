@@ -20,7 +20,7 @@ export function queueMetrics(runners: readonly Runner[]): Metric[] {
     },
     {
       name: 'ovnkeeper_queue_running',
-      help: 'Keys that are being worked on, and a sweep that is looking for more.',
+      help: 'Keys that are being worked on, plus one for a sweep that is due or under way.',
       type: 'gauge',
       value: samples(keyed, ({ queue, sweeping }) => queue.stats.running + Number(sweeping)),
     },

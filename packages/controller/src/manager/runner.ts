@@ -123,6 +123,7 @@ export class Runner {
         this.counts.failures++;
         logger.warn({ err }, 'cannot sweep; retrying');
       }
+      this.#inSweep = false;
       if (!this.#sweepWanted)
         await this.#sweepBell.wait(signal, failures > 0 ? backoffMs(failures) : intervalMs);
     }

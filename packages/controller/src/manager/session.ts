@@ -53,7 +53,9 @@ export class Session {
       [nova?.bookkeeper(), portRevisions(), ironic && ironicEvents(ironic)],
     ];
     this.#crews = stages.map((stage) => {
-      const runners = stage.flatMap((each) => (each ? new Runner(each, this.context, () => this.#sql.check()) : []));
+      const runners = stage.flatMap((each) =>
+        each ? new Runner(each, this.context, () => this.#sql.check()) : [],
+      );
       return new Crew(runners, this.context);
     });
     nb.onReadyChange(() => this.#updateAvailability());
@@ -62,7 +64,11 @@ export class Session {
 
   async run(signal: AbortSignal): Promise<void> {
     const { db, logger } = this.context;
-    await keepTrying(() => this.#ring.load(), signal, (err) => logger.warn({ err }, 'cannot read the hash ring; retrying'));
+    await keepTrying(
+      () => this.#ring.load(),
+      signal,
+      (err) => logger.warn({ err }, 'cannot read the hash ring; retrying'),
+    );
     if (signal.aborted) return;
 
     const stopped = new AbortController();
@@ -110,7 +116,8 @@ export class Session {
   #updateAvailability(): void {
     const { nb, sb } = this.context;
     const basics = this.#sql.problem === undefined && nb.ready;
-    for (const runner of this.#runners()) runner.setAvailable(basics && (sb.ready || !runner.controller.southbound));
+    for (const runner of this.#runners())
+      runner.setAvailable(basics && (sb.ready || !runner.controller.southbound));
   }
 
   #onRingChange(): void {
@@ -123,7 +130,10 @@ export class Session {
   }
 }
 
-function novaDelivery({ settings, services, db, logger }: Connected, handlesEvents: boolean): NovaDelivery | undefined {
+function novaDelivery(
+  { settings, services, db, logger }: Connected,
+  handlesEvents: boolean,
+): NovaDelivery | undefined {
   if (!settings.DEFAULT.notify_nova_on_port_status_changes) return undefined;
   if (services.nova) return new NovaDelivery(services.nova, db, settings, logger);
   if (handlesEvents) logger.warn({}, 'Nova will not hear of plugged ports: [nova] has no auth_type');

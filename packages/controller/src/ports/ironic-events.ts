@@ -23,10 +23,16 @@ export function ironicEvents(ironic: ServiceClient): Controller {
     },
     async reconcile(portIds, { signal, logger }) {
       const batch = portIds.map((portId) => ({ portId, event: waiting.get(portId) }));
-      const events = batch.flatMap(({ event }) => event ?? []);
+      const events = batch.map(({ event }) => event).filter((event) => event !== undefined);
       if (events.length === 0) return;
       const headers = { 'X-OpenStack-Ironic-API-Version': '1.54' };
-      const { status, body } = await ironic.request({ method: 'POST', path: '/v1/events', headers, body: { events }, signal });
+      const { status, body } = await ironic.request({
+        method: 'POST',
+        path: '/v1/events',
+        headers,
+        body: { events },
+        signal,
+      });
       if (status === 400 && events.length === 1) logger.warn({ events, body }, 'Ironic refused an event');
       else if (status >= 300) throw new Error(`Ironic answered HTTP ${status}`);
       for (const { portId, event } of batch) waiting.settle(portId, event);

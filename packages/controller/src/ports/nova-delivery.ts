@@ -9,7 +9,13 @@ import {
   type PortState,
   type Settings,
 } from '@ovnkeeper/neutron';
-import { NovaNotifier, pluggedEvent, statusEvent, type NovaEvent, type Outcome } from '@ovnkeeper/nova-notifier';
+import {
+  NovaNotifier,
+  pluggedEvent,
+  statusEvent,
+  type NovaEvent,
+  type Outcome,
+} from '@ovnkeeper/nova-notifier';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import type { Metric } from '@ovnkeeper/service';
 import { randomUUID } from 'node:crypto';
@@ -29,7 +35,13 @@ export class NovaDelivery {
   /** By port: the events that the notifier has, and those whose rows are still to be struck out. */
   readonly #waiting = new Map<string, RecordedEvent>();
   readonly #finished = new Map<string, { event: RecordedEvent; accepted: boolean }>();
-  readonly #outcomes: Record<Outcome, number> = { accepted: 0, refused: 0, superseded: 0, expired: 0, dropped: 0 };
+  readonly #outcomes: Record<Outcome, number> = {
+    accepted: 0,
+    refused: 0,
+    superseded: 0,
+    expired: 0,
+    dropped: 0,
+  };
   #onFinished: Enqueue | undefined;
 
   constructor(client: ServiceClient, db: Database, settings: Settings, logger: Logger) {
@@ -54,7 +66,9 @@ export class NovaDelivery {
     const token = randomUUID();
     const events = changes.flatMap((change) => {
       const event = eventFor(change);
-      return event ? [{ ...event, note: `${event.name} ${token}`, revision: change.after.revision_number }] : [];
+      return event
+        ? [{ ...event, note: `${event.name} ${token}`, revision: change.after.revision_number }]
+        : [];
     });
     await novaOutbox(transaction).put(events);
     return events;
@@ -84,10 +98,14 @@ export class NovaDelivery {
       watch: (_context, enqueue) => void (this.#onFinished = enqueue),
       reconcile: async (portIds, { db, ports }) => {
         const finished = portIds.flatMap((id) => this.#finished.get(id) ?? []);
-        const accepted = new Map(finished.filter((each) => each.accepted).map(({ event }) => [event.portId, event]));
+        const accepted = new Map(
+          finished.filter((each) => each.accepted).map(({ event }) => [event.portId, event]),
+        );
         await ports.edit([...accepted.keys()], (port) => {
           const event = accepted.get(port.id);
-          return event && isOutdated(event, port) && !this.#waiting.has(port.id) ? announceStatus(port) : undefined;
+          return event && isOutdated(event, port) && !this.#waiting.has(port.id)
+            ? announceStatus(port)
+            : undefined;
         });
         await novaOutbox(db).remove(finished.map(({ event }) => event));
         for (const entry of finished) {
@@ -99,10 +117,12 @@ export class NovaDelivery {
 
   /** Sends what a dead server left in the outbox. */
   heir(): Controller {
-    const isOrphan = ({ portId }: OwedEvent): boolean => !this.#waiting.has(portId) && !this.#finished.has(portId);
+    const isOrphan = ({ portId }: OwedEvent): boolean =>
+      !this.#waiting.has(portId) && !this.#finished.has(portId);
     return {
       name: 'nova-outbox',
-      keys: async ({ db }) => (await novaOutbox(db).list('all')).filter(isOrphan).map((event) => event.portId),
+      keys: async ({ db }) =>
+        (await novaOutbox(db).list('all')).filter(isOrphan).map((event) => event.portId),
       async reconcile(portIds, { db, ports }) {
         const orphans = (await novaOutbox(db).list(portIds)).filter(isOrphan);
         const owed = new Set(orphans.map((event) => event.portId));
@@ -126,7 +146,12 @@ export class NovaDelivery {
   #metrics(): Metric[] {
     const { events, oldestMs } = this.#notifier.backlog;
     return [
-      { name: 'ovnkeeper_nova_backlog_events', help: 'Events that Nova has not yet taken.', type: 'gauge', value: events },
+      {
+        name: 'ovnkeeper_nova_backlog_events',
+        help: 'Events that Nova has not yet taken.',
+        type: 'gauge',
+        value: events,
+      },
       {
         name: 'ovnkeeper_nova_backlog_oldest_seconds',
         help: 'How long the oldest of them has waited.',

@@ -44,10 +44,22 @@ export class RingSeat implements Ring {
     const node = ringNode(group, settings.DEFAULT.host, randomInt(2 ** 47));
     const heartbeatMs = ring_heartbeat_interval * 1000;
     this.#id = node.id;
-    this.#own = new Membership({ ...common, node, heartbeatMs, expiryMs: ring_node_timeout * 1000, refreshMs: REFRESH_MS });
+    this.#own = new Membership({
+      ...common,
+      node,
+      heartbeatMs,
+      expiryMs: ring_node_timeout * 1000,
+      refreshMs: REFRESH_MS,
+    });
     // One id in both groups is how a server tells its peers from Python's workers.
     const pythonNode = { ...node, group: PYTHON_RING_GROUP };
-    if (shared) this.#pythonMember = new Membership({ ...python, node: pythonNode, heartbeatMs, lingerMs: ring_leave_delay * 1000 });
+    if (shared)
+      this.#pythonMember = new Membership({
+        ...python,
+        node: pythonNode,
+        heartbeatMs,
+        lingerMs: ring_leave_delay * 1000,
+      });
   }
 
   /** False only while there is a group to join and we are not in it. */

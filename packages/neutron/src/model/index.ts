@@ -1,2 +1,3 @@
 export { neutronModel, type ModelOptions } from './neutron-model.js';
 export { sqlRevisionStore } from './revisions.js';
+export { externalId, routerPortName, unitKey } from './names.js';

@@ -16,7 +16,7 @@ export interface PortEdit {
   announce?: 'plugged' | 'unplugged' | undefined;
 }
 
-/** Called more than once for a port, the last time with its row locked. It must have no effects. */
+/** Called more than once for a port, the last time with its row locked. It must be safe to repeat. */
 export type DecidePort = (port: PortState) => PortEdit | undefined;
 
 export interface PortChange {

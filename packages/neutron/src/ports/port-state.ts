@@ -1,7 +1,6 @@
 import { rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-
-type JsonObject = Readonly<Record<string, unknown>>;
+import { fromJsonColumn, type JsonObject } from './json-column.js';
 
 export interface PortBinding {
   readonly host: string;
@@ -66,23 +65,13 @@ export async function readPorts(db: Database, ids: readonly string[]): Promise<P
             host,
             vif_type: vif_type ?? '',
             vnic_type: vnic_type ?? '',
-            profile: parseObject(profile),
-            vif_details: parseObject(vif_details),
+            profile: fromJsonColumn(profile),
+            vif_details: fromJsonColumn(vif_details),
             levels: levels.filter(Boolean),
           };
     ports.set(port.id, { ...port, admin_state_up: port.admin_state_up !== 0, blocks: [...blocks], binding });
   }
   return [...ports.values()];
-}
-
-/** Neutron too reads an empty or damaged text as an empty object. */
-function parseObject(text: string | null): JsonObject {
-  try {
-    const value: unknown = text ? JSON.parse(text) : {};
-    return typeof value === 'object' && value !== null ? (value as JsonObject) : {};
-  } catch {
-    return {};
-  }
 }
 
 export function isBound({ binding }: PortState): boolean {

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
+import { toJsonColumn } from './json-column.js';
 import type { PortBinding, PortState } from './port-state.js';
 
 interface Difference {
@@ -97,8 +98,8 @@ async function replaceBinding(transaction: Database, port: PortState, binding: P
       host,
       vif_type,
       vnic_type,
-      profile: toColumn(profile),
-      vif_details: toColumn(vif_details),
+      profile: toJsonColumn(profile),
+      vif_details: toJsonColumn(vif_details),
       status: 'ACTIVE',
     })
     .execute();
@@ -109,13 +110,4 @@ async function replaceBinding(transaction: Database, port: PortState, binding: P
       levels.map(({ driver, segment_id }, level) => ({ port_id: port.id, host, level, driver, segment_id })),
     )
     .execute();
-}
-
-/** JSON as Python writes it: spaces after separators, and only ASCII, which the column can always hold. */
-function toColumn(value: object): string {
-  if (Object.keys(value).length === 0) return '';
-  return JSON.stringify(value, null, 1)
-    .replace(/,\n */g, ', ')
-    .replace(/\n */g, '')
-    .replace(/[\u007f-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
