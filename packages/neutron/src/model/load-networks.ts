@@ -71,7 +71,7 @@ async function loadSegments(sql: Database, networkIds: Selection): Promise<Segme
       'segmentation_id',
       'is_dynamic',
     ])
-    .select(revisionColumns)
+    .select(['segment_index', ...revisionColumns])
     .orderBy('segment_index')
     .orderBy('standard_attr_id');
   return (await rowsWhere(query, 'network_id', networkIds)).map((row) => ({
@@ -83,6 +83,7 @@ async function loadSegments(sql: Database, networkIds: Selection): Promise<Segme
     physicalNetwork: row.physical_network || undefined,
     segmentationId: row.segmentation_id ?? undefined,
     isDynamic: Boolean(row.is_dynamic),
+    index: row.segment_index,
   }));
 }
 

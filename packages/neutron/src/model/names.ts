@@ -101,3 +101,5 @@ export function splitUnitKey(unit: UnitKey): { kind: string; id: string } {
 export function sortedBy(separator: string): (text: string) => string {
   return (text) => text.split(separator).sort().join(separator);
 }
+
+export const sortedWords = sortedBy(' ');

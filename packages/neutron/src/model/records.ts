@@ -30,6 +30,8 @@ export interface Segment extends Resource {
   physicalNetwork: string | undefined;
   segmentationId: number | undefined;
   isDynamic: boolean;
+  /** Counts from 0 in the order of creation. */
+  index: number;
 }
 
 export type Ipv6Mode = 'slaac' | 'dhcpv6-stateful' | 'dhcpv6-stateless';

@@ -4,17 +4,11 @@ import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
-import {
-  externalId,
-  localnetPortName,
-  routerPortName,
-  splitUnitKey,
-  unitKey,
-  type UnitKind,
-} from './names.js';
+import { externalId, routerPortName, splitUnitKey, unitKey, type UnitKind } from './names.js';
 
 const kindOfType: Readonly<Record<string, UnitKind>> = {
   networks: 'network',
+  // Only segments with a switch of their own have a row, and that switch is a unit of its own.
   segments: 'network',
   subnets: 'subnet',
   ports: 'port',
@@ -59,6 +53,9 @@ export async function loadOwedRevisions(
   return owed;
 }
 
+// A segment's row points at its network's attributes, which outlive the segment.
+const isDeleted = sql`(ovn.standard_attr_id is null or (ovn.resource_type = 'segments' and segment.id is null))`;
+
 async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promise<OwedRow[]> {
   const query = db
     .selectFrom('ovn_revision_numbers as ovn')
@@ -73,33 +70,30 @@ async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promis
     .select([
       'ovn.resource_type as type',
       'ovn.resource_uuid as id',
-      'resource.revision_number as revision',
-      sql<string | null>`coalesce(segment.network_id, rule.security_group_id, routerports.router_id)`.as(
-        'parentId',
-      ),
+      sql<number | null>`if(${isDeleted}, null, resource.revision_number)`.as('revision'),
+      sql<string | null>`coalesce(rule.security_group_id, routerports.router_id)`.as('parentId'),
       sql<number>`timestampdiff(second, ovn.created_at, utc_timestamp())`.as('ageSeconds'),
     ])
-    .where(sql<boolean>`(ovn.standard_attr_id is null or ovn.revision_number < resource.revision_number)`);
+    .where(sql<boolean>`(${isDeleted} or ovn.revision_number < resource.revision_number)`);
   if (scope === 'all') return query.execute();
 
   const units = scope.map(splitUnitKey);
   const idsOf = (kind: UnitKind): string[] =>
     units.filter((unit) => unit.kind === kind).map((unit) => unit.id);
-  const hasChildren = units.some(({ kind }) => ['network', 'securityGroup', 'router'].includes(kind));
+  const hasChildren = units.some(({ kind }) => kind === 'securityGroup' || kind === 'router');
   return [
     await rowsWhere(
       query,
       'ovn.resource_uuid',
       units.map((unit) => unit.id),
     ),
-    await rowsWhere(query, 'segment.network_id', idsOf('network')),
     await rowsWhere(query, 'rule.security_group_id', idsOf('securityGroup')),
     await rowsWhere(query, 'routerports.router_id', idsOf('router')),
     // A tombstone does not say whose child it was.
     await rowsWhere(
       query.where('ovn.standard_attr_id', 'is', null),
       'ovn.resource_type',
-      hasChildren ? ['segments', 'security_group_rules', 'router_ports'] : [],
+      hasChildren ? ['security_group_rules', 'router_ports'] : [],
     ),
   ].flat();
 }
@@ -109,9 +103,8 @@ function awaitsLateCreate(row: OwedRow, observed: Observed): boolean {
   return row.type === 'ports' && isYoungTombstone && !observed.find('Logical_Switch_Port', row.id);
 }
 
-/** The unit of the row that a deleted segment, rule or router port left behind. */
+/** The unit of the row that a deleted rule or router port left behind. */
 function unitOfTrace({ type, id }: OwedRow, observed: Observed): UnitKey | undefined {
-  if (type === 'segments') return observed.find('Logical_Switch_Port', localnetPortName(id))?.unit;
   if (type === 'router_ports') return observed.find('Logical_Router_Port', routerPortName(id))?.unit;
   if (type === 'security_group_rules') return observed.search('ACL', ruleIdsOf, id)[0]?.unit;
   return undefined;
@@ -143,7 +136,7 @@ async function settleAlike(db: Database, revisions: readonly Revision[]): Promis
       .deleteFrom('ovn_revision_numbers')
       .where('resource_type', '=', first.type)
       .where('resource_uuid', 'in', ids)
-      .where('standard_attr_id', 'is', null)
+      .$if(first.type !== 'segments', (query) => query.where('standard_attr_id', 'is', null))
       .execute();
   } else {
     await db

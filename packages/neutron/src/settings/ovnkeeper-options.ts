@@ -53,6 +53,11 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     max: 86_400,
     help: 'Seconds between looks for resources whose revision has not reached OVN.',
   },
+  fallback_dns_servers: {
+    type: 'list',
+    default: [],
+    help: "The resolvers for a new DHCP row when neither its subnet nor [ovn] dns_servers names any: those in the API hosts' resolv.conf.",
+  },
   grace_period: {
     type: 'integer',
     default: 60,

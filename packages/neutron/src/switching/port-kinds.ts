@@ -1,0 +1,48 @@
+// What a port's owner and name say about it.
+import { deviceOwner } from '../model/names.js';
+import type { Port } from '../model/records.js';
+
+type Device = Pick<Port, 'deviceOwner' | 'deviceId'>;
+
+const METADATA_PREFIX = 'ovnmeta-';
+
+/** `id` is that of the network, or of a segment that has its own switch. */
+export function metadataDeviceId(id: string): string {
+  return METADATA_PREFIX + id;
+}
+
+export function isMetadataPort(port: Device): boolean {
+  return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith(METADATA_PREFIX);
+}
+
+export function isHealthMonitorPort(port: Device): boolean {
+  return port.deviceOwner === 'ovn-lb-hm:distributed' && port.deviceId.startsWith('ovn-lb-hm');
+}
+
+/** Octavia's health monitors once shared their owner with metadata ports. */
+export function isOldHealthMonitorPort(port: Device): boolean {
+  return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith('ovn-lb-hm');
+}
+
+export const routerOwners: readonly string[] = [
+  deviceOwner.routerInterface,
+  deviceOwner.routerGateway,
+  'network:router_interface_distributed',
+  'network:ha_router_replicated_interface',
+  'network:router_centralized_snat',
+];
+
+/** Neutron's own ports get neither DHCP nor QoS. */
+export function isNetworkDevice(port: Device): boolean {
+  return port.deviceOwner.startsWith('network:') || port.deviceOwner.startsWith('neutron:');
+}
+
+/** Only administrators may give a port such an owner, so it is never filtered. */
+export function isTrusted(port: Device): boolean {
+  return port.deviceOwner.startsWith('network:');
+}
+
+/** The load balancer answers for this address; a port that did too would steal its traffic. */
+export function isLoadBalancerVip(port: Port): boolean {
+  return port.name.startsWith('ovn-lb-vip-') && port.deviceOwner === '' && port.vifType === 'unbound';
+}
