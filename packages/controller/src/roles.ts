@@ -1,10 +1,11 @@
 import type { Role } from './controller.js';
 import { eventControllers } from './events/index.js';
+import { gatewayControllers } from './gateways/index.js';
 import { placementControllers } from './placement/index.js';
 
 /** The built-in controllers, as `ovnkeeper-server --role` names them. */
 export const roles = {
-  events: together(eventControllers, placementControllers),
+  events: together(eventControllers, gatewayControllers, placementControllers),
   maintenance: together(),
   periodic: together(),
   rpc: together(),

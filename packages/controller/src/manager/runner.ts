@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Context, Turn } from '../context.js';
 import type { Controller, Enqueue } from '../controller.js';
 import { Bell } from '../queue/bell.js';
@@ -67,6 +68,8 @@ export class Runner {
   /** One turn: for a leader until the lock is lost, otherwise until the server stops. */
   async work(signal: AbortSignal, lock?: string): Promise<void> {
     const { controller } = this;
+    // Many loops wait on this one signal, which is no leak.
+    setMaxListeners(0, signal);
     const turn: Turn = { ...this.#context, signal, lock };
     this.#working = this.#sweepWanted = true;
     signal.addEventListener('abort', () => (this.#working = false), { once: true });
