@@ -131,22 +131,27 @@ async function detachServer(tenant: Tenant): Promise<void> {
   await tenant.update('ports', port, { device_owner: '', device_id: '', 'binding:host_id': '' });
 }
 
-async function createSubport(tenant: Tenant): Promise<object> {
-  const port = await createPort(tenant, tenant.pick('networks'));
+async function createSubport(tenant: Tenant, parentId: string): Promise<object> {
+  const parent = tenant.pick('ports', ({ id }) => id === parentId);
+  const { mtu } = tenant.pick('networks', ({ id }) => id === parent.network_id);
+  const port = await createPort(
+    tenant,
+    tenant.pick('networks', (network) => network.mtu <= mtu),
+  );
   tenant.remember('ports', { ...port, device_owner: 'trunk:subport' });
   return { port_id: port.id, segmentation_type: 'vlan', segmentation_id: tenant.dice.between(1, 4094) };
 }
 
 async function createTrunk(tenant: Tenant): Promise<void> {
   const parent = await createPort(tenant, tenant.pick('networks'));
-  await tenant.create('trunks', { port_id: parent.id, sub_ports: [await createSubport(tenant)] });
+  await tenant.create('trunks', { port_id: parent.id, sub_ports: [await createSubport(tenant, parent.id)] });
   if (tenant.dice.chance(60)) await tenant.update('ports', parent, serverOn(tenant));
 }
 
 async function changeSubports(tenant: Tenant): Promise<void> {
   const trunk = tenant.pick('trunks');
   const [verb, subport] = tenant.dice.chance(50)
-    ? ['add', await createSubport(tenant)]
+    ? ['add', await createSubport(tenant, trunk.port_id)]
     : ['remove', tenant.dice.pick(trunk.sub_ports as object[])];
   const path = `trunks/${trunk.id}/${verb}_subports`;
   tenant.remember('trunks', await tenant.api.request('PUT', path, { sub_ports: [subport] }));

@@ -5,7 +5,7 @@ const PREFIXES = {
   IPv4: ['0.0.0.0/0', '10.9.8.7/8', '10.1.1.1/8', '192.0.2.1', '198.51.100.64/26'],
   IPv6: ['::/0', '2001:DB8:0:0::1/32', '2001:db8::7', '::ffff:192.0.2.0/120', '2001:0:0:1:0:0:0:0/64'],
 };
-const ADDRESSES = [...PREFIXES.IPv4, ...PREFIXES.IPv6];
+const ADDRESSES = [...PREFIXES.IPv4, ...PREFIXES.IPv6].filter((prefix) => prefix.includes('/'));
 
 export async function createGroup(tenant: Tenant): Promise<Resource> {
   const { dice } = tenant;
