@@ -14,6 +14,7 @@ export interface FloatingIp extends Resource {
   fixedAddress: string | null;
   /** Its own policy, or else its network's. */
   qosPolicyId: string | null;
+  ownQosPolicyId: string | null;
   forwardings: readonly Forwarding[];
 }
 
@@ -33,6 +34,7 @@ export async function loadFloatingIpRecords(sql: Database, ids: Selection): Prom
       'fixed_port_id as portId',
       'fixed_ip_address as fixedAddress',
       column.fn.coalesce('own.policy_id', 'inherited.policy_id').as('qosPolicyId'),
+      'own.policy_id as ownQosPolicyId',
       ...revisionColumns,
     ]);
   const rows = await rowsWhere(query, 'floatingips.id', ids);
