@@ -1,0 +1,37 @@
+import { terminalSafe } from '@ovnkeeper/service';
+import { createInterface } from 'node:readline/promises';
+
+export interface Output {
+  readonly format: 'text' | 'json';
+  /** The result, on standard output. Pass other people's text through `terminalSafe`, or `table`, which does. */
+  print(json: unknown, text: () => string): void;
+  /** One line of progress or warning, on standard error. */
+  note(text: string): void;
+  /** Resolves if `yes` is set or the operator agrees. Throws otherwise, and never prompts in a pipe. */
+  confirm(question: string, yes: boolean | undefined): Promise<void>;
+}
+
+export function terminalOutput(format: Output['format'], signal: AbortSignal): Output {
+  const { stdin, stdout, stderr } = process;
+  return {
+    format,
+    print(json, text) {
+      // JSON.stringify leaves C1 controls and direction marks raw; as escapes they parse to the same text.
+      const lines = format === 'json' ? JSON.stringify(json, null, 2).split('\n').map(terminalSafe) : [text()];
+      stdout.write(`${lines.join('\n').trimEnd()}\n`);
+    },
+    note(text) {
+      stderr.write(`${terminalSafe(text)}\n`);
+    },
+    async confirm(question, yes) {
+      if (yes) return;
+      if (!stdin.isTTY || !stderr.isTTY) throw new Error(`${question} Nothing was changed: pass --yes to go ahead.`);
+      const prompt = createInterface({ input: stdin, output: stderr });
+      const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));
+      const asked = prompt.question(`${terminalSafe(question)} [y/N] `, { signal }).catch(() => '');
+      const answer = await Promise.race([asked, closed]);
+      prompt.close();
+      if (!/^y(es)?$/i.test(answer.trim())) throw new Error('Nothing was changed.');
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import {
+  connectDatabase,
+  connectNorthbound,
+  connectSouthbound,
+  type Database,
+  type Settings,
+} from '@ovnkeeper/neutron';
+import type { Northbound, Southbound } from '@ovnkeeper/ovn';
+import type { Client } from '@ovnkeeper/ovsdb';
+import type { Logger } from '@ovnkeeper/service';
+import type { Output } from './output.js';
+
+/** How a subcommand's action does its work. Failures become one line and exit status 1. */
+export type Run = (work: (session: Session) => Promise<void>) => Promise<void>;
+
+/** What a subcommand works with. Each connection is made on first use, and closed at the end. */
+export interface Session extends Output {
+  readonly settings: Settings;
+  readonly logger: Logger;
+  /** Aborts on the first Ctrl-C or SIGTERM. */
+  readonly signal: AbortSignal;
+  db(): Promise<Database>;
+  nb(): Promise<Client<Northbound>>;
+  sb(): Promise<Client<Southbound>>;
+}
+
+type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & { readonly output: Output };
+
+export async function inSession(parts: Parts, work: (session: Session) => Promise<void>): Promise<void> {
+  const { output, settings, logger, signal } = parts;
+  const db = onDemand(() => connectDatabase(settings));
+  const nb = onDemand(() => connectNorthbound(settings, { signal, logger }));
+  const sb = onDemand(() => connectSouthbound(settings, { signal, logger }));
+  try {
+    await work({ ...output, settings, logger, signal, db: db.get, nb: nb.get, sb: sb.get });
+  } finally {
+    await Promise.allSettled([
+      db.peek()?.then((database) => database.destroy()),
+      nb.peek()?.then((client) => client.close()),
+      sb.peek()?.then((client) => client.close()),
+    ]);
+  }
+}
+
+/** Opens once. A failure is not remembered, so a live view recovers when its database does. */
+export function onDemand<T>(open: () => Promise<T>): { get: () => Promise<T>; peek: () => Promise<T> | undefined } {
+  let opening: Promise<T> | undefined;
+  return {
+    get: () =>
+      (opening ??= open().catch((error: unknown) => {
+        opening = undefined;
+        throw error;
+      })),
+    peek: () => opening,
+  };
+}

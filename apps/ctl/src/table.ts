@@ -1,0 +1,30 @@
+import { terminalSafe } from '@ovnkeeper/service';
+
+export type Cell = string | number;
+
+/** Aligned columns under a heading. Numbers go to the right, and no cell can drive the terminal. */
+export function table(heading: readonly string[], rows: readonly (readonly Cell[])[]): string {
+  const lines = [heading, ...rows].map((row) => row.map((cell) => terminalSafe(String(cell))));
+  const columns = heading.map((_, column) => ({
+    width: lines.reduce((widest, line) => Math.max(widest, line[column]?.length ?? 0), 0),
+    isNumeric: rows.some((row) => typeof row[column] === 'number'),
+  }));
+  const align = (line: readonly string[]): string =>
+    columns
+      .map(({ width, isNumeric }, column) => (line[column] ?? '')[isNumeric ? 'padStart' : 'padEnd'](width))
+      .join('  ')
+      .trimEnd();
+  return lines.map(align).join('\n');
+}
+
+const units = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['m', 60_000],
+] as const;
+
+/** `45s`, `12m`, `3h` or `20d`. */
+export function age(ms: number): string {
+  const [name, size] = units.find(([, unitMs]) => ms >= 2 * unitMs) ?? ['s', 1000];
+  return `${Math.max(Math.floor(ms / size), 0)}${name}`;
+}

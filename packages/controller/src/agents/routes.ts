@@ -1,0 +1,76 @@
+import { toNeutronAgent, type AgentCache, type NeutronAgent } from '@ovnkeeper/ovn';
+import type { Reply } from '@ovnkeeper/service';
+import type { Context } from '../context.js';
+import { matches, pickFields, unknownFilters } from './query.js';
+import { listSqlAgents } from './sql-agents.js';
+
+const agentPaths = /^\/v2\.0\/(?:agents(?:\/(?<agent>[^/]+?))?|routers\/(?<router>[^/]+)\/l3-agents)(?:\.json|\/)?$/;
+
+/** Neutron's read-only calls about agents. Without a cache, the server is still starting. */
+export async function answerAgentCall(
+  url: URL,
+  context: Context,
+  cache: AgentCache | undefined,
+): Promise<Reply | undefined> {
+  if (url.pathname === '/') return versions(url);
+  const groups = agentPaths.exec(url.pathname)?.groups;
+  if (!groups) return undefined;
+  // A stale replica would show dead agents as alive, or the reverse.
+  if (!cache || !context.nb.ready || !context.sb.ready) {
+    return failure(503, 'ServiceUnavailable', 'The OVN databases cannot be reached.');
+  }
+
+  const query = url.searchParams;
+  if (groups.agent !== undefined) return showAgent(decode(groups.agent), query, context, cache);
+  const unknown = unknownFilters(query);
+  if (unknown.length > 0) return failure(400, 'HTTPBadRequest', `Unknown filter: ${unknown.join(', ')}`);
+
+  await cache.ping().catch((error: unknown) => context.logger.warn({ error }, 'Could not ping the chassis'));
+  const ovnAgents = cache.list().map(toNeutronAgent);
+  const agents =
+    groups.router === undefined
+      ? [...ovnAgents, ...(await listSqlAgents(context.db, context.settings))]
+      : gatewaysOf(decode(groups.router), ovnAgents, context);
+  const shown = agents.filter((agent) => matches(agent, query)).map((agent) => pickFields(agent, query));
+  return { status: 200, body: { agents: shown } };
+}
+
+async function showAgent(id: string, query: URLSearchParams, context: Context, cache: AgentCache): Promise<Reply> {
+  const inOvn = cache.get(id);
+  const agent = inOvn
+    ? toNeutronAgent(inOvn)
+    : (await listSqlAgents(context.db, context.settings)).find((each) => each.id === id);
+  if (!agent) return failure(404, 'AgentNotFound', `Agent ${id} could not be found.`);
+  return { status: 200, body: { agent: pickFields(agent, query) } };
+}
+
+/** Highest priority first. */
+function gatewaysOf(routerId: string, agents: readonly NeutronAgent[], { nb }: Context): NeutronAgent[] {
+  const group = nb.rows('HA_Chassis_Group').find(({ name }) => name === `neutron-${routerId}`);
+  return (group?.ha_chassis ?? [])
+    .flatMap((uuid) => nb.get('HA_Chassis', uuid) ?? [])
+    .sort((a, b) => b.priority - a.priority)
+    .flatMap(({ chassis_name, priority }) =>
+      agents
+        .filter(({ id, agent_type }) => id === chassis_name && agent_type === 'OVN Controller Gateway agent')
+        .map((agent) => ({ ...agent, ha_chassis_priority: priority })),
+    );
+}
+
+/** OpenStack's clients ask for this before anything else. */
+function versions({ origin }: URL): Reply {
+  const links = [{ rel: 'self', href: `${origin}/v2.0/` }];
+  return { status: 200, body: { versions: [{ id: 'v2.0', status: 'CURRENT', links }] } };
+}
+
+function failure(status: number, type: string, message: string): Reply {
+  return { status, body: { NeutronError: { type, message, detail: '' } } };
+}
+
+function decode(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
