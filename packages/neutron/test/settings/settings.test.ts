@@ -1,0 +1,118 @@
+import { parseSqlUrl, secretsIn } from '@ovnkeeper/oslo-config';
+import { fixture, Sandbox } from '@ovnkeeper/testbed';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import {
+  defaultSettings,
+  hasExtensionDriver,
+  hasServicePlugin,
+  loadSettings,
+  neutronOptions,
+} from '../../src/settings/index.js';
+
+interface Expected {
+  args: string[];
+  values: Record<string, unknown>;
+  sql_url: object;
+  nova_auth: Record<string, string>;
+}
+
+const sandbox = Sandbox.for(t);
+const cwd = fixture('configs');
+const expected = JSON.parse(readFileSync(join(cwd, 'expected.json'), 'utf8')) as Record<string, Expected>;
+const servers = Object.entries(expected).filter(([name]) => name.endsWith(' server'));
+const withNulls = (value: unknown) => JSON.parse(JSON.stringify(value ?? null, (_, item) => item ?? null));
+
+for (const [name, { args, values, sql_url, nova_auth }] of servers) {
+  await t.test(`reads ${name}`, async (t) => {
+    const settings = await loadSettings({ args, cwd });
+    for (const [key, value] of Object.entries(values)) {
+      const [group = '', option = ''] = key.split('.');
+      t.ok(key in neutronOptions);
+      t.strictSame(withNulls(settings[group][option]), value, key);
+    }
+    t.hasStrict(withNulls(parseSqlUrl(settings.database.connection ?? '')), sql_url);
+    const { section, ...auth } = nova_auth;
+    t.equal(settings.nova.auth_section ?? 'nova', section);
+    t.hasStrict(settings.nova, auth);
+    t.ok(secretsIn(neutronOptions, settings).includes(auth.password ?? auth.application_credential_secret ?? ''));
+  });
+}
+
+const resavings: Record<string, (text: string) => string | Buffer> = {
+  'a byte order mark and CRLF': (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`,
+  'UTF-16': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
+  'trailing blanks and no final newline': (text) => text.replaceAll('\n', ' \t\n').trimEnd(),
+  'other spaces around "="': (text) => text.replace(/^(\w+) *= */gm, '$1\t=\u00a0 '),
+  'quoted values': (text) => text.replace(/^(\w+ *= *)([^"'\n]+)$/gm, '$1"$2"'),
+  'sections and booleans in capitals': (text) => text.replace(/^\[.*\]$|\b(true|false)$/gim, (all) => all.toUpperCase()),
+};
+
+for (const [how, resave] of Object.entries(resavings)) {
+  await t.test(`the deployments read the same with ${how}`, async (t) => {
+    const copy = sandbox.freshPath('configs');
+    cpSync(cwd, copy, { recursive: true });
+    for (const file of readdirSync(copy, { recursive: true, encoding: 'utf8' })) {
+      if (/\.(conf|ini)$/.test(file)) writeFileSync(join(copy, file), resave(readFileSync(join(cwd, file), 'utf8')));
+    }
+    for (const [name, { args }] of servers) {
+      t.strictSame(await loadSettings({ args, cwd: copy }), await loadSettings({ args, cwd }), name);
+    }
+  });
+}
+
+await t.test('lists and dictionaries keep their inner structure', async (t) => {
+  const args = [
+    '--ovn-ovn_nb_connection=ssl:[2001:db8::1]:6641, tcp:192.0.2.1:6641',
+    '--ovn-ovn_dhcp4_global_options=wpad:192.0.2.5;192.0.2.6,ntp_server:',
+  ];
+  const { ovn } = await loadSettings({ args });
+  t.strictSame(ovn.ovn_nb_connection, ['ssl:[2001:db8::1]:6641', 'tcp:192.0.2.1:6641']);
+  t.strictSame(ovn.ovn_dhcp4_global_options, { wpad: '192.0.2.5;192.0.2.6', ntp_server: '' });
+});
+
+await t.test("upstream's flags are accepted, also those that have no effect here", async (t) => {
+  const args = `--SECURITYGROUP-noenable_security_group --SECURITYGROUP-enable_ipset --ml2-path_mtu 9000
+    --ml2-tenant_network_types vlan --database-use_db_reconnect --ovn-ovsdb_log_level DEBUG --nouse-syslog
+    --log-config-append /etc/log.conf --logfile x.log`.split(/\s+/);
+  t.hasStrict(await loadSettings({ args }), {
+    securitygroup: { enable_security_group: false },
+    ml2: { project_network_types: ['vlan'] },
+    DEFAULT: { log_file: 'x.log' },
+  });
+});
+
+await t.test("a server finds its files as Neutron's do", async (t) => {
+  const etc = sandbox.freshPath('etc');
+  mkdirSync(join(etc, 'plugins/ml2'), { recursive: true });
+  writeFileSync(join(etc, 'neutron.conf'), '[DEFAULT]\ndns_domain = one\n');
+  writeFileSync(join(etc, 'plugins/ml2/ml2_conf.ini'), '[DEFAULT]\ndns_domain = two\n');
+  const domainWith = async (env: object) => {
+    const source = { args: ['--config-dir', join(etc, 'plugins')], env: { OS_NEUTRON_CONFIG_DIR: etc, ...env } };
+    return (await loadSettings({ ...source, defaults: 'server' })).DEFAULT.dns_domain;
+  };
+  t.equal(await domainWith({}), 'two');
+  t.equal(await domainWith({ OS_NEUTRON_CONFIG_FILES: 'plugins/ml2/ml2_conf.ini; neutron.conf' }), 'one');
+});
+
+await t.test("a mistake in Nova's credentials stops only a command that uses them", async (t) => {
+  const settings = await loadSettings({ args: ['--nova-password=pa$sword'] });
+  t.throws(() => settings.nova.password, { name: 'ConfigError' });
+});
+
+await t.test('plugins are known by alias and by class path', async (t) => {
+  const settings = defaultSettings({
+    DEFAULT: { service_plugins: ['qos', 'neutron.services.ovn_l3.plugin.OVNL3RouterPlugin'] },
+    ml2: { extension_drivers: ['dns_domain_ports'] },
+  });
+  const plugins = (['qos', 'ovn-router', 'router'] as const).map((name) => hasServicePlugin(settings, name));
+  t.strictSame(plugins, [true, true, false]);
+  const drivers = (['dns', 'dns_domain_keywords', 'qos'] as const).map((name) => hasExtensionDriver(settings, name));
+  t.strictSame(drivers, [true, false, false]);
+});
+
+await t.test('every option in use has help', async (t) => {
+  const unexplained = Object.entries(neutronOptions).filter(([, option]) => !('help' in option || 'ignored' in option));
+  t.strictSame(unexplained, []);
+});
