@@ -69,9 +69,13 @@ interface ListOptions {
 async function list(session: Session, { host, ping }: ListOptions): Promise<void> {
   const cache = await openAgentCache(session);
   if (ping) {
-    await cache.ping().catch((error: unknown) => session.note(`Could not ping the chassis: ${describeError(error)}`));
+    await cache
+      .ping()
+      .catch((error: unknown) => session.note(`Could not ping the chassis: ${describeError(error)}`));
   }
-  const agents = (await readAgents(session, cache)).filter(({ api }) => host === undefined || api.host === host);
+  const agents = (await readAgents(session, cache)).filter(
+    ({ api }) => host === undefined || api.host === host,
+  );
   session.print(
     agents.map(({ api }) => api),
     () => (agents.length > 0 ? agentTable(agents) : 'There are no agents.'),
@@ -85,7 +89,9 @@ async function remove(session: Session, id: string, yes: boolean | undefined): P
     ? await removeChassis(session, cache, inOvn, yes)
     : [await removeSqlAgent(session, id, yes)];
   session.print(deleted, () =>
-    deleted.map((agent) => terminalSafe(`Deleted ${agent.agent_type} ${agent.id} on ${agent.host}.`)).join('\n'),
+    deleted
+      .map((agent) => terminalSafe(`Deleted ${agent.agent_type} ${agent.id} on ${agent.host}.`))
+      .join('\n'),
   );
 }
 
@@ -97,7 +103,10 @@ async function removeChassis(
 ): Promise<NeutronAgent[]> {
   // A dead metadata agent often has a live ovn-controller beside it, whose ports would lose their binding.
   if (cache.get(chassisName)?.alive) {
-    await session.confirm(`ovn-controller on ${host} is alive. Delete its chassis and unbind its ports?`, yes);
+    await session.confirm(
+      `ovn-controller on ${host} is alive. Delete its chassis and unbind its ports?`,
+      yes,
+    );
   }
   return (await cache.delete(id)).map(toNeutronAgent);
 }
@@ -107,7 +116,10 @@ async function removeSqlAgent(session: Session, id: string, yes: boolean | undef
   const agent = (await listSqlAgents(db, session.settings)).find((each) => each.id === id);
   if (!agent) throw new AgentNotFoundError(id);
   if (agent.alive) {
-    await session.confirm(`The ${agent.agent_type} on ${agent.host} is alive. Delete it and its bindings?`, yes);
+    await session.confirm(
+      `The ${agent.agent_type} on ${agent.host} is alive. Delete it and its bindings?`,
+      yes,
+    );
   }
   await deleteSqlAgent(db, id);
   return agent;

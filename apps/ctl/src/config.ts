@@ -5,7 +5,9 @@ import type { Command } from 'commander';
 import type { Output } from './output.js';
 
 /** This command needs no valid settings: it is how an operator finds out what is wrong with them. */
-export type RunWithoutSettings = (work: (output: Output, source: SettingsSource) => Promise<void>) => Promise<void>;
+export type RunWithoutSettings = (
+  work: (output: Output, source: SettingsSource) => Promise<void>,
+) => Promise<void>;
 
 interface ConfigOptions {
   readonly changed?: boolean;
@@ -31,7 +33,9 @@ export function addConfigCommand(program: Command, run: RunWithoutSettings): voi
         }
         const config = await loadNeutronConfig(source);
         const entries = config.entries().filter(({ origin }) => !changed || origin.kind !== 'default');
-        output.print({ files: config.files, options: entries.map(toJson) }, () => toText(config.files, entries));
+        output.print({ files: config.files, options: entries.map(toJson) }, () =>
+          toText(config.files, entries),
+        );
 
         const errors = entries.flatMap(({ error }) => error?.message ?? []);
         if (errors.length > 0) throw new Error([...new Set(errors)].join('; '));

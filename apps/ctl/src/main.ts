@@ -17,7 +17,8 @@ const configArgs = addConfigFlags(program, neutronOptions);
 
 // The first signal lets work stop at a safe point; a second one finds no handler and ends the process.
 const interrupted = new AbortController();
-for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => interrupted.abort(new Error('Interrupted.')));
+for (const name of ['SIGINT', 'SIGTERM'])
+  process.once(name, () => interrupted.abort(new Error('Interrupted.')));
 const { signal } = interrupted;
 
 // A reader such as `head` may leave early.

@@ -17,7 +17,8 @@ export function terminalOutput(format: Output['format'], signal: AbortSignal): O
     format,
     print(json, text) {
       // JSON.stringify leaves C1 controls and direction marks raw; as escapes they parse to the same text.
-      const lines = format === 'json' ? JSON.stringify(json, null, 2).split('\n').map(terminalSafe) : [text()];
+      const lines =
+        format === 'json' ? JSON.stringify(json, null, 2).split('\n').map(terminalSafe) : [text()];
       stdout.write(`${lines.join('\n').trimEnd()}\n`);
     },
     note(text) {
@@ -25,7 +26,8 @@ export function terminalOutput(format: Output['format'], signal: AbortSignal): O
     },
     async confirm(question, yes) {
       if (yes) return;
-      if (!stdin.isTTY || !stderr.isTTY) throw new Error(`${question} Nothing was changed: pass --yes to go ahead.`);
+      if (!stdin.isTTY || !stderr.isTTY)
+        throw new Error(`${question} Nothing was changed: pass --yes to go ahead.`);
       const prompt = createInterface({ input: stdin, output: stderr });
       const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));
       const asked = prompt.question(`${terminalSafe(question)} [y/N] `, { signal }).catch(() => '');

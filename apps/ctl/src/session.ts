@@ -43,7 +43,10 @@ export async function inSession(parts: Parts, work: (session: Session) => Promis
 }
 
 /** Opens once. A failure is not remembered, so a live view recovers when its database does. */
-export function onDemand<T>(open: () => Promise<T>): { get: () => Promise<T>; peek: () => Promise<T> | undefined } {
+export function onDemand<T>(open: () => Promise<T>): {
+  get: () => Promise<T>;
+  peek: () => Promise<T> | undefined;
+} {
   let opening: Promise<T> | undefined;
   return {
     get: () =>

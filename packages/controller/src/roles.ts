@@ -1,3 +1,4 @@
+import { agentControllers } from './agents/index.js';
 import type { Role } from './controller.js';
 import { eventControllers } from './events/index.js';
 import { gatewayControllers } from './gateways/index.js';
@@ -5,7 +6,7 @@ import { placementControllers } from './placement/index.js';
 
 /** The built-in controllers, as `ovnkeeper-server --role` names them. */
 export const roles = {
-  events: together(eventControllers, gatewayControllers, placementControllers),
+  events: together(eventControllers, gatewayControllers, placementControllers, agentControllers),
   maintenance: together(),
   periodic: together(),
   rpc: together(),

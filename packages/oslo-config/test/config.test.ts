@@ -2,7 +2,15 @@ import { fixture, output, readmeExample, Sandbox } from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import t from 'tap';
-import { checkFlags, ConfigError, defaultValues, inGroup, loadConfig, sampleConfig, secretsIn } from '../src/index.js';
+import {
+  checkFlags,
+  ConfigError,
+  defaultValues,
+  inGroup,
+  loadConfig,
+  sampleConfig,
+  secretsIn,
+} from '../src/index.js';
 
 const options = {
   ...inGroup('DEFAULT', {
@@ -60,23 +68,35 @@ await t.test('flags are spelt as oslo.config spells them', async (t) => {
   t.equal((await load('', '--ovn-old_mode=repair', '--ovn-unused', '3')).get('ovn.mode'), 'repair');
   t.throws(() => checkFlags(options, ['--ovn-learn=no']), { message: '--ovn-learn: takes no value' });
   t.throws(() => checkFlags(options, ['--ovn-mode']), { message: '--ovn-mode: needs a value' });
-  t.throws(() => checkFlags(options, ['--nova-pasword=hunter2']), { message: /^--nova-pasword: unknown flag$/ });
+  t.throws(() => checkFlags(options, ['--nova-pasword=hunter2']), {
+    message: /^--nova-pasword: unknown flag$/,
+  });
   t.throws(() => checkFlags(options, ['--ovn-timeout=0']), { message: /--ovn-timeout: .* at least 1/ });
 });
 
-await t.test('default files and directories are read first, unless the command line names its own', async (t) => {
-  const home = sandbox.freshPath('home');
-  mkdirSync(`${home}/.sample/tool.conf.d`, { recursive: true });
-  const [project, program, inDir] = ['.sample/sample.conf', 'tool.conf', '.sample/tool.conf.d/a.conf'].map(
-    (name) => `${home}/${name}`,
-  );
-  for (const path of [project, program, inDir, `${home}/sample.conf`]) writeFileSync(path ?? '', '');
-  const filesFor = async (...args: string[]) =>
-    (await loadConfig({ options, args, env: { HOME: home }, search: { project: 'sample', program: 'tool' } })).files;
-  t.strictSame(await filesFor(), [project, program, inDir]);
-  t.strictSame(await filesFor('--config-file', '~/tool.conf'), [inDir, program]);
-  t.strictSame(await filesFor('--config-dir', `${home}/.sample`), [project, program, project]);
-});
+await t.test(
+  'default files and directories are read first, unless the command line names its own',
+  async (t) => {
+    const home = sandbox.freshPath('home');
+    mkdirSync(`${home}/.sample/tool.conf.d`, { recursive: true });
+    const [project, program, inDir] = ['.sample/sample.conf', 'tool.conf', '.sample/tool.conf.d/a.conf'].map(
+      (name) => `${home}/${name}`,
+    );
+    for (const path of [project, program, inDir, `${home}/sample.conf`]) writeFileSync(path ?? '', '');
+    const filesFor = async (...args: string[]) =>
+      (
+        await loadConfig({
+          options,
+          args,
+          env: { HOME: home },
+          search: { project: 'sample', program: 'tool' },
+        })
+      ).files;
+    t.strictSame(await filesFor(), [project, program, inDir]);
+    t.strictSame(await filesFor('--config-file', '~/tool.conf'), [inDir, program]);
+    t.strictSame(await filesFor('--config-dir', `${home}/.sample`), [project, program, project]);
+  },
+);
 
 await t.test('errors name file, line, option and the likely cause', async (t) => {
   const failure = (content: string | Buffer) => load(content).then((config) => config.values());
@@ -86,7 +106,9 @@ await t.test('errors name file, line, option and the likely cause', async (t) =>
   await t.rejects(failure('[ovn]\ntimeout = 5\n password = hunter2'), {
     message: /:2: \[ovn\] timeout must be a whole number; the indented line below it is part of its value$/,
   });
-  await t.rejects(failure('[nova]\nhunter2'), { message: /:2: expected "name = value", a \[section\] or a comment$/ });
+  await t.rejects(failure('[nova]\nhunter2'), {
+    message: /:2: expected "name = value", a \[section\] or a comment$/,
+  });
   await t.rejects(failure(Buffer.from([0x1f, 0x8b, 0, 0])), { message: /not a text file/ });
   await t.rejects(load('', '--config-file', sandbox.directory), { message: /is a directory/ });
   await t.rejects(load('', '--config-dir', save('')), { message: /is not a directory/ });
@@ -109,7 +131,10 @@ await t.test('an option follows the section that another names', async (t) => {
 });
 
 await t.test('a "$name" may refer to an option that only the file knows', async (t) => {
-  t.equal((await load('[DEFAULT]\nmy_ip = 192.0.2.1\nlabel = at-$my_ip')).get('DEFAULT.label'), 'at-192.0.2.1');
+  t.equal(
+    (await load('[DEFAULT]\nmy_ip = 192.0.2.1\nlabel = at-$my_ip')).get('DEFAULT.label'),
+    'at-192.0.2.1',
+  );
 });
 
 await t.test('secrets are masked, also where they were substituted or swallowed', async (t) => {
@@ -124,7 +149,12 @@ await t.test('secrets are masked, also where they were substituted or swallowed'
 
 await t.test('no password shows, whatever signs it holds', async (t) => {
   const signs = fc.string({ unit: fc.constantFrom(...'@:/?#&=,%$ 1'.split('')), maxLength: 4 });
-  const forms = fc.constantFrom('mysql://u:PW@db/x', 'rabbit://u:PW@a:1,u:PW@b:2/', 'mysql://u:PW', 'u:PW@db');
+  const forms = fc.constantFrom(
+    'mysql://u:PW@db/x',
+    'rabbit://u:PW@a:1,u:PW@b:2/',
+    'mysql://u:PW@',
+    'u:PW@db',
+  );
   const property = fc.asyncProperty(signs, signs, forms, async (before, between, form) => {
     const url = form.replaceAll('PW', () => `${before}QQ${between}QQ`);
     const entries = (await loadConfig({ options, env: { OS_DEFAULT__BUS: url } })).entries();
@@ -134,7 +164,22 @@ await t.test('no password shows, whatever signs it holds', async (t) => {
 });
 
 await t.test('any text either loads or fails with a ConfigError', async (t) => {
-  const piece = fc.constantFrom('[ovn]', '[DEFAULT]', '\n', ' ', '=', ':', '$', '{', '}', 'label', 'extra', ',', '"', 'constructor');
+  const piece = fc.constantFrom(
+    '[ovn]',
+    '[DEFAULT]',
+    '\n',
+    ' ',
+    '=',
+    ':',
+    '$',
+    '{',
+    '}',
+    'label',
+    'extra',
+    ',',
+    '"',
+    'constructor',
+  );
   const property = fc.asyncProperty(fc.array(piece, { maxLength: 12 }), (pieces) =>
     load(`[DEFAULT]\nlabel =${pieces.join('')}`)
       .then((config) => Boolean(config.values()))

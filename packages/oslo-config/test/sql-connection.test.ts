@@ -67,11 +67,21 @@ await t.test('a client file supplies what the URL leaves out', async (t) => {
     tls: { caFile: '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem', verifyIdentity: true },
   });
   const path = sandbox.path('my.cnf');
-  writeFileSync(path, '[client]\nport=1\n[tripleo]\r\nuser = other\r\npassword = "s#t"\r\nport=3310\r\n#ssl\r\n');
+  writeFileSync(
+    path,
+    '[client]\nport=1\n[tripleo]\r\nuser = other\r\npassword = "s#t"\r\nport=3310\r\n#ssl\r\n',
+  );
   const connection = `mysql://u@db/n?read_default_file=${path}&read_default_group=tripleo`;
-  t.hasStrict(await resolveSqlConnection({ connection }), { user: 'u', password: 's#t', port: 3310, tls: undefined });
+  t.hasStrict(await resolveSqlConnection({ connection }), {
+    user: 'u',
+    password: 's#t',
+    port: 3310,
+    tls: undefined,
+  });
 });
 
 await t.test('a missing client file fails, since it may have asked for TLS', async (t) => {
-  await t.rejects(resolve(`read_default_file=${sandbox.path('gone')}`), { message: /gone: it does not exist/ });
+  await t.rejects(resolve(`read_default_file=${sandbox.path('gone')}`), {
+    message: /gone: it does not exist/,
+  });
 });

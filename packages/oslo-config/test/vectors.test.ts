@@ -26,16 +26,18 @@ for (const { name, files = {}, args, env = {}, loadError, values = {}, errors = 
     mkdirSync(dirname(join(cwd, path)), { recursive: true });
     writeFileSync(join(cwd, path), text);
   }
-  const loading = loadConfig({ options, args, env, cwd });
+  await t.test(name, async (t) => {
+    const loading = loadConfig({ options, args, env, cwd });
 
-  if (name === 'byte order mark') {
-    const secret = (await loading).get('DEFAULT.metadata_proxy_shared_secret');
-    t.equal(secret, 'jbwwssc', 'a byte order mark is accepted, where oslo.config refuses it');
-  } else if (loadError) {
-    await t.rejects(loading, ConfigError, name);
-  } else {
-    const config = await loading;
-    for (const [key, value] of Object.entries(values)) t.strictSame(config.get(key) ?? null, value, `${name}: ${key}`);
-    for (const key of Object.keys(errors)) t.throws(() => config.get(key), ConfigError, `${name}: ${key} fails`);
-  }
+    if (name === 'byte order mark') {
+      const secret = (await loading).get('DEFAULT.metadata_proxy_shared_secret');
+      t.equal(secret, 'jbwwssc', 'a byte order mark is accepted, where oslo.config refuses it');
+    } else if (loadError) {
+      await t.rejects(loading, ConfigError);
+    } else {
+      const config = await loading;
+      for (const [key, value] of Object.entries(values)) t.strictSame(config.get(key) ?? null, value, key);
+      for (const key of Object.keys(errors)) t.throws(() => config.get(key), ConfigError, key);
+    }
+  });
 }

@@ -23,7 +23,7 @@ export function addConfigFlags(program: Command, options: Options): () => string
   const flags = listFlags(options);
   for (const flag of flags.filter((each) => !isShort(each))) {
     const option = options[flag.key];
-    const isMain = flag.flag === `--${option?.flags?.[0]}` && !/^--[A-Z]/.test(flag.flag);
+    const isMain = flag.key.startsWith('DEFAULT.') && flag.flag === `--${option?.flags?.[0]}`;
     const short = isMain ? flags.find((each) => each.key === flag.key && isShort(each)) : undefined;
     const usage = `${short ? `${short.flag}, ` : ''}${flag.flag}${flag.implies === undefined ? ' <value>' : ''}`;
     program.addOption(

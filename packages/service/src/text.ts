@@ -15,7 +15,9 @@ export function redact(text: string, secrets: readonly string[] = []): string {
   let hidden = text;
   // The longest goes first, in case one secret is part of another.
   for (const secret of secrets.toSorted((a, b) => b.length - a.length)) {
-    if (secret !== '') hidden = hidden.replaceAll(secret, '****');
+    // A very short secret is hidden only as a whole word: masking every "a" would show what it is.
+    if (/^\w{1,7}$/.test(secret)) hidden = hidden.replace(new RegExp(`\\b${secret}\\b`, 'g'), '****');
+    else if (secret !== '') hidden = hidden.replaceAll(secret, '****');
   }
   return hidden.replace(/(:\/\/[^\s:/@]*:)[^\s@]*@/g, '$1****@');
 }

@@ -15,7 +15,10 @@ await t.test("the README's daemon reads files in order, serves, and tells system
 
   const { url } = await waitFor('the log line', () => JSON.parse(daemon.stderr));
   t.equal((await fetch(`${url}/readyz`)).status, 200);
-  t.equal(await waitFor('the notice', () => output('cat', [env.NOTIFY_SOCKET])), `--pid=${daemon.pid} READY=1\n`);
+  t.equal(
+    await waitFor('the notice', () => output('cat', [env.NOTIFY_SOCKET])),
+    `--pid=${daemon.pid} READY=1\n`,
+  );
 });
 
 await t.test('bad flags exit 2, without repeating a value that may be secret', async (t) => {
@@ -33,5 +36,8 @@ await t.test('importing the package loads neither pino nor prom-client', async (
     const before = loaded();
     await createLogger({}, { name: 'x' });
     console.log(String([before, loaded()]));`;
-  t.equal(await output('node', ['--input-type=module', '-e', script], { cwd: repositoryRoot }), 'false,true\n');
+  t.equal(
+    await output('node', ['--input-type=module', '-e', script], { cwd: repositoryRoot }),
+    'false,true\n',
+  );
 });

@@ -15,7 +15,8 @@ const listener = await startListener({
     { name: 'runs_total', help: 'Runs.', type: 'counter', value: [{ labels: { job: 'a"b' }, value: 3 }] },
   ],
   routes: [
-    ({ pathname, searchParams }) => (pathname === '/echo' ? { status: 200, body: [...searchParams] } : undefined),
+    ({ pathname, searchParams }) =>
+      pathname === '/echo' ? { status: 200, body: [...searchParams] } : undefined,
     ({ pathname }) => (pathname === '/broken' ? Promise.reject(new Error('hunter2')) : undefined),
   ],
 });
@@ -38,7 +39,10 @@ await t.test('nothing listens unless asked, and then on loopback', async (t) => 
 
 await t.test('readiness gives each reason, while health stays good', async (t) => {
   checks = { sql: undefined, northbound: 'reconnecting' };
-  t.strictSame(await get('/readyz'), [503, '{"ready":false,"checks":{"sql":"ok","northbound":"reconnecting"}}']);
+  t.strictSame(await get('/readyz'), [
+    503,
+    '{"ready":false,"checks":{"sql":"ok","northbound":"reconnecting"}}',
+  ]);
   t.strictSame(await get('/healthz'), [200, '{"alive":true}']);
   checks = { sql: undefined };
   t.equal((await get('/readyz'))[0], 200);

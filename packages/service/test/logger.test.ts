@@ -59,12 +59,17 @@ await t.test('log_dir and log_file choose the file, which can be rotated or lost
 
 await t.test('text made safe holds nothing that a terminal obeys', async (t) => {
   t.equal(terminalSafe('réseau 网络\r\u202e\x9b'), 'réseau 网络\\r\\u202e\\u009b');
-  const property = fc.property(fc.string({ unit: 'binary-ascii' }), (text) => /^[ -~]*$/.test(terminalSafe(text)));
+  const property = fc.property(fc.string({ unit: 'binary-ascii' }), (text) =>
+    /^[ -~]*$/.test(terminalSafe(text)),
+  );
   t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
 });
 
 await t.test('an error is described once, with its causes', async (t) => {
   const cause = new AggregateError([new Error('refused by ::1'), new Error('refused by 127.0.0.1')]);
-  t.equal(describeError(new Error('no\ndatabase', { cause })), 'no\\ndatabase: refused by ::1; refused by 127.0.0.1');
+  t.equal(
+    describeError(new Error('no\ndatabase', { cause })),
+    'no\\ndatabase: refused by ::1; refused by 127.0.0.1',
+  );
   t.equal(describeError(new Error('failed: twice', { cause: new Error('twice') })), 'failed: twice');
 });

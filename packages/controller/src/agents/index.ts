@@ -33,4 +33,5 @@ function agentController(): Controller {
   };
 }
 
-export const agentControllers: Role = () => [agentController()];
+/** Without a listener, nobody could ask. */
+export const agentControllers: Role = (settings) => (settings.ovnkeeper.listen ? [agentController()] : []);

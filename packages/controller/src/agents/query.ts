@@ -1,6 +1,14 @@
 import type { NeutronAgent } from '@ovnkeeper/ovn';
 
-const textFilters = ['id', 'agent_type', 'binary', 'topic', 'host', 'availability_zone', 'description'] as const;
+const textFilters = [
+  'id',
+  'agent_type',
+  'binary',
+  'topic',
+  'host',
+  'availability_zone',
+  'description',
+] as const;
 const booleanFilters = ['alive', 'admin_state_up'] as const;
 /** The whole list always fits one page. */
 const pagingParameters = ['limit', 'marker', 'page_reverse', 'sort_key', 'sort_dir'];
@@ -18,7 +26,9 @@ export function matches(agent: NeutronAgent, query: URLSearchParams): boolean {
   };
   return (
     textFilters.every((name) => passes(name, (value) => agent[name] === value)) &&
-    booleanFilters.every((name) => passes(name, (value) => agent[name] === /^(true|t|yes|y|on|1)$/i.test(value)))
+    booleanFilters.every((name) =>
+      passes(name, (value) => agent[name] === /^(true|t|yes|y|on|1)$/i.test(value)),
+    )
   );
 }
 

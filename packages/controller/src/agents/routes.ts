@@ -4,7 +4,8 @@ import type { Context } from '../context.js';
 import { matches, pickFields, unknownFilters } from './query.js';
 import { listSqlAgents } from './sql-agents.js';
 
-const agentPaths = /^\/v2\.0\/(?:agents(?:\/(?<agent>[^/]+?))?|routers\/(?<router>[^/]+)\/l3-agents)(?:\.json|\/)?$/;
+const agentPaths =
+  /^\/v2\.0\/(?:agents(?:\/(?<agent>[^/]+?))?|routers\/(?<router>[^/]+)\/l3-agents)(?:\.json|\/)?$/;
 
 /** Neutron's read-only calls about agents. Without a cache, the server is still starting. */
 export async function answerAgentCall(
@@ -35,7 +36,12 @@ export async function answerAgentCall(
   return { status: 200, body: { agents: shown } };
 }
 
-async function showAgent(id: string, query: URLSearchParams, context: Context, cache: AgentCache): Promise<Reply> {
+async function showAgent(
+  id: string,
+  query: URLSearchParams,
+  context: Context,
+  cache: AgentCache,
+): Promise<Reply> {
   const inOvn = cache.get(id);
   const agent = inOvn
     ? toNeutronAgent(inOvn)

@@ -8,7 +8,11 @@ export interface SqlAgent extends NeutronAgent {
   readonly resources_synced: boolean | null;
 }
 
-export async function listSqlAgents(db: Database, settings: Settings, nowMs = Date.now()): Promise<SqlAgent[]> {
+export async function listSqlAgents(
+  db: Database,
+  settings: Settings,
+  nowMs = Date.now(),
+): Promise<SqlAgent[]> {
   const rows = await db.selectFrom('agents').selectAll().orderBy('host').orderBy('agent_type').execute();
   return rows.map((row) => ({
     id: row.id,

@@ -36,7 +36,9 @@ for (const [name, { args, values, sql_url, nova_auth }] of servers) {
     const { section, ...auth } = nova_auth;
     t.equal(settings.nova.auth_section ?? 'nova', section);
     t.hasStrict(settings.nova, auth);
-    t.ok(secretsIn(neutronOptions, settings).includes(auth.password ?? auth.application_credential_secret ?? ''));
+    t.ok(
+      secretsIn(neutronOptions, settings).includes(auth.password ?? auth.application_credential_secret ?? ''),
+    );
   });
 }
 
@@ -46,7 +48,8 @@ const resavings: Record<string, (text: string) => string | Buffer> = {
   'trailing blanks and no final newline': (text) => text.replaceAll('\n', ' \t\n').trimEnd(),
   'other spaces around "="': (text) => text.replace(/^(\w+) *= */gm, '$1\t=\u00a0 '),
   'quoted values': (text) => text.replace(/^(\w+ *= *)([^"'\n]+)$/gm, '$1"$2"'),
-  'sections and booleans in capitals': (text) => text.replace(/^\[.*\]$|\b(true|false)$/gim, (all) => all.toUpperCase()),
+  'sections and booleans in capitals': (text) =>
+    text.replace(/^\[.*\]$|\b(true|false)$/gim, (all) => all.toUpperCase()),
 };
 
 for (const [how, resave] of Object.entries(resavings)) {
@@ -54,7 +57,8 @@ for (const [how, resave] of Object.entries(resavings)) {
     const copy = sandbox.freshPath('configs');
     cpSync(cwd, copy, { recursive: true });
     for (const file of readdirSync(copy, { recursive: true, encoding: 'utf8' })) {
-      if (/\.(conf|ini)$/.test(file)) writeFileSync(join(copy, file), resave(readFileSync(join(cwd, file), 'utf8')));
+      if (/\.(conf|ini)$/.test(file))
+        writeFileSync(join(copy, file), resave(readFileSync(join(cwd, file), 'utf8')));
     }
     for (const [name, { args }] of servers) {
       t.strictSame(await loadSettings({ args, cwd: copy }), await loadSettings({ args, cwd }), name);
@@ -89,7 +93,10 @@ await t.test("a server finds its files as Neutron's do", async (t) => {
   writeFileSync(join(etc, 'neutron.conf'), '[DEFAULT]\ndns_domain = one\n');
   writeFileSync(join(etc, 'plugins/ml2/ml2_conf.ini'), '[DEFAULT]\ndns_domain = two\n');
   const domainWith = async (env: object) => {
-    const source = { args: ['--config-dir', join(etc, 'plugins')], env: { OS_NEUTRON_CONFIG_DIR: etc, ...env } };
+    const source = {
+      args: ['--config-dir', join(etc, 'plugins')],
+      env: { OS_NEUTRON_CONFIG_DIR: etc, ...env },
+    };
     return (await loadSettings({ ...source, defaults: 'server' })).DEFAULT.dns_domain;
   };
   t.equal(await domainWith({}), 'two');
@@ -108,11 +115,15 @@ await t.test('plugins are known by alias and by class path', async (t) => {
   });
   const plugins = (['qos', 'ovn-router', 'router'] as const).map((name) => hasServicePlugin(settings, name));
   t.strictSame(plugins, [true, true, false]);
-  const drivers = (['dns', 'dns_domain_keywords', 'qos'] as const).map((name) => hasExtensionDriver(settings, name));
+  const drivers = (['dns', 'dns_domain_keywords', 'qos'] as const).map((name) =>
+    hasExtensionDriver(settings, name),
+  );
   t.strictSame(drivers, [true, false, false]);
 });
 
 await t.test('every option in use has help', async (t) => {
-  const unexplained = Object.entries(neutronOptions).filter(([, option]) => !('help' in option || 'ignored' in option));
+  const unexplained = Object.entries(neutronOptions).filter(
+    ([, option]) => !('help' in option || 'ignored' in option),
+  );
   t.strictSame(unexplained, []);
 });
