@@ -9,6 +9,9 @@ import { floatingNatRows } from './floating-nat.js';
 import { balancedNetworks, forwardingRows, isForwardable } from './port-forwarding.js';
 import { loadRouterRecords, type Router } from './router-records.js';
 
+/** Creation includes the change of status to ACTIVE. */
+const REVISION_AFTER_CREATION = 1;
+
 export interface FloatingIpInput {
   floatingIp: FloatingIp;
   router: Router;
@@ -64,7 +67,7 @@ export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired
 
 function floatingQosRows(
   { floatingIp, router, qosPolicy }: FloatingIpInput,
-  { settings }: Facts,
+  { settings, observed }: Facts,
 ): DesiredRow[] {
   const { id, address, networkId, portId } = floatingIp;
   if (!router.primary) return [];
@@ -81,8 +84,16 @@ function floatingQosRows(
     residentPort ? { ...target, floatingIp: { address, residentPort } } : target,
     qosPolicy,
   );
-  // An address that only forwards ports gets its rows from the next update of it or its policy, if any.
-  return portId ? rows : rows.map((row) => ({ ...row, optional: true }));
+  const hasRows = observed.ownedBy(unitKey('floatingIp', id)).some(({ table }) => table === 'QoS');
+  return hasRows || apiHasAppliedQos(floatingIp) ? rows : rows.map((row) => ({ ...row, optional: true }));
+}
+
+/**
+ * The API overlooks the policy when it adds a forwarding, and the network's policy when it creates the address.
+ * A later update of the address or of the policy makes up for that.
+ */
+function apiHasAppliedQos({ portId, ownQosPolicyId, revision }: FloatingIp): boolean {
+  return portId !== null && (ownQosPolicyId !== null || revision > REVISION_AFTER_CREATION);
 }
 
 /** A port's row names its floating IP: the present port's should, and the previous one's may. */

@@ -169,7 +169,8 @@ const associated: FloatingIp = {
   routerId: 'r',
   portId: 'vm',
   fixedAddress: '10.0.1.7',
-  qosPolicyId: null,
+  qosPolicyId: 'q',
+  ownQosPolicyId: 'q',
   forwardings: [],
 };
 const limited = { egress: { maxKbps: 100 }, ingress: {} };
@@ -218,6 +219,21 @@ await t.test('a floating IP is limited where it is translated', async (t) => {
   const match = 'inport == "gw" && ip4.src == 198.18.0.9 && is_chassis_resident';
   t.equal(valuesIn('QoS', projectFloating({}))[0].match, `${match}("cr-lrp-gw")`);
   t.equal(valuesIn('QoS', projectFloating({}, facts(distributed)))[0].match, `${match}("vm")`);
+});
+
+await t.test('QoS rows that the API may never have written are kept, but not demanded', async (t) => {
+  const isOptional = (fields: Partial<FloatingIp>, observed = observe()) =>
+    projectFloating(fields, facts({}, observed)).rows.at(-1)?.optional === true;
+  const inherited = { ownQosPolicyId: null, revision: 1 };
+  const otherDirection = observe({
+    Logical_Switch: [{ name: 'neutron-public', qos_rules: ['QoS0'] }],
+    QoS: [{ direction: 'to-lport', external_ids: { 'neutron:fip_id': 'f' } }],
+  });
+  t.equal(isOptional({ revision: 1 }), false, 'its own policy');
+  t.equal(isOptional(inherited), true, "the network's policy");
+  t.equal(isOptional({ ...inherited, revision: 2 }), false, 'after an update');
+  t.equal(isOptional(inherited, otherDirection), false, 'one of two rows is there');
+  t.equal(isOptional({ portId: null }), true, 'it only forwards ports');
 });
 
 await t.test('forwards single ports, ranges, and ranges to one port', async (t) => {

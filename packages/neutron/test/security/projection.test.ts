@@ -1,8 +1,9 @@
 import t from 'tap';
+import type { Port } from '../../src/model/records.js';
 import { projectAddressGroup } from '../../src/security/address-group.js';
 import { projectGlobal } from '../../src/security/global.js';
 import type { Log } from '../../src/security/logging.js';
-import { groupsOfPort, type Member } from '../../src/security/membership.js';
+import { groupsOfPort } from '../../src/security/membership.js';
 import { projectPrivateVlan } from '../../src/security/pvlan.js';
 import {
   projectSecurityGroup,
@@ -204,14 +205,8 @@ await t.test('a private VLAN has a group for each community that has a port and 
 });
 
 await t.test('a port joins the groups of its security and of its role', async (t) => {
-  const server: Member = {
-    deviceOwner: 'compute:nova',
-    portSecurity: true,
-    securityGroupIds: ['a-1'],
-    pvlanType: undefined,
-    pvlanCommunity: undefined,
-  };
-  const groups = (fields: Partial<Member>, chosen = settings) =>
+  const server = { deviceOwner: 'compute:nova', portSecurity: true, securityGroupIds: ['a-1'] } as Port;
+  const groups = (fields: Partial<Port>, chosen = settings) =>
     groupsOfPort({ ...server, ...fields }, { id: 'n', pvlan: true }, chosen)
       .map(({ holder }) => holder.key)
       .join(' ');
