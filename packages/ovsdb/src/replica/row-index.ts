@@ -22,19 +22,25 @@ export class RowIndex implements Index {
     return [...this.#rows.keys()];
   }
 
-  add(row: Row): void {
-    for (const key of this.#keysOf(row)) {
-      const filed = this.#rows.get(key);
-      if (filed instanceof Set) filed.add(row);
-      else this.#rows.set(key, filed === undefined ? row : new Set([filed, row]));
+  /** Either row may be missing, for an insert or a delete. */
+  replace(previous: Row | undefined, row: Row | undefined): void {
+    try {
+      // Filing first spares the map a deletion when a key stays, as most do.
+      if (row) for (const key of this.#keysOf(row)) this.#file(key, row, previous);
+    } finally {
+      if (previous) for (const key of this.#keysOf(previous)) this.#unfile(key, previous);
     }
   }
 
-  remove(row: Row): void {
-    for (const key of this.#keysOf(row)) {
-      const filed = this.#rows.get(key);
-      const emptied = filed instanceof Set ? filed.delete(row) && filed.size === 0 : filed === row;
-      if (emptied) this.#rows.delete(key);
-    }
+  #file(key: string, row: Row, previous: Row | undefined): void {
+    const filed = this.#rows.get(key);
+    if (filed instanceof Set) filed.add(row);
+    else this.#rows.set(key, filed === undefined || filed === previous ? row : new Set([filed, row]));
+  }
+
+  #unfile(key: string, row: Row): void {
+    const filed = this.#rows.get(key);
+    const emptied = filed instanceof Set ? filed.delete(row) && filed.size === 0 : filed === row;
+    if (emptied) this.#rows.delete(key);
   }
 }

@@ -34,7 +34,7 @@ export class TableStore {
 
   index(keysOf: (row: Row) => readonly string[]): Index {
     const index: RowIndex = new RowIndex(keysOf, () => this.#indexes.delete(index));
-    for (const row of this.#rows.values()) index.add(row);
+    for (const row of this.#rows.values()) index.replace(undefined, row);
     this.#indexes.add(index);
     return index;
   }
@@ -61,19 +61,17 @@ export class TableStore {
       this.#list = undefined;
       if (row) this.#rows.set(uuid, row);
       else this.#rows.delete(uuid);
-
-      if (previous) this.#reindex('remove', previous);
-      if (row) this.#reindex('add', row);
+      this.#reindex(previous, row);
 
       if (previous) changes.push({ kind: row ? 'update' : 'delete', table, row: row ?? previous, previous });
       else if (row) changes.push({ kind: 'insert', table, row, previous });
     }
   }
 
-  #reindex(action: 'add' | 'remove', row: Row): void {
+  #reindex(previous: Row | undefined, row: Row | undefined): void {
     for (const index of this.#indexes) {
       try {
-        index[action](row);
+        index.replace(previous, row);
       } catch (error) {
         this.#onIndexError(error);
       }

@@ -16,22 +16,20 @@ export class RowDecoder {
     const names = [...new Set(columns)].filter((name) => name !== '_uuid');
     this.table = table;
     this.columns = new Map(names.map((name) => [name, columnOf(table, name)]));
-    // An object from JSON.parse holds all its fields inline, and so do its copies, however many there are.
-    const blank = Object.fromEntries(['_uuid', ...names].map((name) => [name, null]));
-    this.#defaults = JSON.parse(JSON.stringify(blank)) as Draft;
-    for (const column of this.columns.values()) this.#defaults[column.name] = defaultValue(column);
+    const defaults = [...this.columns.values()].map((column) => [column.name, defaultValue(column)] as const);
+    this.#defaults = { _uuid: '', ...Object.fromEntries(defaults) };
   }
 
   /** From a whole row, in which columns at their default may be left out. */
   create(uuid: string, json: unknown): Row {
-    const row = { ...this.#defaults };
+    const row = copyOf(this.#defaults);
     row._uuid = uuid;
     return this.#fill(row, json, false);
   }
 
   /** From the differences in a `modify`. */
   modify(old: Row, json: unknown): Row {
-    return this.#fill({ ...old }, json, true);
+    return this.#fill(copyOf(old), json, true);
   }
 
   #fill(row: Draft, json: unknown, isDifference: boolean): Row {
@@ -49,4 +47,9 @@ export class RowDecoder {
     }
     return Object.freeze(row);
   }
+}
+
+/** Not a spread: once frozen, each such copy gets a hidden class of its own, which doubles a row's memory. */
+function copyOf(row: Row): Draft {
+  return Object.assign({}, row);
 }
