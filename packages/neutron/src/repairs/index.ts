@@ -1,1 +1,3 @@
-export {};
+export { planMetadataPorts } from './metadata-ports.js';
+export { planMigration } from './migration.js';
+export { auditPortStatus } from './status-audit.js';

@@ -1,0 +1,132 @@
+// Each network has one metadata port, with an address in each of its IPv4 subnets that have DHCP.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { UnitKey } from '@ovnkeeper/revision-sync';
+import type { Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { inSnapshot, inTransaction, isDuplicateKey } from '../db/transactions.js';
+import { unitKey } from '../model/names.js';
+import type { Network, Subnet } from '../model/records.js';
+import type { Settings } from '../settings/index.js';
+import type { Finding, SqlChange, SqlPlan } from '../sync/sql-change.js';
+import { firstFreeAddress, loadAddressBooks, type AddressBook } from './ipam.js';
+import { lastChange, loadMetadataStates, metadataNeeds, needsAddress, type Need } from './metadata-needs.js';
+import { meetNeed } from './metadata-writes.js';
+
+export interface MetadataOptions {
+  db: Database;
+  settings: Settings;
+  /** Default: every network. */
+  networkIds?: Selection | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPlan> {
+  const { db, settings, networkIds = 'all' } = options;
+  const plan: SqlPlan = { changes: [], findings: [] };
+  if (!settings.ovn.ovn_metadata_enabled || networkIds.length === 0) return plan;
+
+  await inSnapshot(db, async (sql, plannedAt) => {
+    const wrong = (await loadMetadataStates(sql, networkIds))
+      .map((state) => ({ network: state.network, needs: metadataNeeds(state, settings) }))
+      .filter(({ needs }) => needs.length > 0);
+    const subnetIds = wrong.flatMap(({ network }) => network.subnets.map(({ id }) => id));
+    const books = await loadAddressBooks(sql, subnetIds);
+
+    for (const { network, needs } of wrong) {
+      const freed = needs.flatMap((need) => (need.kind === 'deletePort' ? need.port.fixedIps : []));
+      for (const need of needs) {
+        const obstacles = subnetsOf(need)
+          .filter((subnet) => !freed.some(({ subnetId }) => subnetId === subnet.id))
+          .flatMap((subnet) => obstacleIn(subnet, books.get(subnet.id)) ?? []);
+        plan.findings.push(...obstacles);
+        if (obstacles.length > 0 && need.kind !== 'createPort') continue;
+        const change = describe(need);
+        const apply = (): Promise<UnitKey[]> => applyInDueTime(network, change.summary, plannedAt, options);
+        plan.changes.push({ ...change, unit: unitKey('network', network.id), name: network.name, apply });
+      }
+    }
+  });
+  return plan;
+}
+
+/** The subnets from whose pools the need takes an address. */
+function subnetsOf(need: Need): Subnet[] {
+  if (need.kind === 'createPort') return need.subnets.filter(needsAddress);
+  return need.kind === 'addAddress' ? [need.subnet] : [];
+}
+
+function obstacleIn(subnet: Subnet, book: AddressBook | undefined): Finding | undefined {
+  if (book && firstFreeAddress(subnet, book)) return undefined;
+  const message = book
+    ? 'it has no free address for the metadata port; widen its allocation pools or free an address'
+    : "the metadata port has no address in it, and its IPAM driver is not Neutron's own; update the subnet through the API";
+  return { unit: unitKey('subnet', subnet.id), name: subnet.name, severity: 'problem', message };
+}
+
+function describe(need: Need): Pick<SqlChange, 'kind' | 'table' | 'summary'> {
+  switch (need.kind) {
+    case 'createPort':
+      return { kind: 'insert', table: 'ports', summary: `create the missing metadata port ${need.deviceId}` };
+    case 'deletePort':
+      return { kind: 'delete', table: 'ports', summary: `delete the surplus metadata port ${need.port.id}` };
+    case 'addAddress': {
+      const summary = `give metadata port ${need.port.id} an address in subnet ${need.subnet.id}`;
+      return { kind: 'insert', table: 'ipallocations', summary };
+    }
+    case 'releaseAddress': {
+      const summary = `take ${need.fixedIp.address} from metadata port ${need.port.id}: its subnet has no DHCP`;
+      return { kind: 'delete', table: 'ipallocations', summary };
+    }
+  }
+}
+
+const POLL_MS = 500;
+/** Deleting a network removes its metadata port first, and that leaves no time stamp to go by. */
+const SECOND_LOOK_MS = 10_000;
+
+/**
+ * The API changes a network and its metadata port in separate transactions. A need that is young is
+ * therefore watched until it is met by someone else, or until it has lasted for the grace period.
+ */
+async function applyInDueTime(
+  network: Network,
+  summary: string,
+  plannedAt: number,
+  { db, settings, signal }: MetadataOptions,
+): Promise<UnitKey[]> {
+  const graceMs = settings.ovnkeeper.grace_period * 1000;
+  const look = async (sql: Database): Promise<{ need: Need; network: Network; changedAt: number } | undefined> => {
+    const [state] = await loadMetadataStates(sql, [network.id]);
+    const need = state && metadataNeeds(state, settings).find((each) => describe(each).summary === summary);
+    return need && { need, network: state.network, changedAt: lastChange(state) };
+  };
+
+  for (;;) {
+    const [seen, now] = await inSnapshot(db, async (sql, time) => [await look(sql), time] as const);
+    if (!seen) return [];
+    const dueAt = Math.min(plannedAt + graceMs, Math.max(seen.changedAt + graceMs, plannedAt + SECOND_LOOK_MS));
+    if (graceMs === 0 || now >= dueAt) break;
+    await sleep(POLL_MS, undefined, { signal });
+  }
+
+  return retryingDuplicates(() =>
+    inTransaction(db, async (tx) => {
+      // Holds back other repairs, and the API's insertion of a port.
+      await tx.selectFrom('networks').select('id').where('id', '=', network.id).forUpdate().execute();
+      const seen = await look(tx);
+      if (!seen) return [];
+      const portId = await meetNeed(tx, seen.need, seen.network, settings);
+      return [unitKey('port', portId), ...seen.network.subnets.map(({ id }) => unitKey('subnet', id))];
+    }),
+  );
+}
+
+/** The MAC or the address that was chosen may turn out to be taken. */
+async function retryingDuplicates<Result>(work: () => Promise<Result>, attempts = 5): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    if (attempts === 1 || !isDuplicateKey(error)) throw error;
+    return retryingDuplicates(work, attempts - 1);
+  }
+}
