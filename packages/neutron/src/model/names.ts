@@ -97,6 +97,11 @@ export function splitUnitKey(unit: UnitKey): { kind: string; id: string } {
   return colon < 0 ? { kind: unit, id: '' } : { kind: unit.slice(0, colon), id: unit.slice(colon + 1) };
 }
 
+export function idsOfKind(scope: readonly UnitKey[] | 'all', kind: UnitKind): string[] | 'all' {
+  if (scope === 'all') return scope;
+  return scope.map(splitUnitKey).flatMap((unit) => (unit.kind === kind ? unit.id : []));
+}
+
 /** A `normalize` function for lists whose order means nothing. */
 export function sortedBy(separator: string): (text: string) => string {
   return (text) => text.split(separator).sort().join(separator);

@@ -1,6 +1,6 @@
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-sync';
-import { groupBy, type Selection } from '../db/bulk.js';
+
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot } from '../db/transactions.js';
 import { groupTables } from '../gateways/group-rows.js';
@@ -9,7 +9,7 @@ import type { Settings } from '../settings/index.js';
 import type { Area, Source, Units } from './area.js';
 import { areas } from './areas.js';
 import { Inventory } from './inventory.js';
-import { externalId, splitUnitKey, unitKey, unitKinds, type UnitKind } from './names.js';
+import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from './names.js';
 import { loadOwedRevisions } from './revisions.js';
 
 export interface ModelOptions {
@@ -38,10 +38,10 @@ export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
 async function load(scope: readonly UnitKey[] | 'all', source: Source, now: number): Promise<Snapshot> {
   if (scope === 'all') await source.inventory.loadPorts('all');
   const loaders: Area['loaders'] = Object.fromEntries(areas.flatMap((area) => Object.entries(area.loaders)));
-  const selectionOf = selections(scope);
+
   const loaded = new Map<string, Units>();
   for (const kind of unitKinds) {
-    const ids = selectionOf(kind);
+    const ids = idsOfKind(scope, kind);
     const loader = loaders[kind];
     if (loader && ids.length > 0) loaded.set(kind, await loader(ids, source));
   }
@@ -64,10 +64,4 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
       return revisions ? { ...desired, revisions } : desired;
     },
   };
-}
-
-function selections(scope: readonly UnitKey[] | 'all'): (kind: UnitKind) => Selection {
-  if (scope === 'all') return () => 'all';
-  const byKind = groupBy(scope.map(splitUnitKey), (unit) => unit.kind);
-  return (kind) => byKind.get(kind)?.map((unit) => unit.id) ?? [];
 }

@@ -4,7 +4,7 @@ import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
-import { externalId, routerPortName, splitUnitKey, unitKey, type UnitKind } from './names.js';
+import { externalId, idsOfKind, routerPortName, splitUnitKey, unitKey, type UnitKind } from './names.js';
 
 const kindOfType: Readonly<Record<string, UnitKind>> = {
   networks: 'network',
@@ -77,18 +77,17 @@ async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promis
     .where(sql<boolean>`(${isDeleted} or ovn.revision_number < resource.revision_number)`);
   if (scope === 'all') return query.execute();
 
-  const units = scope.map(splitUnitKey);
-  const idsOf = (kind: UnitKind): string[] =>
-    units.filter((unit) => unit.kind === kind).map((unit) => unit.id);
-  const hasChildren = units.some(({ kind }) => kind === 'securityGroup' || kind === 'router');
+  const groupIds = idsOfKind(scope, 'securityGroup');
+  const routerIds = idsOfKind(scope, 'router');
+  const hasChildren = groupIds.length + routerIds.length > 0;
   return [
     await rowsWhere(
       query,
       'ovn.resource_uuid',
-      units.map((unit) => unit.id),
+      scope.map((unit) => splitUnitKey(unit).id),
     ),
-    await rowsWhere(query, 'rule.security_group_id', idsOf('securityGroup')),
-    await rowsWhere(query, 'routerports.router_id', idsOf('router')),
+    await rowsWhere(query, 'rule.security_group_id', groupIds),
+    await rowsWhere(query, 'routerports.router_id', routerIds),
     // A tombstone does not say whose child it was.
     await rowsWhere(
       query.where('ovn.standard_attr_id', 'is', null),

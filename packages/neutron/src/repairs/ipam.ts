@@ -11,13 +11,20 @@ export interface AddressBook {
 }
 
 /** By subnet id. A subnet that another IPAM driver manages has none. */
-export async function loadAddressBooks(sql: Database, subnetIds: readonly string[]): Promise<Map<string, AddressBook>> {
+export async function loadAddressBooks(
+  sql: Database,
+  subnetIds: readonly string[],
+): Promise<Map<string, AddressBook>> {
   const subnets = await rowsWhere(sql.selectFrom('ipamsubnets').selectAll(), 'neutron_subnet_id', subnetIds);
   const ids = subnets.map(({ id }) => id);
   const pools = await rowsWhere(sql.selectFrom('ipamallocationpools').selectAll(), 'ipam_subnet_id', ids);
   const allocated = await rowsWhere(sql.selectFrom('ipamallocations').selectAll(), 'ipam_subnet_id', ids);
   // An address that a port holds is taken, even if IPAM has lost its record.
-  const held = await rowsWhere(sql.selectFrom('ipallocations').select(['subnet_id', 'ip_address']), 'subnet_id', subnetIds);
+  const held = await rowsWhere(
+    sql.selectFrom('ipallocations').select(['subnet_id', 'ip_address']),
+    'subnet_id',
+    subnetIds,
+  );
 
   const poolsOf = groupBy(pools, (row) => row.ipam_subnet_id);
   const allocatedIn = groupBy(allocated, (row) => row.ipam_subnet_id);
@@ -25,7 +32,9 @@ export async function loadAddressBooks(sql: Database, subnetIds: readonly string
   const books = new Map<string, AddressBook>();
   for (const { id, neutron_subnet_id: subnetId } of subnets) {
     if (!subnetId) continue;
-    const taken = [...(allocatedIn.get(id) ?? []), ...(heldIn.get(subnetId) ?? [])].map((row) => row.ip_address);
+    const taken = [...(allocatedIn.get(id) ?? []), ...(heldIn.get(subnetId) ?? [])].map(
+      (row) => row.ip_address,
+    );
     books.set(subnetId, { ipamSubnetId: id, pools: poolsOf.get(id) ?? [], taken: new Set(taken) });
   }
   return books;
@@ -58,11 +67,16 @@ export function autoAddress(cidr: string, mac: string): string {
 }
 
 /** Gives the port an address in the subnet, or returns false if there is none to give. */
-export async function allocate(tx: Database, port: { id: string; mac: string }, subnet: Subnet): Promise<boolean> {
+export async function allocate(
+  tx: Database,
+  port: { id: string; mac: string },
+  subnet: Subnet,
+): Promise<boolean> {
   // Neutron takes this lock too, so that the subnet cannot be deleted meanwhile.
   await tx.selectFrom('subnets').select('id').where('id', '=', subnet.id).forUpdate().execute();
   const book = (await loadAddressBooks(tx, [subnet.id])).get(subnet.id);
-  const address = book && (isAutoAddressed(subnet) ? autoAddress(subnet.cidr, port.mac) : firstFreeAddress(subnet, book));
+  const address =
+    book && (isAutoAddressed(subnet) ? autoAddress(subnet.cidr, port.mac) : firstFreeAddress(subnet, book));
   if (!book || !address) return false;
   await tx
     .insertInto('ipamallocations')
@@ -75,12 +89,19 @@ export async function allocate(tx: Database, port: { id: string; mac: string }, 
   return true;
 }
 
-export async function release(tx: Database, { address, subnetId }: { address: string; subnetId: string }): Promise<void> {
+export async function release(
+  tx: Database,
+  { address, subnetId }: { address: string; subnetId: string },
+): Promise<void> {
   const ipamSubnets = tx.selectFrom('ipamsubnets').select('id').where('neutron_subnet_id', '=', subnetId);
   await tx
     .deleteFrom('ipamallocations')
     .where('ip_address', '=', address)
     .where('ipam_subnet_id', 'in', ipamSubnets)
     .execute();
-  await tx.deleteFrom('ipallocations').where('ip_address', '=', address).where('subnet_id', '=', subnetId).execute();
+  await tx
+    .deleteFrom('ipallocations')
+    .where('ip_address', '=', address)
+    .where('subnet_id', '=', subnetId)
+    .execute();
 }

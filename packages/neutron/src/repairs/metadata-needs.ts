@@ -41,12 +41,16 @@ export async function loadMetadataStates(sql: Database, ids: Selection): Promise
   const subnetIds = narrowed(ids, () => networks.flatMap((network) => network.subnets.map(({ id }) => id)));
   const types = await rowsWhere(sql.selectFrom('subnet_service_types').selectAll(), 'subnet_id', subnetIds);
   const reservedSubnetIds = new Set(types.map((row) => row.subnet_id));
-  for (const row of types) if (row.service_type === deviceOwner.distributed) reservedSubnetIds.delete(row.subnet_id);
+  for (const row of types)
+    if (row.service_type === deviceOwner.distributed) reservedSubnetIds.delete(row.subnet_id);
   return networks.map((network) => ({ network, ports: portsOf.get(network.id) ?? [], reservedSubnetIds }));
 }
 
 /** Deletions come first, since they free addresses. */
-export function metadataNeeds({ network, ports, reservedSubnetIds }: MetadataState, settings: Settings): Need[] {
+export function metadataNeeds(
+  { network, ports, reservedSubnetIds }: MetadataState,
+  settings: Settings,
+): Need[] {
   const usable = network.subnets.filter(({ id }) => !reservedSubnetIds.has(id));
   const subnetsOf = groupBy(usable, (subnet) => metadataDeviceOf(subnet, network, settings));
   const portsOf = groupBy(ports, (port) => port.deviceId);
@@ -83,7 +87,9 @@ function lackedSubnets(port: Port, subnets: readonly Subnet[]): Subnet[] {
 
 /** The one that serves the most subnets, and of those the oldest. */
 function mostUseful(ports: readonly Port[], subnets: readonly Subnet[]): Port | undefined {
-  return ports.toSorted((left, right) => lackedSubnets(left, subnets).length - lackedSubnets(right, subnets).length)[0];
+  return ports.toSorted(
+    (left, right) => lackedSubnets(left, subnets).length - lackedSubnets(right, subnets).length,
+  )[0];
 }
 
 function addressNeeds(port: Port, subnets: readonly Subnet[], network: Network): Need[] {

@@ -15,13 +15,12 @@ import { meetNeed } from './metadata-writes.js';
 export interface MetadataOptions {
   db: Database;
   settings: Settings;
-  /** Default: every network. */
-  networkIds?: Selection | undefined;
+  networkIds: Selection;
   signal?: AbortSignal | undefined;
 }
 
 export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPlan> {
-  const { db, settings, networkIds = 'all' } = options;
+  const { db, settings, networkIds } = options;
   const plan: SqlPlan = { changes: [], findings: [] };
   if (!settings.ovn.ovn_metadata_enabled || networkIds.length === 0) return plan;
 
@@ -95,7 +94,9 @@ async function applyInDueTime(
   { db, settings, signal }: MetadataOptions,
 ): Promise<UnitKey[]> {
   const graceMs = settings.ovnkeeper.grace_period * 1000;
-  const look = async (sql: Database): Promise<{ need: Need; network: Network; changedAt: number } | undefined> => {
+  const look = async (
+    sql: Database,
+  ): Promise<{ need: Need; network: Network; changedAt: number } | undefined> => {
     const [state] = await loadMetadataStates(sql, [network.id]);
     const need = state && metadataNeeds(state, settings).find((each) => describe(each).summary === summary);
     return need && { need, network: state.network, changedAt: lastChange(state) };
@@ -104,7 +105,10 @@ async function applyInDueTime(
   for (;;) {
     const [seen, now] = await inSnapshot(db, async (sql, time) => [await look(sql), time] as const);
     if (!seen) return [];
-    const dueAt = Math.min(plannedAt + graceMs, Math.max(seen.changedAt + graceMs, plannedAt + SECOND_LOOK_MS));
+    const dueAt = Math.min(
+      plannedAt + graceMs,
+      Math.max(seen.changedAt + graceMs, plannedAt + SECOND_LOOK_MS),
+    );
     if (graceMs === 0 || now >= dueAt) break;
     await sleep(POLL_MS, undefined, { signal });
   }

@@ -11,12 +11,18 @@ import type { Need } from './metadata-needs.js';
 import { revisePorts } from './revise.js';
 
 /** Returns the id of the port that it wrote. */
-export async function meetNeed(tx: Database, need: Need, network: Network, settings: Settings): Promise<string> {
+export async function meetNeed(
+  tx: Database,
+  need: Need,
+  network: Network,
+  settings: Settings,
+): Promise<string> {
   switch (need.kind) {
     case 'createPort':
       return createPort(tx, network, need, settings);
     case 'addAddress':
-      if (!(await allocate(tx, need.port, need.subnet))) throw new Error(`subnet ${need.subnet.id} has no free address`);
+      if (!(await allocate(tx, need.port, need.subnet)))
+        throw new Error(`subnet ${need.subnet.id} has no free address`);
       await revisePorts(tx, [need.port.id]);
       return need.port.id;
     case 'releaseAddress':
@@ -63,7 +69,13 @@ async function createPort(
   await insertExtensions(tx, port.id, network, settings);
   await tx
     .insertInto('ovn_revision_numbers')
-    .values({ standard_attr_id, resource_uuid: port.id, resource_type: 'ports', revision_number: -1, created_at: now })
+    .values({
+      standard_attr_id,
+      resource_uuid: port.id,
+      resource_type: 'ports',
+      revision_number: -1,
+      created_at: now,
+    })
     .execute();
   // A subnet that has no address to give is reported by the plan, and must not cost the others theirs.
   for (const subnet of subnets) await allocate(tx, port, subnet);
@@ -71,18 +83,31 @@ async function createPort(
   return port.id;
 }
 
-async function insertExtensions(tx: Database, port_id: string, network: Network, settings: Settings): Promise<void> {
+async function insertExtensions(
+  tx: Database,
+  port_id: string,
+  network: Network,
+  settings: Settings,
+): Promise<void> {
   await tx.insertInto('ml2_port_bindings').values({ port_id, vif_type: 'unbound' }).execute();
   if (hasExtensionDriver(settings, 'port_security'))
     await tx.insertInto('portsecuritybindings').values({ port_id, port_security_enabled: 0 }).execute();
   if (hasExtensionDriver(settings, 'uplink_status_propagation'))
-    await tx.insertInto('portuplinkstatuspropagation').values({ port_id, propagate_uplink_status: 1 }).execute();
-  if (network.pvlan) await tx.insertInto('portpvlan').values({ port_id, pvlan_type: 'promiscuous' }).execute();
+    await tx
+      .insertInto('portuplinkstatuspropagation')
+      .values({ port_id, propagate_uplink_status: 1 })
+      .execute();
+  if (network.pvlan)
+    await tx.insertInto('portpvlan').values({ port_id, pvlan_type: 'promiscuous' }).execute();
 }
 
 /** The rest follows by cascade, and the port's revision row becomes a tombstone. */
 async function deletePort(tx: Database, id: string): Promise<void> {
-  const port = await tx.selectFrom('ports').select('standard_attr_id').where('id', '=', id).executeTakeFirstOrThrow();
+  const port = await tx
+    .selectFrom('ports')
+    .select('standard_attr_id')
+    .where('id', '=', id)
+    .executeTakeFirstOrThrow();
   await tx.deleteFrom('ports').where('id', '=', id).execute();
   await tx.deleteFrom('standardattributes').where('id', '=', port.standard_attr_id).execute();
 }

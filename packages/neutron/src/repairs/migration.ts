@@ -9,7 +9,7 @@ import { raiseRevisions } from '../ports/write-ports.js';
 import type { SqlChange, SqlPlan } from '../sync/sql-change.js';
 import { revisePorts } from './revise.js';
 
-export async function planMigration({ db }: { db: Database }): Promise<SqlPlan> {
+export async function planMigration(db: Database): Promise<SqlPlan> {
   const changes = await inSnapshot(db, async (sql) => [
     ...(await planSegments(sql, db)),
     ...(await planBindings(sql, db, bridgeNames)),
@@ -50,8 +50,16 @@ async function convertSegment(tx: Database, id: string): Promise<void> {
     .executeTakeFirst();
   if (!segment) return;
   await tx.updateTable('networksegments').set({ network_type: 'geneve' }).where('id', '=', id).execute();
-  await tx.updateTable('ml2_geneve_allocations').set({ allocated: 1 }).where('geneve_vni', '=', segment.vni).execute();
-  await tx.updateTable('ml2_vxlan_allocations').set({ allocated: 0 }).where('vxlan_vni', '=', segment.vni).execute();
+  await tx
+    .updateTable('ml2_geneve_allocations')
+    .set({ allocated: 1 })
+    .where('geneve_vni', '=', segment.vni)
+    .execute();
+  await tx
+    .updateTable('ml2_vxlan_allocations')
+    .set({ allocated: 0 })
+    .where('vxlan_vni', '=', segment.vni)
+    .execute();
   await raiseRevisions(tx, [segment.standard_attr_id]);
 }
 
@@ -81,7 +89,10 @@ const bridgeNames: BindingStep = {
       .where('vif_type', '=', 'ovs')
       .where('vnic_type', '=', 'normal')
       .where('binding.status', '=', 'ACTIVE');
-    return (await rowsWhere(query, 'port_id', portIds)).map((row) => ({ ...row, wanted: { bridge_name: 'br-int' } }));
+    return (await rowsWhere(query, 'port_id', portIds)).map((row) => ({
+      ...row,
+      wanted: { bridge_name: 'br-int' },
+    }));
   },
 };
 
@@ -136,7 +147,10 @@ async function updateBindings(tx: Database, step: BindingStep, portIds: readonly
       .where('host', '=', host)
       .execute();
   }
-  await revisePorts(tx, outdated.map(({ portId }) => portId));
+  await revisePorts(
+    tx,
+    outdated.map(({ portId }) => portId),
+  );
 }
 
 const OVS_PROVIDERS = ['single_node', 'ha', 'dvr', 'dvrha'];

@@ -7,14 +7,11 @@ import { deviceOwner, unitKey } from '../model/names.js';
 import { isBound, isMigrating, readPorts, type PortState } from '../ports/port-state.js';
 import type { Finding, SqlPlan } from '../sync/sql-change.js';
 
-export interface StatusAuditOptions {
-  db: Database;
-  observe: () => Promise<Observed>;
-  /** Default: every port. */
-  portIds?: Selection | undefined;
-}
-
-export async function auditPortStatus({ db, observe, portIds = 'all' }: StatusAuditOptions): Promise<SqlPlan> {
+export async function auditPortStatus(
+  db: Database,
+  observe: () => Promise<Observed>,
+  portIds: Selection,
+): Promise<SqlPlan> {
   const before = await observe();
   const ports = await rowsWhere(db.selectFrom('ports').select(['id', 'status']), 'id', portIds);
   const suspects = ports.filter((port) => disagrees(port, before)).map(({ id }) => id);
