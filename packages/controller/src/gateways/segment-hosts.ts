@@ -40,11 +40,10 @@ export function syncSegmentHost(context: Context, host: string): Promise<void> {
 async function alignHosts(context: Context, hosts: readonly string[]): Promise<void> {
   const { db, settings, logger } = context;
   const changes = await syncSegmentHosts({ db, settings, chassis: () => context.chassis() }, hosts);
-  for (const { kind, host, segmentId } of changes) {
-    logger.info(
-      { host, segmentId },
-      kind === 'insert' ? 'Mapped a host to a segment' : 'Unmapped a host from a segment',
-    );
+  if (changes.length > 0) {
+    const added = changes.filter(({ kind }) => kind === 'insert').length;
+    const changed = [...new Set(changes.map(({ host }) => host))];
+    logger.info({ hosts: changed, added, removed: changes.length - added }, 'Changed segment-host mappings');
   }
   await alignSegmentAggregates(context, hosts);
 }

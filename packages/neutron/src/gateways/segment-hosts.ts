@@ -1,6 +1,6 @@
 // segmenthostmappings says which hosts reach which segments. Routed networks are scheduled by it.
 import type { Chassis } from '@ovnkeeper/ovn';
-import { groupBy, rowsWhere, type Selection } from '../db/bulk.js';
+import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { unitKey } from '../model/names.js';
@@ -38,19 +38,8 @@ export async function planSegmentHosts(options: SegmentHostOptions): Promise<Sql
     options,
     chassis.map((one) => one.hostname),
   );
-  const changes = differences.map((change): SqlChange => {
-    const verb = change.kind === 'insert' ? 'reaches' : 'no longer reaches';
-    return {
-      unit: unitKey('network', change.networkId),
-      name: change.networkName,
-      kind: change.kind,
-      table: 'segmenthostmappings',
-      summary: `host ${change.host} ${verb} segment ${change.segmentId} on ${change.physnet}`,
-      apply: async () => {
-        await syncSegmentHosts(options, [change.host], [change.segmentId]);
-      },
-    };
-  });
+  const bySegment = groupBy(differences, ({ segmentId, kind }) => `${segmentId} ${kind}`);
+  const changes = [...bySegment.values()].flatMap((alike) => asSqlChange(alike, options) ?? []);
   const findings = chassis.flatMap(({ name, hostname, problems }) =>
     problems.map((problem) => ({
       unit: 'global' as const,
@@ -61,44 +50,54 @@ export async function planSegmentHosts(options: SegmentHostOptions): Promise<Sql
   return { changes, findings };
 }
 
-/** Brings the mappings of these hosts in line. A host without a chassis keeps only those of its other agents. */
-export async function syncSegmentHosts(
-  options: SegmentHostOptions,
-  hosts: readonly string[],
-  segmentIds: Selection = 'all',
-): Promise<SegmentHostChange[]> {
-  const made: SegmentHostChange[] = [];
-  for (const change of await findDifferences(options, hosts, segmentIds)) {
-    if (await inTransaction(options.db, (transaction) => write(transaction, change))) made.push(change);
-  }
-  return made;
+/** The changes are all of one kind and one segment. */
+function asSqlChange(alike: readonly SegmentHostChange[], options: SegmentHostOptions): SqlChange | undefined {
+  const [first] = alike;
+  if (!first) return undefined;
+  const { kind, segmentId, physnet } = first;
+  const hosts = alike.map((change) => change.host);
+  const verb = kind === 'insert' ? 'is reached by' : 'is no longer reached by';
+  return {
+    unit: unitKey('network', first.networkId),
+    name: first.networkName,
+    kind,
+    table: 'segmenthostmappings',
+    summary: `segment ${segmentId} on ${physnet} ${verb} ${hosts.join(', ')}`,
+    async apply() {
+      const left = await findDifferences(options, hosts, [segmentId]);
+      await write(options.db, left.filter((change) => change.kind === kind));
+    },
+  };
 }
 
-/** False if someone else has done it, or has deleted the segment. */
-async function write(transaction: Database, { kind, host, segmentId }: SegmentHostChange): Promise<boolean> {
-  const segment = await transaction
-    .selectFrom('networksegments')
-    .select('standard_attr_id')
-    .where('id', '=', segmentId)
-    .forUpdate()
-    .executeTakeFirst();
-  if (!segment) return false;
+/** Brings the mappings of these hosts in line. A host without a chassis keeps only those of its other agents. */
+export async function syncSegmentHosts(options: SegmentHostOptions, hosts: readonly string[]): Promise<SegmentHostChange[]> {
+  const changes = await findDifferences(options, hosts);
+  await write(options.db, changes);
+  return changes;
+}
 
-  if (kind === 'insert') {
-    const insert = transaction
-      .insertInto('segmenthostmappings')
-      .ignore()
-      .values({ segment_id: segmentId, host });
-    if (!(await insert.executeTakeFirst()).numInsertedOrUpdatedRows) return false;
-  } else {
-    const removal = transaction
-      .deleteFrom('segmenthostmappings')
-      .where('segment_id', '=', segmentId)
-      .where('host', '=', host);
-    if (!(await removal.executeTakeFirst()).numDeletedRows) return false;
+async function write(db: Database, changes: readonly SegmentHostChange[]): Promise<void> {
+  for (const some of chunks(changes)) {
+    await inTransaction(db, async (transaction) => {
+      // The lock also keeps the segments from being deleted meanwhile.
+      const query = transaction.selectFrom('networksegments').select(['id', 'standard_attr_id']).forUpdate();
+      const segments = await rowsWhere(query, 'id', some.map((change) => change.segmentId).sort());
+      const existing = new Set(segments.map((segment) => segment.id));
+      const rowsOf = (kind: SegmentHostChange['kind']): { segment_id: string; host: string }[] =>
+        some
+          .filter((change) => change.kind === kind && existing.has(change.segmentId))
+          .map(({ segmentId, host }) => ({ segment_id: segmentId, host }));
+
+      const missing = rowsOf('insert');
+      if (missing.length > 0) await transaction.insertInto('segmenthostmappings').ignore().values(missing).execute();
+      for (const [host, stale] of groupBy(rowsOf('delete'), (row) => row.host)) {
+        const segmentIds = stale.map((row) => row.segment_id);
+        await transaction.deleteFrom('segmenthostmappings').where('host', '=', host).where('segment_id', 'in', segmentIds).execute();
+      }
+      await raiseRevisions(transaction, segments.map((segment) => segment.standard_attr_id));
+    });
   }
-  await raiseRevisions(transaction, [segment.standard_attr_id]);
-  return true;
 }
 
 // Neutron's collation ignores case.
