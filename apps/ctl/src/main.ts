@@ -7,6 +7,7 @@ import { addConfigCommand, type RunWithoutSettings } from './config.js';
 import { terminalOutput, type Output } from './output.js';
 import { addRingCommand } from './ring.js';
 import { inSession, type Run } from './session.js';
+import { addTopCommand } from './top/index.js';
 
 const program = new Command('ovnkeeper')
   .description("The operator's view of a Neutron ML2/OVN cloud.")
@@ -51,5 +52,6 @@ const run: Run = (work) =>
 addAgentCommands(program, run);
 addRingCommand(program, run);
 addConfigCommand(program, runWithoutSettings);
+addTopCommand(program, run);
 
 await program.parseAsync();

@@ -28,3 +28,8 @@ export function age(ms: number): string {
   const [name, size] = units.find(([, unitMs]) => ms >= 2 * unitMs) ?? ['s', 1000];
   return `${Math.max(Math.floor(ms / size), 0)}${name}`;
 }
+
+/** A bar that is `width` long for the greatest value, and never empty for one above zero. */
+export function bar(value: number, greatest: number, width: number): string {
+  return '█'.repeat(value > 0 ? Math.ceil((value / greatest) * width) : 0).padEnd(width, '·');
+}

@@ -34,7 +34,10 @@ async function top(session: Session, options: TopOptions): Promise<void> {
 }
 
 async function printOnce(session: Session, sources: Sources): Promise<void> {
-  const readings: Readings = Object.assign({}, ...(await Promise.all(names.map((name) => read(sources, name)))));
+  const readings: Readings = Object.assign(
+    {},
+    ...(await Promise.all(names.map((name) => read(sources, name)))),
+  );
   const lines = panelsOf(readings).flatMap(({ title, summary, details }) => [
     `${title}: ${summary}`,
     ...details.map((line) => `  ${line}`),

@@ -17,7 +17,11 @@ export interface Panel {
 type Body = Omit<Panel, 'title'>;
 
 export function panelsOf(readings: Readings): Panel[] {
-  const panel = <T>(title: string, reading: { value: T } | { error: string } | undefined, body: (value: T) => Body): Panel => {
+  const panel = <T>(
+    title: string,
+    reading: { value: T } | { error: string } | undefined,
+    body: (value: T) => Body,
+  ): Panel => {
     if (!reading) return { title, tone: 'unknown', summary: 'reading...', details: [] };
     if ('error' in reading) return { title, tone: 'bad', summary: reading.error, details: [] };
     return { title, ...body(reading.value) };
@@ -77,7 +81,12 @@ function agents(all: Facts['agents']): Body {
   ]);
   return {
     tone: toneFor(dead.length, rows.length),
-    summary: counts({ alive: all.length - rows.length, behind: behind.length, dead: dead.length, removed: removed.length }),
+    summary: counts({
+      alive: all.length - rows.length,
+      behind: behind.length,
+      dead: dead.length,
+      removed: removed.length,
+    }),
     details: aligned(rows),
   };
 }
@@ -104,7 +113,12 @@ function gateways({ chassis, unhosted }: Facts['gateways']): Body {
   const routers = loads.reduce((sum, { active }) => sum + active, 0);
   return {
     tone: toneFor(unhosted.length, drained),
-    summary: counts({ chassis: chassis.length, 'routers hosted': routers, unhosted: unhosted.length, drained }),
+    summary: counts({
+      chassis: chassis.length,
+      'routers hosted': routers,
+      unhosted: unhosted.length,
+      drained,
+    }),
     details: aligned(rows),
   };
 }

@@ -13,7 +13,11 @@ import { onDemand, type Session } from '../session.js';
 export interface Drift {
   readonly auditedAt: Date;
   readonly examined: number;
-  readonly units: readonly { unit: string; name: string | undefined; state: 'differs' | 'blocked' | 'in flight' }[];
+  readonly units: readonly {
+    unit: string;
+    name: string | undefined;
+    state: 'differs' | 'blocked' | 'in flight';
+  }[];
   readonly sqlChanges: number;
 }
 
@@ -74,7 +78,9 @@ async function isLockHeld(session: Session): Promise<boolean> {
   await requireConnected(session, 'nb');
   const client = await session.nb();
   const withdraw = new AbortController();
-  const held = client.whileLocked(maintenanceLock, () => Promise.resolve(false), withdraw.signal).catch(() => true);
+  const held = client
+    .whileLocked(maintenanceLock, () => Promise.resolve(false), withdraw.signal)
+    .catch(() => true);
   try {
     // The first round trip may leave ahead of the request; the second cannot.
     for (let trips = 0; trips < 2; trips++) await client.barrier({ signal: session.signal, timeoutMs: 5000 });

@@ -16,6 +16,7 @@ export const coreOptions = inGroup('DEFAULT', {
   },
   core_plugin: { type: 'string', help: "Neutron's core plugin: ml2, or its class path." },
   service_plugins: { type: 'list', default: [], help: "Neutron's service plugins, by alias or class path." },
+  ipam_driver: { type: 'string', default: 'internal', help: 'The driver that allocates IP addresses.' },
   base_mac: {
     type: 'string',
     default: 'fa:16:3e:00:00:00',
