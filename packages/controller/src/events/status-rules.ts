@@ -34,7 +34,9 @@ export interface Evidence {
 export function statusEdit(port: PortState, evidence: Evidence): PortEdit | undefined {
   const { live, flip } = evidence;
   const witnessed = flip !== undefined && (flip.firstHand || flip.revision === port.revision_number);
-  if (!witnessed && !canInferStatus(port, evidence)) return undefined;
+  // Python leaves blocks on some ACTIVE ports. They do no harm, so a sweep has nothing to write.
+  const isRight = live && port.status === 'ACTIVE';
+  if (!witnessed && (isRight || !canInferStatus(port, evidence))) return undefined;
 
   const edit = live ? comeUp(port) : goDown(port, evidence);
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.

@@ -1,0 +1,186 @@
+import { waitFor, wire } from '@ovnkeeper/testbed';
+import t from 'tap';
+import { settle, startEventRig } from '../support/event-rig.js';
+
+const rig = await startEventRig(t, 'full-distributed');
+const { cloud, ports } = rig;
+const generation = async () => (await cloud.nb.rows('NB_Global'))[0]?.nb_cfg as number;
+const natOf = async (port: string) =>
+  (await cloud.nb.rows('NAT', { logical_port: (await ports.get(port)).id }))[0]!;
+const learned = async () => (await cloud.sb.rows('MAC_Binding')).map((row) => row.ip as string).sort();
+
+async function learn(ip: string, mac = '02:00:00:00:00:99') {
+  const [datapath] = await cloud.sb.rows('Datapath_Binding');
+  await cloud.sb.insert('MAC_Binding', {
+    logical_port: 'lrp-x',
+    ip,
+    mac,
+    datapath: wire.uuid(datapath!._uuid),
+  });
+}
+
+async function echo(hostname: string, nb_cfg: number) {
+  const where = [['chassis', '==', await ports.chassis(hostname)]];
+  await cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where, row: { nb_cfg } });
+}
+
+async function claimForMigration(port: string, hostname: string) {
+  await ports.updateBinding(port, { additional_chassis: await ports.chassis(hostname) });
+}
+
+await t.test('live migration', async (t) => {
+  const server = await rig.start(t);
+  await settle(server);
+
+  await t.test('Nova hears "plugged" only when the target has its flows', async (t) => {
+    const before = await generation();
+    await claimForMigration('migrating', 'compute2');
+    await waitFor('a new generation', async () => (await generation()) === before + 1);
+    await echo('compute1', before + 1);
+    const looks = () => server.metric('ovnkeeper_reconciled_keys_total', { controller: 'live-migration' });
+    const soFar = looks();
+    await waitFor('more looks', () => looks() > soFar + 3);
+    t.same(await rig.told('migrating'), [], "the source's answer is not enough");
+
+    await echo('compute2', before + 1);
+    await settle(server);
+    t.same(await rig.told('migrating'), ['plugged']);
+    t.match(
+      (await cloud.nb.rows('NB_Global'))[0]?.external_ids['neutron:nb_cfg_bump_at'],
+      /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}\+00:00$/,
+    );
+
+    await ports.updateBinding('migrating', {
+      chassis: await ports.chassis('compute2'),
+      additional_chassis: wire.set(),
+    });
+    await settle(server);
+    t.same(await rig.told('migrating'), [], 'its end is no event');
+  });
+
+  await t.test('a DPDK target is not waited for', async (t) => {
+    const before = await generation();
+    await claimForMigration('web2', 'compute3');
+    await settle(server);
+    t.same(await rig.told('web2'), ['plugged']);
+    t.equal(await generation(), before);
+  });
+});
+
+await t.test("the wait for a migration's target is bounded, and Nova is not misled", async (t) => {
+  const server = await rig.start(t, { 'ovnkeeper.migration_timeout': 1 });
+  await claimForMigration('db1', 'compute2');
+  await settle(server);
+  t.ok(server.logs.some(({ message }) => message.includes('did not install its flows')));
+  t.same(await rig.told('db1'), []);
+});
+
+await t.test('a young migration whose claim no server saw is taken up at start', async (t) => {
+  await claimForMigration('migrating', 'compute3');
+  const first = await rig.start(t);
+  await settle(first);
+  await first.stop();
+  t.same(await rig.told('migrating'), [], 'not an old one');
+
+  await cloud.sql.query(
+    "UPDATE standardattributes s JOIN ports p ON p.standard_attr_id = s.id SET updated_at = NOW() WHERE name = 'migrating'",
+  );
+  await settle(await rig.start(t));
+  t.same(await rig.told('migrating'), ['plugged']);
+});
+
+await t.test('a virtual port records the host that answers for it', async (t) => {
+  const server = await rig.start(t);
+  for (const host of ['compute2', '']) {
+    const { revision } = await ports.get('vip');
+    await ports.updateBinding('vip', { chassis: host ? await ports.chassis(host) : wire.set() });
+    await settle(server);
+    const vif_details = `{"parent_hostname": "${host}"}`;
+    t.has(await ports.get('vip'), {
+      host: '',
+      vif_type: 'unbound',
+      vif_details,
+      revision: revision + 1,
+      carried: revision + 1,
+    });
+    t.has((await ports.switchPort('vip')).external_ids, { 'neutron:parent_hostname': host });
+  }
+  await server.stop();
+  await ports.updateBinding('vip', { chassis: await ports.chassis('compute1') });
+  await settle(await rig.start(t));
+  t.has(
+    await ports.get('vip'),
+    { vif_details: '{"parent_hostname": "compute1"}' },
+    'also after a missed event',
+  );
+});
+
+await t.test('distributed floating IPs', async (t) => {
+  const server = await rig.start(t);
+  const { _uuid, external_mac } = await natOf('web1');
+  t.ok(external_mac);
+
+  await ports.updateSwitchPort('web1', { up: false });
+  await settle(server);
+  t.has(await natOf('web1'), { external_mac }, 'external_mac is kept while the port is down');
+
+  await cloud.nb.update('NAT', _uuid, { external_mac: wire.set() });
+  await settle(server);
+  t.equal((await natOf('web1')).external_mac, undefined, 'and left unset for a port that is not up');
+
+  await ports.updateSwitchPort('web1', { up: true });
+  await settle(server);
+  t.has(await natOf('web1'), { external_mac }, 'and set when it comes up');
+});
+
+await t.test('a floating IP that is added, moved or removed is forgotten by routers', async (t) => {
+  const server = await rig.start(t);
+  await settle(server);
+  const [router] = await cloud.nb.rows('Logical_Router');
+  const parent = { table: 'Logical_Router', uuid: router!._uuid, column: 'nat' };
+  const { id, mac_address } = await ports.get('beta1');
+  const nat = { type: 'dnat_and_snat', logical_ip: '192.0.2.9', logical_port: id };
+  const external_ids = wire.map({ 'neutron:fip_id': 'f', 'neutron:fip_external_mac': mac_address });
+  await learn('203.0.113.201');
+  await cloud.nb.insert('NAT', { ...nat, external_ip: '203.0.113.201' }, parent);
+
+  await learn('203.0.113.200');
+  const uuid = await cloud.nb.insert('NAT', { ...nat, external_ip: '203.0.113.200', external_ids }, parent);
+  await settle(server);
+  t.same(await learned(), ['203.0.113.201'], "added; another owner's NAT is ignored");
+  t.has(
+    await cloud.nb.rows('NAT', { external_ip: '203.0.113.200' }),
+    [{ external_mac: mac_address }],
+    'its port was up already',
+  );
+
+  await learn('203.0.113.200');
+  await cloud.nb.update('NAT', uuid, { logical_port: (await ports.get('beta2')).id });
+  await settle(server);
+  t.same(await learned(), ['203.0.113.201'], 'moved');
+
+  await learn('203.0.113.200');
+  await cloud.nb.mutate('Logical_Router', router!._uuid, ['nat', 'delete', wire.uuid(uuid)]);
+  await settle(server);
+  t.same(await learned(), ['203.0.113.201'], 'removed');
+  t.notOk(server.context.sb.has('MAC_Binding'), 'without monitoring the table');
+});
+
+await t.test('at start, only wrongly learned addresses are flushed', async (t) => {
+  const [right, wrong] = (await cloud.nb.rows('NAT', { type: 'dnat_and_snat' })).filter(
+    (row) => row.external_mac,
+  );
+  await cloud.sb.transact({ op: 'delete', table: 'MAC_Binding', where: [] });
+  await learn(right!.external_ip, right!.external_mac);
+  await learn(wrong!.external_ip);
+  await settle(await rig.start(t));
+  t.same(await learned(), [right!.external_ip]);
+});
+
+await t.test('external_mac is cleared when distribution is off', async (t) => {
+  await settle(await rig.start(t, { 'ovn.enable_distributed_floating_ip': false }));
+  t.same(
+    (await cloud.nb.rows('NAT')).filter((row) => row.external_mac),
+    [],
+  );
+});

@@ -1,0 +1,148 @@
+import { waitFor } from '@ovnkeeper/testbed';
+import fc from 'fast-check';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import t from 'tap';
+import { WorkQueue, type Again } from '../../src/index.js';
+import { HeadStart } from '../../src/queue/head-start.js';
+import { backoffMs } from '../../src/timing.js';
+
+/** Runs the queue, recording its batches, until `done` holds. */
+async function drive(
+  queue: WorkQueue,
+  done: (batches: string[][]) => boolean,
+  handler: (keys: readonly string[]) => void | Again | Promise<void | Again> = () => {},
+) {
+  const batches: string[][] = [];
+  const stop = new AbortController();
+  const running = queue.run(async (keys) => {
+    batches.push([...keys]);
+    return handler(keys);
+  }, stop.signal);
+  await waitFor('the queue to be done', () => done(batches)).finally(() => stop.abort());
+  await running;
+  return batches;
+}
+
+const isEmpty = ({ stats }: WorkQueue) => stats.queued + stats.running + stats.delayed === 0;
+
+await t.test('merges keys, and keeps to the batch size', async (t) => {
+  const queue = new WorkQueue({ batchSize: 2 });
+  for (const key of ['a', 'b', 'a', 'c', 'b']) queue.add(key);
+  t.same(await drive(queue, () => isEmpty(queue)), [['a', 'b'], ['c']]);
+});
+
+await t.test('live changes overtake the backlog of a sweep', async (t) => {
+  const queue = new WorkQueue({ batchSize: 2 });
+  for (const key of ['1', '2', '3', '4', '5', '6']) queue.add(key, { background: true });
+  const addLive = (keys: readonly string[]) => {
+    if (keys.includes('1')) for (const key of ['new', '6']) queue.add(key);
+  };
+  t.same(await drive(queue, () => isEmpty(queue), addLive), [['1', '2'], ['new', '6'], ['3', '4'], ['5']]);
+});
+
+await t.test('a key that always fails is split from the others, which succeed', async (t) => {
+  const errors: unknown[] = [];
+  const queue = new WorkQueue({ onError: (error) => errors.push(error) });
+  for (let key = 0; key < 16; key++) queue.add(String(key));
+  const succeeded = new Set<string>();
+  await drive(
+    queue,
+    () => succeeded.size === 15 && queue.stats.delayed === 1,
+    (keys) => {
+      if (keys.includes('7')) throw new Error('poison');
+      for (const key of keys) succeeded.add(key);
+    },
+  );
+  t.equal(queue.stats.failing, 1);
+  t.match(errors[0], { message: 'poison' });
+});
+
+await t.test('backoff doubles up to 30 s', async (t) => {
+  t.same([1, 2, 3, 9, 10, 5000].map(backoffMs), [100, 200, 400, 25_600, 30_000, 30_000]);
+});
+
+await t.test('runs again only the keys that ask for it', async (t) => {
+  const queue = new WorkQueue();
+  for (const key of ['a', 'b']) queue.add(key);
+  const again = (keys: readonly string[]) => (keys.length === 2 ? { againInMs: 1, keys: ['b'] } : undefined);
+  t.same(await drive(queue, () => isEmpty(queue), again), [['a', 'b'], ['b']]);
+});
+
+await t.test('a new change does not wait for a distant retry', async (t) => {
+  const queue = new WorkQueue();
+  queue.add('a');
+  await drive(
+    queue,
+    () => queue.stats.delayed === 1,
+    () => ({ againInMs: 3_600_000 }),
+  );
+  queue.add('a');
+  t.same(await drive(queue, () => isEmpty(queue)), [['a']]);
+});
+
+await t.test('a paused queue gathers its keys', async (t) => {
+  const queue = new WorkQueue();
+  queue.setPaused(true);
+  queue.add('a');
+  const running = drive(queue, () => isEmpty(queue));
+  await nextTurn();
+  queue.add('b');
+  queue.setPaused(false);
+  t.same(await running, [['a', 'b']]);
+});
+
+await t.test('refuses sizes with which nothing would run', async (t) => {
+  t.throws(() => new WorkQueue({ concurrency: 0 }), /concurrency must be at least 1/);
+  t.throws(() => new WorkQueue({ batchSize: NaN }), /batchSize must be at least 1/);
+});
+
+await t.test('a head start holds keys back, and remembers which were live', async (t) => {
+  const queue = new WorkQueue();
+  const headStart = new HeadStart(queue, 3_600_000);
+  headStart.hold('swept', true);
+  headStart.hold('changed', false);
+  headStart.hold('changed', true);
+  t.equal(queue.stats.queued, 0);
+  headStart.releaseAll();
+  t.same(await drive(queue, () => isEmpty(queue)), [['changed'], ['swept']]);
+});
+
+await t.test('no key runs twice at once, and each runs after its last change', async (t) => {
+  const step = fc.record({
+    key: fc.constantFrom('a', 'b', 'c', 'd'),
+    background: fc.boolean(),
+    turns: fc.nat(3),
+  });
+  const property = fc.asyncProperty(
+    fc.array(step, { maxLength: 40 }),
+    fc.integer({ min: 1, max: 4 }),
+    fc.integer({ min: 1, max: 3 }),
+    async (steps, concurrency, batchSize) => {
+      const queue = new WorkQueue({ concurrency, batchSize });
+      const unseen = new Set<string>();
+      const running = new Set<string>();
+      let overlapped = false;
+      let added = false;
+      const work = drive(
+        queue,
+        () => added && isEmpty(queue),
+        async (keys) => {
+          overlapped ||= keys.some((key) => running.has(key));
+          for (const key of keys) running.add(key);
+          for (const key of keys) unseen.delete(key);
+          for (const _ of keys) await nextTurn();
+          for (const key of keys) running.delete(key);
+        },
+      );
+      for (const { key, background, turns } of steps) {
+        unseen.add(key);
+        queue.add(key, { background });
+        for (let turn = 0; turn < turns; turn++) await nextTurn();
+      }
+      added = true;
+      await work;
+      return !overlapped && unseen.size === 0;
+    },
+  );
+  await t.resolves(fc.assert(property, { seed: 5, numRuns: 100 }));
+});
