@@ -1,0 +1,60 @@
+// Real drift: what upstream's API itself leaves wrong in OVN, and which calls make it do so.
+import type { Change } from '@ovnkeeper/revision-sync';
+import type { Call } from './neutron-api.js';
+
+interface Fault {
+  what: string;
+  /** Matched against `<kind> <table> <field> <key> <values as JSON>`. */
+  change: RegExp;
+  /** Matched against `<method> <path> <body as JSON>` of the calls that succeeded. */
+  cause: RegExp;
+}
+
+const FAULTS: Fault[] = [
+  {
+    what: 'a log of a port or of the whole cloud does not follow later groups and memberships',
+    change: /^update ACL (log|name|severity|meter|label|options:log-related) |^(insert|delete) ACL .* 1001 /,
+    cause: /^POST log\/logs (?!.*resource_id)/,
+  },
+  {
+    what: "a change of a group's statefulness drops its log columns",
+    change: /^update ACL (log|name|severity|meter|label|options:log-related) /,
+    cause: /^PUT security-groups.*stateful/,
+  },
+  {
+    what: 'a forwarding that goes with its port or address leaves its balancers',
+    change: /^delete Load_Balancer |^update Load_Balancer vips/,
+    cause: /^DELETE ports|^PUT ports.*fixed_ips/,
+  },
+  {
+    what: "a gateway port that is made anew leaves its floating IPs' rows",
+    change: /^update NAT gateway_port .*"from":null/,
+    cause: /^PUT routers/,
+  },
+  {
+    what: 'a router is both pinned to a chassis and given a distributed gateway',
+    change: /^update Logical_Router options:chassis .*"to":null/,
+    cause: /add_external_gateways/,
+  },
+  {
+    what: 'addresses from a later SLAAC or stateless subnet reach neither DHCP nor DNS',
+    change: /^update Logical_Switch_Port dhcpv6_options .*"from":null|^insert DHCP_Options .* for port .*"cidr":"2001|^update DNS records.*"to":"[^"]*f816:3eff/,
+    cause: /^POST subnets.*"ipv6_address_mode":"(slaac|dhcpv6-stateless)"/,
+  },
+  {
+    what: "the maintenance worker writes None for a metadata port's MTU",
+    change: /^update Logical_Switch_Port external_ids:neutron:mtu .*"from":"None"/,
+    cause: /^POST subnets/,
+  },
+];
+
+export function describeChange({ kind, table, key, ...values }: Change): string {
+  return `${kind} ${table} ${'field' in values ? values.field : '-'} ${key} ${JSON.stringify(values)}`;
+}
+
+/** Returns a function that names the fault behind a change, if these calls can have caused one. */
+export function faultsAfter(calls: readonly Call[]): (change: Change) => string | undefined {
+  const succeeded = calls.filter(({ error }) => !error).map(({ method, path, body }) => `${method} ${path} ${JSON.stringify(body)}`);
+  const possible = FAULTS.filter(({ cause }) => succeeded.some((call) => cause.test(call)));
+  return (change) => possible.find((fault) => fault.change.test(describeChange(change)))?.what;
+}
