@@ -31,9 +31,17 @@ async function repair(t: Test, cloud: Cloud): Promise<Change[]> {
   await using open = await openCloud(await loadSettings(cloud.configFiles));
   const plan = await open.sync.plan('all');
   const { units } = await open.sync.repair(plan);
-  t.strictSame(units.filter(({ outcome }) => outcome !== 'applied'), [], 'every unit is repaired');
+  t.strictSame(
+    units.filter(({ outcome }) => outcome !== 'applied'),
+    [],
+    'every unit is repaired',
+  );
   const again = await open.sync.plan('all');
-  t.strictSame(again.units.flatMap(({ changes }) => changes.map(describeChange)), [], 'a second run finds nothing');
+  t.strictSame(
+    again.units.flatMap(({ changes }) => changes.map(describeChange)),
+    [],
+    'a second run finds nothing',
+  );
   return plan.units.flatMap(({ changes }) => changes);
 }
 
@@ -57,6 +65,10 @@ for (const [name, overrides] of Object.entries(optionSets)) {
     await cloud.nb.wipe();
     await repair(t, cloud);
     const rebuilt = await northboundContent(cloud.nb);
-    t.strictSame(contentDifferences(repaired, rebuilt, [...notDeterminedBySql, ...LEFT_BY_HISTORY]), [], 'a rebuild is exact');
+    t.strictSame(
+      contentDifferences(repaired, rebuilt, [...notDeterminedBySql, ...LEFT_BY_HISTORY]),
+      [],
+      'a rebuild is exact',
+    );
   });
 }

@@ -38,7 +38,8 @@ const FAULTS: Fault[] = [
   },
   {
     what: 'addresses from a later SLAAC or stateless subnet reach neither DHCP nor DNS',
-    change: /^update Logical_Switch_Port dhcpv6_options .*"from":null|^insert DHCP_Options .* for port .*"cidr":"2001|^update DNS records.*"to":"[^"]*f816:3eff/,
+    change:
+      /^update Logical_Switch_Port dhcpv6_options .*"from":null|^insert DHCP_Options .* for port .*"cidr":"2001|^update DNS records.*"to":"[^"]*f816:3eff/,
     cause: /^POST subnets.*"ipv6_address_mode":"(slaac|dhcpv6-stateless)"/,
   },
   {
@@ -54,7 +55,9 @@ export function describeChange({ kind, table, key, ...values }: Change): string 
 
 /** Returns a function that names the fault behind a change, if these calls can have caused one. */
 export function faultsAfter(calls: readonly Call[]): (change: Change) => string | undefined {
-  const succeeded = calls.filter(({ error }) => !error).map(({ method, path, body }) => `${method} ${path} ${JSON.stringify(body)}`);
+  const succeeded = calls
+    .filter(({ error }) => !error)
+    .map(({ method, path, body }) => `${method} ${path} ${JSON.stringify(body)}`);
   const possible = FAULTS.filter(({ cause }) => succeeded.some((call) => cause.test(call)));
   return (change) => possible.find((fault) => fault.change.test(describeChange(change)))?.what;
 }

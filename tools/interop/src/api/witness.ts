@@ -12,8 +12,10 @@ export interface Sighting {
   uuids: string[];
 }
 
-const idIn = (name: unknown): string => /[\da-f]{8}([-_][\da-f]{4}){3}[-_][\da-f]{12}/.exec(String(name))?.[0].replaceAll('_', '-') ?? '';
-const marker = (row: PlainRow, key: string): string => (row.external_ids[`neutron:${key}`] as string | undefined) ?? '';
+const idIn = (name: unknown): string =>
+  /[\da-f]{8}([-_][\da-f]{4}){3}[-_][\da-f]{12}/.exec(String(name))?.[0].replaceAll('_', '-') ?? '';
+const marker = (row: PlainRow, key: string): string =>
+  (row.external_ids[`neutron:${key}`] as string | undefined) ?? '';
 
 interface TableWatch {
   /** Finds the resource that the row stands for. `router` is the id of the router that held it. */
@@ -32,7 +34,9 @@ const TABLES: Record<string, TableWatch> = {
   Logical_Router: byName('routers'),
   Logical_Router_Port: byName('routerports', 'port_id'),
   Address_Set: byName('address_groups'),
-  Logical_Switch_Port: { live: (row) => byName(row.type === 'localnet' ? 'networksegments' : 'ports').live(row, '') },
+  Logical_Switch_Port: {
+    live: (row) => byName(row.type === 'localnet' ? 'networksegments' : 'ports').live(row, ''),
+  },
   Port_Group: {
     live: (row) => sql`select 1 from securitygroups where id = ${idIn(row.name)} union
       select 1 from portpvlan join ports on id = port_id join networkpvlan using (network_id) where pvlan and network_id = ${idIn(row.name)}
@@ -47,7 +51,10 @@ const TABLES: Record<string, TableWatch> = {
       ids.port_id ? undefined : sql`select 1 from subnets where id = ${ids.subnet_id} and enable_dhcp`,
     identity: ({ external_ids: ids }) => [ids.subnet_id, ids.port_id],
   },
-  DNS: { live: (row) => byName('networks').live({ ...row, name: row.external_ids.ls_name }, ''), identity: (row) => [row.external_ids.ls_name] },
+  DNS: {
+    live: (row) => byName('networks').live({ ...row, name: row.external_ids.ls_name }, ''),
+    identity: (row) => [row.external_ids.ls_name],
+  },
   QoS: { live: () => undefined, identity: (row) => [row.priority, row.match] },
   Logical_Router_Static_Route: {
     live: (row, router) => sql`select 1 from routerroutes
@@ -65,7 +72,9 @@ const TABLES: Record<string, TableWatch> = {
     identity: (row) => [row.external_ip, row.logical_ip],
   },
   Load_Balancer: {
-    live: (row) => sql`select 1 from portforwardings where floatingip_id = ${idIn(row.name)} and protocol = ${row.protocol}
+    live: (
+      row,
+    ) => sql`select 1 from portforwardings where floatingip_id = ${idIn(row.name)} and protocol = ${row.protocol}
       and ${Object.keys(row.vips as object)[0]?.split(':')[1] ?? 0} between external_port_start and external_port_end`,
     identity: (row) => [row.name],
   },
@@ -102,7 +111,9 @@ export class Witness {
     sandbox.defer(() => db.destroy());
     const client = await connectNorthbound(settings, {});
     sandbox.defer(() => client.close());
-    const replica = await client.monitor(Object.fromEntries(Object.keys(TABLES).map((table) => [table, true])));
+    const replica = await client.monitor(
+      Object.fromEntries(Object.keys(TABLES).map((table) => [table, true])),
+    );
     return new Witness(db, replica as Replica, calls);
   }
 
@@ -116,7 +127,8 @@ export class Witness {
 
   #noteRouters(): void {
     for (const router of this.#rows('Logical_Router'))
-      for (const child of [...router.nat, ...router.static_routes]) this.#routerOf.set(child, idIn(router.name));
+      for (const child of [...router.nat, ...router.static_routes])
+        this.#routerOf.set(child, idIn(router.name));
   }
 
   #identity(table: string, row: PlainRow): string | undefined {
@@ -125,21 +137,28 @@ export class Witness {
 
   #inserted(table: string, row: PlainRow): void {
     const identity = this.#identity(table, row);
-    const twins = identity === undefined ? [] : this.#rows(table).filter((each) => this.#identity(table, each) === identity);
-    if (twins.length > 1) this.duplicated.push({ what: `${table} ${identity}`, uuids: twins.map(({ _uuid }) => _uuid) });
+    const twins =
+      identity === undefined
+        ? []
+        : this.#rows(table).filter((each) => this.#identity(table, each) === identity);
+    if (twins.length > 1)
+      this.duplicated.push({ what: `${table} ${identity}`, uuids: twins.map(({ _uuid }) => _uuid) });
 
     if (table !== 'ACL') return;
     // A rule is revoked by its own deletion, or by that of a group that it names.
     const names = `${marker(row, 'security_group_rule_id')} ${String(row.match).replaceAll('_', '-')}`;
     const revocation = this.#calls.find(
-      ({ method, path, error }) => method === 'DELETE' && !error && path.startsWith('security-group') && names.includes(idIn(path)),
+      ({ method, path, error }) =>
+        method === 'DELETE' && !error && path.startsWith('security-group') && names.includes(idIn(path)),
     );
-    if (revocation) this.revokedButBack.push({ what: `${row.match} after ${revocation.path}`, uuids: [row._uuid] });
+    if (revocation)
+      this.revokedButBack.push({ what: `${row.match} after ${revocation.path}`, uuids: [row._uuid] });
   }
 
   async #deleted(table: string, row: PlainRow): Promise<void> {
     const identity = this.#identity(table, row);
-    const hasTwin = identity !== undefined && this.#rows(table).some((each) => this.#identity(table, each) === identity);
+    const hasTwin =
+      identity !== undefined && this.#rows(table).some((each) => this.#identity(table, each) === identity);
     const query = hasTwin ? undefined : TABLES[table]?.live(row, this.#routerOf.get(row._uuid) ?? '');
     if ((await query?.execute(this.#db))?.rows.length)
       this.deletedWhileLive.push({ what: `${table} ${JSON.stringify(row)}`, uuids: [row._uuid] });
