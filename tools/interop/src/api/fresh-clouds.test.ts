@@ -24,7 +24,33 @@ t.setTimeout(3_600_000);
 const { API_CLOUDS: store, API_SEED: seed = '' } = process.env;
 
 /** Where the API's value depends on the order of its calls, a rebuild picks one of the right ones. */
-const LEFT_BY_HISTORY = [/^ACL.* (name|external_ids:neutron:security_group_rule_id)$/];
+const LEFT_BY_HISTORY = [
+  /^ACL.* (name|external_ids:neutron:security_group_rule_id)$/,
+  /^ACL.* \| 1001 \| .* (meter|options:log-related)$/,
+  /^Logical_Router_Static_Route\[.*\]'/,
+  /^Logical_Switch\[.* (external_ids:neutron:provnet-.*|other_config:fdb_age_threshold)$/,
+  /^Logical_Switch_Port.* external_ids:neutron:(mtu|port_fip)$/,
+  /^HA_Chassis_Group.* external_ids:neutron:router_id$/,
+];
+
+/** Rows without effect, which the API leaves behind: empty DNS rows, and HA groups that no port uses. */
+async function idleRows({ nb }: Cloud): Promise<RegExp[]> {
+  const {
+    DNS = [],
+    HA_Chassis_Group = [],
+    Logical_Switch_Port = [],
+    Logical_Router_Port = [],
+  } = await nb.dump();
+  const used = new Set(
+    [...Logical_Switch_Port, ...Logical_Router_Port].map((port) => String(port.ha_chassis_group)),
+  );
+  return [
+    ...DNS.filter((row) => Object.keys(row.records).length === 0).map(
+      (row) => `DNS\\[${row.external_ids.ls_name}`,
+    ),
+    ...HA_Chassis_Group.filter((row) => !used.has(row._uuid)).map((row) => `HA_Chassis_Group\\[${row.name}`),
+  ].map((label) => new RegExp(label));
+}
 
 /** Repairs the cloud, checks that a second run finds nothing, and returns what the first found. */
 async function repair(t: Test, cloud: Cloud): Promise<Change[]> {
@@ -62,13 +88,10 @@ for (const [name, overrides] of Object.entries(optionSets)) {
     t.comment(`${lines.length} calls, ${repaired.size} values, ${drift.length} changes`);
     for (const fault of new Set(drift.map(faultBehind))) t.comment(fault);
 
+    const ignored = [...notDeterminedBySql, ...LEFT_BY_HISTORY, ...(await idleRows(cloud))];
     await cloud.nb.wipe();
     await repair(t, cloud);
     const rebuilt = await northboundContent(cloud.nb);
-    t.strictSame(
-      contentDifferences(repaired, rebuilt, [...notDeterminedBySql, ...LEFT_BY_HISTORY]),
-      [],
-      'a rebuild is exact',
-    );
+    t.strictSame(contentDifferences(repaired, rebuilt, ignored), [], 'a rebuild is exact');
   });
 }

@@ -12,6 +12,22 @@ interface Fault {
 
 const FAULTS: Fault[] = [
   {
+    what: "a network's new MTU reaches neither its routers' ports nor its ports' own DHCP rows",
+    change:
+      /^update Logical_Router_Port (ipv6_ra_configs:mtu|options:gateway_mtu) |^update DHCP_Options options:mtu \S+ for port /,
+    cause: /^PUT networks.*"mtu"/,
+  },
+  {
+    what: 'an update of a QoS row loses a DSCP mark of 0',
+    change: /^update QoS action:dscp .*"from":null,"to":0/,
+    cause: /"dscp_mark":0/,
+  },
+  {
+    what: "the routes between a routed network's subnets reach only SQL",
+    change: /^update DHCP_Options options:classless_static_route /,
+    cause: /^POST subnets.*segment_id/,
+  },
+  {
     what: 'a log of a port or of the whole cloud does not follow later groups and memberships',
     change: /^update ACL (log|name|severity|meter|label|options:log-related) |^(insert|delete) ACL .* 1001 /,
     cause: /^POST log\/logs (?!.*resource_id)/,
