@@ -4,6 +4,7 @@ import { addConfigFlags, createLogger, describeError } from '@ovnkeeper/service'
 import { Command, Option } from 'commander';
 import { addAgentCommands } from './agents.js';
 import { addConfigCommand, type RunWithoutSettings } from './config.js';
+import { addGatewayCommands } from './gateways/index.js';
 import { terminalOutput, type Output } from './output.js';
 import { addRingCommand } from './ring.js';
 import { inSession, type Run } from './session.js';
@@ -50,6 +51,7 @@ const run: Run = (work) =>
   });
 
 addAgentCommands(program, run);
+addGatewayCommands(program, run);
 addRingCommand(program, run);
 addConfigCommand(program, runWithoutSettings);
 addTopCommand(program, run);

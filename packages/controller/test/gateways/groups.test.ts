@@ -1,4 +1,12 @@
-import { fixture, GatewayProbe, Sandbox, startCloud, waitFor, wire, type SeenGroup } from '@ovnkeeper/testbed';
+import {
+  fixture,
+  GatewayProbe,
+  Sandbox,
+  startCloud,
+  waitFor,
+  wire,
+  type SeenGroup,
+} from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 import { groupController } from '../../src/gateways/groups.js';
 import { startManager } from '../support/manager.js';
@@ -8,28 +16,50 @@ const probe = new GatewayProbe(cloud);
 const recorded = await probe.groups();
 const isRouter = ({ ids }: SeenGroup) => !ids['neutron:network_id'];
 const primaries = (groups: Record<string, SeenGroup>) =>
-  Object.fromEntries(Object.entries(groups).flatMap(([name, group]) => (isRouter(group) ? [[name, group.hosts[0]]] : [])));
+  Object.fromEntries(
+    Object.entries(groups).flatMap(([name, group]) => (isRouter(group) ? [[name, group.hosts[0]]] : [])),
+  );
 
 async function start(t: Test, prepare?: () => Promise<unknown>, dryRun = false) {
-  await Promise.all([cloud.resetNorthbound(), cloud.sb.replace({ file: fixture("clouds/full/sb.db.gz") })]);
+  await Promise.all([cloud.resetNorthbound(), cloud.sb.replace({ file: fixture('clouds/full/sb.db.gz') })]);
   await prepare?.();
   const running = await startManager(Sandbox.for(t), cloud, [groupController()], { dryRun });
   await running.idle();
   return running;
 }
 
-await t.test("on upstream's own cloud: no primary moves, and each network's order becomes its router's", async (t) => {
-  const { logs } = await start(t);
-  const groups = await probe.groups();
-  t.same(primaries(groups), primaries(recorded));
-  for (const name of ['main', 'admin-down', 'no-snat', 'vlan-to-vlan', 'on-geneve', 'isolated']) t.same(groups[name], recorded[name], name);
-  for (const [network, router] of Object.entries({ front: 'main', 'project-vlan': 'main', 'no-dhcp': 'no-snat', 'beta-vlan': 'vlan-to-vlan' })) {
-    t.same([groups[network]?.hosts, groups[network]?.priorities], [groups[router]?.hosts, groups[router]?.priorities], network);
-    t.equal(groups[network]?.ids['neutron:router_id'], groups[router]?.ids['neutron:router_id']);
-  }
-  t.same(groups.multihomed?.hosts.toSorted(), ['gateway1', 'gateway2', 'gateway3', 'gateway6'], 'members reach both physnets');
-  t.same(logs.filter(({ level }) => level === 'warn' || level === 'error'), []);
-});
+await t.test(
+  "on upstream's own cloud: no primary moves, and each network's order becomes its router's",
+  async (t) => {
+    const { logs } = await start(t);
+    const groups = await probe.groups();
+    t.same(primaries(groups), primaries(recorded));
+    for (const name of ['main', 'admin-down', 'no-snat', 'vlan-to-vlan', 'on-geneve', 'isolated'])
+      t.same(groups[name], recorded[name], name);
+    for (const [network, router] of Object.entries({
+      front: 'main',
+      'project-vlan': 'main',
+      'no-dhcp': 'no-snat',
+      'beta-vlan': 'vlan-to-vlan',
+    })) {
+      t.same(
+        [groups[network]?.hosts, groups[network]?.priorities],
+        [groups[router]?.hosts, groups[router]?.priorities],
+        network,
+      );
+      t.equal(groups[network]?.ids['neutron:router_id'], groups[router]?.ids['neutron:router_id']);
+    }
+    t.same(
+      groups.multihomed?.hosts.toSorted(),
+      ['gateway1', 'gateway2', 'gateway3', 'gateway6'],
+      'members reach both physnets',
+    );
+    t.same(
+      logs.filter(({ level }) => level === 'warn' || level === 'error'),
+      [],
+    );
+  },
+);
 
 await t.test('a lost chassis leaves every group, and its first standbys take over', async (t) => {
   const { idle } = await start(t);
@@ -39,7 +69,10 @@ await t.test('a lost chassis leaves every group, and its first standbys take ove
   const groups = await probe.groups();
   for (const [name, { hosts }] of Object.entries(before)) {
     t.notOk(groups[name]?.hosts.includes('gateway3'), name);
-    t.equal(groups[name]?.hosts[0], hosts.find((host) => host !== 'gateway3'));
+    t.equal(
+      groups[name]?.hosts[0],
+      hosts.find((host) => host !== 'gateway3'),
+    );
   }
   t.same(groups.main?.priorities, [5, 4, 3, 2, 1], 'it is refilled');
   t.same(groups.front?.hosts, groups.main?.hosts);
@@ -47,52 +80,84 @@ await t.test('a lost chassis leaves every group, and its first standbys take ove
   t.same(groups.main?.ports, before.main?.ports);
 });
 
-await t.test('an unhosted gateway is placed when a candidate appears, which joins no group that it does not fit', async (t) => {
-  const { idle } = await start(t);
-  const before = await probe.groups();
-  t.notOk(before.unhosted);
-  const [segment] = await cloud.sql.query<{ physical_network: string }>(
-    "SELECT physical_network FROM networksegments JOIN networks ON networks.id = network_id WHERE networks.name = 'ext-unreachable'",
-  );
-  const physnets = [segment?.physical_network ?? ''];
-  await probe.addChassis('plain', { options: '', physnets });
-  await probe.addChassis('edge', { options: 'enable-chassis-as-gw,availability-zones=az9', physnets });
-  await idle();
-  const { unhosted, ...others } = await probe.groups();
-  t.has(unhosted, { hosts: ['edge'], priorities: [1], ports: { length: 1 } });
-  t.same(others, before);
-});
+await t.test(
+  'an unhosted gateway is placed when a candidate appears, which joins no group that it does not fit',
+  async (t) => {
+    const { idle } = await start(t);
+    const before = await probe.groups();
+    t.notOk(before.unhosted);
+    const [segment] = await cloud.sql.query<{ physical_network: string }>(
+      "SELECT physical_network FROM networksegments JOIN networks ON networks.id = network_id WHERE networks.name = 'ext-unreachable'",
+    );
+    const physnets = [segment?.physical_network ?? ''];
+    await probe.addChassis('plain', { options: '', physnets });
+    await probe.addChassis('edge', { options: 'enable-chassis-as-gw,availability-zones=az9', physnets });
+    await idle();
+    const { unhosted, ...others } = await probe.groups();
+    t.has(unhosted, { hosts: ['edge'], priorities: [1], ports: { length: 1 } });
+    t.same(others, before);
+  },
+);
 
 await t.test('a chassis that changes zone leaves the groups that are bound to its old one', async (t) => {
   const { idle, metric } = await start(t);
   const changes = metric('ovnkeeper_gateway_group_changes_total');
-  await cloud.sb.setKey('Chassis', (await probe.chassis('gateway1'))._uuid, 'other_config', 'iface-types', 'geneve');
+  await cloud.sb.setKey(
+    'Chassis',
+    (await probe.chassis('gateway1'))._uuid,
+    'other_config',
+    'iface-types',
+    'geneve',
+  );
   await idle();
   t.equal(metric('ovnkeeper_gateway_group_changes_total'), changes, 'other updates change nothing');
-  await probe.changeChassis('gateway1', { options: 'enable-chassis-as-gw,availability-zones=az2', physnets: ['physnet1', 'physnet2'] });
+  await probe.changeChassis('gateway1', {
+    options: 'enable-chassis-as-gw,availability-zones=az2',
+    physnets: ['physnet1', 'physnet2'],
+  });
   await idle();
   const groups = await probe.groups();
   t.same(groups['vlan-to-vlan']?.hosts, ['gateway2', 'gateway6']);
-  t.same(groups['no-snat']?.hosts, ['gateway3', 'gateway1', 'gateway2']);
+  t.same(groups['no-snat']?.hosts, ['gateway3', 'gateway2', 'gateway1']);
   t.equal(groups.main?.hosts[0], 'gateway1');
 });
 
-await t.test('only a router without a group on its port is pinned, and the pin follows its group', async (t) => {
-  const { idle } = await start(t);
-  await cloud.nb.setKey('Logical_Router', (await probe.router('main'))._uuid, 'options', 'chassis', 'stray');
-  await probe.addChassis('gateway7');
-  await idle();
-  t.has(await probe.group('on-geneve'), { hosts: ['gateway5', 'gateway7'], priorities: [32767, 32766], ports: { length: 0 } });
-  await probe.removeChassis('gateway5');
-  await idle();
-  t.equal(await probe.pin('on-geneve'), 'gateway7');
-  t.equal(await probe.pin('main'), undefined);
-});
+await t.test(
+  'only a router without a group on its port is pinned, and the pin follows its group',
+  async (t) => {
+    const { idle } = await start(t);
+    await cloud.nb.setKey(
+      'Logical_Router',
+      (await probe.router('main'))._uuid,
+      'options',
+      'chassis',
+      'stray',
+    );
+    await probe.addChassis('gateway7');
+    await idle();
+    t.has(await probe.group('on-geneve'), {
+      hosts: ['gateway5', 'gateway7'],
+      priorities: [32767, 32766],
+      ports: { length: 0 },
+    });
+    await probe.removeChassis('gateway5');
+    await idle();
+    t.equal(await probe.pin('on-geneve'), 'gateway7');
+    t.equal(await probe.pin('main'), undefined);
+  },
+);
 
 await t.test('inherited groups break nothing and move no valid primary', async (t) => {
   let foreign = '';
   await start(t, async () => {
-    await probe.setMembers('main', { gateway6: 900, gateway3: 70, gateway4: 3, gateway1: 2, gateway2: 1, gateway5: 0 });
+    await probe.setMembers('main', {
+      gateway6: 900,
+      gateway3: 70,
+      gateway4: 3,
+      gateway1: 2,
+      gateway2: 1,
+      gateway5: 0,
+    });
     await probe.setMembers('admin-down', { 'long gone': 9, gateway4: 5, compute1: 4, '': 3 });
     await probe.setMembers('no-snat', { gateway3: 20_000, gateway2: 0 });
     foreign = await cloud.nb.insert('HA_Chassis_Group', { name: 'made by hand' });
@@ -101,30 +166,48 @@ await t.test('inherited groups break nothing and move no valid primary', async (
     await cloud.nb.update('Logical_Router_Port', port?._uuid ?? '', { ha_chassis_group: wire.uuid(foreign) });
   });
   const groups = await probe.groups();
-  t.has(groups.main, { hosts: ['gateway6', 'gateway3', 'gateway4', 'gateway1', 'gateway2'], priorities: [5, 4, 3, 2, 1] });
+  t.has(groups.main, {
+    hosts: ['gateway6', 'gateway3', 'gateway4', 'gateway1', 'gateway2'],
+    priorities: [5, 4, 3, 2, 1],
+  });
   t.equal(groups.main?.hosts.length, 5);
   t.equal(groups['admin-down']?.hosts[0], 'gateway4');
   t.match(groups['admin-down']?.hosts.join(), /^(gateway\d,?){5}$/);
   t.same(groups['no-snat']?.priorities, [20_000, 0]);
-  t.has(groups['made by hand'], { uuid: foreign, hosts: ['gateway6', 'elsewhere'], ports: recorded['vlan-to-vlan']?.ports });
+  t.has(groups['made by hand'], {
+    uuid: foreign,
+    hosts: ['gateway6', 'elsewhere'],
+    ports: recorded['vlan-to-vlan']?.ports,
+  });
 });
 
-await t.test("an operator's changes stay until the chassis change, and the networks follow them", async (t) => {
-  const { idle } = await start(t);
-  await probe.setMembers('main', { gateway4: 9, gateway1: 5 });
-  await idle();
-  t.same((await probe.group('back')).hosts, ['gateway4', 'gateway1']);
+await t.test(
+  "an operator's changes stay until the chassis change, and the networks follow them",
+  async (t) => {
+    const { idle } = await start(t);
+    await probe.setMembers('main', { gateway4: 9, gateway1: 5 });
+    await idle();
+    t.same((await probe.group('back')).hosts, ['gateway4', 'gateway1']);
 
-  const [row] = await cloud.nb.rows('HA_Chassis_Group', { _uuid: wire.uuid(recorded.main?.uuid ?? '') });
-  const members = await cloud.nb.rows('HA_Chassis', { priority: 5 });
-  await cloud.nb.update('HA_Chassis', members.find(({ _uuid }) => row?.ha_chassis.includes(_uuid))?._uuid ?? '', { priority: 10 });
-  await idle();
-  t.same((await probe.group('project-vlan')).hosts, ['gateway1', 'gateway4'], 'also when only a priority changes');
+    const [row] = await cloud.nb.rows('HA_Chassis_Group', { _uuid: wire.uuid(recorded.main?.uuid ?? '') });
+    const members = await cloud.nb.rows('HA_Chassis', { priority: 5 });
+    await cloud.nb.update(
+      'HA_Chassis',
+      members.find(({ _uuid }) => row?.ha_chassis.includes(_uuid))?._uuid ?? '',
+      { priority: 10 },
+    );
+    await idle();
+    t.same(
+      (await probe.group('project-vlan')).hosts,
+      ['gateway1', 'gateway4'],
+      'also when only a priority changes',
+    );
 
-  await probe.addChassis('gateway7');
-  await idle();
-  t.has(await probe.group('main'), { hosts: { 0: 'gateway1', 1: 'gateway4', length: 5 } });
-});
+    await probe.addChassis('gateway7');
+    await idle();
+    t.has(await probe.group('main'), { hosts: { 0: 'gateway1', 1: 'gateway4', length: 5 } });
+  },
+);
 
 await t.test('Gateway_Chassis rows become a group with the same chassis and priorities', async (t) => {
   await start(t, async () => {
@@ -133,30 +216,49 @@ await t.test('Gateway_Chassis rows become a group with the same chassis and prio
   });
   const groups = await probe.groups();
   t.same({ ...groups['no-snat'], uuid: '' }, { ...recorded['no-snat'], uuid: '', priorities: [40, 7] });
-  t.has(groups.multihomed, { hosts: ['gateway6', 'gateway3', 'gateway1', 'gateway2'], ports: recorded.multihomed?.ports });
+  t.has(groups.multihomed, {
+    hosts: ['gateway6', 'gateway3', 'gateway1', 'gateway2'],
+    ports: recorded.multihomed?.ports,
+  });
   t.same(await cloud.nb.rows('Gateway_Chassis'), []);
 });
 
-await t.test("an external port gets a group of its own from dedicated hosts, without its machine's host", async (t) => {
-  const [name = ''] = recorded['provider-flat']?.ports ?? [];
-  await cloud.sql.query("UPDATE ml2_port_bindings SET host = 'dhcp2' WHERE port_id = ?", [name]);
-  const { idle } = await start(t);
-  for (const host of ['dhcp1', 'dhcp2', 'dhcp3']) await probe.addChassis(host, { options: 'enable-chassis-as-extport-host' });
-  await idle();
-  const groups = await probe.groups();
-  const own = groups[`neutron-extport-${name}`];
-  t.same([own?.hosts.toSorted(), own?.priorities, own?.ports], [['dhcp1', 'dhcp3'], [32767, 32766], [name]]);
-  t.same(own?.ids, recorded['provider-flat']?.ids);
-  t.same(groups['project-vlan']?.ports, recorded['project-vlan']?.ports, 'ports behind a router stay with its gateway');
-});
+await t.test(
+  "an external port gets a group of its own from dedicated hosts, without its machine's host",
+  async (t) => {
+    const [name = ''] = recorded['provider-flat']?.ports ?? [];
+    await cloud.sql.query("UPDATE ml2_port_bindings SET host = 'dhcp2' WHERE port_id = ?", [name]);
+    const { idle } = await start(t);
+    for (const host of ['dhcp1', 'dhcp2', 'dhcp3'])
+      await probe.addChassis(host, { options: 'enable-chassis-as-extport-host' });
+    await idle();
+    const groups = await probe.groups();
+    const own = groups[`neutron-extport-${name}`];
+    t.same(
+      [own?.hosts.toSorted(), own?.priorities, own?.ports],
+      [['dhcp1', 'dhcp3'], [32767, 32766], [name]],
+    );
+    t.same(own?.ids, recorded['provider-flat']?.ids);
+    t.same(
+      groups['project-vlan']?.ports,
+      recorded['project-vlan']?.ports,
+      'ports behind a router stay with its gateway',
+    );
+  },
+);
 
 await t.test('a network whose router port has gone is unlinked', async (t) => {
   const { idle } = await start(t);
   const router = await probe.router('no-snat');
-  const [port] = (await cloud.nb.rows('Logical_Router_Port')).filter((row) => router.ports.includes(row._uuid) && !row.ha_chassis_group);
+  const [port] = (await cloud.nb.rows('Logical_Router_Port')).filter(
+    (row) => router.ports.includes(row._uuid) && !row.ha_chassis_group,
+  );
   await cloud.nb.mutate('Logical_Router', router._uuid, ['ports', 'delete', wire.uuid(port?._uuid ?? '')]);
   await idle();
-  t.same(Object.keys((await probe.group('no-dhcp')).ids).sort(), ['neutron:availability_zone_hints', 'neutron:network_id']);
+  t.same(Object.keys((await probe.group('no-dhcp')).ids).sort(), [
+    'neutron:availability_zone_hints',
+    'neutron:network_id',
+  ]);
 });
 
 await t.test('nothing is done while SB has no chassis, nor while they register again', async (t) => {
@@ -167,7 +269,10 @@ await t.test('nothing is done while SB has no chassis, nor while they register a
   t.same(await probe.groups(), before);
 
   await probe.addChassis('gateway5');
-  await waitFor('the work to be put off', () => context.chassis().length === 1 && metric('ovnkeeper_queue_delayed') > 0);
+  await waitFor(
+    'the work to be put off',
+    () => context.chassis().length === 1 && metric('ovnkeeper_queue_delayed') > 0,
+  );
   t.same(await probe.groups(), before);
   await waitFor('the rescheduling', async () => (await probe.group('main')).hosts.join() === 'gateway5');
 });

@@ -1,0 +1,101 @@
+import type { GatewayAdmin, GatewayView, GroupChange, MoveReport } from '@ovnkeeper/neutron';
+import type { Session } from '../session.js';
+import { count, movesText } from './text.js';
+
+export interface ChangeFlags {
+  yes?: boolean;
+  dryRun?: boolean;
+  batchSize: number;
+  pause: number;
+  timeout: number;
+}
+
+interface ChangePlan {
+  changes: readonly GroupChange[];
+  /** Groups that a drain cannot take the chassis out of. */
+  stuck?: readonly { unit: string; name: string; reason: string }[];
+  mark?: { chassis: string; drained: boolean };
+}
+
+/** Shows a plan, asks, and applies it. It throws if anything is left undone. */
+export async function carryOut(
+  session: Session,
+  admin: GatewayAdmin,
+  view: GatewayView,
+  flags: ChangeFlags,
+  plan: ChangePlan,
+): Promise<void> {
+  const { changes, stuck = [], mark } = plan;
+  const shown = movesText(changes, view);
+  if (session.format === 'text') session.print(undefined, () => shown);
+  else if (!flags.yes && !flags.dryRun) for (const line of shown.split('\n')) session.note(line);
+  for (const { unit, name, reason } of stuck) session.note(`${unit} (${name}) stays: ${reason}`);
+
+  let report: MoveReport | undefined;
+  try {
+    if (flags.dryRun || (changes.length === 0 && !mark)) return;
+    await session.confirm(question(plan, view), flags.yes);
+    // The mark goes first, so that no server fills the places again that the moves free.
+    if (mark) await admin.setDrained(mark.chassis, mark.drained);
+    report = await admin.move(changes, {
+      batchSize: flags.batchSize,
+      pauseMs: flags.pause * 1000,
+      confirmMs: flags.timeout * 1000,
+      signal: session.signal,
+      onProgress: (done, total) => session.note(`${done} of ${count(total, 'group')} changed`),
+    });
+  } finally {
+    // Standard output holds one JSON document, however the command ends.
+    if (session.format === 'json') session.print({ moves: movesJson(changes, report), stuck }, () => '');
+  }
+
+  const problems = problemsOf(report, flags, session.signal.aborted);
+  if (stuck.length > 0) problems.push(`${count(stuck.length, 'group')} cannot leave the chassis`);
+  if (problems.length > 0) throw new Error(problems.join('; '));
+  session.note('Done.');
+}
+
+function question({ changes, mark }: ChangePlan, view: GatewayView): string {
+  const moves = `change ${count(changes.length, 'group')}?`;
+  if (!mark) return `Really ${moves}`;
+  return `Mark ${view.hostnameOf(mark.chassis) ?? mark.chassis} as ${mark.drained ? 'drained' : 'usable'} and ${moves}`;
+}
+
+function problemsOf(
+  { skipped, unconfirmed, remaining }: MoveReport,
+  flags: ChangeFlags,
+  interrupted: boolean,
+): string[] {
+  const units = (changes: readonly GroupChange[]): string => changes.map(({ unit }) => unit).join(', ');
+  const problems: string[] = [];
+  if (unconfirmed.length > 0) {
+    const when = interrupted ? 'before the interruption' : `within ${flags.timeout} s`;
+    problems.push(`the new primary did not claim ${units(unconfirmed)} ${when}`);
+  }
+  if (skipped.length > 0)
+    problems.push(`${count(skipped.length, 'group')} changed meanwhile and got no move`);
+  if (remaining.length > 0)
+    problems.push(
+      `${interrupted ? 'interrupted' : 'stopped'} with ${count(remaining.length, 'group')} to go`,
+    );
+  if (skipped.length + remaining.length > 0) problems.push('run the command again to go on');
+  return problems;
+}
+
+function movesJson(changes: readonly GroupChange[], report: MoveReport | undefined): object[] {
+  const outcomes = new Map(
+    (['done', 'skipped', 'unconfirmed'] as const).flatMap(
+      (outcome) => report?.[outcome].map((change) => [change, outcome] as const) ?? [],
+    ),
+  );
+  const members = (priorities: GroupChange['from']): object[] =>
+    [...priorities].map(([chassis, priority]) => ({ chassis, priority }));
+  return changes.map((change) => ({
+    unit: change.unit,
+    name: change.name,
+    from: members(change.from),
+    to: members(change.to),
+    movesPrimary: change.movesPrimary,
+    outcome: outcomes.get(change) ?? 'planned',
+  }));
+}

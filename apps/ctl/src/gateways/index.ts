@@ -1,0 +1,115 @@
+import { GatewayAdmin, type GatewayView, type MemberEdit } from '@ovnkeeper/neutron';
+import { InvalidArgumentError, type Command } from 'commander';
+import type { Run, Session } from '../session.js';
+import { carryOut, type ChangeFlags } from './change.js';
+import { loadText, routerText } from './text.js';
+
+type Work = (session: Session, admin: GatewayAdmin, view: GatewayView) => Promise<void> | void;
+
+export function addGatewayCommands(program: Command, run: Run): void {
+  const gateways = program.command('gateways').description("show and change where routers' gateways run");
+  const withView = (work: Work): Promise<void> =>
+    run(async (session) => {
+      const [db, nb, sb] = [await session.db(), await session.nb(), await session.sb()];
+      const admin = await GatewayAdmin.open({ db, nb, sb, settings: session.settings });
+      await work(session, admin, await admin.view());
+    });
+  const edit = (router: string, change: MemberEdit, flags: ChangeFlags): Promise<void> =>
+    withView((session, admin, view) =>
+      carryOut(session, admin, view, flags, { changes: view.planEdit(router, change) }),
+    );
+
+  gateways
+    .command('list')
+    .description('the load on each chassis, unhosted routers, and what each failure would do')
+    .action(() =>
+      withView((session, _admin, view) => {
+        const load = view.load();
+        session.print(load, () => loadText(load));
+      }),
+    );
+
+  gateways
+    .command('show <router>')
+    .description("a router's chassis, by the router's id or name")
+    .action((wanted: string) =>
+      withView((session, _admin, view) => {
+        const router = view.router(wanted);
+        session.print(router, () => routerText(router, view));
+      }),
+    );
+
+  changing(gateways, 'rebalance', 'even out the routers with the fewest changes of primary')
+    .option('--max-moves <count>', 'the most routers whose primary may change', wholeNumber(0))
+    .action((flags: ChangeFlags & { maxMoves?: number }) =>
+      withView((session, admin, view) =>
+        carryOut(session, admin, view, flags, { changes: view.planRebalance(flags) }),
+      ),
+    );
+
+  changing(gateways, 'drain <chassis>', 'empty a chassis and keep it empty, by its name or host name').action(
+    (wanted: string, flags: ChangeFlags) =>
+      withView((session, admin, view) => {
+        const chassis = view.findChassis(wanted);
+        return carryOut(session, admin, view, flags, {
+          ...view.planDrain(chassis),
+          mark: { chassis, drained: true },
+        });
+      }),
+  );
+
+  changing(
+    gateways,
+    'undrain <chassis>',
+    'let a chassis be used again; rebalance then gives it primaries',
+  ).action((wanted: string, flags: ChangeFlags) =>
+    withView((session, admin, view) => {
+      const chassis = view.findChassis(wanted);
+      const plan = { changes: view.planUndrain(chassis), mark: { chassis, drained: false } };
+      return carryOut(session, admin, view, flags, plan);
+    }),
+  );
+
+  changing(gateways, 'add <router> <chassis>', "add a chassis to a router's group")
+    .option('--priority <number>', 'default: below the last standby', wholeNumber(0))
+    .action((router: string, chassis: string, flags: ChangeFlags & { priority?: number }) =>
+      edit(router, { kind: 'add', chassis, priority: flags.priority }, flags),
+    );
+
+  changing(gateways, 'remove <router> <chassis>', "remove a chassis from a router's group").action(
+    (router: string, chassis: string, flags: ChangeFlags) => edit(router, { kind: 'remove', chassis }, flags),
+  );
+
+  changing(
+    gateways,
+    'priority <router> <chassis>',
+    "set a chassis's priority for a router; the highest is the primary",
+  )
+    .argument('<priority>', 'from 0 to 32767', wholeNumber(0))
+    .action((router: string, chassis: string, priority: number, flags: ChangeFlags) =>
+      edit(router, { kind: 'priority', chassis, priority }, flags),
+    );
+}
+
+function changing(parent: Command, usage: string, description: string): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option('-y, --yes', 'do not ask for confirmation')
+    .option('--dry-run', 'only show the moves')
+    .option('--batch-size <count>', 'changes of primary at a time', wholeNumber(1), 10)
+    .option('--pause <seconds>', 'between batches, and for BFD to reach a new member', seconds, 3)
+    .option('--timeout <seconds>', 'for a batch to be confirmed in SB; 0 does not wait', seconds, 30);
+}
+
+function wholeNumber(least: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
+  };
+}
+
+function seconds(text: string): number {
+  if (/^\d{1,5}(\.\d+)?$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a number of seconds.');
+}
