@@ -1,16 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { NovaEvent } from './events.js';
 
-/** An authenticated client of the compute service. It throws only when it gets no answer. */
-export interface ComputeClient {
-  request(request: {
-    method: 'POST';
-    path: string;
-    headers: Record<string, string>;
-    body: unknown;
-    signal: AbortSignal;
-  }): Promise<{ status: number; body: unknown }>;
-}
+/** A client of the compute service, such as `createClient` of @ovnkeeper/keystone makes. */
+export type ComputeClient = Pick<ServiceClient, 'request'>;
 
 /** Nova's word on one event. `code` is an HTTP status. */
 export interface Answer {

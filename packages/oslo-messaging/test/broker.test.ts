@@ -1,5 +1,5 @@
 import { deflateSync } from 'node:zlib';
-import { freePort, output, RabbitMq, readmeExample, Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { CertificateAuthority, freePort, output, RabbitMq, readmeExample, Sandbox, waitFor } from '@ovnkeeper/testbed';
 import { connect } from 'amqplib';
 import t, { type Test } from 'tap';
 import {
@@ -14,18 +14,16 @@ import {
 t.setTimeout(600_000);
 const sandbox = Sandbox.for(t);
 
-async function certificate(name: string) {
-  const [cert, key] = [sandbox.path(`${name}.pem`), sandbox.path(`${name}.key`)];
-  const request = 'req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -days 2'.split(' ');
-  const subject = ['-subj', `/CN=${name}`, '-addext', 'subjectAltName=IP:127.0.0.1'];
-  await output('openssl', [...request, ...subject, '-out', cert, '-keyout', key]);
-  return { cert, key };
-}
-const [ours, foreign, tlsPort] = await Promise.all([certificate('ours'), certificate('foreign'), freePort()]);
+const [authority, foreign] = await Promise.all([
+  CertificateAuthority.create(sandbox),
+  CertificateAuthority.create(sandbox),
+]);
+const identity = await authority.issue('broker', 'IP:127.0.0.1');
+const tlsPort = await freePort();
 const rabbit = await RabbitMq.start(sandbox, [
   `listeners.ssl.1 = 127.0.0.1:${tlsPort}`,
-  `ssl_options.certfile = ${ours.cert}`,
-  `ssl_options.keyfile = ${ours.key}`,
+  `ssl_options.certfile = ${identity.certFile}`,
+  `ssl_options.keyfile = ${identity.keyFile}`,
 ]);
 
 function open(t: Test, options: Partial<TransportOptions> = {}) {
@@ -241,13 +239,13 @@ await t.test('declares a queue again after an operator has deleted it', async (t
 
 await t.test('speaks TLS, and refuses a broker that the CA does not vouch for', async (t) => {
   const url = `${rabbit.url.replace(String(rabbit.port), String(tlsPort))}?ssl=1`;
-  const trusting = open(t, { url, rabbit: { ssl_ca_file: ours.cert } });
+  const trusting = open(t, { url, rabbit: { ssl_ca_file: authority.certFile } });
   await trusting.serve('tls', { ping: () => 'pong' });
   const unchecked = open(t, { url });
   t.equal(await unchecked.client('tls').call('ping'), 'pong');
   t.match(unchecked.logs[0], /identity is not checked/);
 
-  const { transport } = open(t, { url, rabbit: { ssl_ca_file: foreign.cert } });
+  const { transport } = open(t, { url, rabbit: { ssl_ca_file: foreign.certFile } });
   t.match(await waitFor('the refusal', () => transport.problem?.match(/RabbitMQ.*/)?.[0]), /certificate/);
 });
 

@@ -3,6 +3,7 @@ import { sql } from 'kysely';
 import { groupBy } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
+import { NOVA_OUTBOX_GROUP } from '../ports/nova-outbox.js';
 
 /** The group in which Neutron's API workers divide OVSDB events among themselves. */
 export const PYTHON_RING_GROUP = 'mechanism_driver';
@@ -79,6 +80,7 @@ export async function listRingNodes(
       'created_at as createdAt',
       ageMs.as('ageMs'),
     ])
+    .where('group_name', '!=', NOVA_OUTBOX_GROUP)
     .orderBy('group_name')
     .orderBy('hostname')
     .orderBy('node_uuid')

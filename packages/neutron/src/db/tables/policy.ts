@@ -62,4 +62,18 @@ export const policyTables = {
     min_kbps: nullable(integer),
     direction: defaulted(choice<'egress' | 'ingress'>()),
   },
+  qos_packet_rate_limit_rules: {
+    id: text,
+    qos_policy_id: text,
+    max_kpps: nullable(integer),
+    max_burst_kpps: nullable(integer),
+    direction: defaulted(choice<'egress' | 'ingress'>()),
+  },
+  qos_minimum_packet_rate_rules: {
+    id: text,
+    qos_policy_id: nullable(text),
+    min_kpps: integer,
+    direction: defaulted(choice<'any' | 'egress' | 'ingress'>()),
+  },
+  qospolicyrbacs: { object_id: text, target_project: text, action: text },
 };
