@@ -2,14 +2,16 @@ import { agentControllers } from './agents/index.js';
 import type { Role } from './controller.js';
 import { eventControllers } from './events/index.js';
 import { gatewayControllers } from './gateways/index.js';
+import { periodicControllers } from './periodic/index.js';
 import { placementControllers } from './placement/index.js';
+import { rpcControllers } from './rpc/index.js';
 
 /** The built-in controllers, as `ovnkeeper-server --role` names them. */
 export const roles = {
   events: together(eventControllers, gatewayControllers, placementControllers, agentControllers),
   maintenance: together(),
-  periodic: together(),
-  rpc: together(),
+  periodic: periodicControllers,
+  rpc: rpcControllers,
 } satisfies Record<string, Role>;
 
 export type RoleName = keyof typeof roles;

@@ -1,1 +1,2 @@
 export * from '../rabbitmq.js';
+export * from '../sriov-agent.js';
