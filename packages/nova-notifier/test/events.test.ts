@@ -29,10 +29,16 @@ await t.test('changes and deletions have no status', async (t) => {
 });
 
 await t.test("only an instance's port makes an event", async (t) => {
-  for (const device_id of [serverId.toUpperCase(), serverId.replaceAll('-', ''), `{${serverId}}`, `urn:uuid:${serverId}`]) {
+  for (const device_id of [
+    serverId.toUpperCase(),
+    serverId.replaceAll('-', ''),
+    `{${serverId}}`,
+    `urn:uuid:${serverId}`,
+  ]) {
     t.equal(pluggedEvent({ ...port, device_id })?.serverId, device_id);
   }
-  for (const device_id of ['', 'vm-1', `${serverId}0`]) t.equal(pluggedEvent({ ...port, device_id }), undefined);
+  for (const device_id of ['', 'vm-1', `${serverId}0`])
+    t.equal(pluggedEvent({ ...port, device_id }), undefined);
   for (const device_owner of ['', 'compute', 'network:dhcp']) {
     t.equal(changedEvent({ ...port, device_owner }), undefined);
   }

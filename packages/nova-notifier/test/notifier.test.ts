@@ -4,8 +4,13 @@ import fc from 'fast-check';
 import t, { type Test } from 'tap';
 import { NovaNotifier, type NovaEvent, type NovaNotifierOptions } from '../src/index.js';
 
-const event = (name: NovaEvent['name']) => (portId: string): NovaEvent => ({ name, serverId: 'vm', portId });
-const plug = (portId: string): NovaEvent => ({ ...event('network-vif-plugged')(portId), status: 'completed' });
+const event =
+  (name: NovaEvent['name']) =>
+  (portId: string): NovaEvent => ({ name, serverId: 'vm', portId });
+const plug = (portId: string): NovaEvent => ({
+  ...event('network-vif-plugged')(portId),
+  status: 'completed',
+});
 const unplug = event('network-vif-unplugged');
 const change = event('network-changed');
 
@@ -15,7 +20,10 @@ async function start(t: Test, options: Partial<NovaNotifierOptions> = {}) {
   const nova = await StubNova.start(sandbox, { keystone });
   keystone.endpoints = [{ service: 'compute', url: nova.url }];
   const credential = { authUrl: keystone.url, credential: { id: 'id' }, secret: keystone.secret };
-  const client = createClient({ service: 'compute', auth: { type: 'application-credential', ...credential } });
+  const client = createClient({
+    service: 'compute',
+    auth: { type: 'application-credential', ...credential },
+  });
   sandbox.defer(() => client.close());
 
   const outcomes: string[] = [];
@@ -53,7 +61,10 @@ await t.test('sends the first event at once, gathers later ones, and flushes the
   t.strictSame(nova.requests[0]?.body, {
     events: [{ server_uuid: 'vm', name: 'network-vif-plugged', status: 'completed', tag: 'a' }],
   });
-  t.match(nova.requests[0]?.headers, { 'x-openstack-nova-api-version': '2.1', 'x-openstack-request-id': /^req-/ });
+  t.match(nova.requests[0]?.headers, {
+    'x-openstack-nova-api-version': '2.1',
+    'x-openstack-request-id': /^req-/,
+  });
 
   for (const each of [plug('b'), plug('c'), change('c'), unplug('b'), change('c')]) notifier.notify(each);
   await stop();
@@ -163,29 +174,41 @@ await t.test('stops although Nova hangs', async (t) => {
   t.strictSame(outcomes, ['a dropped', 'late dropped']);
 });
 
-await t.test('whenever requests fail, the last event that Nova has for a port is the last given', async (t) => {
-  const flap = fc.tuple(fc.constantFrom('a', 'b', 'c'), fc.constantFrom(plug, unplug));
-  // Each round is one request: what happens while it is on its way, and whether it fails.
-  const round = fc.record({ flaps: fc.array(flap, { maxLength: 4 }), fails: fc.boolean() });
-  const property = fc.asyncProperty(fc.array(round, { maxLength: 3 }), async (rounds) => {
-    const [given, heard] = [new Map<string, string>(), new Map<string, string>()];
-    let unsettled = 0;
-    const give = (event: NovaEvent) => (unsettled++, given.set(event.portId, event.name), notifier.notify(event));
-    const left = [...rounds];
-    const request = async ({ body }: { body?: unknown }) => {
-      const { flaps = [], fails = false } = left.shift() ?? {};
-      for (const [port, make] of flaps) give(make(port));
-      if (fails) throw new Error('refused');
-      for (const { tag, name } of (body as { events: { tag: string; name: string }[] }).events) heard.set(tag, name);
-      return { status: 200, headers: {}, body };
-    };
-    const notifier = new NovaNotifier({ client: { request }, flushMs: 60_000, onSettled: () => unsettled-- });
-    give(plug('a'));
-    await notifier.run(AbortSignal.abort());
-    return unsettled === 0 && [...given].every(([port, name]) => heard.get(port) === name);
-  });
-  await t.resolves(fc.assert(property, { seed: 1, numRuns: 20 }));
-});
+await t.test(
+  'whenever requests fail, the last event that Nova has for a port is the last given',
+  async (t) => {
+    const flap = fc.tuple(fc.constantFrom('a', 'b', 'c'), fc.constantFrom(plug, unplug));
+    // Each round is one request: what happens while it is on its way, and whether it fails.
+    const round = fc.record({ flaps: fc.array(flap, { maxLength: 4 }), fails: fc.boolean() });
+    const property = fc.asyncProperty(fc.array(round, { maxLength: 3 }), async (rounds) => {
+      const [given, heard] = [new Map<string, string>(), new Map<string, string>()];
+      let unsettled = 0;
+      const give = (event: NovaEvent) => (
+        unsettled++,
+        given.set(event.portId, event.name),
+        notifier.notify(event)
+      );
+      const left = [...rounds];
+      const request = async ({ body }: { body?: unknown }) => {
+        const { flaps = [], fails = false } = left.shift() ?? {};
+        for (const [port, make] of flaps) give(make(port));
+        if (fails) throw new Error('refused');
+        for (const { tag, name } of (body as { events: { tag: string; name: string }[] }).events)
+          heard.set(tag, name);
+        return { status: 200, headers: {}, body };
+      };
+      const notifier = new NovaNotifier({
+        client: { request },
+        flushMs: 60_000,
+        onSettled: () => unsettled--,
+      });
+      give(plug('a'));
+      await notifier.run(AbortSignal.abort());
+      return unsettled === 0 && [...given].every(([port, name]) => heard.get(port) === name);
+    });
+    await t.resolves(fc.assert(property, { seed: 1, numRuns: 20 }));
+  },
+);
 
 await t.test('the example of the README runs', async (t) => {
   const { sandbox, keystone, heard } = await start(t);

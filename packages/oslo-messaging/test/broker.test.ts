@@ -1,5 +1,13 @@
 import { deflateSync } from 'node:zlib';
-import { CertificateAuthority, freePort, output, RabbitMq, readmeExample, Sandbox, waitFor } from '@ovnkeeper/testbed';
+import {
+  CertificateAuthority,
+  freePort,
+  output,
+  RabbitMq,
+  readmeExample,
+  Sandbox,
+  waitFor,
+} from '@ovnkeeper/testbed';
 import { connect } from 'amqplib';
 import t, { type Test } from 'tap';
 import {

@@ -10,25 +10,34 @@ const DEAD_AGENTS_LISTED = 50;
 
 /** An API request that dies leaves its quota reservation behind. */
 export function reservationCleaner(): Controller {
-  return timedJob({ name: 'quota-reservations', everyMs: RESERVATION_GRACE_SECONDS * 1000 }, async ({ db, logger }) => {
-    // Deleting by key locks no range of a table that every API request inserts into.
-    const expired = await db
-      .selectFrom('reservations')
-      .select('id')
-      .where('expiration', '<', secondsAgo(RESERVATION_GRACE_SECONDS))
-      .execute();
-    for (const { id } of expired) {
-      await inTransaction(db, (transaction) => transaction.deleteFrom('reservations').where('id', '=', id).execute());
-    }
-    if (expired.length > 0) logger.info({ count: expired.length }, 'deleted expired quota reservations');
-  });
+  return timedJob(
+    { name: 'quota-reservations', everyMs: RESERVATION_GRACE_SECONDS * 1000 },
+    async ({ db, logger }) => {
+      // Deleting by key locks no range of a table that every API request inserts into.
+      const expired = await db
+        .selectFrom('reservations')
+        .select('id')
+        .where('expiration', '<', secondsAgo(RESERVATION_GRACE_SECONDS))
+        .execute();
+      for (const { id } of expired) {
+        await inTransaction(db, (transaction) =>
+          transaction.deleteFrom('reservations').where('id', '=', id).execute(),
+        );
+      }
+      if (expired.length > 0) logger.info({ count: expired.length }, 'deleted expired quota reservations');
+    },
+  );
 }
 
 /** A worker that is killed never removes its row. */
 export function oldRingRowCleaner(): Controller {
   return timedJob({ name: 'old-ring-rows', everyMs: DAY_SECONDS * 1000 }, async ({ db, logger }) => {
     const longAgo = secondsAgo(RING_ROW_LIFE_SECONDS);
-    const old = await db.selectFrom('ovn_hash_ring').select('node_uuid').where('updated_at', '<', longAgo).execute();
+    const old = await db
+      .selectFrom('ovn_hash_ring')
+      .select('node_uuid')
+      .where('updated_at', '<', longAgo)
+      .execute();
     if (old.length === 0) return;
     await inTransaction(db, (transaction) =>
       transaction.deleteFrom('ovn_hash_ring').where('updated_at', '<', longAgo).execute(),

@@ -44,7 +44,11 @@ async function tidy(portId: string, { db, settings, logger }: Turn): Promise<voi
       .executeTakeFirst();
 
     if (floatingIp) {
-      await transaction.updateTable('ports').set({ device_id: floatingIp.id }).where('id', '=', portId).execute();
+      await transaction
+        .updateTable('ports')
+        .set({ device_id: floatingIp.id })
+        .where('id', '=', portId)
+        .execute();
       await raiseRevisions(transaction, [port.standard_attr_id]);
       return "gave a floating IP's port its device id";
     }

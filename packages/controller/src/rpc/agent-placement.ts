@@ -44,7 +44,8 @@ export async function reportToPlacement(host: string, turn: Turn): Promise<void>
   const problems = await reportBandwidths(services.placement, report, signal).catch((error: unknown) => [
     describeError(error),
   ]);
-  if (problems.length > 0) logger.warn({ host, problems }, "Placement lacks some of an SR-IOV agent's bandwidth");
+  if (problems.length > 0)
+    logger.warn({ host, problems }, "Placement lacks some of an SR-IOV agent's bandwidth");
   await db
     .updateTable('agents')
     .set({ resources_synced: Number(problems.length === 0) })

@@ -1,5 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { fromJsonColumn, inTransaction, toJsonColumn, type Database, type Settings } from '@ovnkeeper/neutron';
+import {
+  fromJsonColumn,
+  inTransaction,
+  toJsonColumn,
+  type Database,
+  type Settings,
+} from '@ovnkeeper/neutron';
 
 export interface AgentReport {
   agent_type: string;
@@ -61,7 +67,13 @@ export async function recordReports(
       if (previous && !report.start_flag && holds(previous, reported)) unchangedIds.push(id);
       else await upsert(db, settings, { id, report, reported, now });
 
-      agents.set(keyOf(report), { resources_synced: null, ...previous, ...reported, id, heartbeat_timestamp: now });
+      agents.set(keyOf(report), {
+        resources_synced: null,
+        ...previous,
+        ...reported,
+        id,
+        heartbeat_timestamp: now,
+      });
       const revived = previous && !isAlive(previous.heartbeat_timestamp, settings);
       const status = revived ? 'revived' : previous ? 'alive' : 'new';
       outcomes.push({ status: 'fulfilled', value: { status, previous } });
@@ -72,7 +84,11 @@ export async function recordReports(
 
   if (unchangedIds.length > 0) {
     await inTransaction(db, (transaction) =>
-      transaction.updateTable('agents').set({ heartbeat_timestamp: now }).where('id', 'in', unchangedIds).execute(),
+      transaction
+        .updateTable('agents')
+        .set({ heartbeat_timestamp: now })
+        .where('id', 'in', unchangedIds)
+        .execute(),
     );
   }
   return outcomes;

@@ -20,7 +20,15 @@ export async function announceMoves(
   for (const { id, device_id, status, revision_number, binding } of ports) {
     const details = detailsById.get(id);
     if (!details || !binding) continue;
-    const { port_id: _, mtu: __, network_type, segmentation_id, physical_network, profile, ...shared } = details;
+    const {
+      port_id: _,
+      mtu: __,
+      network_type,
+      segmentation_id,
+      physical_network,
+      profile,
+      ...shared
+    } = details;
     const port = {
       ...shared,
       id,

@@ -25,7 +25,10 @@ export function deviceEndpoint(context: Context): Endpoint {
   return {
     version: '1.9',
     methods: {
-      get_device_details: checked(one, async (args) => (await describe(context, [args.device], args.host))[0]),
+      get_device_details: checked(
+        one,
+        async (args) => (await describe(context, [args.device], args.host))[0],
+      ),
       get_devices_details_list: checked(v.object({ devices: deviceList, host }), (args) =>
         describe(context, args.devices, args.host),
       ),
@@ -78,14 +81,20 @@ async function setUp(context: Context, devices: WireDevice[], agentHost: string)
 }
 
 async function setDown(context: Context, devices: WireDevice[], agentHost: string): Promise<object[]> {
-  const ids = await edit(context, devices, (port) => (isOnHost(port, agentHost) ? { status: 'DOWN' } : undefined));
+  const ids = await edit(context, devices, (port) =>
+    isOnHost(port, agentHost) ? { status: 'DOWN' } : undefined,
+  );
   // Neutron tells an agent that names its host that the port exists, even when it does not.
   return devices
     .map(toDevice)
     .map(({ name }, index) => ({ device: name, exists: agentHost !== '' || ids[index] !== undefined }));
 }
 
-async function edit(context: Context, devices: WireDevice[], decide: DecidePort): Promise<(string | undefined)[]> {
+async function edit(
+  context: Context,
+  devices: WireDevice[],
+  decide: DecidePort,
+): Promise<(string | undefined)[]> {
   const ids = await findPortIds(context.db, devices.map(toDevice));
   await context.ports.edit(defined(ids), decide);
   return ids;

@@ -39,6 +39,11 @@ export async function findPortIds(db: Database, devices: readonly Device[]): Pro
 
 async function completeId(db: Database, start: string): Promise<string | undefined> {
   if (!ID_OR_ITS_START.test(start)) return undefined;
-  const matches = await db.selectFrom('ports').select('id').where('id', 'like', `${start}%`).limit(2).execute();
+  const matches = await db
+    .selectFrom('ports')
+    .select('id')
+    .where('id', 'like', `${start}%`)
+    .limit(2)
+    .execute();
   return matches.length === 1 ? matches[0]?.id : undefined;
 }

@@ -33,7 +33,9 @@ export class Listeners {
 
   async run(turn: Turn): Promise<void> {
     while (!turn.signal.aborted) {
-      await this.#align(turn).catch((err: unknown) => turn.logger.warn({ err }, 'cannot read the agents table'));
+      await this.#align(turn).catch((err: unknown) =>
+        turn.logger.warn({ err }, 'cannot read the agents table'),
+      );
       await this.#bell.wait(turn.signal, CHECK_INTERVAL_MS);
     }
     await Promise.all([...this.#running.keys()].map((topic) => this.#leave(topic)));

@@ -58,7 +58,11 @@ function checkServed(type: string, version: string): void {
   }
 }
 
-async function readPolicies(db: Database, filters: Partial<PolicyFilters>, version: string): Promise<object[]> {
+async function readPolicies(
+  db: Database,
+  filters: Partial<PolicyFilters>,
+  version: string,
+): Promise<object[]> {
   let query = db
     .selectFrom('qos_policies as policy')
     .innerJoin('standardattributes as attributes', 'attributes.id', 'policy.standard_attr_id')
@@ -100,10 +104,15 @@ async function readRules(
   policyIds: string[],
   version: string,
 ): Promise<{ policyId: string | null; rule: object }[]> {
-  const known = ruleKinds.filter(({ since }) => POLICY_VERSIONS.indexOf(since) <= POLICY_VERSIONS.indexOf(version));
+  const known = ruleKinds.filter(
+    ({ since }) => POLICY_VERSIONS.indexOf(since) <= POLICY_VERSIONS.indexOf(version),
+  );
   const byKind = known.map(async ({ table, name }) => {
     const rows = await db.selectFrom(table).selectAll().where('qos_policy_id', 'in', policyIds).execute();
-    return rows.map((row) => ({ policyId: row.qos_policy_id, rule: versionedObject(name, RULE_VERSION, row) }));
+    return rows.map((row) => ({
+      policyId: row.qos_policy_id,
+      rule: versionedObject(name, RULE_VERSION, row),
+    }));
   });
   return (await Promise.all(byKind)).flat();
 }

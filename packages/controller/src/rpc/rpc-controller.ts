@@ -39,7 +39,12 @@ export function rpcController(connection: TransportOptions, onRecorded: OnRecord
       return problems.map(([topic, problem]) => `not on ${topic}: ${problem}`).join('; ') || undefined;
     },
     metrics: () => [
-      { name: 'ovnkeeper_rpc_reports_total', help: "Agents' reports recorded.", type: 'counter', value: reports },
+      {
+        name: 'ovnkeeper_rpc_reports_total',
+        help: "Agents' reports recorded.",
+        type: 'counter',
+        value: reports,
+      },
       {
         name: 'ovnkeeper_rpc_consuming',
         help: 'Whether the queues of a topic are being consumed.',
@@ -71,7 +76,10 @@ class Session {
       { topic: topics.reports, endpoints: [state], concurrency: 2 * REPORTS_PER_BATCH },
       { topic: topics.plugin, endpoints: [deviceEndpoint(turn), state, resourceEndpoint(turn.db)] },
       { topic: topics.versions, endpoints: [versionsEndpoint] },
-    ].map((options) => [options.topic, this.#transport.server({ ...options, server: turn.settings.DEFAULT.host })] as const);
+    ].map(
+      (options) =>
+        [options.topic, this.#transport.server({ ...options, server: turn.settings.DEFAULT.host })] as const,
+    );
     this.listeners = new Listeners(new Map(servers));
   }
 

@@ -64,7 +64,8 @@ export function stateEndpoint(
         if (time < startedAt) return null;
 
         const recorded = await batcher.add(report, expectsReply || starting === true);
-        if (recorded.status !== 'alive') logger.info({ agentType, host, status: recorded.status }, 'an agent is up');
+        if (recorded.status !== 'alive')
+          logger.info({ agentType, host, status: recorded.status }, 'an agent is up');
         onRecorded(report, recorded);
         return recorded.status;
       }),
@@ -80,13 +81,20 @@ export function stateEndpoint(
         return findAgents(context, filters);
       }),
 
-      delete_agent: checked(v.object({ host: v.string(), agent_type: v.string() }), async ({ host, agent_type }) => {
-        // A waiting report would bring the agent back.
-        await batcher.flush();
-        await inTransaction(db, (transaction) =>
-          transaction.deleteFrom('agents').where('agent_type', '=', agent_type).where('host', '=', host).execute(),
-        );
-      }),
+      delete_agent: checked(
+        v.object({ host: v.string(), agent_type: v.string() }),
+        async ({ host, agent_type }) => {
+          // A waiting report would bring the agent back.
+          await batcher.flush();
+          await inTransaction(db, (transaction) =>
+            transaction
+              .deleteFrom('agents')
+              .where('agent_type', '=', agent_type)
+              .where('host', '=', host)
+              .execute(),
+          );
+        },
+      ),
     },
   };
 }
@@ -101,7 +109,9 @@ async function findAgents(
     if (values) query = query.where(sql.ref(column), 'in', values);
   }
   return (await query.execute())
-    .filter((row) => typeof wantAlive !== 'boolean' || isAlive(row.heartbeat_timestamp, settings) === wantAlive)
+    .filter(
+      (row) => typeof wantAlive !== 'boolean' || isAlive(row.heartbeat_timestamp, settings) === wantAlive,
+    )
     .map((row) => ({
       ...row,
       admin_state_up: row.admin_state_up !== 0,

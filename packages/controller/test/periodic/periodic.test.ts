@@ -16,7 +16,8 @@ const column = async (query: string, values: unknown[] = []) =>
 async function start(t: Test, controllers: Controller[] | Role, dryRun = false) {
   const running = await startManager(sandbox, cloud, controllers, { dryRun });
   t.teardown(() => running.stop());
-  const logged = (text: string) => waitFor(text, () => running.logs.find(({ message }) => message.includes(text)));
+  const logged = (text: string) =>
+    waitFor(text, () => running.logs.find(({ message }) => message.includes(text)));
   return { ...running, logged };
 }
 
@@ -82,21 +83,28 @@ await t.test('the janitor', async (t) => {
     t.strictSame(await pending(), both);
   });
 
-  await t.test('finishes a floating IP, but deletes no port whose address another IPAM driver holds', async (t) => {
-    const revision = 'SELECT revision_number FROM ports p JOIN standardattributes s ON s.id = standard_attr_id WHERE p.id = ?';
-    const [before] = await column(revision, [finished.port]);
-    await cloud.configure({ 'DEFAULT.ipam_driver': 'infoblox' });
-    const { logged } = await start(t, [floatingIpJanitor(20)]);
-    await Promise.all([logged('its device id'), logged('through the API')]);
-    t.strictSame(await column('SELECT device_id FROM ports WHERE id = ?', [finished.port]), [finished.id]);
-    t.strictSame(await column(revision, [finished.port]), [Number(before) + 1]);
-    t.strictSame(await pending(), [abandoned.port]);
-  });
+  await t.test(
+    'finishes a floating IP, but deletes no port whose address another IPAM driver holds',
+    async (t) => {
+      const revision =
+        'SELECT revision_number FROM ports p JOIN standardattributes s ON s.id = standard_attr_id WHERE p.id = ?';
+      const [before] = await column(revision, [finished.port]);
+      await cloud.configure({ 'DEFAULT.ipam_driver': 'infoblox' });
+      const { logged } = await start(t, [floatingIpJanitor(20)]);
+      await Promise.all([logged('its device id'), logged('through the API')]);
+      t.strictSame(await column('SELECT device_id FROM ports WHERE id = ?', [finished.port]), [finished.id]);
+      t.strictSame(await column(revision, [finished.port]), [Number(before) + 1]);
+      t.strictSame(await pending(), [abandoned.port]);
+    },
+  );
 
   await t.test('deletes an abandoned port, frees its address, and touches nothing else', async (t) => {
     const tables = ['ports', 'standardattributes', 'ipallocations', 'ipamallocations', 'floatingips'];
-    const counts = () => Promise.all(tables.map(async (table) => Number(await column('SELECT COUNT(*) FROM ??', [table]))));
-    const [addresses] = await column('SELECT COUNT(*) FROM ipallocations WHERE port_id = ?', [abandoned.port]);
+    const counts = () =>
+      Promise.all(tables.map(async (table) => Number(await column('SELECT COUNT(*) FROM ??', [table]))));
+    const [addresses] = await column('SELECT COUNT(*) FROM ipallocations WHERE port_id = ?', [
+      abandoned.port,
+    ]);
     const before = await counts();
     await cloud.configure({});
     const { logged } = await start(t, [floatingIpJanitor(20)]);

@@ -59,7 +59,12 @@ await t.test('survives the clean-up of an API worker that starts on its host', a
 });
 
 await t.test('lists each node with its share of its group', async (t) => {
-  await Promise.all([insert('a', 'g', 0), insert('b', 'g', 0), insert('dead', 'g', 500), insert('c', 'h', 60)]);
+  await Promise.all([
+    insert('a', 'g', 0),
+    insert('b', 'g', 0),
+    insert('dead', 'g', 500),
+    insert('c', 'h', 60),
+  ]);
   await novaOutbox(db).put([{ portId: 'port', note: 'no node' }]);
   const shares = new HashRing(['a', 'b']).shares();
   t.strictSame(
@@ -87,7 +92,9 @@ await t.test('members that start at once, while SQL is down, all join when it is
   t.notOk(members.some((member) => member.joined));
 
   await sql.resume(serverArgs);
-  await waitFor('all to meet', () => members.every((member) => member.joined && member.ring.nodes.length === 5));
+  await waitFor('all to meet', () =>
+    members.every((member) => member.joined && member.ring.nodes.length === 5),
+  );
   stop.abort();
   await Promise.all(running);
   t.strictSame(await live('g'), []);

@@ -32,7 +32,8 @@ async function createResources(api: NeutronApi): Promise<Resources> {
     minimum_packet_rate_rules: { min_kpps: 5, direction: 'any' },
     packet_rate_limit_rules: { max_kpps: 50 },
   };
-  for (const [kind, rule] of Object.entries(rules)) await api.create(`qos/policies/${everyRule.id}/${kind}`, rule);
+  for (const [kind, rule] of Object.entries(rules))
+    await api.create(`qos/policies/${everyRule.id}/${kind}`, rule);
   const [ofPort, ofNetwork] = [await policy('of-port'), await policy('of-network')];
   await policy('default', { project_id: 'another-project', is_default: true });
 
@@ -47,7 +48,10 @@ async function createResources(api: NeutronApi): Promise<Resources> {
     await api.create('subnets', { ...project, network_id: id, ip_version: 6, cidr: '2001:db8::/64' });
     return id;
   }
-  const [first, second] = [await network(1001, { qos_policy_id: ofNetwork.id, mtu: 1400 }), await network(1002)];
+  const [first, second] = [
+    await network(1001, { qos_policy_id: ofNetwork.id, mtu: 1400 }),
+    await network(1002),
+  ];
 
   let cards = 0;
   async function port(host: string, fields: object): Promise<Device> {
@@ -58,7 +62,7 @@ async function createResources(api: NeutronApi): Promise<Resources> {
       network_id: first,
       'binding:vnic_type': 'direct',
       'binding:host_id': host,
-      'binding:profile': { pci_slot: slot, physical_network: 'physnet1' },
+      'binding:profile': { pci_slot: slot, pci_vendor_info: '8086:1520', physical_network: 'physnet1' },
       ...fields,
     });
     return { id, mac: String(mac_address), slot };
@@ -104,7 +108,9 @@ async function requestsOf({ logDirectory }: Reference) {
   }
   const lines = (await readFile(join(logDirectory, 'requests.jsonl'), 'utf8')).trim().split('\n');
   const requests = lines.map((line) => JSON.parse(line) as Logged);
-  const events = requests.flatMap(({ body }) => body?.events ?? []).map((event) => [event.tag, event] as const);
+  const events = requests
+    .flatMap(({ body }) => body?.events ?? [])
+    .map((event) => [event.tag, event] as const);
   const written = requests
     .filter(({ method, body }) => method === 'PUT' && (body?.traits ?? body?.inventories))
     .map(({ path, body }) => [path, body?.traits?.toSorted() ?? body?.inventories] as const);
@@ -118,56 +124,65 @@ function comparable({ answer, rows }: Played): unknown {
   if (!agents) return { answer, rows };
   const masked = (answer as Record<string, unknown>[]).map((agent) => ({
     ...agent,
-    ...Object.fromEntries(['id', 'created_at', 'started_at', 'heartbeat_timestamp'].map((key) => [key, varies(agent[key])])),
+    ...Object.fromEntries(
+      ['id', 'created_at', 'started_at', 'heartbeat_timestamp'].map((key) => [key, varies(agent[key])]),
+    ),
   }));
   return { answer: masked, rows };
 }
 
 t.setTimeout(1_200_000);
-await t.test("upstream's clients cannot tell the two servers apart", { skip: withoutReference }, async (t) => {
-  const sandbox = Sandbox.for(t);
-  const rabbit = await RabbitMq.start(sandbox);
-  const reference = await startReference(sandbox, {
-    load: fixture('clouds/full'),
-    switches: ['--rpc', '--no-northd'],
-    overrides: {
-      'DEFAULT.transport_url': rabbit.url,
-      'DEFAULT.agent_down_time': 3600,
-      'DEFAULT.send_events_interval': 1,
-      'ml2.mechanism_drivers': 'ovn,sriovnicswitch',
-    },
-  });
-  await waitForServer(rabbit.url);
-  await runAgent(reference, rabbit.url, [
-    report('the first agent', sriovAgentState('compute7')),
-    { name: 'its bandwidth', until: 'SELECT 1 FROM agents WHERE resources_synced' },
-  ]);
-  const steps = scenario(await createResources(new NeutronApi(reference.apiUrl)));
-  const recording = sandbox.freshPath('cloud');
-  await reference.run('down', 'api', 'rpc');
-  await reference.run('dump', recording);
-
-  async function play(switches: string[], startOurs?: () => Promise<unknown>) {
-    await reference.run('load', recording);
-    await reference.run('up', '--no-api', '--no-northd', ...switches);
-    await startOurs?.();
+await t.test(
+  "upstream's clients cannot tell the two servers apart",
+  { skip: withoutReference },
+  async (t) => {
+    const sandbox = Sandbox.for(t);
+    const rabbit = await RabbitMq.start(sandbox);
+    const reference = await startReference(sandbox, {
+      load: fixture('clouds/full'),
+      switches: ['--rpc', '--no-northd'],
+      overrides: {
+        'DEFAULT.transport_url': rabbit.url,
+        'DEFAULT.agent_down_time': 3600,
+        'DEFAULT.send_events_interval': 1,
+        'ml2.mechanism_drivers': 'ovn,sriovnicswitch',
+      },
+    });
     await waitForServer(rabbit.url);
-    const played = await runAgent(reference, rabbit.url, steps);
-    await waitFor('the last event to reach Nova', async () => Object.keys((await requestsOf(reference)).nova).length > 1);
-    return { played, requests: await requestsOf(reference) };
-  }
-  const theirs = await play(['--rpc']);
-  const ours = await play([], async () => {
-    const file = sandbox.path('rpc.conf');
-    await writeFile(file, toIni({ 'DEFAULT.rpc_workers': 1 }));
-    const server = await startServer(sandbox, reference, ['--config-file', file, '--role', 'rpc']);
-    t.notMatch(server.process.stderr, /other settings/, 'declares the queues as Python did');
-  });
+    await runAgent(reference, rabbit.url, [
+      report('the first agent', sriovAgentState('compute7')),
+      { name: 'its bandwidth', until: 'SELECT 1 FROM agents WHERE resources_synced' },
+    ]);
+    const steps = scenario(await createResources(new NeutronApi(reference.apiUrl)));
+    const recording = sandbox.freshPath('cloud');
+    await reference.run('down', 'api', 'rpc');
+    await reference.run('dump', recording);
 
-  for (const [index, { name, until }] of steps.entries()) {
-    t.strictSame(comparable(ours.played[index]!), comparable(theirs.played[index]!), name);
-    if (until) t.equal(ours.played[index]?.answer, true, `${name}: it happens`);
-  }
-  t.strictSame(ours.requests, theirs.requests, 'Nova and Placement are told the same');
-  t.equal(Object.keys(ours.requests.placement).length, 3);
-});
+    async function play(switches: string[], startOurs?: () => Promise<unknown>) {
+      await reference.run('load', recording);
+      await reference.run('up', '--no-api', '--no-northd', ...switches);
+      await startOurs?.();
+      await waitForServer(rabbit.url);
+      const played = await runAgent(reference, rabbit.url, steps);
+      await waitFor(
+        'the last event to reach Nova',
+        async () => Object.keys((await requestsOf(reference)).nova).length > 1,
+      );
+      return { played, requests: await requestsOf(reference) };
+    }
+    const theirs = await play(['--rpc']);
+    const ours = await play([], async () => {
+      const file = sandbox.path('rpc.conf');
+      await writeFile(file, toIni({ 'DEFAULT.rpc_workers': 1 }));
+      const server = await startServer(sandbox, reference, ['--config-file', file, '--role', 'rpc']);
+      t.notMatch(server.process.stderr, /other settings/, 'declares the queues as Python did');
+    });
+
+    for (const [index, { name, until }] of steps.entries()) {
+      t.strictSame(comparable(ours.played[index]!), comparable(theirs.played[index]!), name);
+      if (until) t.equal(ours.played[index]?.answer, true, `${name}: it happens`);
+    }
+    t.strictSame(ours.requests, theirs.requests, 'Nova and Placement are told the same');
+    t.equal(Object.keys(ours.requests.placement).length, 3);
+  },
+);

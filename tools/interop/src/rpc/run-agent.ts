@@ -14,7 +14,15 @@ export function pythonSource(name: string): Promise<string> {
 
 /** Plays the steps with upstream's client classes, against whichever server is on the broker. */
 export async function runAgent(reference: Reference, transportUrl: string, steps: Step[]): Promise<Played[]> {
-  const args = ['exec', 'python3', '-', transportUrl, reference.sqlUrl, JSON.stringify(steps), JSON.stringify(queries)];
+  const args = [
+    'exec',
+    'python3',
+    '-',
+    transportUrl,
+    reference.sqlUrl,
+    JSON.stringify(steps),
+    JSON.stringify(queries),
+  ];
   const input = await pythonSource('agent.py');
   return JSON.parse(await output(reference.command, args, { env: reference.env, input })) as Played[];
 }

@@ -46,7 +46,13 @@ export const queries = {
 };
 
 export function report(name: string, state: object, more: Partial<Step> = {}): Step {
-  return { name, client: 'state', method: 'report_state', args: { agent_state: state, use_call: true }, ...more };
+  return {
+    name,
+    client: 'state',
+    method: 'report_state',
+    args: { agent_state: state, use_call: true },
+    ...more,
+  };
 }
 
 export function scenario(resources: Resources): Step[] {
@@ -54,7 +60,12 @@ export function scenario(resources: Resources): Step[] {
 }
 
 function agentSteps(): Step[] {
-  const state = (name: string, method: string, args: object): Step => ({ name, client: 'state', method, args });
+  const state = (name: string, method: string, args: object): Step => ({
+    name,
+    client: 'state',
+    method,
+    args,
+  });
   const running = (host: string): object => sriovAgentState(host, { starting: false });
   const longAgo = "heartbeat_timestamp = '2020-01-01', started_at = '2020-01-01'";
   const baremetal = {
@@ -120,7 +131,12 @@ function deviceSteps({ full, twin, disabled, failed, unbound }: Resources): Step
     plugin('a disabled device up', 'update_device_up', { device: pair(disabled) }),
     plugin('details from another host', 'get_device_details', { device: pair(full) }, 'compute8'),
     plugin('details with no host', 'get_device_details', { device: pair(full) }, null),
-    plugin("details of no instance's port from another host", 'get_device_details', { device: pair(twin) }, 'compute8'),
+    plugin(
+      "details of no instance's port from another host",
+      'get_device_details',
+      { device: pair(twin) },
+      'compute8',
+    ),
     plugin('down on another host', 'update_device_down', { device: pair(full) }, 'compute8'),
     plugin('up on another host', 'update_device_up', { device: pair(full) }, 'compute8'),
     plugin('details by id', 'get_device_details', { device: full.id }),
@@ -131,7 +147,12 @@ function deviceSteps({ full, twin, disabled, failed, unbound }: Resources): Step
     plugin('down again', 'update_device_down', { device: pair(full) }),
     plugin('down with no host', 'update_device_down', { device: pair(twin) }, null),
     plugin('unknown and down with no host', 'update_device_down', { device: unknown }, null),
-    plugin('details of a port that failed to bind', 'get_device_details', { device: pair(failed) }, 'compute8'),
+    plugin(
+      'details of a port that failed to bind',
+      'get_device_details',
+      { device: pair(failed) },
+      'compute8',
+    ),
     plugin('that port up', 'update_device_up', { device: pair(failed) }, 'compute8'),
     {
       name: 'the revisions reach OVN',
