@@ -1,0 +1,78 @@
+// What ovnkeeper-sync costs on large clouds. With NEUTRON_REFERENCE set, upstream's utility runs on the base cloud too.
+import { resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { referenceCommand, Sandbox, startCloud, type Cloud, type Cost } from '@ovnkeeper/testbed';
+import { logInSync, oneRouter, repairFromEmpty } from './ovnkeeper.js';
+import { shapes, sqlOf } from './shapes.js';
+import { upstreamSync } from './upstream.js';
+
+const { values: flags } = parseArgs({
+  options: {
+    /** Any of: even, network, rules, routes. Empty measures none. */
+    shapes: { type: 'string', default: Object.keys(shapes).join() },
+    scales: { type: 'string', default: '1,10' },
+    /** The folder of a recorded cloud to measure as well. */
+    cloud: { type: 'string' },
+    runs: { type: 'string', default: '3' },
+    'upstream-modes': { type: 'string', default: 'log,repair' },
+    'upstream-limit': { type: 'string', default: '480' },
+  },
+});
+
+const list = (text: string): string[] => text.split(',').filter(Boolean);
+
+console.log('| Cloud | Run | CPU s | Wall s | Peak MB | |\n|---|---|--:|--:|--:|---|');
+for (const name of list(flags.shapes)) {
+  const shape = shapes[name];
+  if (!shape) throw new Error(`there is no shape "${name}"; the shapes are ${Object.keys(shapes).join(', ')}`);
+  for (const [index, scale] of list(flags.scales).map(Number).entries()) {
+    await withCloud('basic', async (cloud) => {
+      await cloud.sql.load(sqlOf(shape, scale));
+      await measure(shape.describe(scale), cloud, { isInSync: false, withUpstream: name === 'even' && index === 0 });
+    });
+  }
+}
+const recorded = flags.cloud;
+if (recorded) await withCloud(resolve(recorded), (cloud) => measure('recorded', cloud, { isInSync: true, withUpstream: true }));
+
+async function withCloud(recording: string, use: (cloud: Cloud) => Promise<void>): Promise<void> {
+  const sandbox = new Sandbox();
+  try {
+    await use(await startCloud(sandbox, recording));
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+async function measure(title: string, cloud: Cloud, { isInSync, withUpstream }: { isInSync: boolean; withUpstream: boolean }): Promise<void> {
+  const print = (run: string, cost: Cost, note = ''): void => {
+    const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes.toFixed(0)];
+    console.log(`| ${[title, run, ...figures, note].join(' | ')} |`);
+  };
+  const compare = async (mode: 'log' | 'repair', ours: Cost): Promise<void> => {
+    if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
+    if (mode === 'repair') {
+      await cloud.nb.wipe();
+      // Upstream crashes without this row.
+      await cloud.nb.insert('NB_Global', {});
+    }
+    const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-limit']));
+    const times = (theirs.cpuSeconds / ours.cpuSeconds).toFixed(0);
+    print(`upstream ${mode}`, theirs, theirs.capped ? `stopped unfinished; over ${times} times the CPU` : `${times} times the CPU`);
+  };
+
+  const tables = await cloud.sql.query('SHOW TABLES');
+  await cloud.sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
+  // A generated cloud has no rows in OVN until it is repaired. A recorded one is first checked as upstream left it.
+  const firstRepair = isInSync ? undefined : await repairFromEmpty(cloud);
+  const log = await logInSync(cloud, Number(flags.runs));
+  print('log, in sync', log);
+  const one = await oneRouter(cloud);
+  print('log, one router', one, `${one.statements} queries read ${one.rowsRead} rows`);
+  await compare('log', log);
+
+  const repair = firstRepair ?? (await repairFromEmpty(cloud));
+  if (!firstRepair) await logInSync(cloud, 1);
+  print('repair from empty', repair, `longest stall of ovsdb-server ${repair.longestStallMs.toFixed(0)} ms`);
+  await compare('repair', repair);
+}
