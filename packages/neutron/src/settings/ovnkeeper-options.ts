@@ -56,7 +56,7 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
   fallback_dns_servers: {
     type: 'list',
     default: [],
-    help: "The resolvers for a new DHCP row when neither its subnet nor [ovn] dns_servers names any: those in the API hosts' resolv.conf.",
+    help: "The resolvers for a new DHCP row when neither its subnet nor [ovn] dns_servers names any: those of the API hosts. Empty means those of like subnets, else this host's.",
   },
   grace_period: {
     type: 'integer',

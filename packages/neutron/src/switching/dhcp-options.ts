@@ -1,25 +1,20 @@
 // The DHCP_Options row of a subnet. A port with options of its own has a copy with those added.
 import { createHash } from 'node:crypto';
-import { isIP } from 'node:net';
+
 import type { nb } from '@ovnkeeper/ovn';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../model/area.js';
 import { externalId } from '../model/names.js';
 import type { Subnet } from '../model/records.js';
 import type { Settings } from '../settings/index.js';
+import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
+import { knownResolvers, ofVersion, type GuessedResolvers } from './resolvers.js';
 
 export type DhcpOptions = Record<string, string>;
 
 export interface DhcpFacts extends Facts {
   metadataAddresses: ReadonlyMap<string, readonly string[]>;
-}
-
-export function dhcpKey(subnetId: string, portId?: string): string {
-  return portId ? `${subnetId} for port ${portId}` : subnetId;
-}
-
-export function servesDhcp(subnet: Subnet): boolean {
-  return subnet.enableDhcp && subnet.ipv6AddressMode !== 'slaac';
+  guessedResolvers: GuessedResolvers;
 }
 
 export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
@@ -37,9 +32,7 @@ export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
 
 export function subnetDhcpOptions(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
   const present = facts.observed.find<nb.DHCPOptions>('DHCP_Options', dhcpKey(subnet.id))?.row.options;
-  return subnet.ipVersion === 4
-    ? ipv4Options(subnet, present, facts)
-    : ipv6Options(subnet, present, facts.settings);
+  return subnet.ipVersion === 4 ? ipv4Options(subnet, present, facts) : ipv6Options(subnet, present, facts);
 }
 
 type Present = Readonly<DhcpOptions> | undefined;
@@ -56,7 +49,7 @@ function ipv4Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOp
     server_mac: serverMac(subnet, present?.server_mac, settings),
     lease_time: String(settings.ovn.dhcp_default_lease_time),
     mtu: String(inventory.network(subnet.networkId).mtu),
-    ...dnsOption(subnet, present, settings),
+    ...dnsOption(subnet, facts),
   };
   const domain = settings.DEFAULT.dns_domain;
   if (domain && domain !== 'openstacklocal') options.domain_name = `"${domain}"`;
@@ -70,10 +63,11 @@ function ipv4Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOp
   return withGlobalOptions(options, settings.ovn.ovn_dhcp4_global_options, NEVER_GLOBAL_IN_IPV4);
 }
 
-function ipv6Options(subnet: Subnet, present: Present, settings: Settings): DhcpOptions {
+function ipv6Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOptions {
+  const { settings } = facts;
   const options: DhcpOptions = {
     server_id: serverMac(subnet, present?.server_id, settings),
-    ...dnsOption(subnet, present, settings),
+    ...dnsOption(subnet, facts),
   };
   if (subnet.ipv6AddressMode === 'dhcpv6-stateless') options.dhcpv6_stateless = 'true';
   return withGlobalOptions(options, settings.ovn.ovn_dhcp6_global_options, NEVER_GLOBAL_IN_IPV6);
@@ -105,24 +99,11 @@ export function macUnder(baseMac: string, entropy: Buffer): string {
   return [...prefix, ...rest].join(':');
 }
 
-function dnsOption(subnet: Subnet, present: Present, settings: Settings): DhcpOptions {
-  const servers = dnsServers(subnet, present, settings);
+function dnsOption(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
+  const servers =
+    knownResolvers(subnet, facts) ?? ofVersion(subnet.ipVersion, facts.guessedResolvers.servers);
   const isTurnedOff = servers.length === 1 && (servers[0] === '0.0.0.0' || servers[0] === '::');
   return servers.length === 0 || isTurnedOff ? {} : { dns_server: braced(servers) };
-}
-
-function dnsServers(subnet: Subnet, present: Present, settings: Settings): readonly string[] {
-  if (subnet.dnsServers.length > 0) return subnet.dnsServers;
-  const isOfSubnetsVersion = (address: string): boolean => isIP(address) === subnet.ipVersion;
-  const configured = settings.ovn.dns_servers.filter(isOfSubnetsVersion);
-  if (configured.length > 0) return configured;
-
-  // Neutron now turns to the resolv.conf of the API's host. Only the row can tell what that says.
-  if (present?.server_id) {
-    const servers = present.dns_server === undefined ? [] : unbraced(present.dns_server);
-    if (servers.every(isOfSubnetsVersion)) return servers;
-  }
-  return settings.ovnkeeper.fallback_dns_servers.filter(isOfSubnetsVersion);
 }
 
 const NEVER_GLOBAL_IN_IPV4 = [
@@ -147,12 +128,4 @@ function withGlobalOptions(
     else options[name] = value.includes(';') ? braced(value.split(';')) : value;
   }
   return options;
-}
-
-export function braced(items: readonly string[]): string {
-  return `{${items.join(', ')}}`;
-}
-
-export function unbraced(text: string): string[] {
-  return (/^\{(.*)\}$/s.exec(text)?.[1] ?? text).split(', ');
 }

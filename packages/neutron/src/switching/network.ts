@@ -96,7 +96,10 @@ function providerValues(
   if (first?.physicalNetwork && segments.length === 1)
     return { type: first.type, physicalNetwork: first.physicalNetwork, fdbAgeThreshold: threshold };
 
-  const type = segments.length === 1 ? first?.type : oneOf('', ...segments.map((segment) => segment.type));
+  const types = segments
+    .toSorted((a, b) => Number(!a.physicalNetwork) - Number(!b.physicalNetwork))
+    .map(({ type }) => type);
+  const type = segments.length === 1 ? first?.type : oneOf(...types, '');
   const physnets = segments.flatMap((segment) => segment.physicalNetwork ?? []);
   const lostItsFirstSegment = first?.index !== 0;
   const physicalNetwork = lostItsFirstSegment ? keep(physnets[0]) : oneOf(...physnets, undefined);

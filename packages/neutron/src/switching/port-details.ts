@@ -8,6 +8,7 @@ import type { ExtraDhcpOption } from './extra-dhcp-options.js';
 import { loadMetadataAddresses } from './metadata-addresses.js';
 import { routerOwners } from './port-kinds.js';
 import { loadQosPolicies, type QosPolicy } from './qos.js';
+import { guessResolvers } from './resolvers.js';
 import { hasSwitchPerSegment } from './switch-layout.js';
 import type { Claim } from './virtual-ports.js';
 
@@ -65,6 +66,12 @@ export async function loadPortFacts(
     extraDhcpOptions,
     metadataAddresses: await loadMetadataAddresses(
       withOwnDhcp.map((port) => port.networkId),
+      source,
+    ),
+    guessedResolvers: await guessResolvers(
+      withOwnDhcp.flatMap((port) =>
+        port.fixedIps.flatMap(({ subnetId }) => inventory.subnets.get(subnetId) ?? []),
+      ),
       source,
     ),
     addressPairs: await loadAddressPairs(sql, existing),

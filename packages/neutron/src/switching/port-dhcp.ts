@@ -3,7 +3,8 @@ import { oneOf, ref, type DesiredRow, type RowRef } from '@ovnkeeper/revision-sy
 import { groupBy } from '../db/bulk.js';
 import { externalId } from '../model/names.js';
 import type { Port, Subnet } from '../model/records.js';
-import { braced, dhcpKey, servesDhcp, subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
+import { subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
+import { braced, dhcpKey, servesDhcp } from './dhcp-syntax.js';
 import { disablesDhcp, translateDhcpOption, type ExtraDhcpOption } from './extra-dhcp-options.js';
 import { isNetworkDevice } from './port-kinds.js';
 

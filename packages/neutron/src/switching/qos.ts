@@ -1,5 +1,6 @@
 // QoS rows, which limit or mark the traffic of a port, a floating IP or a router's gateway.
-import { ref, type DesiredRow, type TableRule } from '@ovnkeeper/revision-sync';
+import type { nb } from '@ovnkeeper/ovn';
+import { ref, type DesiredRow, type TableRule, type UnitKey } from '@ovnkeeper/revision-sync';
 import { rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { externalId, unitKey } from '../model/names.js';
@@ -73,7 +74,7 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
       match += ` && ${address} == ${target.floatingIp.address} && is_chassis_resident("${target.floatingIp.residentPort}")`;
     return {
       table: 'QoS',
-      key: `${unitKey(target.kind, target.id)} ${ovnDirection}`,
+      key: qosKey({ direction: ovnDirection, priority, match }),
       parent: ref('Logical_Switch', target.switchName),
       values: {
         direction: ovnDirection,
@@ -87,17 +88,14 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
   });
 }
 
-interface QosRow {
-  direction: string;
-  external_ids: Readonly<Record<string, string>>;
+/** What Neutron itself tells rows apart by. The match names a port, so it is unique across switches. */
+function qosKey({ direction, priority, match }: Pick<nb.QoS, 'direction' | 'priority' | 'match'>): string {
+  return `${direction} ${priority} ${match}`;
 }
 
-export const qosRule: TableRule<QosRow> = {
+export const qosRule: TableRule<nb.QoS> = {
   parent: { table: 'Logical_Switch', column: 'qos_rules' },
-  key: (row) => {
-    const unit = ownerOf(row);
-    return unit && `${unit} ${row.direction}`;
-  },
+  key: qosKey,
   unit: ownerOf,
   columns: ['direction', 'priority', 'match'],
   keys: {
@@ -107,7 +105,7 @@ export const qosRule: TableRule<QosRow> = {
   },
 };
 
-function ownerOf(row: QosRow): ReturnType<typeof unitKey> | undefined {
+function ownerOf(row: nb.QoS): UnitKey | undefined {
   for (const kind of ['floatingIp', 'router', 'port'] as const) {
     const id = row.external_ids[owners[kind].marker];
     if (id) return unitKey(kind, id);

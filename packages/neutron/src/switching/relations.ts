@@ -5,7 +5,7 @@ import { groupBy, rowsWhere } from '../db/bulk.js';
 import type { Facts, Source } from '../model/area.js';
 import { deviceOwner, externalId, ovnName, unitKey } from '../model/names.js';
 import type { Network } from '../model/records.js';
-import { dhcpKey, servesDhcp } from './dhcp-options.js';
+import { dhcpKey, servesDhcp } from './dhcp-syntax.js';
 import { routerOwners } from './port-kinds.js';
 import { switchIdsOf } from './switch-layout.js';
 

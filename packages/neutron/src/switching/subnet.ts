@@ -2,9 +2,11 @@ import type { Desired } from '@ovnkeeper/revision-sync';
 import { narrowed, rowsWhere, type Selection } from '../db/bulk.js';
 import { nothing, type Source, type Units } from '../model/area.js';
 import type { Subnet } from '../model/records.js';
-import { dhcpKey, servesDhcp, subnetDhcpOptions, subnetDhcpRow, type DhcpFacts } from './dhcp-options.js';
+import { subnetDhcpRow, type DhcpFacts } from './dhcp-options.js';
+import { servesDhcp } from './dhcp-syntax.js';
 import { loadMetadataAddresses } from './metadata-addresses.js';
 import { loadSubnetRelations } from './relations.js';
+import { guessResolvers, knownResolvers, ofVersion } from './resolvers.js';
 
 export async function loadSubnetUnits(ids: Selection, source: Source): Promise<Units> {
   const { sql, inventory } = source;
@@ -15,7 +17,13 @@ export async function loadSubnetUnits(ids: Selection, source: Source): Promise<U
   );
   const networkIds = narrowed(ids, () => owners.map((row) => row.network_id));
   await inventory.loadNetworks(networkIds);
-  const facts = { ...source, metadataAddresses: await loadMetadataAddresses(networkIds, source) };
+  const subnets =
+    ids === 'all' ? [...inventory.subnets.values()] : ids.flatMap((id) => inventory.subnets.get(id) ?? []);
+  const facts = {
+    ...source,
+    metadataAddresses: await loadMetadataAddresses(networkIds, source),
+    guessedResolvers: await guessResolvers(subnets, source),
+  };
   const relatedTo = await loadSubnetRelations(ids === 'all' ? [] : ids, source);
   return {
     ids: () => inventory.subnets.keys(),
@@ -33,11 +41,12 @@ export function projectSubnet(subnet: Subnet, facts: DhcpFacts): Desired {
 }
 
 function resolverWarnings(subnet: Subnet, facts: DhcpFacts): string[] {
-  const isNew = !facts.observed.find('DHCP_Options', dhcpKey(subnet.id));
-  if (!isNew || subnet.ipVersion !== 4 || subnet.dnsServers.length > 0) return [];
-  if (facts.settings.ovn.dns_servers.includes('0.0.0.0')) return [];
-  const { server_id, dns_server } = subnetDhcpOptions(subnet, facts);
-  return server_id && !dns_server
-    ? ['its new DHCP row names no DNS server; set [ovnkeeper] fallback_dns_servers to those of the API hosts']
-    : [];
+  const { servers, isLocal } = facts.guessedResolvers;
+  if (!isLocal || subnet.ipVersion !== 4 || knownResolvers(subnet, facts)) return [];
+  const hasEmptyRow = !subnet.gatewayIp && !facts.metadataAddresses.has(subnet.id);
+  if (hasEmptyRow) return [];
+  return [
+    `nothing names its DNS servers, so it gets those of this host (${ofVersion(4, servers).join(', ') || 'none'}); ` +
+      'to choose others, set [ovnkeeper] fallback_dns_servers',
+  ];
 }

@@ -2,7 +2,7 @@
 import type { nb } from '@ovnkeeper/ovn';
 import type { TableRule } from '@ovnkeeper/revision-sync';
 import { externalId, idOfOvnName, localnetPortName, sortedBy, sortedWords, unitKey } from '../model/names.js';
-import { braced, dhcpKey, unbraced } from './dhcp-options.js';
+import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
 import { normalizeAddressEntry } from './port-addresses.js';
 import { ownedOptionKeys } from './port-options.js';
 
@@ -86,8 +86,9 @@ export const switchPortRule: TableRule<nb.LogicalSwitchPort> = {
 
 export const dhcpRule: TableRule<nb.DHCPOptions> = {
   key: ({ external_ids: { subnet_id, port_id } }) => (subnet_id ? dhcpKey(subnet_id, port_id) : undefined),
-  unit({ external_ids: { subnet_id, port_id } }) {
-    if (!subnet_id) return undefined;
+  unit({ external_ids: { subnet_id, port_id, [externalId.networkId]: networkId } }) {
+    // A row of ours that no longer names its subnet is of no use, and the network wants none.
+    if (!subnet_id) return networkId ? unitKey('network', networkId) : undefined;
     return port_id ? unitKey('port', port_id) : unitKey('subnet', subnet_id);
   },
   columns: ['cidr', 'options'],

@@ -28,7 +28,8 @@ interface PortOptions {
 }
 
 const CREATED = '2026-01-01 00:00:00';
-const VIF_DETAILS = '{"port_filter": true, "connectivity": "l2", "bridge_name": "br-int", "datapath_type": "system"}';
+const VIF_DETAILS =
+  '{"port_filter": true, "connectivity": "l2", "bridge_name": "br-int", "datapath_type": "system"}';
 const ROWS_PER_STATEMENT = 2000;
 
 export function dotted(address: number): string {
@@ -50,11 +51,23 @@ export class CloudRows {
   }
 
   network(project: string, name: string, base: number, prefixLength: number, physnet?: string): Network {
-    const network = { id: this.id(), segmentId: this.id(), subnetId: this.id(), ipamId: this.id(), base, used: 0 };
+    const network = {
+      id: this.id(),
+      segmentId: this.id(),
+      subnetId: this.id(),
+      ipamId: this.id(),
+      base,
+      used: 0,
+    };
     const { id: network_id, subnetId: subnet_id, ipamId: ipam_subnet_id } = network;
     const owned = { project_id: project, name };
     const flags = { status: 'ACTIVE', admin_state_up: 1, vlan_transparent: 0, qinq: 0 };
-    this.#resource('networks', 'networks', { id: network_id, ...owned, ...flags, mtu: physnet ? 1500 : 1442 });
+    this.#resource('networks', 'networks', {
+      id: network_id,
+      ...owned,
+      ...flags,
+      mtu: physnet ? 1500 : 1442,
+    });
     this.#add('networksecuritybindings', { network_id, port_security_enabled: 1 });
     if (physnet) this.#add('externalnetworks', { network_id });
     this.#resource('networksegments', undefined, {
@@ -80,7 +93,11 @@ export class CloudRows {
   }
 
   /** `address` is the next free one by default; null means none. */
-  port(network: Network, options: PortOptions, address: string | null = dotted(network.base + 2 + network.used++)): Port {
+  port(
+    network: Network,
+    options: PortOptions,
+    address: string | null = dotted(network.base + 2 + network.used++),
+  ): Port {
     const { project, owner, deviceId, name = '', host = '', groups = [] } = options;
     const port_id = this.id();
     const serial = (++this.#ports).toString(16).padStart(6, '0');
@@ -100,15 +117,37 @@ export class CloudRows {
       this.#revision(port_id, 'router_ports');
       this.#add('routerports', { router_id: deviceId, port_id, port_type: owner });
     }
-    this.#add('portsecuritybindings', { port_id, port_security_enabled: owner.startsWith('network:') ? 0 : 1 });
+    this.#add('portsecuritybindings', {
+      port_id,
+      port_security_enabled: owner.startsWith('network:') ? 0 : 1,
+    });
     this.#add('portuplinkstatuspropagation', { port_id });
-    const binding = host ? { vif_type: 'ovs', vif_details: VIF_DETAILS } : { vif_type: 'unbound', vif_details: '' };
+    const binding = host
+      ? { vif_type: 'ovs', vif_details: VIF_DETAILS }
+      : { vif_type: 'unbound', vif_details: '' };
     this.#add('ml2_port_bindings', { port_id, host, ...binding });
-    if (host) this.#add('ml2_port_binding_levels', { port_id, host, level: 0, driver: 'ovn', segment_id: network.segmentId });
-    for (const security_group_id of groups) this.#add('securitygroupportbindings', { port_id, security_group_id });
+    if (host)
+      this.#add('ml2_port_binding_levels', {
+        port_id,
+        host,
+        level: 0,
+        driver: 'ovn',
+        segment_id: network.segmentId,
+      });
+    for (const security_group_id of groups)
+      this.#add('securitygroupportbindings', { port_id, security_group_id });
     if (address) {
-      this.#add('ipallocations', { port_id, ip_address: address, subnet_id: network.subnetId, network_id: network.id });
-      this.#add('ipamallocations', { ip_address: address, status: 'ALLOCATED', ipam_subnet_id: network.ipamId });
+      this.#add('ipallocations', {
+        port_id,
+        ip_address: address,
+        subnet_id: network.subnetId,
+        network_id: network.id,
+      });
+      this.#add('ipamallocations', {
+        ip_address: address,
+        status: 'ALLOCATED',
+        ipam_subnet_id: network.ipamId,
+      });
     }
     return { id: port_id, address: address ?? '' };
   }
@@ -116,13 +155,20 @@ export class CloudRows {
   securityGroup(project: string, name: string): string {
     const id = this.id();
     this.#resource('securitygroups', 'security_groups', { id, project_id: project, name });
-    if (name === 'default') this.#add('default_security_group', { project_id: project, security_group_id: id });
+    if (name === 'default')
+      this.#add('default_security_group', { project_id: project, security_group_id: id });
     for (const ethertype of ['IPv4', 'IPv6']) this.rule(project, id, { direction: 'egress', ethertype });
     return id;
   }
 
   rule(project: string, groupId: string, columns: Record<string, Value>): void {
-    const usual = { id: this.id(), project_id: project, security_group_id: groupId, direction: 'ingress', ethertype: 'IPv4' };
+    const usual = {
+      id: this.id(),
+      project_id: project,
+      security_group_id: groupId,
+      direction: 'ingress',
+      ethertype: 'IPv4',
+    };
     this.#resource('securitygrouprules', 'security_group_rules', { ...usual, ...columns });
   }
 
@@ -134,7 +180,11 @@ export class CloudRows {
     this.#add('router_extra_attributes', { router_id: id, ha: 1, availability_zone_hints: '[]' });
     this.#add('providerresourceassociations', { provider_name: 'ovn', resource_id: id });
     for (const network of internal)
-      this.port(network, { project, owner: 'network:router_interface', deviceId: id }, dotted(network.base + 1));
+      this.port(
+        network,
+        { project, owner: 'network:router_interface', deviceId: id },
+        dotted(network.base + 1),
+      );
     return id;
   }
 
@@ -166,10 +216,20 @@ export class CloudRows {
     return `${statements.join(';\n')};\nCOMMIT;\n`;
   }
 
-  #resource(table: string, revisionType: string | undefined, row: { id: string } & Record<string, Value>): void {
+  #resource(
+    table: string,
+    revisionType: string | undefined,
+    row: { id: string } & Record<string, Value>,
+  ): void {
     const id = ++this.#attributes;
     const times = { created_at: CREATED, updated_at: CREATED };
-    this.#add('standardattributes', { id, resource_type: table, description: '', revision_number: 1, ...times });
+    this.#add('standardattributes', {
+      id,
+      resource_type: table,
+      description: '',
+      revision_number: 1,
+      ...times,
+    });
     this.#add(table, { ...row, standard_attr_id: id });
     if (revisionType) this.#revision(row.id, revisionType);
   }
@@ -177,13 +237,21 @@ export class CloudRows {
   /** For the resource that was added last. */
   #revision(resource_uuid: string, resource_type: string): void {
     const standard_attr_id = this.#attributes;
-    this.#add('ovn_revision_numbers', { standard_attr_id, resource_uuid, resource_type, revision_number: 1, created_at: CREATED });
+    this.#add('ovn_revision_numbers', {
+      standard_attr_id,
+      resource_uuid,
+      resource_type,
+      revision_number: 1,
+      created_at: CREATED,
+    });
   }
 
   /** No value here has a single quote or a backslash. */
   #add(table: string, row: Record<string, Value>): void {
     const start = `INSERT INTO ${table} (${Object.keys(row).join(',')}) VALUES `;
-    const values = Object.values(row).map((value) => (typeof value === 'string' ? `'${value}'` : String(value)));
+    const values = Object.values(row).map((value) =>
+      typeof value === 'string' ? `'${value}'` : String(value),
+    );
     const rows = this.#rows.get(start) ?? [];
     rows.push(`(${values.join(',')})`);
     this.#rows.set(start, rows);

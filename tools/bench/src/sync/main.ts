@@ -24,16 +24,23 @@ const list = (text: string): string[] => text.split(',').filter(Boolean);
 console.log('| Cloud | Run | CPU s | Wall s | Peak MB | |\n|---|---|--:|--:|--:|---|');
 for (const name of list(flags.shapes)) {
   const shape = shapes[name];
-  if (!shape) throw new Error(`there is no shape "${name}"; the shapes are ${Object.keys(shapes).join(', ')}`);
+  if (!shape)
+    throw new Error(`there is no shape "${name}"; the shapes are ${Object.keys(shapes).join(', ')}`);
   for (const [index, scale] of list(flags.scales).map(Number).entries()) {
     await withCloud('basic', async (cloud) => {
       await cloud.sql.load(sqlOf(shape, scale));
-      await measure(shape.describe(scale), cloud, { isInSync: false, withUpstream: name === 'even' && index === 0 });
+      await measure(shape.describe(scale), cloud, {
+        isInSync: false,
+        withUpstream: name === 'even' && index === 0,
+      });
     });
   }
 }
 const recorded = flags.cloud;
-if (recorded) await withCloud(resolve(recorded), (cloud) => measure('recorded', cloud, { isInSync: true, withUpstream: true }));
+if (recorded)
+  await withCloud(resolve(recorded), (cloud) =>
+    measure('recorded', cloud, { isInSync: true, withUpstream: true }),
+  );
 
 async function withCloud(recording: string, use: (cloud: Cloud) => Promise<void>): Promise<void> {
   const sandbox = new Sandbox();
@@ -44,7 +51,11 @@ async function withCloud(recording: string, use: (cloud: Cloud) => Promise<void>
   }
 }
 
-async function measure(title: string, cloud: Cloud, { isInSync, withUpstream }: { isInSync: boolean; withUpstream: boolean }): Promise<void> {
+async function measure(
+  title: string,
+  cloud: Cloud,
+  { isInSync, withUpstream }: { isInSync: boolean; withUpstream: boolean },
+): Promise<void> {
   const print = (run: string, cost: Cost, note = ''): void => {
     const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes.toFixed(0)];
     console.log(`| ${[title, run, ...figures, note].join(' | ')} |`);
@@ -58,7 +69,11 @@ async function measure(title: string, cloud: Cloud, { isInSync, withUpstream }: 
     }
     const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-limit']));
     const times = (theirs.cpuSeconds / ours.cpuSeconds).toFixed(0);
-    print(`upstream ${mode}`, theirs, theirs.capped ? `stopped unfinished; over ${times} times the CPU` : `${times} times the CPU`);
+    print(
+      `upstream ${mode}`,
+      theirs,
+      theirs.capped ? `stopped unfinished; over ${times} times the CPU` : `${times} times the CPU`,
+    );
   };
 
   const tables = await cloud.sql.query('SHOW TABLES');

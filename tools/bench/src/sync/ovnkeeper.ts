@@ -36,11 +36,17 @@ export interface SqlWork {
 }
 
 export async function oneRouter(cloud: Cloud): Promise<Cost & SqlWork> {
-  const [router] = await cloud.sql.query<{ id: string }>('SELECT id FROM routers ORDER BY standard_attr_id DESC LIMIT 1');
+  const [router] = await cloud.sql.query<{ id: string }>(
+    'SELECT id FROM routers ORDER BY standard_attr_id DESC LIMIT 1',
+  );
   const before = await sqlWork(cloud);
   const cost = await sync(cloud, '--detailed-exitcode', '--only', `router:${router?.id}`);
   const after = await sqlWork(cloud);
-  return { ...cost, statements: after.statements - before.statements, rowsRead: after.rowsRead - before.rowsRead };
+  return {
+    ...cost,
+    statements: after.statements - before.statements,
+    rowsRead: after.rowsRead - before.rowsRead,
+  };
 }
 
 async function sqlWork(cloud: Cloud): Promise<SqlWork> {
@@ -52,7 +58,11 @@ async function sqlWork(cloud: Cloud): Promise<SqlWork> {
 }
 
 async function sync(cloud: Cloud, ...flags: string[]): Promise<Cost> {
-  const { status, stdout, stderr, ...cost } = await timed(bin('ovnkeeper-sync'), [...cloud.configArgs, ...flags]);
-  if (status !== 0) throw new Error(`ovnkeeper-sync ${flags.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`);
+  const { status, stdout, stderr, ...cost } = await timed(bin('ovnkeeper-sync'), [
+    ...cloud.configArgs,
+    ...flags,
+  ]);
+  if (status !== 0)
+    throw new Error(`ovnkeeper-sync ${flags.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`);
   return cost;
 }

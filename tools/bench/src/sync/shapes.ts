@@ -5,7 +5,10 @@ const TEN_NET = 10 << 24;
 /** 198.18.0.0/15 is set aside for benchmarks. */
 const BENCHMARK_NET = (198 << 24) + (18 << 16);
 
-export const shapes: Record<string, { describe(scale: number): string; build(cloud: Builder, scale: number): void }> = {
+export const shapes: Record<
+  string,
+  { describe(scale: number): string; build(cloud: Builder, scale: number): void }
+> = {
   even: {
     describe: (scale) => `${count(10_000, scale)} ports`,
     build: (cloud, scale) => times(200 * scale, () => cloud.usualProject()),
@@ -45,14 +48,20 @@ class Builder {
   readonly #external = this.rows.network(this.#projectId(), 'floating', BENCHMARK_NET, 15, 'physnet1');
 
   /** Two networks behind a router, and the default group. */
-  emptyProject(prefixLength: number): { project: string; networks: [Network, Network]; router: string; group: string } {
+  emptyProject(prefixLength: number): {
+    project: string;
+    networks: [Network, Network];
+    router: string;
+    group: string;
+  } {
     const project = this.#projectId();
     const networks: [Network, Network] = [
       this.rows.network(project, 'front', TEN_NET + (1 << 16), prefixLength),
       this.rows.network(project, 'back', TEN_NET + (2 << 16), prefixLength),
     ];
     const group = this.rows.securityGroup(project, 'default');
-    for (const ethertype of ['IPv4', 'IPv6']) this.rows.rule(project, group, { ethertype, remote_group_id: group });
+    for (const ethertype of ['IPv4', 'IPv6'])
+      this.rows.rule(project, group, { ethertype, remote_group_id: group });
     return { project, networks, group, router: this.rows.router(project, this.#external, networks) };
   }
 
@@ -62,7 +71,12 @@ class Builder {
     const web = this.rows.securityGroup(project, 'web');
     const database = this.rows.securityGroup(project, 'database');
     for (const port of [22, 80, 443, 8080]) this.allowPort(project, web, port);
-    this.rows.rule(project, database, { protocol: 'tcp', port_range_min: 3306, port_range_max: 3306, remote_group_id: web });
+    this.rows.rule(project, database, {
+      protocol: 'tcp',
+      port_range_min: 3306,
+      port_range_max: 3306,
+      remote_group_id: web,
+    });
     times(20, (index) => {
       const server = this.server(project, networks[0], index, [group, web]);
       if (index < 5) this.rows.floatingIp(project, this.#external, router, server);
