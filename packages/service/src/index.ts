@@ -1,3 +1,4 @@
+export { runDaemon, type Daemon } from './daemon.js';
 export { addConfigFlags } from './flags.js';
 export { addressUrl, parseListenAddress, type ListenAddress } from './listen-address.js';
 export {

@@ -19,6 +19,17 @@ await t.test("the README's daemon reads files in order, serves, and tells system
     await waitFor('the notice', () => output('cat', [env.NOTIFY_SOCKET])),
     `--pid=${daemon.pid} READY=1\n`,
   );
+
+  daemon.signal('SIGHUP');
+  await waitFor('SIGHUP to be ignored', () => daemon.stderr.includes('SIGHUP'));
+  t.match(await daemon.stop('SIGTERM'), { status: 0, stderr: /"stopping"/ });
+});
+
+await t.test('a failure is one line and exit status 1', async (t) => {
+  t.match(await run('node', [example, '--listen', 'nonsense']), {
+    status: 1,
+    stderr: /^my-daemon: \[ovnkeeper\] listen must be [^\n]*\n$/,
+  });
 });
 
 await t.test('bad flags exit 2, without repeating a value that may be secret', async (t) => {
