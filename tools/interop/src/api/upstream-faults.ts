@@ -23,7 +23,7 @@ const FAULTS: Fault[] = [
     cause: /"dscp_mark":0/,
   },
   {
-    what: "the routes between a routed network's subnets reach only SQL",
+    what: 'a new subnet of a routed network lacks the routes to its siblings',
     change: /^update DHCP_Options options:classless_static_route /,
     cause: /^POST subnets.*segment_id/,
   },
