@@ -9,8 +9,7 @@ export async function startEventRig(t: Test, recording: string) {
   const nova = await StubNova.start(sandbox);
   const cloud = await startCloud(sandbox, recording);
   const ports = new CloudPorts(cloud);
-  const configure = (overrides: Overrides = {}) =>
-    cloud.configure({ ...nova.overrides, 'DEFAULT.send_events_interval': 0, ...overrides });
+  const configure = (overrides: Overrides = {}) => cloud.configure({ ...nova.overrides, ...overrides });
   await configure();
 
   return {
@@ -22,7 +21,9 @@ export async function startEventRig(t: Test, recording: string) {
     /** Runs the event controllers until the end of `test`. */
     async start(test: Test, overrides?: Overrides) {
       await configure(overrides);
-      return startManager(Sandbox.for(test), cloud, eventControllers);
+      return startManager(Sandbox.for(test), cloud, eventControllers, {
+        overrides: { DEFAULT: { send_events_interval: 0 } },
+      });
     },
     /** What Nova has accepted for a port since the last call, such as `plugged`. */
     async told(port: string) {

@@ -1,4 +1,4 @@
-import { loadSettings } from '@ovnkeeper/neutron';
+import { defaultSettings, loadSettings, type SettingsOverrides } from '@ovnkeeper/neutron';
 import { waitFor, type Sandbox } from '@ovnkeeper/testbed';
 import { Manager, type Context, type Controller, type ManagerOptions, type Role } from '../../src/index.js';
 
@@ -25,7 +25,10 @@ export async function startManager(
   sandbox: Sandbox,
   cloud: { configFiles: readonly string[] },
   controllers: Controller[] | Role,
-  options: Pick<ManagerOptions, 'dryRun' | 'ringGroup'> = {},
+  {
+    overrides,
+    ...options
+  }: Pick<ManagerOptions, 'dryRun' | 'ringGroup'> & { overrides?: SettingsOverrides } = {},
 ): Promise<RunningManager> {
   const logs: LogLine[] = [];
   const at = (level: string) => (fields: object, message: string) => {
@@ -33,7 +36,7 @@ export async function startManager(
     if (process.env.TEST_LOG) console.error(level, message, fields);
   };
   const logger = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
-  const settings = await loadSettings(cloud.configFiles);
+  const settings = defaultSettings(overrides, await loadSettings(cloud.configFiles));
   const manager = new Manager({ settings, logger, ...options });
   manager.add(...(Array.isArray(controllers) ? controllers : controllers(settings)));
 

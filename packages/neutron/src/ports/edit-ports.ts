@@ -11,7 +11,7 @@ export interface PortEdit {
   /** The whole list. */
   blocks?: readonly string[];
   /** Replaces the ACTIVE binding and its levels. */
-  binding?: PortBinding;
+  binding?: PortBinding | undefined;
   /** Tells Nova this even if the status stays as it is. */
   announce?: 'plugged' | 'unplugged' | undefined;
 }

@@ -1,0 +1,87 @@
+import { CloudPorts, Sandbox, startCloud } from '@ovnkeeper/testbed';
+import fc from 'fast-check';
+import t from 'tap';
+import {
+  connectDatabase,
+  editPorts,
+  fromJsonColumn,
+  loadSettings,
+  provisioned,
+  readPorts,
+  toJsonColumn,
+  unprovisioned,
+} from '../../src/index.js';
+
+const sandbox = Sandbox.for(t);
+const cloud = await startCloud(sandbox, 'basic');
+const db = await connectDatabase(await loadSettings(cloud.configFiles));
+sandbox.defer(() => db.destroy());
+const ports = new CloudPorts(cloud);
+const { id } = (await ports.where("p.device_owner = 'compute:nova' AND p.status = 'ACTIVE'"))[0]!;
+const read = async () => (await readPorts(db, [id]))[0]!;
+
+await t.test('an edit that changes nothing, or names no port, writes nothing', async (t) => {
+  const before = await cloud.sql.checksums();
+  t.same(await editPorts(db, [id, 'no-such-port'], (port) => ({ ...port })), []);
+  t.same(await editPorts(db, [], provisioned), []);
+  t.same(await cloud.sql.checksums(), before);
+});
+
+await t.test('blocks raise no revision; a status does, and completes the DHCP block', async (t) => {
+  const { revision } = await ports.get(id);
+  await editPorts(db, [id], () => ({ blocks: ['DHCP', 'other'] }));
+  t.has(await ports.get(id), { revision, blocks: 'DHCP,other' });
+  await editPorts(db, [id], unprovisioned);
+  t.has(await ports.get(id), { revision: revision + 1, blocks: 'L2,other', status: 'DOWN' });
+  t.ok(Math.abs(Date.now() - Number((await read()).updated_at)) < 600_000, 'updated_at is in UTC');
+  await editPorts(db, [id], provisioned);
+  t.has(await ports.get(id), { blocks: 'other', status: 'DOWN' });
+  await editPorts(db, [id], (port) => provisioned(port, 'other'));
+  t.has(await ports.get(id), { revision: revision + 2, blocks: '', status: 'ACTIVE' });
+});
+
+await t.test('of several racing editors, one makes the change', async (t) => {
+  const { revision } = await ports.get(id);
+  const results = await Promise.all(Array.from({ length: 8 }, () => editPorts(db, [id], unprovisioned)));
+  t.equal(results.flat().length, 1);
+  t.has(await ports.get(id), { revision: revision + 1 });
+});
+
+await t.test(
+  'a new host replaces the active binding and its levels, and leaves an inactive one',
+  async (t) => {
+    await cloud.sql.query(
+      "INSERT INTO ml2_port_bindings (port_id, host, vif_type, status) VALUES (?, 'spare', 'ovs', 'INACTIVE')",
+      [id],
+    );
+    const binding = { ...(await read()).binding!, host: "o'brien", profile: { note: 'é😀' } };
+    await editPorts(db, [id], () => ({ binding }));
+    t.same((await read()).binding, binding);
+    const hosts = async (table: string) =>
+      (await cloud.sql.query('SELECT host FROM ?? WHERE port_id = ? ORDER BY 1', [table, id])).map(
+        (row) => row.host,
+      );
+    t.same(
+      [await hosts('ml2_port_bindings'), await hosts('ml2_port_binding_levels')],
+      [["o'brien", 'spare'], ["o'brien"]],
+    );
+  },
+);
+
+await t.test('a failure before the commit undoes everything', async (t) => {
+  const before = await cloud.sql.checksums();
+  await t.rejects(editPorts(db, [id], provisioned, () => Promise.reject(new Error('no'))));
+  t.same(await cloud.sql.checksums(), before);
+});
+
+await t.test('JSON columns are written as Python writes them, and read back', async (t) => {
+  t.equal(
+    toJsonColumn({ a: [1, 'x,\n y'], b: { c: 'é' }, d: [] }),
+    '{"a": [1, "x,\\n y"], "b": {"c": "\\u00e9"}, "d": []}',
+  );
+  t.same(['', 'null', '{broken'].map(fromJsonColumn), [{}, {}, {}]);
+  const objects = fc.dictionary(fc.string(), fc.jsonValue({ stringUnit: 'binary' }));
+  const survives = (value: object) =>
+    JSON.stringify(fromJsonColumn(toJsonColumn(value))) === JSON.stringify(value);
+  t.doesNotThrow(() => fc.assert(fc.property(objects, survives), { seed: 5 }));
+});
