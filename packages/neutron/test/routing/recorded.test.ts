@@ -75,6 +75,10 @@ for (const name of ['basic', 'full', 'per-segment']) {
   });
 }
 
+await t.test('churned: the only drift is two balancers that outlived their forwarding', async (t) => {
+  t.strictSame(await repair(t, await startCloud(Sandbox.for(t), 'churned')), { 'delete Load_Balancer': 2 });
+});
+
 const cloud = await startCloud(Sandbox.for(t), 'full-distributed');
 const { nb, sql } = cloud;
 

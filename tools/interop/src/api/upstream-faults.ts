@@ -12,6 +12,11 @@ interface Fault {
 
 const FAULTS: Fault[] = [
   {
+    what: "a network's new DNS domain does not reach its ports' records",
+    change: /^update DNS records:\S+\.example\.org /,
+    cause: /^PUT networks.*dns_domain/,
+  },
+  {
     what: "a network's new MTU reaches neither its routers' ports nor its ports' own DHCP rows",
     change:
       /^update Logical_Router_Port (ipv6_ra_configs:mtu|options:gateway_mtu) |^update DHCP_Options options:mtu \S+ for port /,
