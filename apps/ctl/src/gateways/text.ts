@@ -1,6 +1,6 @@
 import type { GatewayLoad, GatewayView, GroupChange, RouterGateway } from '@ovnkeeper/neutron';
 import { terminalSafe } from '@ovnkeeper/service';
-import { table } from '../table.js';
+import { bar, table } from '../table.js';
 
 const BAR_WIDTH = 16;
 const TAKEOVERS_SHOWN = 3;
@@ -37,7 +37,7 @@ function rankTable(hosts: readonly Host[]): string {
       labelOf(host),
       host.zones.join(',') || '-',
       primariesOf(host),
-      '█'.repeat(Math.ceil((BAR_WIDTH * primariesOf(host)) / most)),
+      bar(primariesOf(host), most, BAR_WIDTH),
       ...host.ranks.slice(1),
       host.drained ? 'drained' : '',
     ]),

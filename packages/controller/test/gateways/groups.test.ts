@@ -24,6 +24,8 @@ async function start(t: Test, prepare?: () => Promise<unknown>, dryRun = false) 
   await Promise.all([cloud.resetNorthbound(), cloud.sb.replace({ file: fixture('clouds/full/sb.db.gz') })]);
   await prepare?.();
   const running = await startManager(Sandbox.for(t), cloud, [groupController()], { dryRun });
+  // Upstream's network groups always give the first pass something to do.
+  await waitFor('the first pass', () => running.metric('ovnkeeper_gateway_group_changes_total') > 0);
   await running.idle();
   return running;
 }

@@ -15,12 +15,12 @@ export interface GroupKeeperOptions extends ModelOptions {
 export class GroupKeeper {
   static readonly columns = {
     NB_Global: ['external_ids'],
-    Logical_Router: ['name', 'options'],
+    Logical_Router: ['name', 'external_ids', 'options'],
     Logical_Router_Port: ['name', 'external_ids', 'ha_chassis_group', 'gateway_chassis'],
-    Logical_Switch_Port: ['name', 'ha_chassis_group'],
+    Logical_Switch_Port: ['name', 'external_ids', 'ha_chassis_group'],
     HA_Chassis_Group: ['name', 'external_ids', 'ha_chassis'],
-    HA_Chassis: ['chassis_name', 'priority'],
-    Gateway_Chassis: ['chassis_name', 'priority'],
+    HA_Chassis: ['chassis_name', 'external_ids', 'priority'],
+    Gateway_Chassis: ['chassis_name', 'external_ids', 'priority'],
   } as const;
 
   readonly #options: GroupKeeperOptions;

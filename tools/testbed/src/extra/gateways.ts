@@ -1,1 +1,2 @@
 export * from '../gateway-probe.js';
+export * from '../more-routers.js';
