@@ -115,14 +115,17 @@ function decodeMap({ key, value }: ColumnSchema, json: unknown): MapOf<Atom> {
 }
 
 /** A pair equal to the stored one removes its key; any other sets it. */
-function patchMap(column: ColumnSchema, old: MapOf<Atom>, json: unknown): MapOf<Atom> {
-  const patch = decodeMap(column, json);
-  const map = newMap();
-  for (const key in old) {
-    if (patch[key] !== old[key]) map[key] = patch[key] ?? old[key]!;
+function patchMap({ key, value }: ColumnSchema, old: MapOf<Atom>, json: unknown): MapOf<Atom> {
+  const map = Object.assign(newMap(), old);
+  const removed = new Set<string>();
+  for (const pair of pairsOf(json)) {
+    const name = String(decodeAtom(key, pair[0]));
+    map[name] = decodeAtom(value!, pair[1]);
+    if (map[name] === old[name]) removed.add(name);
   }
-  for (const key in patch) {
-    if (old[key] === undefined) map[key] = patch[key]!;
-  }
-  return Object.freeze(map);
+  if (removed.size === 0) return Object.freeze(map);
+  // Rebuilt, because `delete` would turn the object into a hash table.
+  const rest = newMap();
+  for (const name in map) if (!removed.has(name)) rest[name] = map[name]!;
+  return Object.freeze(rest);
 }

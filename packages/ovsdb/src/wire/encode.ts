@@ -3,14 +3,13 @@ import type { Condition, Value } from '../api/rows.js';
 import type { Mutator } from '../api/transaction.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
-import { excerpt, isObject, wrapInteger, type JsonObject } from './json.js';
+import { excerpt, isObject, isUuid, wrapInteger, type JsonObject } from './json.js';
 
-const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 // The server's parser hangs up on these, which would fail every transaction in flight.
 const NUL_OR_LONE_SURROGATE = /[\0\p{Cs}]/u;
 
 export function checkUuid(uuid: unknown, place: string): string {
-  if (typeof uuid === 'string' && UUID.test(uuid)) return uuid.toLowerCase();
+  if (isUuid(uuid)) return uuid.toLowerCase();
   throw misfit(place, uuid, 'a UUID');
 }
 

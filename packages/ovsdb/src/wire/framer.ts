@@ -1,4 +1,4 @@
-import { excerpt, parseExactly, UNSAFE_DIGITS, type JsonObject } from './json.js';
+import { excerpt, isUuid, parseExactly, UNSAFE_DIGITS, type JsonObject } from './json.js';
 
 export interface FrameHandler {
   /** A row of the message that is arriving. `monitorId` is undefined when that message is a reply. */
@@ -108,11 +108,10 @@ export class Framer {
 
   #keyIsUuid(keyEnd: number): boolean {
     const start = this.#stringStart;
-    return (
-      start + UUID_LENGTH < keyEnd &&
-      this.#bytes[start + 8] === DASH &&
-      this.#bytes[start + UUID_LENGTH] === QUOTE
-    );
+    if (start + UUID_LENGTH >= keyEnd || this.#bytes[start + 8] !== DASH) return false;
+    let quote = keyEnd - 2;
+    while (WHITESPACE.includes(this.#bytes[quote]!)) quote--;
+    return quote === start + UUID_LENGTH && this.#bytes[quote] === QUOTE;
   }
 
   #handleBoundary(): void {
@@ -144,6 +143,7 @@ export class Framer {
     const afterComma = keyStart === this.#start + 1 && this.#bytes[this.#start] === COMMA;
     if (!afterComma) this.#keepInEnvelope(this.#bytes.toString('utf8', this.#start, keyStart));
     this.#uuid = this.#bytes.toString('latin1', this.#stringStart, this.#stringStart + UUID_LENGTH);
+    if (!isUuid(this.#uuid)) throw new Error(`${excerpt(this.#uuid)} is not the UUID of a row`);
     this.#rowDepth = this.#depth;
     this.#start = this.#next;
     this.#digits = 0;

@@ -4,6 +4,7 @@
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?[1-9]\d{15,18}$/;
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const WRAPPED = /\{"\$int64":"(-?\d+)"\}/g;
 
 /** The fewest digits that an integer can have and still be rounded by `JSON.parse`. */
@@ -35,6 +36,10 @@ export type JsonObject = Record<string, unknown>;
 
 export function isObject(json: unknown): json is JsonObject {
   return typeof json === 'object' && json !== null && !Array.isArray(json);
+}
+
+export function isUuid(json: unknown): json is string {
+  return typeof json === 'string' && UUID.test(json);
 }
 
 /** A short, printable form of any value, for error messages. */

@@ -16,7 +16,7 @@ const { values: flags } = parseArgs({
   },
 });
 const ports = Number(flags.ports);
-const updates = Math.min(Number(flags.updates), ports);
+const updates = Math.min(Number(flags.updates), Math.floor(ports / 2));
 const hugePorts = Number(flags['huge-ports']);
 
 type Figures = Record<string, number>;
@@ -38,7 +38,7 @@ async function withPipe(
   const sandbox = new Sandbox();
   try {
     const pipe = await Pipe.start(sandbox, server.remote);
-    return await measure({ sandbox, remote: pipe.remote, ports, updates }, pipe);
+    return await measure({ sandbox, remote: pipe.remote, ports, updates: 2 * updates }, pipe);
   } finally {
     await sandbox.stop();
   }
@@ -51,15 +51,21 @@ async function measureClient(name: string, run: Run, pipe: Pipe): Promise<Figure
   const loaded = await settledUsage(client.pid);
   const downloaded = pipe.bytesSent;
 
-  pipe.send(portUpdates(pipe.monitorId, updates));
-  await waitFor(`${name} to read the updates`, () => pipe.caughtUp, PATIENCE_MS);
-  const updated = await settledUsage(client.pid);
+  const afterUpdates = async (firstPort: number): ReturnType<typeof settledUsage> => {
+    pipe.send(portUpdates(pipe.monitorId, updates, firstPort));
+    await waitFor(`${name} to read the updates`, () => pipe.caughtUp, PATIENCE_MS);
+    return settledUsage(client.pid);
+  };
+  // The first batch includes the time that Node takes to compile the code for updates.
+  const updated = await afterUpdates(0);
+  const warm = await afterUpdates(updates);
   await client.confirmUpdates();
   return {
     'download MB': downloaded / 1e6,
     'first replica, CPU s': loaded.cpuSeconds,
-    'RSS MB': Math.max(loaded.residentMegabytes, updated.residentMegabytes),
+    'RSS MB': Math.max(loaded.residentMegabytes, updated.residentMegabytes, warm.residentMegabytes),
     'updates per CPU s': updates / (updated.cpuSeconds - loaded.cpuSeconds),
+    'as many again': updates / (warm.cpuSeconds - updated.cpuSeconds),
   };
 }
 
@@ -67,7 +73,7 @@ async function measureClient(name: string, run: Run, pipe: Pipe): Promise<Figure
 async function measureStalls(run: Run, pipe: Pipe): Promise<Figures> {
   const child = spawnOurs(run, 'watch-stalls');
   const [, download = NaN] = await printed(child, 'ready');
-  pipe.send(portUpdates(pipe.monitorId, updates));
+  pipe.send(portUpdates(pipe.monitorId, run.updates));
   const [updating = NaN] = await printed(child, 'done');
   return { 'in the download, CPU ms': download, 'in the updates, CPU ms': updating };
 }

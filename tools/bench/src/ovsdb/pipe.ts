@@ -40,6 +40,7 @@ export class Pipe {
   }
 
   send(text: string): void {
+    this.caughtUp = false;
     this.#client?.write(text + JSON.stringify({ id: 'caught-up', method: 'echo', params: [] }));
   }
 

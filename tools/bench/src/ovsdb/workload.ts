@@ -74,10 +74,10 @@ export async function populate(server: OvsdbAccess, ports: number): Promise<void
   await server.transact(...operations);
 }
 
-export function portUpdates(monitorId: unknown, count: number): string {
+export function portUpdates(monitorId: unknown, count: number, firstPort = 0): string {
   const modify = { up: true, external_ids: wire.map({ 'neutron:revision_number': '2' }) };
-  return Array.from({ length: count }, (_, number) => {
-    const tables = { Logical_Switch_Port: { [portUuid(number)]: { modify } } };
+  return Array.from({ length: count }, (_, index) => {
+    const tables = { Logical_Switch_Port: { [portUuid(firstPort + index)]: { modify } } };
     return JSON.stringify({ id: null, method: 'update3', params: [monitorId, ZERO_UUID, tables] });
   }).join('');
 }
