@@ -1,5 +1,5 @@
 // Turns edits into as few operations as possible: a large set is changed once, not once for each member.
-import type { Atom, Client, Row, Transaction, Value } from '@ovnkeeper/ovsdb';
+import type { Atom, DatabaseSchema, Row, Transaction, Value } from '@ovnkeeper/ovsdb';
 import type { Edit, RowId } from './step.js';
 import { membersOf } from './values.js';
 
@@ -10,15 +10,14 @@ interface RowEdits extends RowId {
   members?: Map<string, { link: string[]; unlink: string[] }>;
 }
 
-export function writeEdits(transaction: Transaction, schema: Client['schema'], edits: readonly Edit[]): void {
+export function writeEdits(transaction: Transaction, schema: DatabaseSchema, edits: readonly Edit[]): void {
   for (const row of groupByRow(edits)) {
     const { table, uuid, values } = row;
     const tableSchema = schema.tables.get(table);
     const isSingle = (column: string): boolean => tableSchema?.columns.get(column)?.max === 1;
 
     if (row.action === 'delete') {
-      // Any other row is collected by the server once nothing refers to it.
-      if (tableSchema?.isRoot) transaction.delete(table, uuid);
+      if (needsOwnDeletion(schema, table)) transaction.delete(table, uuid);
     } else if (row.action === 'insert') {
       for (const [column, { link }] of row.members ?? []) {
         values[column] = isSingle(column)
@@ -40,6 +39,16 @@ export function writeEdits(transaction: Transaction, schema: Client['schema'], e
       }
     }
   }
+}
+
+/**
+ * The server collects a non-root row once nothing refers to it, but only after it has checked references.
+ * A row that may hold on to a root row, which the same transaction deletes, cannot wait for that.
+ */
+function needsOwnDeletion(schema: DatabaseSchema, table: string): boolean {
+  const isRoot = (name = ''): boolean => schema.tables.get(name)?.isRoot === true;
+  const columns = [...(schema.tables.get(table)?.columns.values() ?? [])];
+  return isRoot(table) || columns.some(({ key }) => key.refType === 'strong' && isRoot(key.refTable));
 }
 
 function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
