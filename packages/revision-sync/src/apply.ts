@@ -13,9 +13,9 @@ import { GuardWriter } from './guards.js';
 import type { Journal } from './journal.js';
 import type { Revision, UnitKey } from './model.js';
 import type { Outcome, UnitResult } from './plan.js';
-import { recordOf } from './recording.js';
+import { recordBatch } from './recording.js';
 import { References } from './references.js';
-import type { Step, UnitWork } from './step.js';
+import { editsOf, type Step, type UnitWork } from './step.js';
 
 export interface ApplyOptions {
   /** Records each batch before it is sent. The replica must then monitor every table and column. */
@@ -135,7 +135,7 @@ export class Application {
     const { journal, lock } = this.#options;
     const references = this.#references;
     const steps = jobs.flatMap((job) => job.steps);
-    const edits = steps.flatMap(({ parts }) => parts.flatMap((part) => part.edits));
+    const edits = editsOf(steps);
     try {
       const transaction = client.transaction();
       if (lock !== undefined) transaction.assertLock(lock);
@@ -143,7 +143,7 @@ export class Application {
       this.#guards.write(transaction, anchors, guards, edits);
       writeEdits(transaction, client.schema, edits);
       if (references)
-        await journal?.append({ batch: jobs.map((job) => recordOf(job, this.#replica, references)) });
+        await journal?.append({ batch: recordBatch(jobs, this.#replica, references) });
       await transaction.commit();
     } catch (error) {
       if (error instanceof RefusedError) await journal?.append({ outcome: 'refused' });

@@ -67,3 +67,9 @@ export function changesOf(steps: readonly Step[]): Change[] {
   for (const { parts } of steps) for (const { change } of parts) if (change) changes.push(change);
   return changes;
 }
+
+export function editsOf(steps: readonly Step[]): Edit[] {
+  const edits: Edit[] = [];
+  for (const { parts } of steps) for (const part of parts) edits.push(...part.edits);
+  return edits;
+}

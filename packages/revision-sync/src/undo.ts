@@ -160,7 +160,7 @@ export class Reversal {
     return [{ op: 'insert', table, uuid, row }, ...links];
   }
 
-  /** Children that another unit of the same batch deleted come back with that unit, which links them itself. */
+  /** Members that another unit of the same batch deleted come back with that unit, which links them itself. */
   #withoutMissing({ key: { refTable }, kind }: ColumnSchema, value: Value): Value {
     if (!refTable || kind !== 'set') return value;
     return (value as string[]).filter(

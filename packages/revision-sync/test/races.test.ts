@@ -179,7 +179,7 @@ await t.test('a lost reply leads to a new plan, never to a second sending', asyn
   const proxy = await CuttingProxy.start(sandbox, nb.remote);
   const { sync, names } = await startToy(t, nb, { remote: proxy.remote, batchSize: 3 });
   const plan = await sync.plan('all');
-  proxy.cutAfter(0, 'to-client');
+  proxy.cutAfter(0, 'toClient');
   const { units } = await sync.repair(plan);
   t.same(units.filter(({ outcome }) => outcome !== 'applied'), []);
   t.notOk(units.some(({ unit }) => unit === 'network:net'), 'the first batch had arrived');
