@@ -1,4 +1,6 @@
 import t from 'tap';
 import { testRecordedCloud } from './support/recorded-cloud.js';
 
-await t.test('the recorded cloud full-distributed', (t) => testRecordedCloud(t, 'full-distributed', { drift: [] }));
+await t.test('the recorded cloud full-distributed', (t) =>
+  testRecordedCloud(t, 'full-distributed', { drift: [] }),
+);

@@ -1,6 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { stripVTControlCharacters } from 'node:util';
-import { bin, contentDifferences, installedSchemas, northboundContent, run, Sandbox, wire } from '@ovnkeeper/testbed';
+import {
+  bin,
+  contentDifferences,
+  installedSchemas,
+  northboundContent,
+  run,
+  Sandbox,
+  wire,
+} from '@ovnkeeper/testbed';
 import t from 'tap';
 import { MODE, startRecorded, sync, syncJson } from './support/command.js';
 
@@ -35,7 +43,13 @@ await t.test('in a pipe: plain lines with names, old and new values, and exit 0 
 });
 
 await t.test("on a terminal: a coloured plan by resource, in which users' text cannot act", async (t) => {
-  await nb.setKey('Logical_Router', router!._uuid, 'external_ids', 'neutron:router_name', '\x1b[2J\x9b1m\nforged');
+  await nb.setKey(
+    'Logical_Router',
+    router!._uuid,
+    'external_ids',
+    'neutron:router_name',
+    '\x1b[2J\x9b1m\nforged',
+  );
   const command = [bin('ovnkeeper-sync'), ...cloud.configArgs].join(' ');
   const env = { TERM: 'xterm-256color', CI: '', FORCE_COLOR: '1' };
   const { stdout } = await run('script', ['-qec', command, '/dev/null'], { env });
@@ -69,14 +83,24 @@ await t.test('mode add corrects and inserts, and deletes nothing', async (t) => 
   await Promise.all([unfilterPort(), addStalePort()]);
   await nb.transact({ op: 'delete', table: 'DHCP_Options', where: [] });
   t.match(await syncJson(cloud, MODE, 'add'), { status: 0, mode: 'add', summary: { withheld: 1 } });
-  t.same((await syncJson(cloud)).changes.map(({ kind, key }) => [kind, key]), [['delete', STALE]]);
+  t.same(
+    (await syncJson(cloud)).changes.map(({ kind, key }) => [kind, key]),
+    [['delete', STALE]],
+  );
 });
 
 await t.test('SNAT deletions and the foreign children of a deleted parent are shown apart', async (t) => {
   const snat = { type: 'snat', external_ip: '203.0.113.9', logical_ip: '10.9.0.0/24' };
   await nb.insert('NAT', snat, { table: 'Logical_Router', uuid: router!._uuid, column: 'nat' });
-  const uuid = await nb.insert('Logical_Switch', { name: `neutron-${STALE}`, external_ids: wire.map({ 'neutron:network_name': 'x' }) });
-  await nb.insert('Logical_Switch_Port', { name: 'lodger' }, { table: 'Logical_Switch', uuid, column: 'ports' });
+  const uuid = await nb.insert('Logical_Switch', {
+    name: `neutron-${STALE}`,
+    external_ids: wire.map({ 'neutron:network_name': 'x' }),
+  });
+  await nb.insert(
+    'Logical_Switch_Port',
+    { name: 'lodger' },
+    { table: 'Logical_Switch', uuid, column: 'ports' },
+  );
   const { stdout } = await sync(cloud);
   t.match(stdout, /^unmarked SNAT: router:.* - NAT .*10\.9\.0\.0/m);
   t.match(stdout, /^foreign: network:.* - Logical_Switch_Port lodger/m);
@@ -111,7 +135,10 @@ await t.test('undo puts NB back exactly, and reports what it must skip', async (
   const second = sandbox.freshPath('journal');
   await sync(cloud, MODE, 'repair', '--journal', second);
   await nb.update('Logical_Switch_Port', port._uuid, { port_security: 'fa:16:3e:00:00:09' });
-  t.match(await sync(cloud, 'undo', second), { status: 1, stdout: new RegExp(`^skipped: port:${port.name}`, 'm') });
+  t.match(await sync(cloud, 'undo', second), {
+    status: 1,
+    stdout: new RegExp(`^skipped: port:${port.name}`, 'm'),
+  });
 });
 
 await t.test("rebuilds the installed OVN's older schema too", async (t) => {
@@ -131,10 +158,15 @@ await t.test('a repair that leaves something wrong mends the rest and exits 1', 
 });
 
 await t.test('the wrong database is refused before any write, until a flag allows it', async (t) => {
-  const tables = (await sql.query('SHOW TABLES')).flatMap((row) => Object.values(row)).filter((name) => name !== 'alembic_version');
+  const tables = (await sql.query('SHOW TABLES'))
+    .flatMap((row) => Object.values(row))
+    .filter((name) => name !== 'alembic_version');
   await sql.query(`SET foreign_key_checks = 0; ${tables.map(() => 'DELETE FROM ??').join('; ')}`, tables);
   t.match(await sync(cloud, MODE, 'repair'), { status: 1, stderr: /right database.*--allow-mass-deletion/ });
   t.same(await drift(), []);
   t.equal((await sync(cloud, MODE, 'repair', '--allow-mass-deletion')).status, 0);
-  t.same([await nb.rows('Logical_Switch'), await nb.rows('Logical_Router'), await nb.rows('HA_Chassis_Group')], [[], [], []]);
+  t.same(
+    [await nb.rows('Logical_Switch'), await nb.rows('Logical_Router'), await nb.rows('HA_Chassis_Group')],
+    [[], [], []],
+  );
 });

@@ -16,7 +16,11 @@ function failsWith(t, { status, stdout, stderr }, message: RegExp, expectedStatu
 
 await t.test('an unreachable server', async (t) => {
   const port = await freePort();
-  failsWith(t, await sync(cloud, '--ovn-ovn_nb_connection', `tcp:127.0.0.1:${port}`), /ovn_nb_connection.*127\.0\.0\.1/);
+  failsWith(
+    t,
+    await sync(cloud, '--ovn-ovn_nb_connection', `tcp:127.0.0.1:${port}`),
+    /ovn_nb_connection.*127\.0\.0\.1/,
+  );
   const url = cloud.sql.url.replace(String(cloud.sql.port), String(port));
   failsWith(t, await sync(cloud, '--database-connection', url), /cannot reach Neutron's database/);
 });
@@ -69,6 +73,8 @@ await t.test('without --config-file, the default files are searched for', async 
 });
 
 await t.test('a schema that is not the known one', async (t) => {
-  await cloud.sql.query("UPDATE alembic_version SET version_num = 'f00d' LIMIT 1; ALTER TABLE ports DROP COLUMN device_owner");
+  await cloud.sql.query(
+    "UPDATE alembic_version SET version_num = 'f00d' LIMIT 1; ALTER TABLE ports DROP COLUMN device_owner",
+  );
   failsWith(t, await sync(cloud), /schema|device_owner|f00d/);
 });

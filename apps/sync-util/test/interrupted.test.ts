@@ -1,6 +1,13 @@
 // A rebuild is cut short at many points. Each leaves a safe state, which the next run completes.
 import { applySync, loadSettings, openCloud, planSync } from '@ovnkeeper/neutron';
-import { bin, contentDifferences, CuttingProxy, northboundContent, Sandbox, type Content } from '@ovnkeeper/testbed';
+import {
+  bin,
+  contentDifferences,
+  CuttingProxy,
+  northboundContent,
+  Sandbox,
+  type Content,
+} from '@ovnkeeper/testbed';
 import t from 'tap';
 import { MODE, recordedSettings, startRecorded } from './support/command.js';
 import { unknowableIn } from './support/history.js';
@@ -34,7 +41,7 @@ const victims = {
 };
 
 for (const [victim, kill] of Object.entries(victims)) {
-  for (const afterBytes of [20_000, 330_000]) {
+  for (const afterBytes of [20_000, 250_000]) {
     await t.test(`${victim} is killed once ${afterBytes} bytes have been sent to NB`, async (t) => {
       t.setTimeout(120_000);
       await nb.wipe();

@@ -142,8 +142,7 @@ export class Application {
       const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
       this.#guards.write(transaction, anchors, guards, edits);
       writeEdits(transaction, client.schema, edits);
-      if (references)
-        await journal?.append({ batch: recordBatch(jobs, this.#replica, references) });
+      if (references) await journal?.append({ batch: recordBatch(jobs, this.#replica, references) });
       await transaction.commit();
     } catch (error) {
       if (error instanceof RefusedError) await journal?.append({ outcome: 'refused' });

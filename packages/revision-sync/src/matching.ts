@@ -73,6 +73,14 @@ export class Matching {
     }
   }
 
+  /** True for a claimed child as it hangs from a copy of its parent. */
+  isUnderCopy({ table, row, parent }: Item): boolean {
+    if (!parent || !this.#claims.has(parent)) return false;
+    return this.inventory
+      .withUuid(table, row._uuid)
+      .some((other) => this.#claims.has(other) && other.parent?.key === parent.key);
+  }
+
   claimOn(item: Item): Target | undefined {
     return this.#claims.get(item);
   }

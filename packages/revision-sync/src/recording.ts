@@ -16,7 +16,10 @@ export function recordBatch(jobs: readonly Job[], replica: Replica, references: 
     if (edit.op === 'unlink') detached.add(edit.uuid + edit.member);
   }
 
-  function deletion(id: RowId, identity: { key?: string | undefined; twins?: string[] | undefined }): RecordedEdit[] {
+  function deletion(
+    id: RowId,
+    identity: { key?: string | undefined; twins?: string[] | undefined },
+  ): RecordedEdit[] {
     const { table, uuid } = id;
     const row = replica.get(table, uuid);
     if (!row) return [];
@@ -26,7 +29,10 @@ export function recordBatch(jobs: readonly Job[], replica: Replica, references: 
       if (kind === 'set') before[name] = members;
       return members.flatMap((member) => deletion({ table: key.refTable ?? '', uuid: member }, {}));
     });
-    return [{ op: 'delete', table, uuid, row: before, holders: references.holdersOf(id), ...identity }, ...children];
+    return [
+      { op: 'delete', table, uuid, row: before, holders: references.holdersOf(id), ...identity },
+      ...children,
+    ];
   }
 
   function recorded(edit: Edit): RecordedEdit | RecordedEdit[] {

@@ -71,7 +71,8 @@ function compareRows(context: DiffContext, diff: UnitDiff): void {
     if (target.step) diff.steps.push(target.step);
     if (target.step?.action === 'insert') context.lastInserts.set(unit, target.step);
   }
-  for (const item of inventory.ownedBy(unit)) if (!matching.claimOn(item)) diff.surplus.push(item);
+  for (const item of inventory.ownedBy(unit))
+    if (!matching.claimOn(item) && !matching.isUnderCopy(item)) diff.surplus.push(item);
 }
 
 /** Says so if a row is newer than the source: its writer is in the middle of a change, or the source was restored. */

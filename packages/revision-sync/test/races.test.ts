@@ -72,13 +72,19 @@ await t.test('rows without a unique index get no twin when the other writer is f
     await nb.insert('Logical_Switch', { name: 'new7', external_ids: wire.map({ owner: 'new7' }) });
   };
   const result = outcomes(await sync.apply(await sync.plan('all')));
-  t.same(Object.keys(result).filter((unit) => result[unit] !== 'applied'), ['network:new7', 'group:web']);
+  t.same(
+    Object.keys(result).filter((unit) => result[unit] !== 'applied'),
+    ['network:new7', 'group:web'],
+  );
   t.same(await names('ACL'), ['icmp', 'ip', 'tcp', 'udp']);
   t.equal((await names('Logical_Switch')).length, 32);
 });
 
 await t.test('a port is not inserted if its group or its switch has just gone', async (t) => {
-  for (const [table, name] of [['Port_Group', 'web'], ['Logical_Switch', 'other']] as const) {
+  for (const [table, name] of [
+    ['Port_Group', 'web'],
+    ['Logical_Switch', 'other'],
+  ] as const) {
     const { sync, world, hooks, names } = await inSync(t);
     world.port.vm3 = { network: 'other', groups: ['web'] };
     hooks.afterRead = () => nb.transact({ op: 'delete', table, where: [['name', '==', name]] });
@@ -94,9 +100,16 @@ await t.test('a parent is not deleted if it has just been given a child or a mem
   world.port.vm1!.groups = ['drop'];
   hooks.afterRead = async () => {
     const late = await addPort((await named('Logical_Switch', 'other'))._uuid, 'late');
-    await nb.mutate('Port_Group', (await named('Port_Group', 'web'))._uuid, ['ports', 'insert', wire.uuid(late)]);
+    await nb.mutate('Port_Group', (await named('Port_Group', 'web'))._uuid, [
+      'ports',
+      'insert',
+      wire.uuid(late),
+    ]);
   };
-  t.match(outcomes(await sync.apply(await sync.plan('all'))), { 'network:other': 'conflict', 'group:web': 'conflict' });
+  t.match(outcomes(await sync.apply(await sync.plan('all'))), {
+    'network:other': 'conflict',
+    'group:web': 'conflict',
+  });
 });
 
 await t.test('inserts for a young resource wait for its own writer; updates do not', async (t) => {
@@ -112,22 +125,30 @@ await t.test('inserts for a young resource wait for its own writer; updates do n
   t.same(await names('Logical_Switch'), ['net', 'other']);
 });
 
-await t.test('a resource that never grows old is inserted once it has been missing for the grace period', async (t) => {
-  const { sync, world, names } = await inSync(t, { graceMs: 200 });
-  world.network.busy = { changedAt: Date.now() + HOUR };
-  let waits = 0;
-  t.same(outcomes(await sync.reconcile('all', { wait: true, onWait: () => waits++ })), { 'network:busy': 'applied' });
-  t.ok(waits > 0);
-  t.same(await names('Logical_Switch'), ['busy', 'net', 'other']);
-});
+await t.test(
+  'a resource that never grows old is inserted once it has been missing for the grace period',
+  async (t) => {
+    const { sync, world, names } = await inSync(t, { graceMs: 200 });
+    world.network.busy = { changedAt: Date.now() + HOUR };
+    let waits = 0;
+    t.same(outcomes(await sync.reconcile('all', { wait: true, onWait: () => waits++ })), {
+      'network:busy': 'applied',
+    });
+    t.ok(waits > 0);
+    t.same(await names('Logical_Switch'), ['busy', 'net', 'other']);
+  },
+);
 
-await t.test('a resource that is deleted after our read of the source does not stay resurrected', async (t) => {
-  const { sync, world, hooks, names } = await inSync(t);
-  world.port.doomed = { network: 'net', groups: ['drop'] };
-  hooks.afterRead = () => delete world.port.doomed;
-  t.same(kinds(await sync.reconcile('all')), ['insert doomed', 'link doomed', 'delete doomed']);
-  t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
-});
+await t.test(
+  'a resource that is deleted after our read of the source does not stay resurrected',
+  async (t) => {
+    const { sync, world, hooks, names } = await inSync(t);
+    world.port.doomed = { network: 'net', groups: ['drop'] };
+    hooks.afterRead = () => delete world.port.doomed;
+    t.same(kinds(await sync.reconcile('all')), ['insert doomed', 'link doomed', 'delete doomed']);
+    t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
+  },
+);
 
 await t.test('a rule that is being revoked, row first and commit later, does not return', async (t) => {
   for (const doubtful of [false, true]) {
@@ -154,7 +175,9 @@ await t.test('a unit whose stamp is ahead of the source is left whole, until for
   const { _uuid } = await named('Port_Group', 'web');
   await addRule(_uuid, 'udp');
   await nb.setKey('Port_Group', _uuid, 'external_ids', 'rev', '2');
-  t.match((await sync.reconcile('all')).units, [{ outcome: 'blocked', reason: /revision 2, ahead of the source's 1/ }]);
+  t.match((await sync.reconcile('all')).units, [
+    { outcome: 'blocked', reason: /revision 2, ahead of the source's 1/ },
+  ]);
   t.same(await names('ACL'), ['icmp', 'ip', 'tcp', 'udp']);
   await sync.reconcile('all', { force: true });
   t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
@@ -166,7 +189,10 @@ await t.test('a stamp is never written without the content that it stands for', 
   Object.assign(world.port.vm2!, { revision: 3, addresses: ['new'], groups: ['drop', 'missing'] });
   owe('port:vm2', 3);
   await sync.apply(await sync.plan(['port:vm2']));
-  t.match(await named('Logical_Switch_Port', 'vm2'), { addresses: { length: 0 }, external_ids: { rev: '1' } });
+  t.match(await named('Logical_Switch_Port', 'vm2'), {
+    addresses: { length: 0 },
+    external_ids: { rev: '1' },
+  });
   t.ok(world.owed['port:vm2']);
 
   world.port.vm2!.groups = ['drop'];
@@ -181,25 +207,37 @@ await t.test('a lost reply leads to a new plan, never to a second sending', asyn
   const plan = await sync.plan('all');
   proxy.cutAfter(0, 'toClient');
   const { units } = await sync.repair(plan);
-  t.same(units.filter(({ outcome }) => outcome !== 'applied'), []);
-  t.notOk(units.some(({ unit }) => unit === 'network:net'), 'the first batch had arrived');
+  t.same(
+    units.filter(({ outcome }) => outcome !== 'applied'),
+    [],
+  );
+  t.notOk(
+    units.some(({ unit }) => unit === 'network:net'),
+    'the first batch had arrived',
+  );
   t.same(await names('Logical_Switch'), ['net', 'other']);
   t.same((await sync.plan('all')).units, []);
 });
 
-await t.test('between any two batches, every port is in its groups and they have all their rules', async (t) => {
-  const world = smallWorld();
-  world.group.drop!.rules = Array.from({ length: 25 }, (_, index) => `rule${index}`);
-  for (let index = 0; index < 20; index++) world.port[`p${index}`] = { network: 'net', groups: ['drop'] };
-  const { sync, replica } = await startToy(t, nb, { world, batchSize: 4 });
-  const states: [number, number, number][] = [];
-  replica.onUpdate(() => {
-    const drop = replica.rows('Port_Group').find((row) => row.name === 'drop');
-    const size = (column: string) => (drop?.[column] as string[] | undefined)?.length ?? 0;
-    states.push([replica.count('Logical_Switch_Port'), size('ports'), size('acls')]);
-  });
-  t.same(new Set(Object.values(outcomes(await sync.apply(await sync.plan('all'))))), new Set(['applied']));
-  t.ok(states.length > 10, 'the group was split');
-  t.same(states.filter(([ports, members, rules]) => ports !== members || (ports > 0 && rules < 25)), []);
-  t.same(states.at(-1), [22, 22, 25]);
-});
+await t.test(
+  'between any two batches, every port is in its groups and they have all their rules',
+  async (t) => {
+    const world = smallWorld();
+    world.group.drop!.rules = Array.from({ length: 25 }, (_, index) => `rule${index}`);
+    for (let index = 0; index < 20; index++) world.port[`p${index}`] = { network: 'net', groups: ['drop'] };
+    const { sync, replica } = await startToy(t, nb, { world, batchSize: 4 });
+    const states: [number, number, number][] = [];
+    replica.onUpdate(() => {
+      const drop = replica.rows('Port_Group').find((row) => row.name === 'drop');
+      const size = (column: string) => (drop?.[column] as string[] | undefined)?.length ?? 0;
+      states.push([replica.count('Logical_Switch_Port'), size('ports'), size('acls')]);
+    });
+    t.same(new Set(Object.values(outcomes(await sync.apply(await sync.plan('all'))))), new Set(['applied']));
+    t.ok(states.length > 10, 'the group was split');
+    t.same(
+      states.filter(([ports, members, rules]) => ports !== members || (ports > 0 && rules < 25)),
+      [],
+    );
+    t.same(states.at(-1), [22, 22, 25]);
+  },
+);

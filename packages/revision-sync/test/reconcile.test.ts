@@ -25,14 +25,27 @@ await t.test("changes owned keys only, and leaves other owners' rows", async (t)
   const { sync, named } = await inSync(t);
   const net = await named('Logical_Switch', 'net');
   await nb.setKey('Logical_Switch', net._uuid, 'external_ids', 'theirs', 'x');
-  const stranger = await nb.insert('Logical_Switch_Port', { name: 'stranger' }, { table: 'Logical_Switch', uuid: net._uuid, column: 'ports' });
-  await nb.mutate('Port_Group', (await named('Port_Group', 'web'))._uuid, ['ports', 'insert', wire.uuid(stranger)]);
-  await nb.insert('Port_Group', { name: 'firewall', ports: wire.uuid((await named('Logical_Switch_Port', 'vm1'))._uuid) });
+  const stranger = await nb.insert(
+    'Logical_Switch_Port',
+    { name: 'stranger' },
+    { table: 'Logical_Switch', uuid: net._uuid, column: 'ports' },
+  );
+  await nb.mutate('Port_Group', (await named('Port_Group', 'web'))._uuid, [
+    'ports',
+    'insert',
+    wire.uuid(stranger),
+  ]);
+  await nb.insert('Port_Group', {
+    name: 'firewall',
+    ports: wire.uuid((await named('Logical_Switch_Port', 'vm1'))._uuid),
+  });
   const healthy = await northboundContent(nb);
 
   await nb.setKey('Logical_Switch', net._uuid, 'external_ids', 'mtu', '9');
   const { units } = await sync.reconcile('all');
-  t.same(units[0]?.changes, [{ kind: 'update', table: 'Logical_Switch', key: 'net', field: 'external_ids:mtu', from: '9', to: '1500' }]);
+  t.same(units[0]?.changes, [
+    { kind: 'update', table: 'Logical_Switch', key: 'net', field: 'external_ids:mtu', from: '9', to: '1500' },
+  ]);
   t.same(contentDifferences(healthy, await northboundContent(nb)), []);
 });
 
@@ -50,7 +63,13 @@ await t.test('normalised text and an old stamp are not drift; a garbled stamp is
 await t.test('adopts a row that lost its marker or its name, instead of replacing it', async (t) => {
   const { sync, named } = await inSync(t);
   const before = await nb.dump();
-  await nb.setKey('Logical_Switch_Port', (await named('Logical_Switch_Port', 'vm1'))._uuid, 'external_ids', 'owner', undefined);
+  await nb.setKey(
+    'Logical_Switch_Port',
+    (await named('Logical_Switch_Port', 'vm1'))._uuid,
+    'external_ids',
+    'owner',
+    undefined,
+  );
   await nb.setKey('Port_Group', (await named('Port_Group', 'web'))._uuid, 'external_ids', 'owner', 'someone');
   await nb.update('Logical_Switch', (await named('Logical_Switch', 'net'))._uuid, { name: 'renamed' });
   await sync.reconcile('all');
@@ -63,7 +82,13 @@ await t.test('moves a port before its old switch goes, so that the port is never
   delete world.network.net;
   delete world.port.vm2;
   world.port.vm1!.network = 'other';
-  t.same(kinds(await sync.reconcile('all')).sort(), ['delete net', 'delete net', 'delete vm2', 'move vm1', 'update vm1']);
+  t.same(kinds(await sync.reconcile('all')).sort(), [
+    'delete net',
+    'delete net',
+    'delete vm2',
+    'move vm1',
+    'update vm1',
+  ]);
   t.same((await named('Logical_Switch', 'other')).ports, [_uuid]);
   t.same(await names('Logical_Switch'), ['other']);
 });
@@ -77,66 +102,87 @@ await t.test('removes an empty twin, and only reports twins that both have child
   t.same(await nb.rows('Logical_Switch', { name: 'net' }), [used]);
 
   const uuid = await nb.insert('Logical_Switch', twin);
-  await nb.insert('Logical_Switch_Port', { name: 'lodger' }, { table: 'Logical_Switch', uuid, column: 'ports' });
-  t.match((await sync.reconcile('all')).units, [{ outcome: 'blocked', reason: /two of the Logical_Switch net/ }]);
+  await nb.insert(
+    'Logical_Switch_Port',
+    { name: 'lodger' },
+    { table: 'Logical_Switch', uuid, column: 'ports' },
+  );
+  t.match((await sync.reconcile('all')).units, [
+    { outcome: 'blocked', reason: /two of the Logical_Switch net/ },
+  ]);
   t.same(await names('Logical_Switch'), ['net', 'net', 'other']);
 });
 
 await t.test('lists the foreign children of a parent that goes', async (t) => {
   const { sync, named, world } = await inSync(t);
   const { _uuid: uuid } = await named('Logical_Switch', 'other');
-  await nb.insert('Logical_Switch_Port', { name: 'lodger' }, { table: 'Logical_Switch', uuid, column: 'ports' });
+  await nb.insert(
+    'Logical_Switch_Port',
+    { name: 'lodger' },
+    { table: 'Logical_Switch', uuid, column: 'ports' },
+  );
   delete world.network.other;
-  t.match((await sync.plan('all')).units, [{ changes: [{ kind: 'delete', foreignChildren: [{ name: 'lodger' }] }] }]);
+  t.match((await sync.plan('all')).units, [
+    { changes: [{ kind: 'delete', foreignChildren: [{ name: 'lodger' }] }] },
+  ]);
 });
 
-await t.test('a unit that cannot be projected keeps its rows, even from its parent, and blocks no other', async (t) => {
-  const { sync, names, world } = await inSync(t);
-  world.port.vm1!.broken = true;
-  delete world.port.vm2;
-  delete world.network.net;
-  world.group.web!.rules = ['udp'];
-  t.same(outcomes(await sync.reconcile('all')), {
-    'port:vm1': 'blocked',
-    'network:net': 'blocked',
-    'port:vm2': 'applied',
-    'group:web': 'applied',
-  });
-  t.same(await names('Logical_Switch_Port'), ['vm1']);
-  t.same(await names('ACL'), ['ip', 'udp']);
-});
+await t.test(
+  'a unit that cannot be projected keeps its rows, even from its parent, and blocks no other',
+  async (t) => {
+    const { sync, names, world } = await inSync(t);
+    world.port.vm1!.broken = true;
+    delete world.port.vm2;
+    delete world.network.net;
+    world.group.web!.rules = ['udp'];
+    t.same(outcomes(await sync.reconcile('all')), {
+      'port:vm1': 'blocked',
+      'network:net': 'blocked',
+      'port:vm2': 'applied',
+      'group:web': 'applied',
+    });
+    t.same(await names('Logical_Switch_Port'), ['vm1']);
+    t.same(await names('ACL'), ['ip', 'udp']);
+  },
+);
 
-await t.test('a value that the server refuses fails its unit alone, and leaves its revision owed', async (t) => {
-  const { sync, names, world, owe } = await startToy(t, nb);
-  world.port.vm1!.tag = 5000;
-  owe('port:vm1', 1);
-  owe('port:vm2', 1);
-  t.match(outcomes(await sync.reconcile('all')), { 'port:vm1': 'failed', 'port:vm2': 'applied' });
-  t.same(await names('Logical_Switch_Port'), ['vm2']);
-  t.same(Object.keys(world.owed), ['port:vm1']);
-});
+await t.test(
+  'a value that the server refuses fails its unit alone, and leaves its revision owed',
+  async (t) => {
+    const { sync, names, world, owe } = await startToy(t, nb);
+    world.port.vm1!.tag = 5000;
+    owe('port:vm1', 1);
+    owe('port:vm2', 1);
+    t.match(outcomes(await sync.reconcile('all')), { 'port:vm1': 'failed', 'port:vm2': 'applied' });
+    t.same(await names('Logical_Switch_Port'), ['vm2']);
+    t.same(Object.keys(world.owed), ['port:vm1']);
+  },
+);
 
-await t.test('a scoped plan deletes nothing outside its units; reconcile takes in what they need and affect', async (t) => {
-  const { sync, names, named, world, owe } = await startToy(t, nb);
-  t.match((await sync.plan(['port:vm1'])).units, [{ blocked: /which is missing/ }]);
-  await sync.reconcile(['port:vm1']);
-  t.same(await names('Logical_Switch_Port'), ['vm1']);
-  t.same(await names('Logical_Switch'), ['net']);
+await t.test(
+  'a scoped plan deletes nothing outside its units; reconcile takes in what they need and affect',
+  async (t) => {
+    const { sync, names, named, world, owe } = await startToy(t, nb);
+    t.match((await sync.plan(['port:vm1'])).units, [{ blocked: /which is missing/ }]);
+    await sync.reconcile(['port:vm1']);
+    t.same(await names('Logical_Switch_Port'), ['vm1']);
+    t.same(await names('Logical_Switch'), ['net']);
 
-  delete world.network.net;
-  t.same(outcomes(await sync.apply(await sync.plan(['network:net']))), { 'network:net': 'blocked' });
+    delete world.network.net;
+    t.same(outcomes(await sync.apply(await sync.plan(['network:net']))), { 'network:net': 'blocked' });
 
-  world.network.net = { revision: 2 };
-  world.port.vm2!.broken = true;
-  owe('network:net', 2);
-  await sync.reconcile(['network:net']);
-  t.ok(world.owed['network:net'], 'owed while a unit that it affects is not right');
-  world.port.vm2!.broken = false;
-  await sync.reconcile(['network:net']);
-  t.same(world.owed, {});
-  t.equal((await named('Logical_Switch', 'net')).external_ids.rev, '2');
-  t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
-});
+    world.network.net = { revision: 2 };
+    world.port.vm2!.broken = true;
+    owe('network:net', 2);
+    await sync.reconcile(['network:net']);
+    t.ok(world.owed['network:net'], 'owed while a unit that it affects is not right');
+    world.port.vm2!.broken = false;
+    await sync.reconcile(['network:net']);
+    t.same(world.owed, {});
+    t.equal((await named('Logical_Switch', 'net')).external_ids.rev, '2');
+    t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
+  },
+);
 
 await t.test('calls that arrive together share one read of the source', async (t) => {
   const { sync, reads } = await inSync(t);
@@ -162,25 +208,32 @@ await t.test('a filter never lets through a port without its group, or half of a
   const { sync, names, world } = await inSync(t);
   world.port.vm3 = { network: 'net', groups: ['drop'] };
   world.group.drop!.rules = ['ip4'];
-  await sync.reconcile('all', { filter: ({ kind, table }) => kind !== 'link' && !(kind === 'insert' && table === 'ACL') });
+  await sync.reconcile('all', {
+    filter: ({ kind, table }) => kind !== 'link' && !(kind === 'insert' && table === 'ACL'),
+  });
   t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
   t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
 });
 
-await t.test('refuses a mass deletion before any write, unless tombstones or the caller allow it', async (t) => {
-  const { sync, world, owe, names } = await inSync(t);
-  const before = await nb.dump();
-  const units = ['network', 'group', 'port'].flatMap((kind) => Object.keys(world[kind]).map((id) => `${kind}:${id}` as const));
-  Object.assign(world, { network: { fresh: {} }, group: {}, port: {} });
-  await t.rejects(sync.reconcile('all'), MassDeletionError);
-  t.same(await nb.dump(), before);
+await t.test(
+  'refuses a mass deletion before any write, unless tombstones or the caller allow it',
+  async (t) => {
+    const { sync, world, owe, names } = await inSync(t);
+    const before = await nb.dump();
+    const units = ['network', 'group', 'port'].flatMap((kind) =>
+      Object.keys(world[kind]).map((id) => `${kind}:${id}` as const),
+    );
+    Object.assign(world, { network: { fresh: {} }, group: {}, port: {} });
+    await t.rejects(sync.reconcile('all'), MassDeletionError);
+    t.same(await nb.dump(), before);
 
-  for (const unit of units) owe(unit, 'deleted');
-  t.equal((await sync.plan('all')).unexplainedDeletions, 0);
-  world.owed = {};
-  await sync.reconcile('all', { allowMassDeletion: true });
-  t.same(await names('Logical_Switch'), ['fresh']);
-});
+    for (const unit of units) owe(unit, 'deleted');
+    t.equal((await sync.plan('all')).unexplainedDeletions, 0);
+    world.owed = {};
+    await sync.reconcile('all', { allowMassDeletion: true });
+    t.same(await names('Logical_Switch'), ['fresh']);
+  },
+);
 
 await t.test('a transaction under a lock that is not held writes nothing', async (t) => {
   const { sync, names } = await startToy(t, nb);
@@ -188,23 +241,26 @@ await t.test('a transaction under a lock that is not held writes nothing', async
   t.same(await names('Logical_Switch'), []);
 });
 
-await t.test('the revision loop settles what is owed, and backs off from a unit that keeps failing', async (t) => {
-  const { sync, world, owe, names, reads } = await inSync(t);
-  world.port.vm3 = { network: 'net', groups: ['drop'] };
-  world.port.vm2!.broken = true;
-  delete world.port.vm1;
-  owe('port:vm3', 1);
-  owe('port:vm2', 2);
-  owe('port:vm1', 'deleted');
-  let looks = 0;
-  const reconciler = { pending: () => (looks++, sync.pending()), reconcile: sync.reconcile.bind(sync) };
-  const stop = new AbortController();
-  reads.length = 0;
-  const running = runRevisionLoop({ reconciler, intervalMs: 20 }, stop.signal);
-  await waitFor('forty looks', () => looks >= 40);
-  stop.abort();
-  await running;
-  t.same(await names('Logical_Switch_Port'), ['vm2', 'vm3']);
-  t.same(Object.keys(world.owed), ['port:vm2']);
-  t.ok(reads.length < looks / 2, `${reads.length} reads in ${looks} looks`);
-});
+await t.test(
+  'the revision loop settles what is owed, and backs off from a unit that keeps failing',
+  async (t) => {
+    const { sync, world, owe, names, reads } = await inSync(t);
+    world.port.vm3 = { network: 'net', groups: ['drop'] };
+    world.port.vm2!.broken = true;
+    delete world.port.vm1;
+    owe('port:vm3', 1);
+    owe('port:vm2', 2);
+    owe('port:vm1', 'deleted');
+    let looks = 0;
+    const reconciler = { pending: () => (looks++, sync.pending()), reconcile: sync.reconcile.bind(sync) };
+    const stop = new AbortController();
+    reads.length = 0;
+    const running = runRevisionLoop({ reconciler, intervalMs: 20 }, stop.signal);
+    await waitFor('forty looks', () => looks >= 40);
+    stop.abort();
+    await running;
+    t.same(await names('Logical_Switch_Port'), ['vm2', 'vm3']);
+    t.same(Object.keys(world.owed), ['port:vm2']);
+    t.ok(reads.length < looks / 2, `${reads.length} reads in ${looks} looks`);
+  },
+);

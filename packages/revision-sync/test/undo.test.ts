@@ -17,26 +17,35 @@ async function inSync(t, options = {}) {
     return path;
   };
   const undo = async (path: string) =>
-    Object.fromEntries((await toy.sync.undo(await Journal.read(path))).map(({ unit, outcome }) => [unit, outcome]));
+    Object.fromEntries(
+      (await toy.sync.undo(await Journal.read(path))).map(({ unit, outcome }) => [unit, outcome]),
+    );
   return { ...toy, journalled, undo };
 }
 
-await t.test("restores deleted rows with their memberships, foreign children and others' columns", async (t) => {
-  const { world, named, journalled, undo } = await inSync(t);
-  const [net, vm1] = [await named('Logical_Switch', 'net'), await named('Logical_Switch_Port', 'vm1')];
-  await nb.update('Logical_Switch_Port', vm1._uuid, { up: true });
-  await nb.insert('Port_Group', { name: 'firewall', ports: wire.uuid(vm1._uuid) });
-  const acl = { match: 'theirs', action: 'drop', direction: 'to-lport' };
-  await nb.insert('ACL', acl, { table: 'Logical_Switch', uuid: net._uuid, column: 'acls' });
-  const before = await nb.dump();
+await t.test(
+  "restores deleted rows with their memberships, foreign children and others' columns",
+  async (t) => {
+    const { world, named, journalled, undo } = await inSync(t);
+    const [net, vm1] = [await named('Logical_Switch', 'net'), await named('Logical_Switch_Port', 'vm1')];
+    await nb.update('Logical_Switch_Port', vm1._uuid, { up: true });
+    await nb.insert('Port_Group', { name: 'firewall', ports: wire.uuid(vm1._uuid) });
+    const acl = { match: 'theirs', action: 'drop', direction: 'to-lport' };
+    await nb.insert('ACL', acl, { table: 'Logical_Switch', uuid: net._uuid, column: 'acls' });
+    const before = await nb.dump();
 
-  Object.assign(world, { network: {}, port: {} });
-  const path = await journalled();
-  t.same(await nb.rows('Logical_Switch_Port'), []);
-  await undo(path);
-  t.same(await nb.dump(), before);
-  t.same(new Set(Object.values(await undo(path))), new Set(['unchanged']), 'a second undo has nothing to do');
-});
+    Object.assign(world, { network: {}, port: {} });
+    const path = await journalled();
+    t.same(await nb.rows('Logical_Switch_Port'), []);
+    await undo(path);
+    t.same(await nb.dump(), before);
+    t.same(
+      new Set(Object.values(await undo(path))),
+      new Set(['unchanged']),
+      'a second undo has nothing to do',
+    );
+  },
+);
 
 const ids = (prefix: string, most: number) => Array.from({ length: most }, (_, index) => `${prefix}${index}`);
 const some = <Item>(names: string[], item: fc.Arbitrary<Item>) =>
@@ -52,7 +61,12 @@ const worlds = fc
       groups: fc.subarray(Object.keys(group)),
       addresses: fc.subarray(['a', 'b']),
     });
-    return some(ids('p', 5), port).map((ports): World => ({ network: { ...network, n: {} }, group, port: ports, owed: {} }));
+    return some(ids('p', 5), port).map((ports): World => ({
+      network: { ...network, n: {} },
+      group,
+      port: ports,
+      owed: {},
+    }));
   });
 
 for (const batchSize of [2, 500]) {
@@ -66,7 +80,8 @@ for (const batchSize of [2, 500]) {
       const path = await journalled();
       if ((await sync.plan('all')).units.length > 0) throw new Error('the repair left differences');
       const outcomes = await undo(path);
-      if (JSON.stringify(await nb.dump()) !== before) throw new Error(`not restored: ${JSON.stringify(outcomes)}`);
+      if (JSON.stringify(await nb.dump()) !== before)
+        throw new Error(`not restored: ${JSON.stringify(outcomes)}`);
     });
     await t.resolves(fc.assert(property, { seed: 20261225, numRuns: 60 }));
   });
@@ -80,22 +95,36 @@ await t.test('skips what has changed since, and what would be harmed by going on
   world.port.vm1!.addresses = ['changed'];
   const path = await journalled();
   for (const name of ['vm1', 'vm3']) {
-    await nb.setKey('Logical_Switch_Port', (await named('Logical_Switch_Port', name))._uuid, 'external_ids', 'rev', '2');
+    await nb.setKey(
+      'Logical_Switch_Port',
+      (await named('Logical_Switch_Port', name))._uuid,
+      'external_ids',
+      'rev',
+      '2',
+    );
   }
-  t.same(await undo(path), { 'port:vm3': 'skipped', 'port:vm1': 'skipped', 'group:fresh': 'skipped', 'network:other': 'restored' });
+  t.same(await undo(path), {
+    'port:vm3': 'skipped',
+    'port:vm1': 'skipped',
+    'group:fresh': 'skipped',
+    'network:other': 'restored',
+  });
   t.same(await names('Port_Group'), ['drop', 'fresh', 'web']);
 });
 
-await t.test('does not restore a port whose group has gone, nor a switch that has been made again', async (t) => {
-  const { world, names, journalled, undo } = await inSync(t);
-  delete world.port.vm1;
-  delete world.network.other;
-  const path = await journalled();
-  await nb.transact({ op: 'delete', table: 'Port_Group', where: [['name', '==', 'web']] });
-  await nb.insert('Logical_Switch', { name: 'other' });
-  t.same(await undo(path), { 'port:vm1': 'skipped', 'network:other': 'skipped' });
-  t.same(await names('Logical_Switch'), ['net', 'other']);
-});
+await t.test(
+  'does not restore a port whose group has gone, nor a switch that has been made again',
+  async (t) => {
+    const { world, names, journalled, undo } = await inSync(t);
+    delete world.port.vm1;
+    delete world.network.other;
+    const path = await journalled();
+    await nb.transact({ op: 'delete', table: 'Port_Group', where: [['name', '==', 'web']] });
+    await nb.insert('Logical_Switch', { name: 'other' });
+    t.same(await undo(path), { 'port:vm1': 'skipped', 'network:other': 'skipped' });
+    t.same(await names('Logical_Switch'), ['net', 'other']);
+  },
+);
 
 await t.test('a journal that is cut off undoes what it holds, and can be added to', async (t) => {
   const { world, named, journalled, undo } = await inSync(t, { batchSize: 1 });

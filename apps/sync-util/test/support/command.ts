@@ -3,7 +3,10 @@ import { bin, run, startCloud, type Cloud, type Overrides, type Sandbox } from '
 export const MODE = '--ovn-neutron_sync_mode';
 
 /** Where nothing configures resolvers, upstream used its API host's, and the recordings hold this one. */
-export const recordedSettings = { 'ovnkeeper.fallback_dns_servers': '192.0.2.153', 'ovnkeeper.grace_period': 0 };
+export const recordedSettings = {
+  'ovnkeeper.fallback_dns_servers': '192.0.2.153',
+  'ovnkeeper.grace_period': 0,
+};
 
 export function startRecorded(sandbox: Sandbox, name: string, overrides: Overrides = {}): Promise<Cloud> {
   return startCloud(sandbox, name, { ...recordedSettings, ...overrides });

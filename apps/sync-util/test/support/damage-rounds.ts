@@ -15,18 +15,25 @@ const REPLACES_ROW =
 /** Nothing is left to say that such a row was ours, so it stays beside its replacement. */
 function disowns({ kind, row }: Damage): boolean {
   const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
-  return (isMarkedByNameAlone && kind.endsWith('name is changed')) || /^DNS external_ids:ls_name is removed/.test(kind);
+  return (
+    (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
+    /^DNS external_ids:ls_name is removed/.test(kind)
+  );
 }
 
 export async function testDamage(t: Test, cloud: Cloud): Promise<void> {
   t.setTimeout(300_000);
   const { nb } = cloud;
   await using open = await openCloud(await loadSettings(cloud.configFiles));
-  await addOtherOwners(cloud);
+  const theirRows = await addOtherOwners(cloud);
 
-  const possible = async () => groupByKind((await possibleDamages(nb)).filter((damage) => !disowns(damage)));
+  const possible = async () =>
+    groupByKind(
+      (await possibleDamages(nb)).filter((damage) => !disowns(damage) && !theirRows.has(damage.row._uuid)),
+    );
   let draws = 0;
-  const draw = (damages: Damage[]) => fc.sample(fc.constantFrom(...damages), { seed: SEED + draws++, numRuns: 1 })[0]!;
+  const draw = (damages: Damage[]) =>
+    fc.sample(fc.constantFrom(...damages), { seed: SEED + draws++, numRuns: 1 })[0]!;
   const chosen = [...(await possible()).values()].map(draw);
   const inPlace = chosen.filter(({ kind }) => !REPLACES_ROW.test(kind));
   const replacing = chosen.filter(({ kind }) => REPLACES_ROW.test(kind));
@@ -36,8 +43,14 @@ export async function testDamage(t: Test, cloud: Cloud): Promise<void> {
     await nb.transact(...damages.map(({ operation }) => operation));
     const report = await applySync(open, await planSync(open, { mode: 'repair' }));
     const after = await northboundContent(nb);
-    const unfinished = report.northbound.filter(({ outcome }) => outcome !== 'applied').map(({ reason }) => reason);
-    t.same([...contentDifferences(before, after, ignored), ...unfinished], [], damages.map(({ kind }) => kind).join('; '));
+    const unfinished = report.northbound
+      .filter(({ outcome }) => outcome !== 'applied')
+      .map(({ reason }) => reason);
+    t.same(
+      [...contentDifferences(before, after, ignored), ...unfinished],
+      [],
+      damages.map(({ kind }) => kind).join('; '),
+    );
     before = after;
   }
 
@@ -48,11 +61,14 @@ export async function testDamage(t: Test, cloud: Cloud): Promise<void> {
   for (const round of rounds(replacing, ({ table }) => FAMILIES[table] ?? table)) {
     // Earlier rounds have replaced rows, so each kind is drawn again.
     const now = await possible();
-    await repairs(round.map(({ kind }) => draw(now.get(kind)!)), ofReplacedRows);
+    await repairs(
+      round.map(({ kind }) => draw(now.get(kind)!)),
+      ofReplacedRows,
+    );
   }
 
   const theirs = [...before.keys()].filter((place) => /^\w+\[theirs.*\]$/.test(place));
-  t.equal(theirs.length, 8, "other owners' rows are all still there");
+  t.equal(theirs.length, theirRows.size, "other owners' rows are all still there");
 }
 
 /** A parent and its child are not both robbed of their keys at once. */
@@ -82,22 +98,33 @@ function rounds(damages: Damage[], targetOf: (damage: Damage) => string): Damage
   return result;
 }
 
-async function addOtherOwners({ nb }: Cloud): Promise<void> {
+/** Adds a foreign key to every row, and some foreign rows, whose UUIDs it returns. */
+async function addOtherOwners({ nb }: Cloud): Promise<Set<string>> {
   const tables = Object.entries(await nb.dump()).filter(([, rows]) => rows[0]?.external_ids);
   const mutations = [['external_ids', 'insert', wire.map({ theirs: 'kept' })]];
   await nb.transact(...tables.map(([table]) => ({ op: 'mutate', table, where: [], mutations })));
 
-  const name = 'theirs';
-  const [theirSwitch, theirRouter, theirGroup] = [
-    await nb.insert('Logical_Switch', { name }),
-    await nb.insert('Logical_Router', { name }),
-    await nb.insert('Port_Group', { name }),
-  ];
-  await nb.insert('Address_Set', { name });
-  await nb.insert('Load_Balancer', { name });
-  await nb.insert('Logical_Switch_Port', { name }, { table: 'Logical_Switch', uuid: theirSwitch, column: 'ports' });
+  const theirs = new Set<string>();
+  const add = async (
+    table: string,
+    row: Record<string, unknown>,
+    parent?: [table: string, uuid: string, column: string],
+  ) => {
+    const uuid = await nb.insert(
+      table,
+      row,
+      parent && { table: parent[0], uuid: parent[1], column: parent[2] },
+    );
+    theirs.add(uuid);
+    return uuid;
+  };
+  const named = { name: 'theirs' };
   const snat = { type: 'snat', external_ip: '192.0.2.1', logical_ip: '10.0.0.0/8' };
-  await nb.insert('NAT', snat, { table: 'Logical_Router', uuid: theirRouter, column: 'nat' });
   const acl = { direction: 'to-lport', priority: 1002, match: 'ip', action: 'allow' };
-  await nb.insert('ACL', acl, { table: 'Port_Group', uuid: theirGroup, column: 'acls' });
+  await add('Address_Set', named);
+  await add('Load_Balancer', named);
+  await add('Logical_Switch_Port', named, ['Logical_Switch', await add('Logical_Switch', named), 'ports']);
+  await add('NAT', snat, ['Logical_Router', await add('Logical_Router', named), 'nat']);
+  await add('ACL', acl, ['Port_Group', await add('Port_Group', named), 'acls']);
+  return theirs;
 }

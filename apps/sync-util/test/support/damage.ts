@@ -7,25 +7,51 @@ const under = (column: string, keys: string) => keys.split(' ').map((key) => `${
 /** `column:*` stands for a map that is owned whole. */
 const OWNED: Record<string, string[]> = {
   NB_Global: [
-    ...under('options', 'ignore_lsp_down fdb_removal_limit mac_binding_removal_limit bfd-min-rx bfd-min-tx bfd-mult'),
+    ...under(
+      'options',
+      'ignore_lsp_down fdb_removal_limit mac_binding_removal_limit bfd-min-rx bfd-min-tx bfd-mult',
+    ),
     ...ids('fip-distributed'),
   ],
   Logical_Switch: [
     'name',
     ...ids('network_name mtu availability_zone_hints provnet-network-type provnet-physical-network'),
-    ...under('other_config', 'mcast_snoop mcast_flood_unregistered vlan-passthru fdb_age_threshold broadcast-arps-to-all-routers'),
+    ...under(
+      'other_config',
+      'mcast_snoop mcast_flood_unregistered vlan-passthru fdb_age_threshold broadcast-arps-to-all-routers',
+    ),
   ],
   Logical_Switch_Port: [
-    ...'name type addresses port_security enabled parent_name tag_request dhcpv4_options dhcpv6_options'.split(' '),
-    ...ids('port_name device_id project_id cidrs device_owner subnet_pool_addr_scope4 subnet_pool_addr_scope6'),
-    ...ids('network_name security_group_ids vnic_type port_capabilities mtu port_segment_id port_fip provnet-physical-network'),
-    ...under('options', 'requested-chassis activation-strategy virtual-ip virtual-parents qos_max_rate qos_burst qos_min_rate'),
-    ...under('options', 'router-port nat-addresses exclude-lb-vips-from-garp network_name mcast_flood mcast_flood_reports'),
+    ...'name type addresses port_security enabled parent_name tag_request dhcpv4_options dhcpv6_options'.split(
+      ' ',
+    ),
+    ...ids(
+      'port_name device_id project_id cidrs device_owner subnet_pool_addr_scope4 subnet_pool_addr_scope6',
+    ),
+    ...ids(
+      'network_name security_group_ids vnic_type port_capabilities mtu port_segment_id port_fip provnet-physical-network',
+    ),
+    ...under(
+      'options',
+      'requested-chassis activation-strategy virtual-ip virtual-parents qos_max_rate qos_burst qos_min_rate',
+    ),
+    ...under(
+      'options',
+      'router-port nat-addresses exclude-lb-vips-from-garp network_name mcast_flood mcast_flood_reports',
+    ),
     ...under('options', 'localnet_learn_fdb ethtype'),
   ],
   DHCP_Options: ['cidr', 'options:*', 'external_ids:subnet_id', 'external_ids:port_id', ...ids('network_id')],
   DNS: ['records:*', 'options:ovn-owned', 'external_ids:ls_name'],
-  QoS: ['priority', 'direction', 'match', 'bandwidth:rate', 'bandwidth:burst', 'action:dscp', ...ids('port_id fip_id router_id')],
+  QoS: [
+    'priority',
+    'direction',
+    'match',
+    'bandwidth:rate',
+    'bandwidth:burst',
+    'action:dscp',
+    ...ids('port_id fip_id router_id'),
+  ],
   Port_Group: ['name', ...ids('security_group_id network_id')],
   ACL: [
     ...'direction priority match action log name severity meter options:log-related'.split(' '),
@@ -46,7 +72,10 @@ const OWNED: Record<string, string[]> = {
     ...under('options', 'reside-on-redirect-chassis gateway_mtu redirect-type'),
     ...ids('subnet_ids network_name is_ext_gw router_name'),
   ],
-  Logical_Router_Static_Route: [...'ip_prefix nexthop output_port bfd'.split(' '), ...ids('is_static_route is_ext_gw subnet_id')],
+  Logical_Router_Static_Route: [
+    ...'ip_prefix nexthop output_port bfd'.split(' '),
+    ...ids('is_static_route is_ext_gw subnet_id'),
+  ],
   BFD: ['logical_port', 'dst_ip'],
   NAT: [
     ...'type logical_ip external_ip logical_port external_mac gateway_port options:stateless'.split(' '),
@@ -81,11 +110,21 @@ export async function possibleDamages(nb: OvsdbAccess): Promise<Damage[]> {
       const operations: [string, object][] = [
         ...fields.flatMap((field) => fieldDamages(schema.tables[table]!, row, field)),
         ...(MEMBER_COLUMNS[table] ?? []).flatMap((column) =>
-          row[column].map((member: string) => [`loses one of ${column}`, mutate([column, 'delete', wire.uuid(member)])]),
+          row[column].map((member: string) => [
+            `loses one of ${column}`,
+            mutate([column, 'delete', wire.uuid(member)]),
+          ]),
         ),
-        ...(schema.tables[table]?.isRoot && table !== 'NB_Global' ? [['is deleted', { op: 'delete' }] as [string, object]] : []),
+        ...(schema.tables[table]?.isRoot && table !== 'NB_Global'
+          ? [['is deleted', { op: 'delete' }] as [string, object]]
+          : []),
       ];
-      return operations.map(([what, operation]) => ({ kind: `${table} ${what}`, table, row, operation: { ...target, ...operation } }));
+      return operations.map(([what, operation]) => ({
+        kind: `${table} ${what}`,
+        table,
+        row,
+        operation: { ...target, ...operation },
+      }));
     }),
   );
 }
@@ -101,7 +140,8 @@ function fieldDamages(table: Schema['tables'][string], row: PlainRow, field: str
   if (key !== undefined) {
     const keys = key === '*' ? Object.keys(present).filter((each) => !RANDOM_KEYS.includes(each)) : [key];
     const without = (name: string) => [column, 'delete', wire.set(name)];
-    const put = (name: string, value: unknown) => mutate(without(name), [column, 'insert', wire.map({ [name]: value })]);
+    const put = (name: string, value: unknown) =>
+      mutate(without(name), [column, 'insert', wire.map({ [name]: value })]);
     const damages = keys
       .filter((name) => name in present)
       .flatMap((name): [string, object][] => [
@@ -112,16 +152,21 @@ function fieldDamages(table: Schema['tables'][string], row: PlainRow, field: str
   }
 
   const put = (value: unknown) => ({ op: 'update', row: { [column]: value } });
-  const base = typeof type === 'string' || typeof type.key === 'string' ? undefined : (type.key as { refTable?: string; enum?: unknown });
+  const base =
+    typeof type === 'string' || typeof type.key === 'string'
+      ? undefined
+      : (type.key as { refTable?: string; enum?: unknown });
   const isEmpty = present === undefined || present.length === 0;
   const canBeEmpty = typeof type === 'object' && type.min === 0;
-  const cleared: [string, object][] = canBeEmpty && !isEmpty ? [[`${field} is cleared`, put(wire.set())]] : [];
+  const cleared: [string, object][] =
+    canBeEmpty && !isEmpty ? [[`${field} is cleared`, put(wire.set())]] : [];
   if (base?.refTable) return cleared;
   if (base?.enum) {
     const choice = [base.enum].flat(2).find((each) => each !== 'set' && each !== present);
     return [...cleared, [`${field} is changed`, put(choice)]];
   }
-  if (Array.isArray(present)) return [...cleared, [`${field} gains a member`, mutate([column, 'insert', 'damaged'])]];
+  if (Array.isArray(present))
+    return [...cleared, [`${field} gains a member`, mutate([column, 'insert', 'damaged'])]];
   if (present !== undefined) return [...cleared, [`${field} is changed`, put(other(present))]];
   const atom = typeof type === 'string' ? type : typeof type.key === 'string' ? type.key : type.key.type;
   return [[`${field} is set`, put({ integer: 7, boolean: false }[atom] ?? 'damaged')]];

@@ -5,6 +5,8 @@ const HISTORY = [
   /^Logical_Switch\[.* (external_ids:neutron:provnet-.*|other_config:fdb_age_threshold)$/,
   /^HA_Chassis_Group.* external_ids:neutron:router_id$/,
   /^NAT.* external_mac$/,
+  // Two rules of the full clouds share this ACL, and either may be named.
+  /tcp.dst == 9100\] external_ids:neutron:security_group_rule_id$/,
 ];
 
 /** A gateway port's `requested-chassis`, and the MTU that a metadata port had when it was last written. */

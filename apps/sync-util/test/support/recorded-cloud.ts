@@ -18,11 +18,17 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
 
   await t.test('log finds only real drift and writes nothing, as a read-only user', async (t) => {
     await sql.query("CREATE USER auditor@'127.0.0.1'; GRANT SELECT ON neutron.* TO auditor@'127.0.0.1'");
-    await cloud.configure({ ...recordedSettings, 'database.connection': sql.url.replace(/\/\/.*@/, '//auditor@') });
+    await cloud.configure({
+      ...recordedSettings,
+      'database.connection': sql.url.replace(/\/\/.*@/, '//auditor@'),
+    });
     const state = async () => [await nb.dump(), await sb.dump(), await sql.checksums()];
     const before = await state();
     const report = await syncJson(cloud, '--detailed-exitcode');
-    t.same(report.changes.map((change) => `${change.table} ${change.field}`), drift);
+    t.same(
+      report.changes.map((change) => `${change.table} ${change.field}`),
+      drift,
+    );
     t.same(report.sql, []);
     t.equal(report.summary.problems, 0);
     t.equal(report.status, drift.length > 0 ? 3 : 0);
@@ -44,13 +50,18 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
   );
 
   for (const hasGlobalRow of [true, false]) {
-    await t.test(`one repair rebuilds an empty NB ${hasGlobalRow ? 'with' : 'without'} NB_Global`, async (t) => {
-      await nb.wipe();
-      if (hasGlobalRow) await nb.insert('NB_Global', {});
-      t.equal((await syncJson(cloud, MODE, 'repair')).status, 0);
-      t.same(contentDifferences(healthy, await northboundContent(nb), unknowable), []);
-      t.match(await syncJson(cloud, MODE, 'repair', '--detailed-exitcode'), { status: 0, summary: { differences: 0 } });
-    });
+    await t.test(
+      `one repair rebuilds an empty NB ${hasGlobalRow ? 'with' : 'without'} NB_Global`,
+      async (t) => {
+        await nb.wipe();
+        if (hasGlobalRow) await nb.insert('NB_Global', {});
+        t.equal((await syncJson(cloud, MODE, 'repair')).status, 0);
+        t.same(contentDifferences(healthy, await northboundContent(nb), unknowable), []);
+        t.match(await syncJson(cloud, MODE, 'repair', '--detailed-exitcode'), {
+          status: 0,
+          summary: { differences: 0 },
+        });
+      },
+    );
   }
 }
-

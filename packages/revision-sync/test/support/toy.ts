@@ -37,7 +37,13 @@ const marked = (kind: string) => (row: Marked) =>
 const keys = { external_ids: ['owner', 'mtu', 'rev'] };
 
 const tables: Model['tables'] = {
-  Logical_Switch: { key: (row: Marked) => row.name, unit: marked('network'), columns: ['name'], keys, lookup: ['name'] },
+  Logical_Switch: {
+    key: (row: Marked) => row.name,
+    unit: marked('network'),
+    columns: ['name'],
+    keys,
+    lookup: ['name'],
+  },
   DHCP_Options: {
     key: (row: Marked) => row.external_ids.owner,
     unit: marked('network'),
@@ -76,10 +82,14 @@ function project(world: World, unit: UnitKey): Desired {
 
   if (kind === 'network' && network) {
     const mtu = String(network.mtu ?? 1500);
-    const rows = [{ table: 'Logical_Switch', key: id, revision, values: { name: id, external_ids: { owner: id, mtu } } }];
+    const rows = [
+      { table: 'Logical_Switch', key: id, revision, values: { name: id, external_ids: { owner: id, mtu } } },
+    ];
     const dhcp = { table: 'DHCP_Options', key: id, values: { options: { mtu }, external_ids } };
     const related = () =>
-      Object.keys(world.port).flatMap((name) => (world.port[name]?.network === id ? [`port:${name}` as const] : []));
+      Object.keys(world.port).flatMap((name) =>
+        world.port[name]?.network === id ? [`port:${name}` as const] : [],
+      );
     return { ...common, rows: network.dhcp ? [...rows, dhcp] : rows, related };
   }
   if (kind === 'group' && group) {
@@ -90,7 +100,10 @@ function project(world: World, unit: UnitKey): Desired {
       doubtful: group.doubtful ?? false,
       values: { match, action: 'allow', direction: 'to-lport', external_ids },
     }));
-    return { ...common, rows: [{ table: 'Port_Group', key: id, revision, values: { name: id, external_ids } }, ...acls] };
+    return {
+      ...common,
+      rows: [{ table: 'Port_Group', key: id, revision, values: { name: id, external_ids } }, ...acls],
+    };
   }
   const { network: on = '', groups = [], addresses, tag } = port ?? {};
   const dhcp = world.network[on]?.dhcp ? ref('DHCP_Options', on) : undefined;
@@ -99,10 +112,21 @@ function project(world: World, unit: UnitKey): Desired {
     key: id,
     revision,
     parent: ref('Logical_Switch', on),
-    values: { name: id, addresses, tag_request: tag, dhcpv4_options: dhcp, external_ids, column_of_a_later_release: 1 },
+    values: {
+      name: id,
+      addresses,
+      tag_request: tag,
+      dhcpv4_options: dhcp,
+      external_ids,
+      column_of_a_later_release: 1,
+    },
     memberOf: groups.map((name) => ({ holder: ref('Port_Group', name), column: 'ports' })),
   };
-  return { ...common, rows: [row], needs: () => [`network:${on}`, ...groups.map((name) => `group:${name}` as const)] };
+  return {
+    ...common,
+    rows: [row],
+    needs: () => [`network:${on}`, ...groups.map((name) => `group:${name}` as const)],
+  };
 }
 
 export function smallWorld(): World {
@@ -163,8 +187,12 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
       for (const { type, id } of settled) delete world.owed[`${type}:${id}`];
     },
   };
-  const everything = Object.fromEntries([...client.schema.tables.keys()].map((table) => [table, true as const]));
-  const replica = await client.monitor(options.everyColumn ? everything : monitoredColumns(model, client.schema));
+  const everything = Object.fromEntries(
+    [...client.schema.tables.keys()].map((table) => [table, true as const]),
+  );
+  const replica = await client.monitor(
+    options.everyColumn ? everything : monitoredColumns(model, client.schema),
+  );
   const sync = new Reconciler({ client, replica, model, revisions, graceMs: 0, ...options });
 
   const owe = (unit: UnitKey, revision: Revision['revision']) => {
@@ -176,11 +204,13 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
     if (!row) throw new Error(`no ${table} is named ${name}`);
     return row;
   };
-  const names = async (table: string) => (await nb.rows(table)).map((row) => String(row.name ?? row.match)).sort();
+  const names = async (table: string) =>
+    (await nb.rows(table)).map((row) => String(row.name ?? row.match)).sort();
   const removeChild = async (table: string, name: string, column: string, uuid: string) =>
     nb.mutate(table, (await named(table, name))._uuid, [column, 'delete', ['uuid', uuid]]);
   return { sync, client, replica, world, hooks, reads, owe, named, names, removeChild };
 }
 
 export const outcomes = ({ units }) => Object.fromEntries(units.map(({ unit, outcome }) => [unit, outcome]));
-export const kinds = ({ units }) => units.flatMap(({ changes }) => changes.map(({ kind, key }) => `${kind} ${key}`));
+export const kinds = ({ units }) =>
+  units.flatMap(({ changes }) => changes.map(({ kind, key }) => `${kind} ${key}`));
