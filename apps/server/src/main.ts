@@ -1,6 +1,5 @@
 import { loadSettings, neutronOptions } from '@ovnkeeper/neutron';
-import { secretsIn } from '@ovnkeeper/oslo-config';
-import { addConfigFlags, createLogger, describeError, type Logger } from '@ovnkeeper/service';
+import { addConfigFlags, runDaemon } from '@ovnkeeper/service';
 import { Command } from 'commander';
 import { parseRoles } from './choose-roles.js';
 import { serve, type Flags } from './serve.js';
@@ -16,38 +15,12 @@ const program = new Command(NAME)
   )
   .option('--dry-run', 'log what would be done: write nothing, take no lock, join no ring, consume no queue');
 const configArgs = addConfigFlags(program, neutronOptions);
-await program.action(main).parseAsync();
-
-async function main(flags: Flags): Promise<never> {
-  let secrets: readonly string[] = [];
-  let fileLogger: Logger | undefined;
-  try {
-    const settings = await loadSettings({ args: configArgs(), env: process.env, defaults: 'server' });
-    secrets = secretsIn(neutronOptions, settings);
-    const logger = await createLogger(settings.DEFAULT, { name: NAME, secrets });
-    if (settings.DEFAULT.log_file || settings.DEFAULT.log_dir) fileLogger = logger;
-    await serve(settings, flags, logger, stopSignal(logger));
-  } catch (error) {
-    fileLogger?.error({ error }, 'cannot go on');
-    process.stderr.write(`${NAME}: ${describeError(error, secrets)}\n`);
-    process.exit(1);
-  }
-  // A database that hangs must not keep a stopped server alive.
-  process.exit(0);
-}
-
-function stopSignal(logger: Logger): AbortSignal {
-  const stop = new AbortController();
-  const onSignal = (signal: NodeJS.Signals): void => {
-    if (stop.signal.aborted) {
-      logger.warn({ signal }, 'told again to stop; ending at once');
-      process.exit(1);
-    }
-    logger.info({ signal }, 'stopping');
-    stop.abort();
-  };
-  process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
-  // Log rotation sends this to Neutron's services, and by default it would end the process.
-  process.on('SIGHUP', () => logger.info({}, 'ignoring SIGHUP: new settings need a restart'));
-  return stop.signal;
-}
+program.action((flags: Flags) =>
+  runDaemon(process, {
+    name: NAME,
+    options: neutronOptions,
+    load: () => loadSettings({ args: configArgs(), env: process.env, defaults: 'server' }),
+    run: (settings, logger, signal) => serve(settings, flags, logger, signal),
+  }),
+);
+await program.parseAsync();

@@ -1,0 +1,103 @@
+// How fast ovnkeeper-server follows OVN, and its memory. With NEUTRON_REFERENCE set, upstream's workers run too.
+import { CloudPorts, referenceCommand, Sandbox, startCloud, StubNova, waitFor } from '@ovnkeeper/testbed';
+import { readFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { referenceArena, startOvnkeeper, startUpstream, usage, type Arena } from './contenders.js';
+import { timePortStatus, untilQuiet, type Timings } from './port-status.js';
+
+const { values: flags } = parseArgs({
+  options: {
+    /** A recorded cloud whose VM ports are down. With neither cloud, 800 ports are added to a small one. */
+    cloud: { type: 'string' },
+    /** A recorded cloud on which to measure memory. */
+    'memory-cloud': { type: 'string' },
+    'no-upstream': { type: 'boolean', default: false },
+  },
+});
+const withUpstream = referenceCommand !== undefined && !flags['no-upstream'];
+
+console.log('| | ovnkeeper | Upstream | Ratio |\n|---|--:|--:|--:|');
+if (flags.cloud || !flags['memory-cloud']) await compareSpeed(flags.cloud && resolve(flags.cloud));
+if (flags['memory-cloud']) await compareMemory(resolve(flags['memory-cloud']));
+
+async function compareSpeed(folder: string | undefined): Promise<void> {
+  const ours = await inSandbox(async (sandbox) => {
+    const arena = await arenaFor(sandbox, folder);
+    return timePortStatus(arena, () => startOvnkeeper(sandbox, arena));
+  });
+  const theirs =
+    folder && withUpstream
+      ? await inSandbox(async (sandbox) => {
+          const cloud = await referenceArena(sandbox, folder);
+          return timePortStatus(cloud, () => startUpstream(cloud, []));
+        })
+      : undefined;
+  const rows: [string, keyof Timings][] = [
+    [`${ours.ports} ports up at once, until all are ACTIVE, ms`, 'burstMs'],
+    ['... CPU s, until OVN has their revisions', 'burstCpuSeconds'],
+    ['One port, ms (median of 9)', 'singleMs'],
+    ['From the start until every port has been seen, ms', 'startMs'],
+    ['... CPU s', 'startCpuSeconds'],
+  ];
+  for (const [title, figure] of rows) print(title, ours[figure], theirs?.[figure]);
+}
+
+async function compareMemory(folder: string): Promise<void> {
+  const ours = await inSandbox(async (sandbox) => {
+    const running = await startOvnkeeper(sandbox, await arenaFor(sandbox, folder));
+    await running.server.ready();
+    await untilQuiet(running, 3000);
+    const status = await readFile(`/proc/${running.server.process.pid}/status`, 'utf8');
+    return { settled: usage(running).megabytes, peak: Number(/VmHWM:\s+(\d+)/.exec(status)?.[1]) / 1024 };
+  });
+  const theirs = withUpstream ? await inSandbox((sandbox) => upstreamMemory(sandbox, folder)) : undefined;
+  print('Resident MB after the start-up work', ours.settled, theirs);
+  print('... at its peak', ours.peak, theirs);
+}
+
+/** Read as soon as both workers have their replicas. They only grow from there, so this flatters upstream. */
+async function upstreamMemory(sandbox: Sandbox, folder: string): Promise<number> {
+  const cloud = await referenceArena(sandbox, folder);
+  const running = await startUpstream(cloud, ['--maintenance']);
+  for (const [service, line] of Object.entries({
+    api: 'OVN reports status',
+    maintenance: 'Starting OVN-Northbound DB sync',
+  })) {
+    const log = join(cloud.logDirectory, `${service}.log`);
+    await waitFor(
+      `upstream's ${service} worker`,
+      async () => (await readFile(log, 'utf8')).includes(line),
+      600_000,
+    );
+  }
+  return usage(running).megabytes;
+}
+
+async function arenaFor(sandbox: Sandbox, folder: string | undefined): Promise<Arena> {
+  if (folder && referenceCommand) return referenceArena(sandbox, folder);
+  const cloud = await startCloud(sandbox, folder ?? 'basic', (await StubNova.start(sandbox)).overrides);
+  if (folder) return cloud;
+  const ports = new CloudPorts(cloud);
+  const [original] = await ports.where("p.device_owner = 'compute:nova'");
+  await ports.copy(original?.id ?? '', 800);
+  await cloud.sql.query(
+    "UPDATE ports SET device_owner = '' WHERE device_owner LIKE 'compute:%' AND name NOT LIKE 'copy%'",
+  );
+  return cloud;
+}
+
+async function inSandbox<Result>(use: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
+  const sandbox = new Sandbox();
+  try {
+    return await use(sandbox);
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+function print(title: string, ours: number, theirs: number | undefined): void {
+  const figure = (value: number): string => value.toFixed(value < 100 ? 1 : 0);
+  const compared = theirs === undefined ? ['', ''] : [figure(theirs), figure(theirs / ours)];
+  console.log(`| ${[title, figure(ours), ...compared].join(' | ')} |`);
+}

@@ -1,0 +1,126 @@
+import {
+  asCloud,
+  fixture,
+  Sandbox,
+  startReference,
+  startServer,
+  waitFor,
+  withoutReference,
+  type PlainRow,
+  type ReferenceCloud,
+} from '@ovnkeeper/testbed';
+import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import t from 'tap';
+import { steps } from './steps.js';
+
+/** Upstream gives no sign of being done, so a cloud counts as settled once it has been still for this long. */
+const STILL_MS = Number(process.env.STILL_MS ?? 3000);
+
+type Facts = Map<string, string>;
+
+/** One entry for each field that an event can touch. */
+async function factsOf(cloud: ReferenceCloud): Promise<Facts> {
+  const facts: Facts = new Map();
+  const add = (name: string, fields: object) => {
+    for (const [field, value] of Object.entries(fields)) {
+      if (value?.constructor === Object) add(`${name}.${field}`, value);
+      else if (field !== '_uuid') facts.set(`${name}.${field}`, String(value).split(/[ ,]/).sort().join(' '));
+    }
+  };
+  const addRows = async (table: string, key: (row: PlainRow) => string) => {
+    for (const row of await cloud.nb.rows(table)) add(`${table} ${key(row)}`, row);
+  };
+  for (const port of await cloud.ports.where('true')) add(`port ${port.name} ${port.id}`, port);
+  const trunks =
+    'SELECT t.id, status, revision_number FROM trunks t JOIN standardattributes s ON s.id = standard_attr_id';
+  for (const trunk of await cloud.sql.query(trunks)) add(`trunk ${String(trunk.id)}`, trunk);
+  const carried =
+    'SELECT CONCAT(resource_type, " ", resource_uuid) AS name, revision_number FROM ovn_revision_numbers';
+  for (const row of await cloud.sql.query(carried)) facts.set(String(row.name), String(row.revision_number));
+  await addRows('Logical_Switch_Port', (row) => row.name);
+  await addRows('Logical_Router_Port', (row) => row.name);
+  await addRows('NAT', (row) => `${row.external_ip} ${row.logical_ip}`);
+  facts.set('nb_cfg', String((await cloud.nb.rows('NB_Global'))[0]?.nb_cfg));
+  facts.set('learned MACs', String((await cloud.sb.rows('MAC_Binding')).length));
+  facts.set('Nova', String((await cloud.novaEvents()).length));
+  return facts;
+}
+
+async function whenStill(cloud: ReferenceCloud): Promise<Facts> {
+  let facts = await factsOf(cloud);
+  return waitFor(
+    'the cloud to be still',
+    async () => {
+      await delay(STILL_MS);
+      const earlier = facts;
+      facts = await factsOf(cloud);
+      return isDeepStrictEqual(earlier, facts) && facts;
+    },
+    300_000,
+  );
+}
+
+/** What each step changed, and what Nova was told. */
+async function play(cloud: ReferenceCloud): Promise<Map<string, string[]>> {
+  const outcomes = new Map<string, string[]>();
+  let before = await whenStill(cloud);
+  for (const [name, step] of Object.entries(steps)) {
+    await step(cloud);
+    const after = await whenStill(cloud);
+    const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
+      (key) => key !== 'Nova' && before.get(key) !== after.get(key),
+    );
+    // Upstream sends most events twice.
+    const told = (await cloud.novaEvents())
+      .slice(Number(before.get('Nova')))
+      .map((event) => `Nova: ${event.server_uuid} ${event.tag} ${event.name} ${event.status}`);
+    outcomes.set(name, [
+      ...changed.map((key) => `${key}: ${before.get(key)} -> ${after.get(key)}`).sort(),
+      ...new Set(told),
+    ]);
+    before = after;
+  }
+  return outcomes;
+}
+
+async function playWith(recording: string, server: 'upstream' | 'ovnkeeper'): Promise<Map<string, string[]>> {
+  const sandbox = new Sandbox();
+  try {
+    const options = {
+      load: fixture(`clouds/${recording}`),
+      switches: ['--no-api'],
+      overrides: { 'DEFAULT.send_events_interval': 1 },
+    };
+    const cloud = asCloud(sandbox, await startReference(sandbox, options));
+    if (server === 'ovnkeeper') {
+      await startServer(sandbox, cloud, ['--role', 'events']);
+    } else {
+      // Upstream replays every port at its start, and this one's new block shows when it is through.
+      await cloud.sql.query(
+        'DELETE k FROM provisioningblocks k JOIN ports USING (standard_attr_id) WHERE status = "DOWN"',
+      );
+      await cloud.run('up');
+      await waitFor(
+        'upstream to replay the ports',
+        async () => (await cloud.ports.get('bound-not-up')).blocks,
+        300_000,
+      );
+    }
+    return await play(cloud);
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+for (const recording of (process.env.CLOUDS ?? 'full,full-distributed').split(',')) {
+  await t.test(`each event has upstream's effects on ${recording}`, { skip: withoutReference }, async (t) => {
+    const [theirs, ours] = await Promise.all([
+      playWith(recording, 'upstream'),
+      playWith(recording, 'ovnkeeper'),
+    ]);
+    for (const [step, outcome] of theirs)
+      t.same(ours.get(step), outcome, `${step} (${outcome.length} effects)`);
+    t.ok([...theirs.values()].flat().length > 100, 'the steps had effects');
+  });
+}
