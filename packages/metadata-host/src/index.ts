@@ -1,1 +1,3 @@
-export {};
+export { MetadataAgent, type MetadataAgentOptions } from './agent.js';
+export { metadataAgentOptions } from './options.js';
+export { loadAgentSettings, type MetadataAgentSettings } from './settings.js';

@@ -1,0 +1,32 @@
+import { MetadataAgent, type MetadataAgentSettings } from '@ovnkeeper/metadata-host';
+import { notifySystemd, startListener, type Logger } from '@ovnkeeper/service';
+
+/** Runs the agent beside its health listener, and keeps systemd informed. */
+export async function serve(
+  settings: MetadataAgentSettings,
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const agent = new MetadataAgent({
+    settings,
+    logger,
+    searchPath: process.env.PATH,
+    onReady: () => {
+      logger.info({ socket: settings.DEFAULT.metadata_proxy_socket }, 'Ready');
+      void notifySystemd('ready', process.env, logger);
+    },
+  });
+  const listener = await startListener({
+    listen: settings.ovnkeeper.listen,
+    logger,
+    checks: () => agent.checks(),
+    metrics: () => agent.metrics(),
+  });
+  let notified: Promise<void> | undefined;
+  signal.addEventListener('abort', () => (notified = notifySystemd('stopping', process.env, logger)));
+  try {
+    await agent.run(signal);
+  } finally {
+    await Promise.all([notified, listener?.close()]);
+  }
+}

@@ -1,0 +1,138 @@
+import { resolve } from 'node:path';
+import { createMetadataProxy, indexInstances, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
+import { southbound as southboundDatabase, vswitch as vswitchDatabase } from '@ovnkeeper/ovn';
+import { connect, type ConnectOptions } from '@ovnkeeper/ovsdb';
+import type { Checks, Logger, Metric } from '@ovnkeeper/service';
+import { isRateLimited } from './haproxy-config.js';
+import { Haproxies } from './haproxy.js';
+import { Namespaces } from './namespaces.js';
+import { NetworkFollower, type LocalNetworks } from './network-follower.js';
+import { Programs } from './programs.js';
+import { Provisioner } from './provisioner.js';
+import { resolveProxyAccount, socketMode } from './proxy-account.js';
+import { Registration } from './registration.js';
+import {
+  flavourOf,
+  novaOptions,
+  southboundConnection,
+  vswitchConnection,
+  type Flavour,
+  type MetadataAgentSettings,
+} from './settings.js';
+import { monitorSouthbound } from './southbound.js';
+import { checksOf, metricsOf, RequestCounts, type Parts } from './status.js';
+import { TaskGroup } from './task-group.js';
+import { Vswitch } from './vswitch.js';
+
+export interface MetadataAgentOptions {
+  settings: MetadataAgentSettings;
+  logger: Logger;
+  /** Where `ip`, `haproxy` and `ethtool` are looked for before the usual `sbin` directories. */
+  searchPath?: string | undefined;
+  /** Called once, when the agent knows its instances and answers requests. */
+  onReady?: (() => void) | undefined;
+}
+
+/** Serves Nova's metadata to the instances of this hypervisor, in place of Neutron's agent. */
+export class MetadataAgent {
+  readonly #options: MetadataAgentOptions;
+  readonly #flavour: Flavour;
+  readonly #connections: { vswitch: ConnectOptions; southbound: ConnectOptions };
+  readonly #proxy: MetadataProxy;
+  readonly #requests = new RequestCounts();
+  readonly #parts: Parts = { listening: false };
+  #findInstances = indexInstances([]);
+
+  /** Throws for settings that cannot work. It touches nothing on the host. */
+  constructor(options: MetadataAgentOptions) {
+    const { settings, logger } = options;
+    this.#options = options;
+    this.#flavour = flavourOf(settings);
+    this.#connections = { vswitch: vswitchConnection(settings), southbound: southboundConnection(settings) };
+    this.#proxy = createMetadataProxy({
+      nova: novaOptions(settings),
+      findInstances: (caller) => this.#findInstances(caller),
+      onAnswer: (answer) => this.#requests.add(answer),
+      logger,
+    });
+    const limits = settings.metadata_rate_limiting;
+    if (limits.rate_limit_enabled && !isRateLimited(limits)) {
+      logger.warn({ ip_versions: limits.ip_versions }, 'Rate limiting is off: name exactly one IP version');
+    }
+  }
+
+  /** For each part, why it is not ready, or undefined. */
+  checks(): Checks {
+    return checksOf(this.#parts);
+  }
+
+  metrics(): Metric[] {
+    return metricsOf(this.#parts, this.#requests);
+  }
+
+  /** Works until `signal` aborts, and leaves the namespaces and haproxy running. An agent runs once. */
+  async run(signal: AbortSignal): Promise<void> {
+    try {
+      await this.#work(signal);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      this.#parts.listening = false;
+      await this.#proxy.close();
+    }
+  }
+
+  async #work(stopped: AbortSignal): Promise<void> {
+    const { settings, logger, searchPath, onReady } = this.#options;
+    const general = settings.DEFAULT;
+    const programs = new Programs(searchPath);
+    programs.check();
+    const account = await resolveProxyAccount(general, programs);
+    const haproxies = new Haproxies(settings, account, programs);
+    await haproxies.prepare();
+
+    const tasks = new TaskGroup(stopped);
+    const { signal } = tasks;
+    const patiently = { retry: true, signal, logger };
+    await using vswitchClient = await connect(vswitchDatabase, {
+      ...this.#connections.vswitch,
+      ...patiently,
+    });
+    const vswitch = (this.#parts.vswitch = await Vswitch.monitor(vswitchClient, signal));
+    await using client = await connect(southboundDatabase, { ...this.#connections.southbound, ...patiently });
+    const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
+
+    const namespaces = new Namespaces(programs);
+    const supervision = settings.agent;
+    const provisioner = new Provisioner({ namespaces, haproxies, vswitch, supervision, logger, signal });
+    const agentDownSeconds = general.agent_down_time;
+    const registration = new Registration({
+      southbound,
+      vswitch,
+      flavour: this.#flavour,
+      agentDownSeconds,
+      logger,
+    });
+    Object.assign(this.#parts, { provisioner, registration });
+
+    // An early listener would answer 404, which guests take as final; haproxy retries a closed socket.
+    // Holding the socket also shows that no other agent is at work, so the host is changed only after.
+    const publish = async (networks: LocalNetworks): Promise<void> => {
+      this.#findInstances = indexInstances([...networks.values()].flatMap(({ ports }) => ports));
+      if (!this.#parts.listening) {
+        const mode = socketMode(general.metadata_proxy_socket_mode, account);
+        await this.#proxy.listen(resolve(general.metadata_proxy_socket), {
+          mode,
+          backlog: general.metadata_backlog,
+        });
+        this.#parts.listening = true;
+        tasks.add(provisioner.run());
+        tasks.add(registration.run(signal));
+        onReady?.();
+      }
+      provisioner.setPlans([...networks.values()].flatMap(({ plan }) => plan ?? []));
+    };
+    tasks.add(new NetworkFollower({ southbound, vswitch, logger, publish }).run(signal));
+    await tasks.finished();
+  }
+}

@@ -1,0 +1,112 @@
+import type { sb, Southbound } from '@ovnkeeper/ovn';
+import type { Client, Condition, Monitored, Replica } from '@ovnkeeper/ovsdb';
+
+// No row is wanted until the chassis' name is known.
+const TABLES = {
+  SB_Global: ['nb_cfg'],
+  Chassis: { columns: ['name'], anyOf: [] },
+  Chassis_Private: { columns: ['name', 'external_ids'], anyOf: [] },
+  Datapath_Binding: { columns: ['external_ids'], anyOf: [] },
+  Port_Binding: {
+    columns: ['logical_port', 'type', 'datapath', 'chassis', 'additional_chassis', 'mac', 'external_ids'],
+    anyOf: [],
+  },
+} as const;
+
+type Tables = Monitored<Southbound, typeof TABLES>;
+type PortBinding = Tables['Port_Binding'];
+export type SouthboundReplica = Replica<Tables, Southbound>;
+
+export function monitorSouthbound(
+  client: Client<Southbound>,
+  signal: AbortSignal,
+): Promise<SouthboundReplica> {
+  return client.monitor(TABLES, { signal });
+}
+
+/** A logical switch that has a port on this chassis. */
+export interface LocalDatapath {
+  uuid: string;
+  /** Undefined until its Datapath_Binding has arrived. */
+  networkId: string | undefined;
+  bindings: PortBinding[];
+  metadataPort: PortBinding | undefined;
+}
+
+const INSTANCE_PORT_TYPES = ['', 'external', 'localport'];
+const METADATA_OWNER = 'network:distributed';
+
+/** `chassis` is the UUID of the Chassis row. A port is local on both ends of a live migration. */
+export function localDatapaths(replica: SouthboundReplica, chassis: string): LocalDatapath[] {
+  const byDatapath = new Map<string, PortBinding[]>();
+  for (const row of replica.rows('Port_Binding').toSorted((a, b) => (a._uuid < b._uuid ? -1 : 1))) {
+    if (row.datapath === undefined) continue;
+    const rows = byDatapath.get(row.datapath) ?? [];
+    rows.push(row);
+    byDatapath.set(row.datapath, rows);
+  }
+  const isLocal = (row: PortBinding): boolean =>
+    INSTANCE_PORT_TYPES.includes(row.type) &&
+    (row.chassis === chassis || row.additional_chassis.includes(chassis));
+
+  return [...byDatapath]
+    .map(([uuid, rows]) => ({
+      uuid,
+      networkId: replica.get('Datapath_Binding', uuid)?.external_ids.name?.replace(/^neutron-/, ''),
+      bindings: rows.filter(isLocal),
+      metadataPort: metadataPortAmong(rows),
+    }))
+    .filter(({ bindings }) => bindings.length > 0)
+    .sort((a, b) => (a.uuid < b.uuid ? -1 : 1));
+}
+
+function metadataPortAmong(rows: readonly PortBinding[]): PortBinding | undefined {
+  const candidates = rows.filter(
+    (row) => row.type === 'localport' && row.external_ids['neutron:device_owner'] === METADATA_OWNER,
+  );
+  // The health-check ports of older load balancers have the same type and owner.
+  return (
+    candidates.find((row) => row.external_ids['neutron:device_id']?.startsWith('ovnmeta')) ?? candidates[0]
+  );
+}
+
+export type Conditions = Parameters<SouthboundReplica['setConditions']>[0];
+
+/** The rows that this chassis needs. `searched` holds the datapaths whose metadata port was asked for in vain. */
+export function conditionsFor(
+  chassis: { name: string; uuid: string | undefined },
+  datapaths: readonly LocalDatapath[],
+  searched: ReadonlySet<string>,
+): Conditions {
+  const boundHere: Condition<sb.PortBinding>[] = chassis.uuid
+    ? [
+        ['chassis', '==', chassis.uuid],
+        ['additional_chassis', 'includes', [chassis.uuid]],
+      ]
+    : [];
+  return {
+    Chassis: [['name', '==', chassis.name]],
+    Chassis_Private: [['name', '==', chassis.name]],
+    Datapath_Binding: datapaths.map(({ uuid }) => ['_uuid', '==', uuid]),
+    Port_Binding: [
+      ...boundHere,
+      ...datapaths.map((each) => metadataPortCondition(each, searched.has(each.uuid))),
+    ],
+  };
+}
+
+/**
+ * A monitor's conditions are ORed, so "the localport of this datapath" cannot be asked for. The port is
+ * searched by Neutron's labels and, failing that, among all of the datapath's ports. Once found it is
+ * followed by name, which is the cheapest test for the server to run on each change in the cloud.
+ */
+function metadataPortCondition(datapath: LocalDatapath, searched: boolean): Condition<sb.PortBinding> {
+  if (datapath.metadataPort) return ['logical_port', '==', datapath.metadataPort.logical_port];
+  const network = datapath.bindings[0]?.external_ids['neutron:network_name'];
+  if (searched || network === undefined) return ['datapath', '==', datapath.uuid];
+  return [
+    'external_ids',
+    'includes',
+    { 'neutron:device_owner': METADATA_OWNER, 'neutron:network_name': network },
+  ];
+}
