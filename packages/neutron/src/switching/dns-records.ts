@@ -26,36 +26,35 @@ export async function loadDnsNames(
   return new Map((await rowsWhere(query, column, ids)).map((row) => [row.port_id, row]));
 }
 
-/** Names with their addresses, and reverse names with their full name. */
-export function dnsRecordsOf(
-  port: Port,
-  dns: DnsName,
-  network: Network,
-  settings: Settings,
-): Map<string, string> {
-  const records = new Map<string, string>();
-  const networkDomain = withoutFinalDots(network.dnsDomain);
-  for (const { address } of port.fixedIps) {
-    const { hostname, fullName } = namesOf(address, dns, withoutFinalDots(settings.DEFAULT.dns_domain));
-    for (const name of new Set([
-      hostname,
-      fullName,
-      networkDomain ? `${hostname}.${networkDomain}` : hostname,
-    ]))
-      records.set(name, records.has(name) ? `${records.get(name)} ${address}` : address);
-    records.set(reverseName(address), fullName);
-  }
-  return records;
+/** A name and its addresses, or a reverse name and the full name. */
+export type DnsRecord = [name: string, value: string];
+
+export function dnsRecordsOf(port: Port, dns: DnsName, network: Network, settings: Settings): DnsRecord[] {
+  const cloudDomain = withoutFinalDot(settings.DEFAULT.dns_domain);
+  const addresses = port.fixedIps.map(({ address }) => address);
+  if (addresses.length === 0) return [];
+  if (cloudDomain !== '' && cloudDomain !== 'openstacklocal')
+    return hostRecords(dns.name, dns.publishedDomain || cloudDomain, addresses, network);
+  // Under the default domain Neutron ignores the names that ports were given.
+  return addresses.flatMap((address) =>
+    hostRecords(`host-${address.replace(/[.:]/g, '-')}`, cloudDomain, [address], network),
+  );
 }
 
-function namesOf(address: string, dns: DnsName, cloudDomain: string): { hostname: string; fullName: string } {
-  // Under the default domain Neutron ignores the names that ports were given.
-  if (cloudDomain === '' || cloudDomain === 'openstacklocal') {
-    const hostname = `host-${address.replace(/[.:]/g, '-')}`;
-    return { hostname, fullName: withoutFinalDots(`${hostname}.${cloudDomain}`) };
-  }
-  const fullName = dns.name.endsWith('.') ? dns.name : `${dns.name}.${dns.publishedDomain || cloudDomain}`;
-  return { hostname: dns.name, fullName: withoutFinalDots(fullName) };
+function hostRecords(
+  hostname: string,
+  domain: string,
+  addresses: readonly string[],
+  network: Network,
+): DnsRecord[] {
+  const value = addresses.join(' ');
+  const fullName = withoutFinalDot(hostname.endsWith('.') ? hostname : `${hostname}.${domain}`);
+  const records: DnsRecord[] = [[hostname, value]];
+  if (fullName !== hostname) records.push([fullName, value]);
+  const nameOnNetwork = network.dnsDomain && `${hostname}.${withoutFinalDot(network.dnsDomain)}`;
+  if (nameOnNetwork && nameOnNetwork !== fullName) records.push([nameOnNetwork, value]);
+  for (const address of addresses) records.push([reverseName(address), fullName]);
+  return records;
 }
 
 export function reverseName(address: string): string {
@@ -64,6 +63,6 @@ export function reverseName(address: string): string {
   return `${digits.reverse().join('.')}.ip6.arpa`;
 }
 
-function withoutFinalDots(name: string): string {
-  return name.replace(/\.+$/, '');
+function withoutFinalDot(name: string): string {
+  return name.endsWith('.') ? name.slice(0, -1) : name;
 }

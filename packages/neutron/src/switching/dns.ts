@@ -5,7 +5,7 @@ import { groupBy, narrowed, type Selection } from '../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../model/area.js';
 import { deviceOwner, ovnName, sortedWords, unitKey } from '../model/names.js';
 import type { Network, Port } from '../model/records.js';
-import { dnsRecordsOf, loadDnsNames, type DnsName } from './dns-records.js';
+import { dnsRecordsOf, loadDnsNames, type DnsName, type DnsRecord } from './dns-records.js';
 import { loadNetworksOfSwitches, networkOfSwitch } from './network.js';
 import { loadBoundSegments } from './port-details.js';
 import { checkLayout, switchIdOf, switchIdsOf } from './switch-layout.js';
@@ -80,16 +80,24 @@ function leftBehind(key: string, { observed }: Facts): Desired {
 }
 
 function mergeRecords(ports: readonly NamedPort[], network: Network, facts: Facts): Record<string, unknown> {
-  const all = ports.flatMap(({ port, dns }) => [...dnsRecordsOf(port, dns, network, facts.settings)]);
-  const merged = [...groupBy(all, ([name]) => name)].map(([name, records]): [string, unknown] => {
-    const values = records.map(([, value]) => value);
-    if (values.length === 1) return [name, values[0]];
-    // Several ports may have one name, and any of them may hold the record.
-    const isOneOfThem = (present: unknown): boolean =>
-      typeof present === 'string' && values.map(sortedWords).includes(sortedWords(present));
-    return [name, keepIf(isOneOfThem, values[0])];
-  });
-  return Object.fromEntries(merged);
+  // The names are users' text, so the object must inherit none.
+  const records = Object.create(null) as Record<string, unknown>;
+  const rivals: DnsRecord[] = [];
+  for (const { port, dns } of ports) {
+    for (const record of dnsRecordsOf(port, dns, network, facts.settings)) {
+      if (records[record[0]] === undefined) records[record[0]] = record[1];
+      else rivals.push(record);
+    }
+  }
+  // Several ports may have one name, and any of them may hold the record.
+  for (const [name, others] of groupBy(rivals, ([rival]) => rival)) {
+    const values = new Set([String(records[name]), ...others.map(([, value]) => value)].map(sortedWords));
+    records[name] = keepIf(
+      (present) => typeof present === 'string' && values.has(sortedWords(present)),
+      records[name],
+    );
+  }
+  return records;
 }
 
 /** Neutron sets the option only on its second write to a row. A port that has come up has caused one. */

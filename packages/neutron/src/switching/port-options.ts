@@ -29,7 +29,6 @@ const localnetKeys = ['network_name', 'mcast_flood', 'mcast_flood_reports', 'loc
 export const ownedOptionKeys: readonly string[] = [...instanceKeys, ...routerKeys, ...localnetKeys];
 
 const UNTOUCHED = keep();
-const untouchedOnRouters = Object.fromEntries(instanceKeys.map((key) => [key, UNTOUCHED]));
 
 /** Multicast flooding is ours on localnet ports alone. Earlier releases set it on every port. */
 export function baseOptions(): Options {
@@ -37,14 +36,14 @@ export function baseOptions(): Options {
 }
 
 export function routerOptions(port: Port): Options {
-  const isGateway = port.deviceOwner === deviceOwner.routerGateway;
-  return {
-    ...baseOptions(),
-    ...untouchedOnRouters,
-    'router-port': routerPortName(port.id),
-    'nat-addresses': isGateway ? 'router' : undefined,
-    'exclude-lb-vips-from-garp': isGateway ? 'true' : undefined,
-  };
+  const options = baseOptions();
+  for (const key of instanceKeys) options[key] = UNTOUCHED;
+  options['router-port'] = routerPortName(port.id);
+  if (port.deviceOwner === deviceOwner.routerGateway) {
+    options['nat-addresses'] = 'router';
+    options['exclude-lb-vips-from-garp'] = 'true';
+  }
+  return options;
 }
 
 /** Where the port may be bound: on its host, and during a live migration on the target too. */

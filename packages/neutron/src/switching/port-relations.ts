@@ -108,7 +108,7 @@ function staleDnsUnits(portId: string, dns: DnsName | undefined, facts: PortFact
 
   const present = observed.find<nb.DNS>('DNS', ovnName(switchId))?.row.records;
   const isCurrent = dns
-    ? [...dnsRecordsOf(port, dns, network, settings)].every(
+    ? dnsRecordsOf(port, dns, network, settings).every(
         ([name, value]) => sortedWords(present?.[name] ?? '') === sortedWords(value),
       )
     : !present || port.fixedIps.every(({ address }) => present[reverseName(address)] === undefined);

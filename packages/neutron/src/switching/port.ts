@@ -58,6 +58,8 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       ? { addresses: [type === 'router' ? 'router' : 'unknown'], portSecurity: [] }
       : portAddresses(port, type, Boolean(dhcp4 ?? dhcp6), facts);
 
+  if (qos?.options) Object.assign(options, qos.options);
+
   const switchPort: DesiredRow = {
     table: 'Logical_Switch_Port',
     key: port.id,
@@ -77,11 +79,14 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       dhcpv4_options: dhcp4?.target,
       dhcpv6_options: dhcp6?.target,
       ha_chassis_group: facts.placements.groupOfSwitchPort(port.id),
-      options: Object.assign(options, qos?.options),
+      options,
       external_ids: externalIds(port, type, switchId, profile, facts),
     },
   };
-  return [dhcp4?.row, dhcp6?.row, switchPort, ...(qos?.rows ?? [])].filter((row) => row !== undefined);
+  const rows = [switchPort];
+  if (dhcp4?.row) rows.unshift(dhcp4.row);
+  if (dhcp6?.row) rows.unshift(dhcp6.row);
+  return qos ? rows.concat(qos.rows) : rows;
 }
 
 function typeAndOptions(

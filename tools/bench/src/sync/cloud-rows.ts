@@ -134,6 +134,13 @@ export class CloudRows {
         driver: 'ovn',
         segment_id: network.segmentId,
       });
+    const unpublished = {
+      current_dns_name: '',
+      current_dns_domain: '',
+      previous_dns_name: '',
+      previous_dns_domain: '',
+    };
+    if (name) this.#add('portdnses', { port_id, dns_name: name, ...unpublished });
     for (const security_group_id of groups)
       this.#add('securitygroupportbindings', { port_id, security_group_id });
     if (address) {
