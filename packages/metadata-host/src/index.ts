@@ -1,3 +1,3 @@
 export { MetadataAgent, type MetadataAgentOptions } from './agent.js';
 export { metadataAgentOptions } from './options.js';
-export { loadAgentSettings, type MetadataAgentSettings } from './settings.js';
+export { loadAgentConfig, type MetadataAgentSettings } from './settings.js';

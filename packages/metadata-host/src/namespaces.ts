@@ -38,6 +38,12 @@ export class Namespaces {
       .filter(isUsableId);
   }
 
+  /** The networks whose namespace or veth is gone. It runs no program, so it can be asked often. */
+  missingAmong(networkIds: readonly string[]): string[] {
+    const devices = new Set(readFileSync('/proc/net/dev', 'utf8').match(/[^\s:]+(?=:)/g));
+    return networkIds.filter((id) => !devices.has(vethNames(id).outer) || namespaceState(id) !== 'mounted');
+  }
+
   async inspect(networkId: string): Promise<Wiring> {
     const [inner, outer] = await Promise.all([this.#innerLink(networkId), this.#outerLink(networkId)]);
     const intact =

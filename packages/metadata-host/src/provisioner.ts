@@ -80,7 +80,7 @@ export class Provisioner {
       for await (const _ of every(Math.min(seconds || Infinity, CHECK_SECONDS) * 1000, undefined, {
         signal,
       })) {
-        if (seconds > 0) this.#checkProxies();
+        if (seconds > 0) this.#check();
       }
     } finally {
       clearInterval(sweeper);
@@ -88,8 +88,12 @@ export class Provisioner {
     }
   }
 
-  #checkProxies(): void {
-    const { haproxies, supervision, logger } = this.#options;
+  #check(): void {
+    const { namespaces, haproxies, supervision, logger } = this.#options;
+    for (const id of namespaces.missingAmong(this.#settled().map(({ id }) => id))) {
+      logger.warn({ network: id }, 'A namespace or veth has gone');
+      this.#queue.add(id);
+    }
     for (const { id } of this.#settled().filter(({ id }) => !haproxies.isRunning(id))) {
       if (supervision.check_child_processes_action === 'exit') {
         throw new Error(`the haproxy of network ${id} has died, and check_child_processes_action is exit`);

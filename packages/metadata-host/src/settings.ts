@@ -1,19 +1,19 @@
 import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import type { NovaOptions } from '@ovnkeeper/metadata-proxy';
-import { ConfigError, loadConfig, type Environment, type Values } from '@ovnkeeper/oslo-config';
+import { ConfigError, loadConfig, type Config, type Environment, type Values } from '@ovnkeeper/oslo-config';
 import type { ConnectOptions, TlsOptions } from '@ovnkeeper/ovsdb';
 import { metadataAgentOptions } from './options.js';
 
 export type MetadataAgentSettings = Values<typeof metadataAgentOptions>;
 
-/** Reads the agent's settings. Without `--config-file`, it looks where Neutron's metadata agent does. */
-export async function loadAgentSettings(source: {
+/** Without `--config-file` among `args`, it looks where Neutron's metadata agent does. */
+export function loadAgentConfig(source: {
   args: readonly string[];
   env?: Environment;
-}): Promise<MetadataAgentSettings> {
+}): Promise<Config<typeof metadataAgentOptions>> {
   const search = { project: 'neutron', program: 'neutron-ovn-metadata-agent' };
-  return (await loadConfig({ ...source, options: metadataAgentOptions, search })).values();
+  return loadConfig({ ...source, options: metadataAgentOptions, search });
 }
 
 /** Which of Neutron's two agents this one stands in for. */

@@ -49,6 +49,8 @@ export function assertIsolated(): void {
 export function isolate(): string | false {
   if (isIsolated()) return false;
   const env = {
+    // tap allows a file that is run by hand only 30 seconds.
+    TAP_TIMEOUT: '600',
     ...process.env,
     PATH: `${process.env.PATH}:/usr/sbin:/sbin`,
     [MACHINE_NAMESPACE]: ownNetworkNamespace(),
