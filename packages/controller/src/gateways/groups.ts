@@ -6,7 +6,8 @@ import { EVERYTHING, placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
 const REGISTRATION_MS = 10_000;
-const CONFLICT_PAUSE_MS = 200;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 30_000;
 
 /** Keeps the HA chassis groups of routers, networks and external ports, and the fields that follow them. */
 export function groupController(): Controller {
@@ -15,6 +16,7 @@ export function groupController(): Controller {
   let scheduledFor: string | undefined;
   let wasEmpty = false;
   let holdUntil = 0;
+  let conflictsInARow = 0;
   let groupsChanged = 0;
 
   /** In a rebuilt southbound database, the first chassis to register must not be given every router. */
@@ -57,7 +59,11 @@ export function groupController(): Controller {
       const report = await (reschedules ? keeper.reschedule() : keeper.mend(scope));
       groupsChanged += logResults(report, turn);
 
-      if (report.units.some(({ outcome }) => outcome === 'conflict')) return { againInMs: CONFLICT_PAUSE_MS };
+      // Losing a race to a Python worker is no failure.
+      if (report.units.some(({ outcome }) => outcome === 'conflict')) {
+        return { againInMs: Math.min(FIRST_PAUSE_MS * 2 ** conflictsInARow++, LONGEST_PAUSE_MS) };
+      }
+      conflictsInARow = 0;
       const failure = report.units.find(({ outcome }) => outcome !== 'applied');
       if (failure) throw new Error(`cannot write the group of ${failure.unit}: ${failure.reason}`);
       if (reschedules) scheduledFor = facts;
