@@ -37,7 +37,9 @@ export class GatewayProbe {
     const rowsOf = (...names: string[]): PlainRow[] => names.flatMap((name) => tables[name] ?? []);
     const members = new Map(rowsOf('HA_Chassis').map((row) => [row._uuid, row]));
     const labels = new Map(rowsOf('Logical_Router', 'Logical_Switch').map((row) => [row.name, labelOf(row)]));
-    const ports = rowsOf('Logical_Router_Port', 'Logical_Switch_Port').filter((port) => port.ha_chassis_group);
+    const ports = rowsOf('Logical_Router_Port', 'Logical_Switch_Port').filter(
+      (port) => port.ha_chassis_group,
+    );
     const groups: Record<string, SeenGroup> = {};
     for (const group of rowsOf('HA_Chassis_Group')) {
       const rows = (group.ha_chassis as string[]).flatMap((uuid) => members.get(uuid) ?? []);
@@ -47,7 +49,10 @@ export class GatewayProbe {
         ids: group.external_ids,
         hosts: rows.map((row) => this.#hostnames.get(row.chassis_name) ?? String(row.chassis_name)),
         priorities: rows.map((row) => Number(row.priority)),
-        ports: ports.filter((port) => port.ha_chassis_group === group._uuid).map((port) => String(port.name)).sort(),
+        ports: ports
+          .filter((port) => port.ha_chassis_group === group._uuid)
+          .map((port) => String(port.name))
+          .sort(),
       };
     }
     return groups;
@@ -58,7 +63,10 @@ export class GatewayProbe {
   }
 
   async router(label: string): Promise<PlainRow> {
-    return (await this.#nb.rows('Logical_Router')).find((row) => labelOf(row) === label) ?? missing(`router ${label}`);
+    return (
+      (await this.#nb.rows('Logical_Router')).find((row) => labelOf(row) === label) ??
+      missing(`router ${label}`)
+    );
   }
 
   /** The host that a router is pinned to. */
@@ -71,7 +79,11 @@ export class GatewayProbe {
   /** Replaces a group's members. Keys are host names, or names of chassis that do not exist. */
   async setMembers(label: string, priorities: Record<string, number>): Promise<void> {
     const { uuid } = await this.group(label);
-    await this.#replaceMembers('HA_Chassis', priorities, { table: 'HA_Chassis_Group', uuid, column: 'ha_chassis' });
+    await this.#replaceMembers('HA_Chassis', priorities, {
+      table: 'HA_Chassis_Group',
+      uuid,
+      column: 'ha_chassis',
+    });
   }
 
   /** Turns a router's group into the Gateway_Chassis rows that Neutron wrote before it used groups. */
@@ -80,7 +92,11 @@ export class GatewayProbe {
     for (const name of group.ports) {
       const [{ _uuid: uuid } = missing(name)] = await this.#nb.rows('Logical_Router_Port', { name });
       await this.#nb.update('Logical_Router_Port', uuid, { ha_chassis_group: wire.set() });
-      await this.#replaceMembers('Gateway_Chassis', priorities, { table: 'Logical_Router_Port', uuid, column: 'gateway_chassis' });
+      await this.#replaceMembers('Gateway_Chassis', priorities, {
+        table: 'Logical_Router_Port',
+        uuid,
+        column: 'gateway_chassis',
+      });
     }
     await this.#nb.transact({ op: 'delete', table: 'HA_Chassis_Group', where: wire.whereUuid(group.uuid) });
   }
@@ -93,10 +109,16 @@ export class GatewayProbe {
   /** Registers a chassis as ovn-controller would. One that was removed comes back under its old name. */
   async addChassis(hostname: string, setup: ChassisSetup = {}): Promise<void> {
     const name = this.#chassisName(hostname);
-    const encap = { type: 'geneve', ip: `192.0.2.${100 + this.#hostnames.size}`, chassis_name: name };
-    const taken = new Set((await this.#sb.rows('Encap')).map((row) => row.ip));
-    for (let host = 1; taken.has(encap.ip); host++) encap.ip = `203.0.113.${host}`;
-    const row = { name, hostname, encaps: ['named-uuid', 'encap'], other_config: wire.map(otherConfig(setup)) };
+    const taken = new Set((await this.#sb.rows('Encap')).map((row) => String(row.ip)));
+    let host = 1;
+    while (taken.has(`192.0.2.${host}`)) host++;
+    const encap = { type: 'geneve', ip: `192.0.2.${host}`, chassis_name: name };
+    const row = {
+      name,
+      hostname,
+      encaps: ['named-uuid', 'encap'],
+      other_config: wire.map(otherConfig(setup)),
+    };
     await this.#sb.transact(
       { op: 'insert', table: 'Encap', row: encap, 'uuid-name': 'encap' },
       { op: 'insert', table: 'Chassis', row, 'uuid-name': 'chassis' },
@@ -105,22 +127,32 @@ export class GatewayProbe {
   }
 
   async changeChassis(hostname: string, setup: ChassisSetup): Promise<void> {
-    await this.#sb.update('Chassis', (await this.chassis(hostname))._uuid, { other_config: wire.map(otherConfig(setup)) });
+    await this.#sb.update('Chassis', (await this.chassis(hostname))._uuid, {
+      other_config: wire.map(otherConfig(setup)),
+    });
   }
 
   /** As a clean exit of ovn-controller does. Without host names, every chassis goes. */
   async removeChassis(...hostnames: string[]): Promise<void> {
     await this.#learnChassis();
-    const wheres = hostnames.length === 0 ? [[]] : hostnames.map((host) => [['name', '==', this.#chassisName(host)]]);
+    const wheres =
+      hostnames.length === 0 ? [[]] : hostnames.map((host) => [['name', '==', this.#chassisName(host)]]);
     await this.#sb.transact(
-      ...wheres.flatMap((where) => ['Chassis_Private', 'Chassis'].map((table) => ({ op: 'delete', table, where }))),
+      ...wheres.flatMap((where) =>
+        ['Chassis_Private', 'Chassis'].map((table) => ({ op: 'delete', table, where })),
+      ),
     );
   }
 
   /** Claims a port binding, as the host's ovn-controller would. */
   async claim(logicalPort: string, hostname: string): Promise<void> {
     const row = { chassis: wire.uuid((await this.chassis(hostname))._uuid) };
-    await this.#sb.transact({ op: 'update', table: 'Port_Binding', where: [['logical_port', '==', logicalPort]], row });
+    await this.#sb.transact({
+      op: 'update',
+      table: 'Port_Binding',
+      where: [['logical_port', '==', logicalPort]],
+      row,
+    });
   }
 
   async #replaceMembers(
@@ -140,7 +172,12 @@ export class GatewayProbe {
     }));
     const members = wire.set(...inserts.map((insert) => ['named-uuid', insert['uuid-name']]));
     const where = wire.whereUuid(holder.uuid);
-    await this.#nb.transact(...inserts, { op: 'update', table: holder.table, where, row: { [holder.column]: members } });
+    await this.#nb.transact(...inserts, {
+      op: 'update',
+      table: holder.table,
+      where,
+      row: { [holder.column]: members },
+    });
   }
 
   #chassisName(hostname: string): string {
@@ -157,7 +194,10 @@ function labelOf(row: PlainRow): string | undefined {
   return ids['neutron:router_name'] ?? ids['neutron:network_name'];
 }
 
-function otherConfig({ options = 'enable-chassis-as-gw', physnets = ['physnet1'] }: ChassisSetup): Record<string, string> {
+function otherConfig({
+  options = 'enable-chassis-as-gw',
+  physnets = ['physnet1'],
+}: ChassisSetup): Record<string, string> {
   return {
     'datapath-type': 'system',
     'ovn-cms-options': options,

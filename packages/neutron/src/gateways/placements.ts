@@ -1,7 +1,8 @@
 import { keep, ref, type Choice, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
+import { ovnName, routerPortName, splitUnitKey, unitKey } from '../model/names.js';
+import { hasServicePlugin } from '../settings/plugins.js';
 import {
   GROUP,
   groupNameOf,
@@ -140,5 +141,10 @@ export async function loadPlacements(
   facts: Pick<Situation, 'settings' | 'chassis' | 'observed'>,
 ): Promise<Placements> {
   const situation: Situation = { ...facts, policy: { revise: 'unhosted' }, covers: coverage(scope) };
-  return new Placements(await loadScope(sql, scope, facts), situation);
+  const topology = await loadScope(sql, scope, facts);
+  // Without OVN's router plugin no router is created, but one that exists is kept right.
+  const routers = hasServicePlugin(facts.settings, 'ovn-router')
+    ? topology.routers
+    : topology.routers.filter(({ id }) => facts.observed.find('Logical_Router', ovnName(id)));
+  return new Placements({ ...topology, routers }, situation);
 }

@@ -1,10 +1,10 @@
 // What SQL says about who needs a group of chassis.
-import { narrowed, rowsWhere, type Selection } from '../db/bulk.js';
+import { rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { parseZoneHints } from '../model/load-networks.js';
 import { deviceOwner } from '../model/names.js';
-import { hasServicePlugin } from '../settings/plugins.js';
 import type { Settings } from '../settings/settings.js';
+import { isExternal, parseBindingProfile } from '../switching/binding-profile.js';
 
 export interface Router {
   id: string;
@@ -42,10 +42,10 @@ export type Selections = Readonly<Record<'router' | 'network' | 'port', Selectio
 /** The selected resources, with the networks of those ports and the routers of those networks. */
 export async function loadTopology(sql: Database, settings: Settings, ids: Selections): Promise<Topology> {
   const externalPorts = await loadExternalPorts(sql, ids);
-  const networkIds = narrowed(ids.network, () => [
-    ...ids.network,
-    ...externalPorts.map((port) => port.networkId),
-  ]);
+  const networkIds = widened(
+    ids.network,
+    externalPorts.map((port) => port.networkId),
+  );
   const networks = await loadNetworks(sql, settings, networkIds);
   const attached =
     networkIds === 'all'
@@ -55,8 +55,15 @@ export async function loadTopology(sql: Database, settings: Settings, ids: Selec
           'network_id',
           networkIds,
         );
-  const routerIds = narrowed(ids.router, () => [...ids.router, ...attached.map((port) => port.router_id)]);
+  const routerIds = widened(
+    ids.router,
+    attached.map((port) => port.router_id),
+  );
   return { routers: await loadRouters(sql, settings, routerIds, networks), networks, externalPorts };
+}
+
+function widened(selection: Selection, more: readonly string[]): Selection {
+  return selection === 'all' ? selection : [...selection, ...more];
 }
 
 function zoneHintsOf(stored: string | null, settings: Settings): readonly string[] {
@@ -90,7 +97,6 @@ async function loadRouters(
     routers.set(id, { id, name: name ?? '', zoneHints, gateways: [], interfaces: [] });
     mainPorts.add(gw_port_id);
   }
-  if (!hasServicePlugin(settings, 'ovn-router')) return [...routers.values()];
 
   const ports = await rowsWhere(routerPorts(sql).orderBy('port_id'), 'router_id', ids);
   const gatewayPorts = ports.filter((port) => port.device_owner === deviceOwner.routerGateway);
@@ -141,17 +147,21 @@ async function loadExternalPorts(sql: Database, ids: Selections): Promise<Extern
   const query = sql
     .selectFrom('ml2_port_bindings as binding')
     .innerJoin('ports', 'ports.id', 'binding.port_id')
-    .select(['ports.id', 'name', 'network_id as networkId', 'host', 'vnic_type', 'profile'])
+    .select(['ports.id', 'name', 'network_id as networkId', 'host'])
+    .select(['vnic_type as vnicType', 'profile as bindingProfile'])
     .where('binding.status', '=', 'ACTIVE')
     .where('vnic_type', '!=', 'normal');
   const rows = await rowsWhere(query, 'ports.id', ids.port);
   const onNetworks = ids.port === 'all' ? [] : await rowsWhere(query, 'network_id', ids.network);
-  const external = [...rows, ...onNetworks].filter((row) => isExternal(row.vnic_type, row.profile));
+  const external = [...rows, ...onNetworks].filter(isExternalBinding);
   return [...new Map(external.map((row) => [row.id, { ...row, name: row.name ?? '' }])).values()];
 }
 
-function isExternal(vnicType: string, profile: string): boolean {
-  return (
-    ['direct', 'direct-physical', 'macvtap', 'baremetal'].includes(vnicType) && !/"switchdev"/.test(profile)
-  );
+function isExternalBinding(port: { vnicType: string; bindingProfile: string }): boolean {
+  try {
+    return isExternal(port, parseBindingProfile(port));
+  } catch {
+    // The port's own projection reports its profile, and keeps its rows.
+    return false;
+  }
 }
