@@ -63,7 +63,7 @@ function holderOf(context: Context, portId: string): string {
   return (uuid && context.sb.get('Chassis', uuid)?.hostname) ?? '';
 }
 
-function withParentHost(port: PortState, host: string): PortEdit | undefined {
+export function withParentHost(port: PortState, host: string): PortEdit | undefined {
   // A real binding is a server's, and must never be replaced.
   if (!port.binding || isBound(port) || (port.binding.vif_details.parent_hostname ?? '') === host)
     return undefined;
