@@ -19,6 +19,6 @@ await t.test("the README's example describes the chassis of a recorded cloud", a
   const example = await readmeExample(sandbox, 'ovn', { 'unix:/run/ovn/ovnsb_db.sock': server.remote });
   const lines = (await output(process.execPath, [example])).trim().split('\n');
   const hosts = (await server.rows('Chassis')).map((row) => row.hostname as string);
-  t.same(lines.map((line) => line.split(' ')[0]).sort(), hosts.sort());
+  t.same(lines.map((line) => line.replace(/ .*/, '')).sort(), hosts.sort());
   t.ok(lines.some((line) => line.includes('gateway')));
 });

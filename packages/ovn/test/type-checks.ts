@@ -12,7 +12,7 @@ export async function monitorsNarrowTheirRows(client: Client<Northbound>) {
   const up: boolean | undefined = replica.get('Logical_Switch_Port', '')?.up;
   const match: string | undefined = replica.rows('ACL')[0]?.match;
   // @ts-expect-error the column is not monitored
-  void replica.rows('Logical_Switch_Port')[0]?.addresses;
+  replica.rows('Logical_Switch_Port').map((row) => row.addresses);
   // @ts-expect-error the table is not monitored
   replica.rows('NAT');
   // @ts-expect-error there is no such column

@@ -187,7 +187,9 @@ class LiveClient {
         if ('reply' in outcome) return checkResults(operations, outcome.reply);
         if (outcome.error instanceof RefusedError) throw classify(outcome.error);
         if (writes) throw outcomeUnknown(outcome.error);
-        // Reading again does no harm. If the signal has aborted, the next round says so.
+        // Reading again does no harm, but a reply that could not be taken would only come again.
+        if (!(outcome.error instanceof ConnectionError) || outcome.error.reason === 'protocol')
+          throw outcome.error;
       }
     });
   }

@@ -42,7 +42,7 @@ await t.test('bad input gets one clear line', async (t) => {
   const cases: [string[], number, RegExp][] = [
     [[], 2, /give a schema file/],
     [['--colour'], 2, /--colour/],
-    [[notJson, '--name', 'class'], 2, /--name/],
+    [[await schemaFile(sandbox), '--name', 'class'], 2, /--name/],
     [[notJson], 1, /not.json: .*JSON/],
     [[await schemaFile(sandbox, { 'a b': { columns: {} } })], 1, /"a b" is not a valid name/],
     [

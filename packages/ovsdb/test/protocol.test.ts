@@ -264,3 +264,22 @@ await t.test('an answer that leaves the outcome open is not reported as a failur
     await t.rejects(tx.commit(), { name: 'OutcomeUnknownError' });
   }
 });
+
+await t.test('a read whose reply is past the size limit fails, and is not asked again', async (t) => {
+  const server = await fakeServer(sandbox, {
+    transact: (request, peer) => peer.reply(request, [{ rows: ['x'.repeat(200_000)] }]),
+  });
+  const client = await open(t, server.remote, { maxValueBytes: 100_000 });
+  await t.rejects(client.select('Parent', []), { name: 'ConnectionError', reason: 'protocol' });
+});
+
+await t.test('a first connection waits out an election, but not for ever', async (t) => {
+  let refusals = 3;
+  const server = await fakeServer(sandbox, {
+    status: (request, peer) => peer.reply(request, memberStatus({ leader: refusals-- <= 0 })),
+  });
+  t.ok((await open(t, server.remote)).connected);
+  t.equal(server.peers.length, 4);
+  refusals = Infinity;
+  await t.rejects(open(t, server.remote, { connectTimeoutMs: 300 }), /not the leader|no answer within/);
+});

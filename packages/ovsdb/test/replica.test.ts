@@ -53,10 +53,7 @@ await t.test('any text is a map key, and none is there by inheritance', async (t
   const tags = () => replica.rows('Parent')[0]?.tags as MapOf;
   t.same([tags()['constructor'], tags()['__proto__'], 'toString' in tags()], [undefined, undefined, false]);
   await write(client, (tx) => tx.setKeys('Parent', [], 'tags', { ['__proto__']: 'a', '': 'b' }));
-  t.same(Object.entries(tags()).sort(), [
-    ['', 'b'],
-    ['__proto__', 'a'],
-  ]);
+  t.same([Object.keys(tags()).sort(), tags()['__proto__'], tags()['']], [['', '__proto__'], 'a', 'b']);
 });
 
 await t.test('a reconnection is reported as the difference, deletions included', async (t) => {

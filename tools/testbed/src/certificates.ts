@@ -42,8 +42,12 @@ export class CertificateAuthority {
     const identity = { keyFile: `${stem}.key`, certFile: `${stem}.pem`, caFile: this.certFile };
     await output('openssl', [
       ...NEW_CERTIFICATE,
-      ...['-subj', `/CN=${commonName}`, '-keyout', identity.keyFile, '-out', identity.certFile],
-      ...['-CA', this.certFile, '-CAkey', this.#keyFile, '-addext', 'basicConstraints=CA:FALSE'],
+      `-subj=/CN=${commonName}`,
+      `-keyout=${identity.keyFile}`,
+      `-out=${identity.certFile}`,
+      `-CA=${this.certFile}`,
+      `-CAkey=${this.#keyFile}`,
+      '-addext=basicConstraints=CA:FALSE',
       ...(altNames ? ['-addext', `subjectAltName=${altNames}`] : []),
     ]);
     return identity;

@@ -30,6 +30,12 @@ const OPTIONS = {
   help: { type: 'boolean', short: 'h' },
 } as const;
 
+const RESERVED =
+  `arguments await break case catch class const continue debugger default delete do else enum eval
+  export extends false finally for function if implements import in instanceof interface let new null ovsdb
+  package private protected public return static super switch this throw true try typeof var void while with
+  yield`.split(/\s+/);
+
 class UsageError extends Error {}
 
 type Arguments = ReturnType<typeof parseArgs<{ options: typeof OPTIONS; allowPositionals: true }>>;
@@ -62,6 +68,11 @@ async function fetchSchema(
   return client.schema;
 }
 
+function checkName(name: string): string {
+  if (/^[A-Za-z_]\w*$/.test(name) && !RESERVED.includes(name)) return name;
+  throw new UsageError(`${JSON.stringify(name)} cannot be the name of a constant: choose one with --name`);
+}
+
 async function main(): Promise<void> {
   const { values: flags, positionals } = readArguments();
   if (flags.help) return console.log(USAGE);
@@ -73,9 +84,6 @@ async function main(): Promise<void> {
   ) {
     throw new UsageError('give a schema file, or a remote and a database name');
   }
-  if (flags.name !== undefined && !/^[a-z]\w*$/.test(flags.name)) {
-    throw new UsageError('--name must be an identifier that starts with a small letter');
-  }
 
   const schema =
     database === undefined ? await readSchema(source) : await fetchSchema(source, database, flags);
@@ -83,7 +91,8 @@ async function main(): Promise<void> {
   if (oldest && oldest.name !== schema.name) {
     throw new Error(`--oldest describes ${oldest.name}, not ${schema.name}`);
   }
-  const text = renderTypes(schema, { name: flags.name, oldest, importFrom: flags['import-from'] });
+  const name = checkName(flags.name ?? schema.name.toLowerCase());
+  const text = renderTypes(schema, { name, oldest, importFrom: flags['import-from'] });
   if (flags.output === undefined) process.stdout.write(text);
   else await writeFile(flags.output, text);
 }

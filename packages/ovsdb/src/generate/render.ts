@@ -2,7 +2,7 @@ import type { AtomType, ColumnSchema, DatabaseSchema, TableSchema } from '../sch
 
 export interface RenderOptions {
   /** The name of the exported constant. The type of all tables is the same, capitalised. */
-  name?: string | undefined;
+  name: string;
   /** An earlier version of the schema. Columns that it lacks become optional properties. */
   oldest?: DatabaseSchema | undefined;
   /** Where the generated module imports this package from. */
@@ -11,7 +11,7 @@ export interface RenderOptions {
 
 /** A TypeScript module with a row type for each table, and a constant to pass to `connect`. */
 export function renderTypes(schema: DatabaseSchema, options: RenderOptions): string {
-  const constant = options.name ?? schema.name.toLowerCase();
+  const constant = options.name;
   const tables = [...schema.tables.values()].sort((left, right) => (left.name < right.name ? -1 : 1));
   const names = new TypeNames();
   const databaseType = names.take(constant);

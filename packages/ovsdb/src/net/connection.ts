@@ -192,7 +192,8 @@ export class Connection {
     if (this.#error) return;
     const { id, method, params } = message;
     if (method === undefined) return this.#handleReply(message);
-    if (!Array.isArray(params)) throw new Error(`${excerpt(message)} is not a JSON-RPC message`);
+    if (typeof method !== 'string' || !Array.isArray(params))
+      throw new Error(`${excerpt(message)} is not a JSON-RPC message`);
     switch (method) {
       case 'update':
       case 'update2':

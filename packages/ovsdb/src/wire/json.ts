@@ -9,15 +9,14 @@ const WRAPPED = /\{"\$int64":"(-?\d+)"\}/g;
 
 /** The fewest digits that an integer can have and still be rounded by `JSON.parse`. */
 export const UNSAFE_DIGITS = 16;
+const LONG_DIGIT_RUN = /[[,:\s]-?\d{16}|^-?\d{16}/;
 
 export function parseExactly(text: string): unknown {
-  let exact = true;
+  if (!LONG_DIGIT_RUN.test(text)) return JSON.parse(text);
   const wrapped = text.replace(STRING_OR_NUMBER, (token) => {
     if (!LONG_INTEGER.test(token) || Number.isSafeInteger(Number(token))) return token;
-    exact = false;
     return `{"$int64":"${token}"}`;
   });
-  if (exact) return JSON.parse(text);
   return JSON.parse(wrapped, (_key, value: { $int64?: string } | null) =>
     value?.$int64 === undefined ? value : BigInt(value.$int64),
   );
