@@ -1,12 +1,10 @@
+/// <reference lib="es2024.string" />
 // From a user's values to the protocol's JSON. Anything that does not fit throws a SchemaError.
 import type { Condition, Value } from '../api/rows.js';
 import type { Mutator } from '../api/transaction.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
 import { excerpt, isObject, isUuid, wrapInteger, type JsonObject } from './json.js';
-
-// The server's parser hangs up on these, which would fail every transaction in flight.
-const NUL_OR_LONE_SURROGATE = /[\0\p{Cs}]/u;
 
 export function checkUuid(uuid: unknown, place: string): string {
   if (isUuid(uuid)) return uuid.toLowerCase();
@@ -15,7 +13,8 @@ export function checkUuid(uuid: unknown, place: string): string {
 
 export function checkText(text: unknown, place: string): string {
   if (typeof text !== 'string') throw misfit(place, text, 'a string');
-  if (NUL_OR_LONE_SURROGATE.test(text)) throw misfit(place, text, 'Unicode text without NUL');
+  // The server's parser hangs up on these, which would fail every transaction in flight.
+  if (text.includes('\0') || !text.isWellFormed()) throw misfit(place, text, 'Unicode text without NUL');
   return text;
 }
 
@@ -56,7 +55,8 @@ function encodeValue(table: TableSchema, column: ColumnSchema, value: unknown): 
 
 function encodeSet(type: AtomType, members: unknown, place: string): unknown {
   if (!Array.isArray(members)) throw misfit(place, members, 'an array');
-  return ['set', Array.from(new Set(members), (member) => encodeAtom(type, member, place))];
+  if (members.length === 1) return encodeAtom(type, members[0], place);
+  return ['set', [...new Set(members)].map((member) => encodeAtom(type, member, place))];
 }
 
 function encodeMap({ key, value }: ColumnSchema, map: unknown, place: string): unknown {
@@ -70,7 +70,8 @@ function encodeMap({ key, value }: ColumnSchema, map: unknown, place: string): u
 export function entriesOf(record: unknown, place: string): [string, unknown][] {
   // A Map has no entries of this kind, so it would pass for empty.
   if (!isObject(record) || Symbol.iterator in record) throw misfit(place, record, 'a plain object');
-  return Object.entries(record);
+  // Several times faster than Object.entries.
+  return Object.keys(record).map((key) => [key, record[key]]);
 }
 
 /** A record's keys are text, whatever the map's key type. Text that is no such key is left to be refused. */

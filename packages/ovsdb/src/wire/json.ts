@@ -28,7 +28,8 @@ export function wrapInteger(value: bigint): unknown {
 }
 
 export function stringifyExactly(json: unknown): string {
-  return JSON.stringify(json).replace(WRAPPED, '$1');
+  const text = JSON.stringify(json);
+  return text.includes('$int64') ? text.replace(WRAPPED, '$1') : text;
 }
 
 export type JsonObject = Record<string, unknown>;
