@@ -7,14 +7,24 @@ function selectLogs(sql: Database) {
   return sql
     .selectFrom('logs')
     .innerJoin('standardattributes', 'standardattributes.id', 'logs.standard_attr_id')
-    .select(['logs.id', 'event', 'enabled', 'resource_id', 'target_id', ...revisionColumns])
+    .select([
+      'logs.id',
+      'event',
+      'enabled',
+      'logs.resource_type',
+      'resource_id',
+      'target_id',
+      ...revisionColumns,
+    ])
     .orderBy('logs.standard_attr_id');
 }
 
 type LogRow = Awaited<ReturnType<ReturnType<typeof selectLogs>['execute']>>[number];
 
-function toLog({ id, event, enabled, resource_id, target_id, changedAt }: LogRow): Log {
-  return { id, event, enabled: Boolean(enabled), wholeCloud: !resource_id && !target_id, changedAt };
+/** Other plugins keep logs of other types in the table, and share the meters. */
+function toLog({ id, event, enabled, resource_type, resource_id, target_id, changedAt }: LogRow): Log {
+  const wholeCloud = resource_type === 'security_group' && !resource_id && !target_id;
+  return { id, event, enabled: Boolean(enabled), wholeCloud, changedAt };
 }
 
 /** Oldest first. */
@@ -27,7 +37,9 @@ export async function loadLogsOfGroups(
   sql: Database,
   groupIds: Selection,
 ): Promise<(groupId: string) => Log[]> {
-  const withoutGroup = selectLogs(sql).where('resource_id', 'is', null);
+  const withoutGroup = selectLogs(sql)
+    .where('logs.resource_type', '=', 'security_group')
+    .where('resource_id', 'is', null);
   const throughPort = withoutGroup
     .innerJoin('securitygroupportbindings', 'port_id', 'target_id')
     .select('security_group_id');

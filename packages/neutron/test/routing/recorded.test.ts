@@ -210,6 +210,13 @@ await t.test("a port's log covers the groups of that port", async (t) => {
   t.match(await repair(t, cloud), { 'insert ACL': 2, 'update ACL log': 2 });
 });
 
+await t.test("a firewall's log covers no security group", async (t) => {
+  await sql.query(
+    "UPDATE logs SET resource_type = 'firewall_group', target_id = NULL WHERE name = 'disabled'",
+  );
+  t.strictSame(await repair(t, cloud), { 'delete ACL': 2 });
+});
+
 await t.test('BFD sessions go with the option, and equal routes may share one', async (t) => {
   const router = await routerNamed('multihomed');
   await sql.query(

@@ -1,10 +1,14 @@
 // Repairs run back to back while clients use upstream's API. LIVE_MINUTES and API_SEED vary the run.
+// API_CLOUDS names a folder that keeps the cloud, the API's log and the journals.
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { loadSettings } from '@ovnkeeper/neutron';
 import { Journal, type JournalContents } from '@ovnkeeper/revision-sync';
 import { bin, run, Sandbox, startReference, withoutReference, type Finished } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { Activity } from './activity.js';
 import { optionSets } from './option-sets.js';
+import { describeCall, failedByItself } from './upstream-faults.js';
 import { Witness, type Sighting } from './witness.js';
 
 const minutes = Number(process.env.LIVE_MINUTES ?? 10);
@@ -74,16 +78,16 @@ await t.test(
 
     t.ok(edits.length > 0, 'the repairs wrote something');
     t.strictSame(
-      calls.filter(({ status = 0 }) => status >= 500),
+      failed.filter((call) => !failedByItself(call, apiLog)).map(describeCall),
       [],
-      'no call fails',
+      'no call fails because of a repair',
     );
     t.strictSame(ours('delete', witness.deletedWhileLive), [], 'no live row is deleted');
     t.strictSame(ours('insert', witness.duplicated), [], 'no row is duplicated');
     t.strictSame(ours('insert', witness.revokedButBack), [], 'no revoked rule returns');
     t.equal(last.status, 0, 'a repair of the quiet cloud succeeds', { output: last.stdout });
     t.equal(log.status, 0, 'a final log finds nothing', { output: log.stdout });
-    if (!t.passing() && process.env.API_CLOUDS) {
+    if (process.env.API_CLOUDS) {
       const folder = `${process.env.API_CLOUDS}/live`;
       await reference.run('dump', folder);
       await run('cp', ['-r', reference.logDirectory, ...journals, folder]);

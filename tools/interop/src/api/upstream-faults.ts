@@ -70,15 +70,27 @@ const FAULTS: Fault[] = [
   },
 ];
 
+/** Calls that upstream fails on by itself, and what it then logs. */
+const OWN_FAILURES = [
+  // A QoS policy for a network with several segments.
+  { call: /^PUT networks.*qos_policy_id/, logged: "KeyError: 'provider:network_type'" },
+];
+
+export function describeCall({ method, path, body }: Call): string {
+  return `${method} ${path} ${JSON.stringify(body)}`;
+}
+
+export function failedByItself(call: Call, apiLog: string): boolean {
+  return OWN_FAILURES.some((each) => each.call.test(describeCall(call)) && apiLog.includes(each.logged));
+}
+
 export function describeChange({ kind, table, key, ...values }: Change): string {
   return `${kind} ${table} ${'field' in values ? values.field : '-'} ${key} ${JSON.stringify(values)}`;
 }
 
 /** Returns a function that names the fault behind a change, if these calls can have caused one. */
 export function faultsAfter(calls: readonly Call[]): (change: Change) => string | undefined {
-  const succeeded = calls
-    .filter(({ error }) => !error)
-    .map(({ method, path, body }) => `${method} ${path} ${JSON.stringify(body)}`);
+  const succeeded = calls.filter(({ error }) => !error).map(describeCall);
   const possible = FAULTS.filter(({ cause }) => succeeded.some((call) => cause.test(call)));
   return (change) => possible.find((fault) => fault.change.test(describeChange(change)))?.what;
 }
