@@ -12,7 +12,8 @@ const POLL_MS = 50;
 
 /** A chassis has claimed a port that stayed up throughout. */
 interface Claim {
-  flip: Flip;
+  /** None at the end of a migration: that is no event for Nova, but the status may have been waiting for it. */
+  flip?: Flip;
   /** The UUID of a migration's target. Without one, the port has simply moved, as after an evacuation. */
   target?: string;
   /** Once the target reports this generation, it has installed the port's flows. */
@@ -107,7 +108,8 @@ function claimIn(context: Context, row: sb.PortBinding, previous: sb.PortBinding
   const hasMoved =
     row.chassis !== undefined && previous.chassis !== undefined && row.chassis !== previous.chassis;
   const migrationEnded = targetsOf(previous).length > 0 && targetsOf(row).length === 0;
-  return hasMoved && !migrationEnded ? { flip: flipOf(context, port, row) } : undefined;
+  if (!hasMoved) return undefined;
+  return migrationEnded ? {} : { flip: flipOf(context, port, row) };
 }
 
 function stillStands(context: Context, portId: string, { target }: Claim): boolean {

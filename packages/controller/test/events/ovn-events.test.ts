@@ -58,6 +58,22 @@ await t.test('live migration', async (t) => {
     t.same(await rig.told('migrating'), [], 'its end is no event');
   });
 
+  await t.test(
+    'a port that was bound to the target first turns ACTIVE when the migration ends',
+    async (t) => {
+      await claimForMigration('red1', 'compute3');
+      await settle(server);
+      await cloud.sql.query(`UPDATE ports p JOIN ml2_port_bindings b ON b.port_id = p.id
+      SET p.status = 'DOWN', b.host = 'compute3' WHERE p.name = 'red1'`);
+      await ports.updateBinding('red1', {
+        chassis: await ports.chassis('compute3'),
+        additional_chassis: wire.set(),
+      });
+      await settle(server);
+      t.has(await ports.get('red1'), { status: 'ACTIVE' });
+    },
+  );
+
   await t.test('a DPDK target is not waited for', async (t) => {
     const before = await generation();
     await claimForMigration('web2', 'compute3');

@@ -14,10 +14,10 @@ export interface RunningManager {
   context: Context;
   logs: LogLine[];
   /** A metric's value, summed over the samples that have these labels. */
-  metric(name: string, labels?: Record<string, string>): number;
+  metric: (name: string, labels?: Record<string, string>) => number;
   /** Waits until every change made so far has been seen, and no work is queued, delayed or running. */
-  idle(): Promise<void>;
-  stop(): Promise<void>;
+  idle: () => Promise<void>;
+  stop: () => Promise<void>;
 }
 
 /** Runs controllers in this process until the sandbox ends. `TEST_LOG=1` prints their log. */

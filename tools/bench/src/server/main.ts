@@ -62,7 +62,7 @@ async function upstreamMemory(sandbox: Sandbox, folder: string): Promise<number>
   const running = await startUpstream(cloud, ['--maintenance']);
   for (const [service, line] of Object.entries({
     api: 'OVN reports status',
-    maintenance: 'Starting OVN-Northbound DB sync',
+    maintenance: 'OVN maintenance task',
   })) {
     const log = join(cloud.logDirectory, `${service}.log`);
     await waitFor(

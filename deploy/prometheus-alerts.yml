@@ -1,0 +1,70 @@
+# Alerts for ovnkeeper-server. Scrape each server's [ovnkeeper] listen address under the job "ovnkeeper".
+groups:
+  - name: ovnkeeper
+    rules:
+      - alert: OvnkeeperServerDown
+        expr: up{job="ovnkeeper"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} does not answer.'
+
+      - alert: OvnkeeperNoServerHandlesEvents
+        expr: absent(ovnkeeper_ring_nodes{group="ovnkeeper"} > 0)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No server is in the ring, so a missed event leaves its port DOWN.
+
+      - alert: OvnkeeperDatabaseUnreachable
+        expr: ovnkeeper_database_ready == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} has lost the {{ $labels.database }} database. /readyz says why.'
+
+      - alert: OvnkeeperQueueStalled
+        expr: ovnkeeper_queue_oldest_seconds > 60
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Work has waited for over a minute in {{ $labels.controller }} on {{ $labels.instance }}.'
+
+      - alert: OvnkeeperKeysFailing
+        expr: ovnkeeper_queue_failing > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.controller }} keeps failing for {{ $value }} keys. The log names them.'
+
+      - alert: OvnkeeperNovaBacklog
+        expr: ovnkeeper_nova_backlog_oldest_seconds > 60
+        labels: { severity: critical }
+        annotations:
+          summary: Nova has not taken an event for over a minute. Boots fail after five.
+
+      - alert: OvnkeeperNovaEventsLost
+        expr: increase(ovnkeeper_nova_events_total{outcome="expired"}[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Events expired before Nova took them.
+
+      - alert: OvnkeeperEventsAreBeingMissed
+        expr: sum(increase(ovnkeeper_healed_ports_total[1h])) > 10
+        labels: { severity: info }
+        annotations:
+          summary: Ports were healed after missed events. Look for dead nodes with "ovnkeeper ring".
+
+      - alert: OvnkeeperNoMaintenanceLeader
+        expr: max(ovnkeeper_lock_held{lock="ovn_db_inconsistencies_periodics"}) == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: No server holds the maintenance lock. neutron-ovn-maintenance-worker may have it.
+
+      - alert: OvnkeeperDrift
+        expr: sum(ovnkeeper_drift_resources) > 0
+        for: 2h
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} resources differ between Neutron and OVN. ovnkeeper-sync lists them.'
