@@ -64,6 +64,11 @@ await t.test(
       return sightings.filter((each) => each.uuids.some((uuid) => uuids.has(uuid))).map((each) => each.what);
     };
 
+    const apiLog = await readFile(join(reference.logDirectory, 'api.log'), 'utf8');
+    const failed = calls.filter(({ status = 0 }) => status >= 500);
+    t.comment(
+      `exceptions that the API logged: ${tally(apiLog.match(/(?<= ERROR \S+ )[\w.]+(?=: |$)/gm) ?? [])}`,
+    );
     t.comment(
       `calls: ${tally(calls.map(({ method, status = 0 }) => (status < 400 ? method : `status ${status}`)))}`,
     );

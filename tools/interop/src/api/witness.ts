@@ -2,9 +2,11 @@
 // It judges by SQL and by the API's calls, never by the projection. Who did it is for the journals to say.
 import { connectDatabase, connectNorthbound, type Database, type Settings } from '@ovnkeeper/neutron';
 import type { Replica } from '@ovnkeeper/ovsdb';
-import type { PlainRow, Sandbox } from '@ovnkeeper/testbed';
+import type { Sandbox } from '@ovnkeeper/testbed';
 import { sql, type RawBuilder } from 'kysely';
 import type { Call } from './neutron-api.js';
+
+type Row = { _uuid: string; external_ids: Record<string, string> } & Record<string, unknown>;
 
 export interface Sighting {
   what: string;
@@ -14,14 +16,13 @@ export interface Sighting {
 
 const idIn = (name: unknown): string =>
   /[\da-f]{8}([-_][\da-f]{4}){3}[-_][\da-f]{12}/.exec(String(name))?.[0].replaceAll('_', '-') ?? '';
-const marker = (row: PlainRow, key: string): string =>
-  (row.external_ids[`neutron:${key}`] as string | undefined) ?? '';
+const marker = (row: Row, key: string): string => row.external_ids[`neutron:${key}`] ?? '';
 
 interface TableWatch {
   /** Finds the resource that the row stands for. `router` is the id of the router that held it. */
-  live(row: PlainRow, router: string): RawBuilder<unknown> | undefined;
+  live(row: Row, router: string): RawBuilder<unknown> | undefined;
   /** Equal for rows that say the same, in a table without a unique index. */
-  identity?(row: PlainRow, router: string): unknown[];
+  identity?(row: Row, router: string): unknown[];
 }
 
 const byName = (table: string, column = 'id'): TableWatch => ({
@@ -100,8 +101,8 @@ export class Witness {
       this.#noteRouters();
       for (const { kind, table, row } of changes) {
         this.seen[kind]++;
-        if (kind === 'insert') this.#inserted(table, row);
-        if (kind === 'delete') this.#checks.push(this.#deleted(table, row));
+        if (kind === 'insert') this.#inserted(table, row as Row);
+        if (kind === 'delete') this.#checks.push(this.#deleted(table, row as Row));
       }
     });
   }
@@ -121,21 +122,21 @@ export class Witness {
     await Promise.all(this.#checks);
   }
 
-  #rows(table: string): readonly PlainRow[] {
-    return this.#replica.rows(table);
+  #rows(table: string): readonly Row[] {
+    return this.#replica.rows(table) as readonly Row[];
   }
 
   #noteRouters(): void {
     for (const router of this.#rows('Logical_Router'))
-      for (const child of [...router.nat, ...router.static_routes])
+      for (const child of [router.nat, router.static_routes].flat() as string[])
         this.#routerOf.set(child, idIn(router.name));
   }
 
-  #identity(table: string, row: PlainRow): string | undefined {
+  #identity(table: string, row: Row): string | undefined {
     return TABLES[table]?.identity?.(row, this.#routerOf.get(row._uuid) ?? '').join(' ');
   }
 
-  #inserted(table: string, row: PlainRow): void {
+  #inserted(table: string, row: Row): void {
     const identity = this.#identity(table, row);
     const twins =
       identity === undefined
@@ -152,10 +153,10 @@ export class Witness {
         method === 'DELETE' && !error && path.startsWith('security-group') && names.includes(idIn(path)),
     );
     if (revocation)
-      this.revokedButBack.push({ what: `${row.match} after ${revocation.path}`, uuids: [row._uuid] });
+      this.revokedButBack.push({ what: `${String(row.match)} after ${revocation.path}`, uuids: [row._uuid] });
   }
 
-  async #deleted(table: string, row: PlainRow): Promise<void> {
+  async #deleted(table: string, row: Row): Promise<void> {
     const identity = this.#identity(table, row);
     const hasTwin =
       identity !== undefined && this.#rows(table).some((each) => this.#identity(table, each) === identity);
