@@ -5,7 +5,7 @@ import type { NeutronAgent } from '@ovnkeeper/ovn';
 export interface SqlAgent extends NeutronAgent {
   readonly created_at: string;
   readonly started_at: string;
-  readonly resources_synced: boolean | null;
+  readonly ha_chassis_priority: null;
 }
 
 export async function listSqlAgents(
@@ -28,7 +28,7 @@ export async function listSqlAgents(
     availability_zone: row.availability_zone,
     description: row.description,
     configurations: parseConfigurations(row.configurations),
-    resources_synced: row.resources_synced === null ? null : Boolean(row.resources_synced),
+    ha_chassis_priority: null,
   }));
 }
 

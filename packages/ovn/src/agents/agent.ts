@@ -62,6 +62,7 @@ export interface NeutronAgent {
   readonly availability_zone: string | null;
   readonly description: string | null;
   readonly configurations: Readonly<Record<string, unknown>>;
+  readonly start_flag?: true;
 }
 
 export function toNeutronAgent(agent: Agent): NeutronAgent {
@@ -72,6 +73,7 @@ export function toNeutronAgent(agent: Agent): NeutronAgent {
     topic: 'n/a',
     host: agent.host,
     admin_state_up: true,
+    start_flag: true,
     alive: agent.alive,
     heartbeat_timestamp: agent.heartbeatAt.toISOString().slice(0, 19).replace('T', ' '),
     availability_zone: agent.zones.join(', '),
