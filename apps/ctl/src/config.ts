@@ -1,5 +1,5 @@
 import { loadNeutronConfig, neutronOptions, type SettingsSource } from '@ovnkeeper/neutron';
-import { describeOrigin, sampleConfig, type Entry } from '@ovnkeeper/oslo-config';
+import { describeOrigin, sampleConfig, type Config, type Entry, type Options } from '@ovnkeeper/oslo-config';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Output } from './output.js';
@@ -12,35 +12,61 @@ export type RunWithoutSettings = (
 interface ConfigOptions {
   readonly changed?: boolean;
   readonly sample?: boolean;
+  readonly metadataAgent?: boolean;
 }
 
-const sampleHeading = `# Every option that ovnkeeper-sync, ovnkeeper-server and ovnkeeper read, with
-# its default. All but [ovnkeeper] are Neutron's own: point the commands at the
-# files that Neutron uses. Made by "ovnkeeper config --sample".
-`;
+type Loaded = Pick<Config<Options>, 'files' | 'entries'>;
+
+/** The settings of one kind of host. */
+interface Subject {
+  readonly readers: string;
+  readonly options: Options;
+  load(source: SettingsSource): Promise<Loaded>;
+}
 
 export function addConfigCommand(program: Command, run: RunWithoutSettings): void {
   program
     .command('config')
     .description('the settings in effect and where each came from, with secrets masked')
     .option('--changed', 'leave out the options that nothing sets')
-    .option('--sample', 'print a commented file of every option in their place')
-    .action(({ changed, sample }: ConfigOptions) =>
+    .option('--metadata-agent', "the metadata agent's options, not the server's")
+    .option('--sample', 'print a commented file of every option')
+    .action(({ changed = false, sample, metadataAgent }: ConfigOptions) =>
       run(async (output, source) => {
-        if (sample) {
-          const text = `${sampleHeading}\n${sampleConfig(neutronOptions)}`;
-          return output.print({ sample: text }, () => text);
-        }
-        const config = await loadNeutronConfig(source);
-        const entries = config.entries().filter(({ origin }) => !changed || origin.kind !== 'default');
-        output.print({ files: config.files, options: entries.map(toJson) }, () =>
-          toText(config.files, entries),
-        );
-
-        const errors = entries.flatMap(({ error }) => error?.message ?? []);
-        if (errors.length > 0) throw new Error([...new Set(errors)].join('; '));
+        const subject = metadataAgent ? await agentSubject() : serverSubject;
+        if (sample) printSample(output, subject);
+        else printSettings(output, await subject.load(source), changed);
       }),
     );
+}
+
+const serverSubject: Subject = {
+  readers: 'ovnkeeper-sync, ovnkeeper-server and ovnkeeper',
+  options: neutronOptions,
+  load: loadNeutronConfig,
+};
+
+async function agentSubject(): Promise<Subject> {
+  const { metadataAgentOptions, loadAgentConfig } = await import('@ovnkeeper/metadata-host');
+  return { readers: 'ovnkeeper-metadata-agent', options: metadataAgentOptions, load: loadAgentConfig };
+}
+
+function printSample(output: Output, { readers, options }: Subject): void {
+  const sample = `# Every option of ${readers}.
+# All but [ovnkeeper] are Neutron's own, so its files can be used as they are.
+# Made by "ovnkeeper config --sample".
+
+${sampleConfig(options)}`;
+  output.print({ sample }, () => sample);
+}
+
+function printSettings(output: Output, config: Loaded, changedOnly: boolean): void {
+  const { files } = config;
+  const entries = config.entries().filter(({ origin }) => !changedOnly || origin.kind !== 'default');
+  output.print({ files, options: entries.map(toJson) }, () => toText(files, entries));
+
+  const errors = entries.flatMap(({ error }) => error?.message ?? []);
+  if (errors.length > 0) throw new Error([...new Set(errors)].join('; '));
 }
 
 function toJson({ group, name, text, origin, error }: Entry): object {

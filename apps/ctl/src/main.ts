@@ -33,7 +33,8 @@ let secrets: string[] = [];
 const runWithoutSettings: RunWithoutSettings = async (work) => {
   const output = terminalOutput(program.opts<Pick<Output, 'format'>>().format, signal);
   try {
-    await work(output, { args: configArgs(), env: process.env, defaults: 'server' });
+    const warn = (slip: string): void => output.note(`ovnkeeper: warning: ${slip}`);
+    await work(output, { args: configArgs(), env: process.env, defaults: 'server', warn });
   } catch (error) {
     output.note(`ovnkeeper: ${describeError(error, secrets)}`);
     process.exitCode = 1;

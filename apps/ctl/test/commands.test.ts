@@ -140,7 +140,10 @@ await t.test('config lists every bad value, and fails', async (t) => {
 });
 
 await t.test('the sample files are current', async (t) => {
-  for (const [file, args] of [['ovnkeeper', []]] as const) {
+  for (const [file, args] of [
+    ['ovnkeeper', []],
+    ['ovnkeeper-metadata-agent', ['--metadata-agent']],
+  ] as const) {
     const shipped = readFileSync(join(repositoryRoot, `deploy/${file}.conf.sample`), 'utf8');
     const command = ['config', '--sample', ...args];
     t.equal(shipped, (await offline(...command)).stdout, `made by: ovnkeeper ${command.join(' ')}`);

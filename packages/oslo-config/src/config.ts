@@ -5,6 +5,7 @@ import { parseCommandLine } from './flags.js';
 import { splitKey, type Option, type Options, type Value, type ValueOf, type Values } from './options.js';
 import { Resolver } from './resolver.js';
 import { maskText } from './secrets.js';
+import { findSlips } from './slips.js';
 import type { Sources } from './sources.js';
 
 export interface LoadOptions<O extends Options> {
@@ -16,6 +17,8 @@ export interface LoadOptions<O extends Options> {
   /** Without it, only what `args` names is read. */
   readonly search?: Search;
   readonly cwd?: string;
+  /** Hears of lines that are valid but probably slips, such as an option's name in capitals. */
+  readonly warn?: (message: string) => void;
 }
 
 /** One option, fit to be shown. */
@@ -43,10 +46,12 @@ export interface Config<O extends Options> {
 
 /** Reads files, directories, the environment and flags as oslo.config does. */
 export async function loadConfig<const O extends Options>(load: LoadOptions<O>): Promise<Config<O>> {
-  const { options, args = [], env = {}, search, cwd = process.cwd() } = load;
+  const { options, args = [], env = {}, search, warn, cwd = process.cwd() } = load;
   const { locations: named, given } = parseCommandLine(options, args);
   const locations = search ? withDefaultLocations(named, search, env) : named;
-  return createConfig(options, { flags: given, env, files: await readLocations(locations, { env, cwd }) });
+  const files = await readLocations(locations, { env, cwd });
+  if (warn) for (const slip of findSlips(options, files)) warn(slip);
+  return createConfig(options, { flags: given, env, files });
 }
 
 /** The values when nothing is configured. */

@@ -2,6 +2,7 @@ import { convert, formatValue } from './convert.js';
 import { ConfigError, InvalidValue, type Origin } from './errors.js';
 import { foldSection } from './ini.js';
 import { optionLabel, splitKey, type Option, type Options, type Value } from './options.js';
+import { swallowedAssignment, trailingComment } from './slips.js';
 import { findRawValues, type RawValue, type Sources } from './sources.js';
 
 export interface Resolved {
@@ -12,7 +13,6 @@ export interface Resolved {
 }
 
 const reference = /\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})/gi;
-const swallowedAssignment = /\n\w+\s*(=|: )/;
 
 /** Finds, substitutes and converts values. */
 export class Resolver {
@@ -111,5 +111,5 @@ function pythonText(value: Value): string {
 
 function hintFor(text: string): string {
   if (swallowedAssignment.test(text)) return '; the indented line below it is part of its value';
-  return /\s[#;]/.test(text) ? '; a comment needs a line of its own' : '';
+  return trailingComment.test(text) ? '; a comment needs a line of its own' : '';
 }

@@ -114,6 +114,25 @@ await t.test('errors name file, line, option and the likely cause', async (t) =>
   await t.rejects(load('', '--config-dir', save('')), { message: /is not a directory/ });
 });
 
+await t.test('slips that oslo.config passes over are reported, and read as it reads them', async (t) => {
+  const path = save(
+    '[DEFAULT]\nlabel = a # b\n[ovn]\nMode = repair\nextra = a:b\n mode = c\n[default]\ndebug = 1\nother = 1',
+  );
+  const slips: string[] = [];
+  const config = await loadConfig({
+    options,
+    args: ['--config-file', path],
+    warn: (slip) => slips.push(slip),
+  });
+  t.strictSame(slips, [
+    `${path}:2: [DEFAULT] label takes the comment after it as part of its value`,
+    `${path}:4: [ovn] mode is spelt otherwise here, so this line is ignored`,
+    `${path}:5: [ovn] extra takes the indented line below it as part of its value`,
+    `${path}:8: [DEFAULT] debug is spelt otherwise here, so this line is ignored`,
+  ]);
+  t.hasStrict(config.values(), { DEFAULT: { label: 'a # b', debug: false }, ovn: { mode: 'log' } });
+});
+
 await t.test('a lazy option fails only when read, without showing its secret', async (t) => {
   const values = (await load('[nova]\npassword = hunter$two')).values();
   t.equal(values.ovn.mode, 'log');

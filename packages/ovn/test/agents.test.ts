@@ -80,7 +80,7 @@ await t.test(
       topic: 'n/a',
       host: 'host1',
       admin_state_up: true,
-    start_flag: true,
+      start_flag: true,
       alive: true,
       heartbeat_timestamp: '2026-11-01 12:00:00',
       availability_zone: 'a, b',

@@ -6,7 +6,8 @@ export interface Daemon<O extends Options, Settings> {
   readonly name: string;
   /** The definitions, which say what is secret. */
   readonly options: O;
-  load(): Promise<Settings>;
+  /** What it passes to `warn` is logged once there is a log. */
+  load(warn: (message: string) => void): Promise<Settings>;
   /** Works until the signal aborts, and then stops cleanly. */
   run(settings: Settings, logger: Logger, signal: AbortSignal): Promise<void>;
 }
@@ -25,10 +26,12 @@ export async function runDaemon<O extends Options, Settings extends Values<O> & 
   // A log reader that has gone away must not take the daemon with it.
   host.stderr.on('error', () => {});
   try {
-    const settings = await daemon.load();
+    const slips: string[] = [];
+    const settings = await daemon.load((slip) => slips.push(slip));
     secrets = secretsIn(daemon.options, settings);
     const logger = await createLogger(settings.DEFAULT, { name, secrets, stderr: host.stderr });
     if (settings.DEFAULT.log_file || settings.DEFAULT.log_dir) fileLogger = logger;
+    for (const slip of slips) logger.warn({ slip }, 'a config file may not say what was meant');
     await daemon.run(settings, logger, stopSignal(host, logger));
   } catch (error) {
     fileLogger?.error({ error }, 'cannot go on');

@@ -5,6 +5,8 @@ import {
   loggingOptions,
   type Config,
   type Environment,
+  type LoadOptions,
+  type Options,
   type Values,
 } from '@ovnkeeper/oslo-config';
 import { resolve } from 'node:path';
@@ -51,16 +53,14 @@ export interface Settings extends Values<typeof neutronOptions> {}
 
 export type SettingsOverrides = { readonly [Group in keyof Settings]?: Partial<Settings[Group]> };
 
-export interface SettingsSource {
+export interface SettingsSource extends Omit<LoadOptions<Options>, 'options' | 'search'> {
   /** `--config-file`, `--config-dir` and `--<group>-<option>` flags. */
   readonly args: readonly string[];
-  readonly env?: Environment;
   /**
    * Whose default files are read when `args` names none: those of upstream's servers, or of its
    * sync utility. Without it, nothing is searched for.
    */
   readonly defaults?: 'server' | 'sync';
-  readonly cwd?: string;
 }
 
 /**

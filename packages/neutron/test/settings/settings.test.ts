@@ -1,6 +1,6 @@
 import { parseSqlUrl, secretsIn } from '@ovnkeeper/oslo-config';
-import { fixture, Sandbox } from '@ovnkeeper/testbed';
-import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { fixture, resavedDeployments, sampleDeployments, Sandbox } from '@ovnkeeper/testbed';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import {
@@ -11,22 +11,14 @@ import {
   neutronOptions,
 } from '../../src/settings/index.js';
 
-interface Expected {
-  args: string[];
-  values: Record<string, unknown>;
-  sql_url: object;
-  nova_auth: Record<string, string>;
-}
-
 const sandbox = Sandbox.for(t);
 const cwd = fixture('configs');
-const expected = JSON.parse(readFileSync(join(cwd, 'expected.json'), 'utf8')) as Record<string, Expected>;
-const servers = Object.entries(expected).filter(([name]) => name.endsWith(' server'));
+const servers = sampleDeployments('server');
 const withNulls = (value: unknown) => JSON.parse(JSON.stringify(value ?? null, (_, item) => item ?? null));
 
-for (const [name, { args, values, sql_url, nova_auth }] of servers) {
+for (const [name, { args, values, sql_url = {}, nova_auth = {} }] of servers) {
   await t.test(`reads ${name}`, async (t) => {
-    const settings = await loadSettings({ args, cwd });
+    const settings = await loadSettings({ args, cwd, warn: (slip) => t.fail(slip) });
     for (const [key, value] of Object.entries(values)) {
       const [group = '', option = ''] = key.split('.');
       t.ok(key in neutronOptions);
@@ -42,24 +34,8 @@ for (const [name, { args, values, sql_url, nova_auth }] of servers) {
   });
 }
 
-const resavings: Record<string, (text: string) => string | Buffer> = {
-  'a byte order mark and CRLF': (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`,
-  'UTF-16': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
-  'trailing blanks and no final newline': (text) => text.replaceAll('\n', ' \t\n').trimEnd(),
-  'other spaces around "="': (text) => text.replace(/^(\w+) *= */gm, '$1\t=\u00a0 '),
-  'quoted values': (text) => text.replace(/^(\w+ *= *)([^"'\n]+)$/gm, '$1"$2"'),
-  'sections and booleans in capitals': (text) =>
-    text.replace(/^\[.*\]$|\b(true|false)$/gim, (all) => all.toUpperCase()),
-};
-
-for (const [how, resave] of Object.entries(resavings)) {
+for (const [how, copy] of resavedDeployments(sandbox)) {
   await t.test(`the deployments read the same with ${how}`, async (t) => {
-    const copy = sandbox.freshPath('configs');
-    cpSync(cwd, copy, { recursive: true });
-    for (const file of readdirSync(copy, { recursive: true, encoding: 'utf8' })) {
-      if (/\.(conf|ini)$/.test(file))
-        writeFileSync(join(copy, file), resave(readFileSync(join(cwd, file), 'utf8')));
-    }
     for (const [name, { args }] of servers) {
       t.strictSame(await loadSettings({ args, cwd: copy }), await loadSettings({ args, cwd }), name);
     }

@@ -1,4 +1,13 @@
-import { bin, fixture, output, Sandbox, startReference, startServer, waitFor, withoutReference } from '@ovnkeeper/testbed';
+import {
+  bin,
+  fixture,
+  output,
+  Sandbox,
+  startReference,
+  startServer,
+  waitFor,
+  withoutReference,
+} from '@ovnkeeper/testbed';
 import t from 'tap';
 
 interface Listed {
@@ -39,14 +48,32 @@ await t.test("agents, beside upstream's API", { skip: withoutReference }, async 
   await t.test('the openstack command prints the same against either', async (t) => {
     const openstack = async (url: string, ...args: string[]) => {
       const connection = ['--os-auth-type=none', `--os-endpoint=${url}`];
-      const text = await upstream.run('exec', 'openstack', ...connection, 'network', 'agent', ...args, '-f', 'value');
+      const text = await upstream.run(
+        'exec',
+        'openstack',
+        ...connection,
+        'network',
+        'agent',
+        ...args,
+        '-f',
+        'value',
+      );
       return text.trim().split('\n').sort();
     };
     const group = (await upstream.nb.rows('Logical_Router_Port')).find((port) => port.ha_chassis_group);
     const router = group?.external_ids['neutron:router_name'].replace('neutron-', '');
     const [agent] = await ours('agents');
-    for (const args of [['list'], ['list', '--host', 'compute1'], ['show', agent?.id ?? ''], ['list', '--router', router]]) {
-      t.strictSame(await openstack(server.url, ...args), await openstack(upstream.apiUrl, ...args), args.join(' '));
+    for (const args of [
+      ['list'],
+      ['list', '--host', 'compute1'],
+      ['show', agent?.id ?? ''],
+      ['list', '--router', router],
+    ]) {
+      t.strictSame(
+        await openstack(server.url, ...args),
+        await openstack(upstream.apiUrl, ...args),
+        args.join(' '),
+      );
     }
   });
 

@@ -1,7 +1,15 @@
 import { clientFromConfig, type ServiceClient } from '@ovnkeeper/keystone';
 import { loadSettings } from '@ovnkeeper/neutron';
 import { NovaNotifier, statusEvent } from '@ovnkeeper/nova-notifier';
-import { Sandbox, startCloud, startServer, StubNova, toIni, waitFor, type Overrides } from '@ovnkeeper/testbed';
+import {
+  Sandbox,
+  startCloud,
+  startServer,
+  StubNova,
+  toIni,
+  waitFor,
+  type Overrides,
+} from '@ovnkeeper/testbed';
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
@@ -19,8 +27,12 @@ await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, asyn
       method,
       headers: { 'x-auth-token': String(token), 'x-subject-token': String(token) },
     });
-  nova.intercept = async ({ headers }) => ((await inspect('GET', headers['x-auth-token'])).ok ? undefined : { status: 401 });
-  await keystone.register('compute', { public: `${nova.url}/public`, internal: `${nova.url}/internal/$(project_id)s` });
+  nova.intercept = async ({ headers }) =>
+    (await inspect('GET', headers['x-auth-token'])).ok ? undefined : { status: 401 };
+  await keystone.register('compute', {
+    public: `${nova.url}/public`,
+    internal: `${nova.url}/internal/$(project_id)s`,
+  });
 
   const novaClient = async (options: Overrides): Promise<ServiceClient> => {
     const file = sandbox.freshPath('nova.conf');
@@ -36,24 +48,38 @@ await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, asyn
   await t.test('a password logs in, also through auth_section, and the catalog is followed', async (t) => {
     t.equal(await listWith(keystone.login('nova')), 200);
     t.equal(nova.requests.at(-1)?.path, '/public/os-aggregates');
-    const elsewhere = { 'nova.auth_section': 'shared', ...keystone.login('shared'), 'shared.auth_url': `${keystone.url}/v3/` };
-    t.equal(await listWith({ ...elsewhere, 'nova.endpoint_type': 'internal', 'nova.region_name': 'RegionOne' }), 200);
+    const elsewhere = {
+      'nova.auth_section': 'shared',
+      ...keystone.login('shared'),
+      'shared.auth_url': `${keystone.url}/v3/`,
+    };
+    t.equal(
+      await listWith({ ...elsewhere, 'nova.endpoint_type': 'internal', 'nova.region_name': 'RegionOne' }),
+      200,
+    );
     t.match(nova.requests.at(-1)?.path, /^\/internal\/[0-9a-f]{32}\/os-aggregates$/);
-    t.equal(await listWith({ ...keystone.login('nova'), 'nova.project_name': '', 'nova.system_scope': 'all' }), 200);
+    t.equal(
+      await listWith({ ...keystone.login('nova'), 'nova.project_name': '', 'nova.system_scope': 'all' }),
+      200,
+    );
   });
 
   await t.test('a wrong password and a wrong region are told apart', async (t) => {
-    await t.rejects(listWith({ ...keystone.login('nova'), 'nova.password': 'wrong' }), { message: /refused the cred/ });
-    await t.rejects(listWith({ ...keystone.login('nova'), 'nova.region_name': 'Two' }), { message: /in region Two/ });
+    await t.rejects(listWith({ ...keystone.login('nova'), 'nova.password': 'wrong' }), {
+      message: /refused the cred/,
+    });
+    await t.rejects(listWith({ ...keystone.login('nova'), 'nova.region_name': 'Two' }), {
+      message: /in region Two/,
+    });
   });
 
   await t.test('an application credential logs in, by id and by name', async (t) => {
     const { users } = await keystone.admin<{ users: { id: string }[] }>('GET', '/users?name=admin');
-    const { application_credential: made } = await keystone.admin<{ application_credential: Record<string, string> }>(
-      'POST',
-      `/users/${users[0]?.id}/application_credentials`,
-      { application_credential: { name: 'neutron' } },
-    );
+    const { application_credential: made } = await keystone.admin<{
+      application_credential: Record<string, string>;
+    }>('POST', `/users/${users[0]?.id}/application_credentials`, {
+      application_credential: { name: 'neutron' },
+    });
     const common = {
       ...keystone.login('nova'),
       'nova.auth_type': 'v3applicationcredential',
@@ -90,11 +116,17 @@ await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, asyn
     const logged = (text: string) => waitFor(text, () => server.process.stderr.includes(text));
     const pathOf = async (bridge: string) => {
       const query = new URLSearchParams({ name: `compute1:OVN Controller agent:${bridge}` }).toString();
-      const found = await placement<{ resource_providers: { uuid: string }[] }>('GET', `/resource_providers?${query}`);
+      const found = await placement<{ resource_providers: { uuid: string }[] }>(
+        'GET',
+        `/resource_providers?${query}`,
+      );
       return found.resource_providers.map(({ uuid }) => `/resource_providers/${uuid}`)[0];
     };
     const stateOf = async (bridge: string) =>
-      placement<{ inventories: Record<string, { total: number }> }>('GET', `${await pathOf(bridge)}/inventories`);
+      placement<{ inventories: Record<string, { total: number }> }>(
+        'GET',
+        `${await pathOf(bridge)}/inventories`,
+      );
     const egressOf = async (bridge: string) => (await stateOf(bridge)).inventories.NET_BW_EGR_KILOBIT_PER_SEC;
 
     await logged('no provider for the hypervisor compute1');
@@ -121,7 +153,10 @@ await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, asyn
 
     await placement('DELETE', allocation);
     await waitFor('the provider to go', async () => !(await pathOf('br-physnet1')), 120_000);
-    await waitFor('the retry to end', async () => (await server.metrics()).get('ovnkeeper_placement_waiting_hypervisors') === 0);
+    await waitFor(
+      'the retry to end',
+      async () => (await server.metrics()).get('ovnkeeper_placement_waiting_hypervisors') === 0,
+    );
     t.strictSame(await stateOf('br-physnet2'), settled, 'the retries raised no generation');
   });
 });

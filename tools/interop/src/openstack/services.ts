@@ -43,7 +43,8 @@ export class Keystone {
       'identity.password_hash_rounds': 4,
       'cache.enabled': false,
     }));
-    const manage = (...command: string[]): Promise<string> => output('keystone-manage', [...args, ...command]);
+    const manage = (...command: string[]): Promise<string> =>
+      output('keystone-manage', [...args, ...command]);
     const { uid, gid } = userInfo();
     await Promise.all([
       manage('db_sync'),
@@ -63,7 +64,13 @@ export class Keystone {
     const admin = { name: 'admin', domain: { id: 'default' } };
     const client = createClient({
       service,
-      auth: { type: 'password', authUrl: this.url, user: admin, password: adminPassword, scope: { project: admin } },
+      auth: {
+        type: 'password',
+        authUrl: this.url,
+        user: admin,
+        password: adminPassword,
+        scope: { project: admin },
+      },
     });
     this.#sandbox.defer(() => client.close());
     return client;
@@ -83,7 +90,9 @@ export class Keystone {
   }
 
   async register(type: string, urlsByInterface: Record<string, string>): Promise<void> {
-    const { service } = await this.admin<{ service: { id: string } }>('POST', '/services', { service: { type } });
+    const { service } = await this.admin<{ service: { id: string } }>('POST', '/services', {
+      service: { type },
+    });
     for (const [kind, url] of Object.entries(urlsByInterface)) {
       const endpoint = { service_id: service.id, interface: kind, url, region_id: 'RegionOne' };
       await this.admin('POST', '/endpoints', { endpoint });
@@ -118,7 +127,12 @@ function configure(
   return { folder, args: ['--config-file', `${folder}/${name}.conf`] };
 }
 
-async function serve(sandbox: Sandbox, command: string, port: number, env: Record<string, string>): Promise<void> {
+async function serve(
+  sandbox: Sandbox,
+  command: string,
+  port: number,
+  env: Record<string, string>,
+): Promise<void> {
   const server = sandbox.spawn(command, ['--host', '127.0.0.1', '--port', String(port)], { env });
   await waitFor(command, async () => !server.running || (await fetch(`http://127.0.0.1:${port}/`)), 300_000);
   if (!server.running) throw new Error(`${command} has ended: ${server.stderr}`);

@@ -1,3 +1,4 @@
+export * from '../sample-deployments.js';
 export * from '../stub-keystone.js';
 export * from '../stub-nova.js';
 export * from '../stub-placement.js';
