@@ -23,11 +23,18 @@ export async function withDeadline<T>(
   }
 }
 
+// One listener for each signal. Node 20 warns of a leak at the eleventh, and a daemon shares its signal widely.
+const abortActions = new WeakMap<AbortSignal, Set<() => void>>();
+
 /** Calls `action` once the signal has aborted, and returns the way to call that off. */
 export function onAbort(signal: AbortSignal | undefined, action: () => void): () => void {
   if (signal?.aborted) action();
-  signal?.addEventListener('abort', action, { once: true });
-  return () => signal?.removeEventListener('abort', action);
+  if (!signal || signal.aborted) return () => {};
+  const actions = abortActions.get(signal) ?? new Set();
+  const runAll = (): void => actions.forEach((run) => run());
+  if (!abortActions.has(signal)) signal.addEventListener('abort', runAll, { once: true });
+  abortActions.set(signal, actions.add(action));
+  return () => actions.delete(action);
 }
 
 /** Stops waiting for a promise when the signal aborts. */
@@ -59,11 +66,11 @@ export class Waiters<Hint = never> {
           reject(error);
         }
         this.#checks.delete(check);
-        signal?.removeEventListener('abort', checkAborted);
+        unlink();
       };
-      const checkAborted = (): void => check();
+      signal?.throwIfAborted();
+      const unlink = onAbort(signal, check);
       this.#checks.add(check);
-      signal?.addEventListener('abort', checkAborted);
       check();
     });
   }

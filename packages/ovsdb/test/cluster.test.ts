@@ -1,4 +1,14 @@
-import { CuttingProxy, OvsdbCluster, Sandbox, startRelay, waitFor } from '@ovnkeeper/testbed';
+import { setTimeout as delay } from 'node:timers/promises';
+import {
+  CertificateAuthority,
+  CuttingProxy,
+  freePort,
+  OvsdbCluster,
+  ovsdbTlsArgs,
+  Sandbox,
+  startRelay,
+  waitFor,
+} from '@ovnkeeper/testbed';
 import t from 'tap';
 import {
   ConflictError,
@@ -193,17 +203,27 @@ await t.test('gives up a lock when the leader changes, and holders never overlap
 });
 
 await t.test('no write is lost or applied twice while leaders are killed and moved', async (t) => {
-  const observer = await (await open(t, cluster.remotes, { leaderOnly: false })).monitor({ Parent: true });
-  const writers = [await open(t, cluster.remotes), await open(t, cluster.remotes, { leaderOnly: false })];
+  const tls = await (await CertificateAuthority.create(sandbox)).issue('both ends');
+  const port = await freePort();
+  const relay = await startRelay(sandbox, 'Test', cluster.remotes, ovsdbTlsArgs(tls, port));
+  t.teardown(() => relay.process?.stop());
+  const writers = [
+    await open(t, cluster.remotes),
+    await open(t, cluster.remotes, { leaderOnly: false }),
+    await open(t, `ssl:127.0.0.1:${port}`, { leaderOnly: false, tls }),
+  ];
+  const replicas = await Promise.all(writers.map((client) => client.monitor({ Parent: true })));
   const counter = await insert(writers[0]!, 'counter');
   const acknowledged: string[] = [];
   let writing = true;
 
   // Each write adds its own key and increments the counter, so every real state has as many of both.
   const torn: unknown[] = [];
-  observer.onChange('Parent', ({ row }) => {
-    if (row._uuid === counter && row.count !== Object.keys(row.tags as object).length) torn.push(row);
-  });
+  for (const replica of replicas) {
+    replica.onChange('Parent', ({ row }) => {
+      if (row._uuid === counter && row.count !== Object.keys(row.tags as object).length) torn.push(row);
+    });
+  }
   async function write(client: Client, key: string) {
     for (;;) {
       const tx = client.transaction();
@@ -218,12 +238,14 @@ await t.test('no write is lost or applied twice while leaders are killed and mov
       }
     }
   }
-  await waitFor('the counter', async () => (await writers[1]!.select('Parent', counter)).length);
+  for (const replica of replicas) await replica.waitFor('Parent', (row) => row._uuid === counter);
   const loops = writers.map(async (client, index) => {
     for (let n = 0; n < 20_000; n++) {
       if (!writing) break;
       await write(client, `${index}-${n}`);
       acknowledged.push(`${index}-${n}`);
+      // Paced, so that the map stays small however long an election takes.
+      await delay(5);
     }
   });
   const progress = async () => {
@@ -243,12 +265,13 @@ await t.test('no write is lost or applied twice while leaders are killed and mov
   writing = false;
   await Promise.all(loops);
 
-  const row = await observer.waitFor('Parent', (row) => Number(row.count) >= acknowledged.length);
-  t.equal(row.count, acknowledged.length);
-  t.same(Object.keys(row.tags as object).sort(), acknowledged.sort());
+  const everyKey = Object.fromEntries(acknowledged.map((key) => [key, '']));
+  for (const replica of replicas) {
+    const row = await replica.waitFor('Parent', (row) => Number(row.count) >= acknowledged.length);
+    t.same([row.count, row.tags], [acknowledged.length, everyKey]);
+  }
   t.same(torn, []);
-  const [stored] = await (await cluster.leader()).rows('Parent', { name: 'counter' });
-  t.same(row.tags, stored?.tags);
+  t.same((await (await cluster.leader()).rows('Parent', { name: 'counter' }))[0]?.tags, everyKey);
 });
 
 await t.test('leaves a member that has lost its majority', async (t) => {

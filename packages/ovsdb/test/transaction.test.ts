@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { getEventListeners, once } from 'node:events';
 import { CuttingProxy, output, Sandbox, waitFor } from '@ovnkeeper/testbed';
 import t from 'tap';
 import type { Transaction } from '../src/index.js';
@@ -250,3 +250,13 @@ await t.test(
     t.equal(order.at(-1), 'last');
   },
 );
+
+await t.test('many waits can share one signal without a warning of a leak', async (t) => {
+  const stop = new AbortController();
+  const replica = await client.monitor({});
+  const barriers = Array.from({ length: 20 }, () => client.barrier({ signal: stop.signal }));
+  t.equal(getEventListeners(stop.signal, 'abort').length, 1);
+  stop.abort(new Error('enough'));
+  t.same(new Set((await Promise.allSettled(barriers)).map(({ status }) => status)), new Set(['rejected']));
+  await t.rejects(replica.whenReady({ signal: stop.signal }), /enough/);
+});

@@ -11,13 +11,13 @@ export class OvsdbNode extends OvsdbAccess {
   readonly controlSocket: string;
   process: Process | undefined;
   readonly #sandbox: Sandbox;
-  readonly #source: string;
+  readonly #args: readonly string[];
 
-  constructor(sandbox: Sandbox, stem: string, source: string) {
+  constructor(sandbox: Sandbox, stem: string, args: readonly string[]) {
     super(`unix:${stem}.sock`);
     this.controlSocket = `${stem}.ctl`;
     this.#sandbox = sandbox;
-    this.#source = source;
+    this.#args = args;
   }
 
   /** Does not wait, since a member is of no use until a majority runs. See `whenConnected`. */
@@ -25,7 +25,7 @@ export class OvsdbNode extends OvsdbAccess {
     this.forgetSchema();
     this.process = this.#sandbox.spawn(
       'ovsdb-server',
-      [this.#source, `--remote=p${this.remote}`, `--unixctl=${this.controlSocket}`],
+      [...this.#args, `--remote=p${this.remote}`, `--unixctl=${this.controlSocket}`],
       { env: { OVS_RUNDIR: this.#sandbox.directory } },
     );
   }
@@ -60,7 +60,7 @@ export class OvsdbCluster {
 
   private constructor(sandbox: Sandbox) {
     this.#stems = [1, 2, 3].map(() => sandbox.freshPath('member'));
-    this.members = this.#stems.map((stem) => new OvsdbNode(sandbox, stem, `${stem}.db`));
+    this.members = this.#stems.map((stem) => new OvsdbNode(sandbox, stem, [`${stem}.db`]));
     this.remotes = this.members.map(({ remote }) => remote).join(',');
   }
 
@@ -129,8 +129,13 @@ export class OvsdbCluster {
   }
 }
 
-export async function startRelay(sandbox: Sandbox, database: string, remotes: string): Promise<OvsdbNode> {
-  const relay = new OvsdbNode(sandbox, sandbox.freshPath('relay'), `relay:${database}:${remotes}`);
+export async function startRelay(
+  sandbox: Sandbox,
+  database: string,
+  remotes: string,
+  args: readonly string[] = [],
+): Promise<OvsdbNode> {
+  const relay = new OvsdbNode(sandbox, sandbox.freshPath('relay'), [`relay:${database}:${remotes}`, ...args]);
   relay.resume();
   await relay.whenConnected();
   return relay;
