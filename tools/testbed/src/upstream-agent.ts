@@ -1,0 +1,32 @@
+import { existsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { NetworkNamespace } from './network-namespace.js';
+import type { Process } from './processes.js';
+import type { Sandbox } from './sandbox.js';
+
+const JAIL = '/run/upstream';
+
+// These mounts exist only in the isolated run. The chroot is read-only, and shares the named
+// namespaces and the sandbox, at the same paths. Adding a namespace makes /run/netns a shared mount.
+const MOUNT = `
+  root=$1 temporary=$2 sandbox=$3
+  ip netns add shared; ip netns delete shared
+  mkdir ${JAIL}; mount --bind -o ro "$root" ${JAIL}; cd ${JAIL}
+  mount --rbind /dev dev; mount -t proc none proc; mount -t sysfs none sys
+  mount -t tmpfs none run; mkdir run/netns; mount --rbind /run/netns run/netns
+  mount -t tmpfs none ".$temporary"; mkdir ".$sandbox"; mount --bind "$sandbox" ".$sandbox"`;
+
+/** Starts one of Neutron's own agents from the reference's chroot, inside the isolated run. */
+export async function spawnUpstreamAgent(
+  sandbox: Sandbox,
+  program: 'neutron-ovn-metadata-agent' | 'neutron-ovn-agent',
+  configArgs: readonly string[],
+): Promise<Process> {
+  const { outer } = NetworkNamespace;
+  const root = process.env.NEUTRON_REF_ROOT ?? '/var/tmp/neutron-reference/root';
+  if (!existsSync(JAIL)) await outer.output('sh', '-ec', MOUNT, 'sh', root, tmpdir(), sandbox.directory);
+  const env = ['PATH=/usr/local/bin:/usr/sbin:/usr/bin', 'LANG=C.UTF-8', 'PYTHONWARNINGS=ignore'];
+  return sandbox.spawn(
+    ...outer.command('chroot', [JAIL, '/usr/bin/env', '-i', ...env, program, ...configArgs]),
+  );
+}
