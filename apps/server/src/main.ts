@@ -19,7 +19,7 @@ program.action((flags: Flags) =>
   runDaemon(process, {
     name: NAME,
     options: neutronOptions,
-    load: () => loadSettings({ args: configArgs(), env: process.env, defaults: 'server' }),
+    load: (warn) => loadSettings({ args: configArgs(), env: process.env, defaults: 'server', warn }),
     run: (settings, logger, signal) => serve(settings, flags, logger, signal),
   }),
 );

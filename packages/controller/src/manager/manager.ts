@@ -133,7 +133,9 @@ export class Manager {
   }
 
   #ringGroup(): string | undefined {
-    const sharing = this.#controllers.filter((each) => (each.runsOn ?? 'ring') === 'ring' && each.reconcile);
+    const sharing = this.#controllers.filter(
+      (each) => (each.runsOn ?? 'ring') === 'ring' && each.reconcile !== undefined,
+    );
     if (sharing.length === 0) return undefined;
     const names = sharing.map(({ name }) => name).sort();
     return this.#options.ringGroup ?? `ovnkeeper:${names.join(',')}`.slice(0, 256);

@@ -2,7 +2,7 @@ import type { Metric } from '@ovnkeeper/service';
 import type { Runner } from './runner.js';
 
 export function queueMetrics(runners: readonly Runner[]): Metric[] {
-  const keyed = runners.filter(({ controller }) => controller.reconcile);
+  const keyed = runners.filter(({ controller }) => controller.reconcile !== undefined);
   const samples = (of: readonly Runner[], read: (runner: Runner) => number): Metric['value'] =>
     of.map((runner) => ({ labels: { controller: runner.controller.name }, value: read(runner) }));
   return [

@@ -9,6 +9,8 @@ import {
   type PlainRow,
   type ReferenceCloud,
 } from '@ovnkeeper/testbed';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import t from 'tap';
@@ -96,16 +98,13 @@ async function playWith(recording: string, server: 'upstream' | 'ovnkeeper'): Pr
     if (server === 'ovnkeeper') {
       await startServer(sandbox, cloud, ['--role', 'events']);
     } else {
-      // Upstream replays every port at its start, and this one's new block shows when it is through.
-      await cloud.sql.query(
-        'DELETE k FROM provisioningblocks k JOIN ports USING (standard_attr_id) WHERE status = "DOWN"',
-      );
       await cloud.run('up');
-      await waitFor(
-        'upstream to replay the ports',
-        async () => (await cloud.ports.get('bound-not-up')).blocks,
-        300_000,
+      const ports = (await cloud.nb.rows('Logical_Switch_Port')).filter(
+        (row) => 'neutron:port_name' in row.external_ids,
       );
+      const replayed = async () =>
+        (await readFile(join(cloud.logDirectory, 'api.log'), 'utf8')).split('OVN reports status').length - 1;
+      await waitFor('upstream to replay every port', async () => (await replayed()) >= ports.length, 600_000);
     }
     return await play(cloud);
   } finally {
@@ -119,8 +118,12 @@ for (const recording of (process.env.CLOUDS ?? 'full,full-distributed').split(',
       playWith(recording, 'upstream'),
       playWith(recording, 'ovnkeeper'),
     ]);
-    for (const [step, outcome] of theirs)
-      t.same(ours.get(step), outcome, `${step} (${outcome.length} effects)`);
+    for (const [step, outcome] of theirs) {
+      // Upstream raises a virtual port's revision twice, as it deletes its binding and makes a new one.
+      const comparable = (effects: string[] = []) =>
+        step.includes('virtual') ? effects.map((text) => text.replace(/: \d+ -> \d+$/, ' raised')) : effects;
+      t.same(comparable(ours.get(step)), comparable(outcome), `${step} (${outcome.length} effects)`);
+    }
     t.ok([...theirs.values()].flat().length > 100, 'the steps had effects');
   });
 }

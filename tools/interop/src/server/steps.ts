@@ -82,7 +82,7 @@ export const steps: Record<string, Step> = {
     }),
   'a DPDK target claims a port': migrate('web2', 'compute3'),
   'a virtual address fails over': plug('vip', 'compute2'),
-  'it loses its holder': unplug('vip'),
+  'a virtual address loses its holder': unplug('vip'),
   'a floating IP is added': async (cloud) => {
     await learnFloatingIp(cloud);
     const { id, mac_address } = await cloud.ports.get('beta2');
