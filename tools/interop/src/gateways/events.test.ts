@@ -8,6 +8,7 @@ import {
   startReference,
   startServer,
   waitFor,
+  wire,
   withoutReference as skip,
   type OvsdbAccess,
   type Reference,
@@ -44,6 +45,13 @@ async function play(side: Side) {
   const mappings = (host: string) =>
     query(`SELECT segment_id FROM segmenthostmappings WHERE host = '${host}' ORDER BY 1`);
   const rows: Record<string, unknown> = {};
+
+  // With two gateway ports on one router, upstream's whole rescheduling fails on a dangling reference.
+  const [second] = await side.nb.rows('Logical_Router_Port', {
+    name: (await probe.group('multihomed')).ports[1],
+  });
+  const { _uuid: multihomed } = await probe.router('multihomed');
+  await side.nb.mutate('Logical_Router', multihomed, ['ports', 'delete', wire.uuid(second?._uuid ?? '')]);
 
   const [routerPort = ''] = (await probe.group('main')).ports;
   const portId = routerPort.slice('lrp-'.length);
