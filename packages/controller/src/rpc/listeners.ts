@@ -42,19 +42,22 @@ export class Listeners {
   }
 
   async #align({ db, logger }: Turn): Promise<void> {
+    const previous = this.#barred;
     const barred = await barredTopics(db);
+    this.#barred = barred;
+    const leaving: Promise<void>[] = [];
     for (const [topic, server] of this.#servers) {
       const reason = barred.get(topic);
-      if (reason && reason !== this.#barred?.get(topic)) {
+      if (reason && reason !== previous?.get(topic)) {
         logger.warn({ topic, reason }, 'staying off an RPC queue until those agents are deleted');
-        await this.#leave(topic);
+        leaving.push(this.#leave(topic));
       } else if (!reason && !this.#running.has(topic)) {
         logger.info({ topic }, 'serving an RPC queue');
         const stop = new AbortController();
         this.#running.set(topic, { stop, stopped: server.run(stop.signal) });
       }
     }
-    this.#barred = barred;
+    await Promise.all(leaving);
   }
 
   async #leave(topic: string): Promise<void> {

@@ -54,7 +54,7 @@ def play(step):
             time.sleep(0.1)
         return bool(query(step['until']))
     client, args = clients[step['client']], step['args']
-    if 'agent_state' in args:
+    if 'use_call' in args:
         # JSON has lost the difference between 1.0 and 1.
         defaults = args['agent_state']['configurations'].get('resource_provider_inventory_defaults', {})
         if 'allocation_ratio' in defaults:
