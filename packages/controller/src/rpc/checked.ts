@@ -24,8 +24,3 @@ export function anyOf<Schema extends v.GenericSchema>(
   );
   return v.optional(v.union([v.array(value), one]));
 }
-
-/** A time as Python's JSON has it: UTC, with microseconds and no zone. */
-export function pythonTime(time: Date): string {
-  return time.toISOString().replace('Z', '000');
-}

@@ -3,7 +3,8 @@ import type { Database } from '@ovnkeeper/neutron';
 import { RemoteError, type Endpoint } from '@ovnkeeper/oslo-messaging';
 import { sql } from 'kysely';
 import * as v from 'valibot';
-import { anyOf, checked, pythonTime } from './checked.js';
+import { anyOf, checked } from './checked.js';
+import { withoutNulls } from './python-values.js';
 
 const POLICY_VERSIONS = ['1.8', '1.9', '1.10'];
 const RULE_VERSION = '1.5';
@@ -79,13 +80,6 @@ async function readPolicies(
 
   const ids = policies.map(({ id }) => id);
   const rules = await readRules(db, ids, version);
-  const shared = await db
-    .selectFrom('qospolicyrbacs')
-    .select('object_id')
-    .where('object_id', 'in', ids)
-    .where('action', '=', 'access_as_shared')
-    .where('target_project', '=', '*')
-    .execute();
 
   return policies.map(({ defaultId, created_at, updated_at, ...policy }) =>
     versionedObject('QosPolicy', version, {
@@ -93,7 +87,8 @@ async function readPolicies(
       created_at: objectTime(created_at),
       updated_at: objectTime(updated_at),
       is_default: defaultId !== null,
-      shared: shared.some(({ object_id }) => object_id === policy.id),
+      // Neutron tells every agent so, whatever the API says.
+      shared: false,
       rules: rules.filter(({ policyId }) => policyId === policy.id).map(({ rule }) => rule),
     }),
   );
@@ -122,10 +117,10 @@ function versionedObject(name: string, version: string, data: object): object {
     'versioned_object.name': name,
     'versioned_object.namespace': 'versionedobjects',
     'versioned_object.version': version,
-    'versioned_object.data': data,
+    'versioned_object.data': withoutNulls(data),
   };
 }
 
 function objectTime(time: Date | null): string | null {
-  return time && pythonTime(time).replace(/\.\d+$/, 'Z');
+  return time && time.toISOString().replace(/\.\d+Z$/, 'Z');
 }

@@ -1,6 +1,6 @@
 // A port whose binding failed while its host's agent was dead is bound when that agent asks about it.
 import { isDeepStrictEqual } from 'node:util';
-import { isBound, type PortBinding, type PortState, type Settings } from '@ovnkeeper/neutron';
+import { isBound, raiseRevisions, type PortBinding, type PortState, type Settings } from '@ovnkeeper/neutron';
 import type { Context } from '../context.js';
 import { SRIOV_AGENT } from './agent-kinds.js';
 import { isAlive, readAgent } from './agent-table.js';
@@ -18,6 +18,8 @@ export function sriovVnicTypes({ ml2, sriov_driver }: Settings): string[] {
 export async function bindIfNeeded(context: Context, port: PortState): Promise<PortState> {
   const binding = await chooseBinding(context, port);
   if (!binding) return port;
+  // Neutron counts a binding as two revisions.
+  await raiseRevisions(context.db, [port.standard_attr_id]);
   const [change] = await context.ports.edit([port.id], (current) =>
     isDeepStrictEqual(current.binding, port.binding) ? { binding, status: 'DOWN' } : undefined,
   );

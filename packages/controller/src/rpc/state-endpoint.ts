@@ -5,7 +5,8 @@ import { sql } from 'kysely';
 import * as v from 'valibot';
 import type { Context } from '../context.js';
 import { isAlive, recordReports, type AgentReport, type Recorded } from './agent-table.js';
-import { anyOf, checked, pythonTime } from './checked.js';
+import { anyOf, checked } from './checked.js';
+import { pythonTime, withoutNulls } from './python-values.js';
 import { ReportBatcher } from './report-batcher.js';
 
 const name = v.pipe(v.string(), v.maxLength(255));
@@ -121,5 +122,6 @@ async function findAgents(
       heartbeat_timestamp: pythonTime(row.heartbeat_timestamp),
       configurations: fromJsonColumn(row.configurations),
       resource_versions: row.resource_versions ? fromJsonColumn(row.resource_versions) : null,
-    }));
+    }))
+    .map(withoutNulls);
 }

@@ -181,7 +181,7 @@ await t.test('a device is bound, described, and goes up and down, and Nova is to
   })) as object[];
   t.match(details, { port_id: id, network_type: 'vlan', segmentation_id: 110, profile: { pci_slot: '0:1' } });
   t.strictSame(unknown, [{ device: mac }, { device: '%' }, { device: '' }, { device: 'tap' }]);
-  t.match(await portNamed('sriov'), { status: 'BUILD', vif_type: 'hw_veb', revision: revision + 2 });
+  t.match(await portNamed('sriov'), { status: 'BUILD', vif_type: 'hw_veb', revision: revision + 3 });
 
   t.strictSame(
     await plugin.call('update_device_list', { devices_up: [device], devices_down: [], host: 'sriov1' }),

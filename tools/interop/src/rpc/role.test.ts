@@ -117,18 +117,20 @@ async function requestsOf({ logDirectory }: Reference) {
   return { nova: Object.fromEntries(events), placement: Object.fromEntries(written) };
 }
 
-/** Agents get random ids, and the two runs happen at different times. */
+/** Agents get random ids, the two runs happen at different times, and policies come in no order. */
 function comparable({ answer, rows }: Played): unknown {
-  const varies = (value: unknown) => String(value).replace(/[0-9a-f]/g, 'x');
-  const agents = Array.isArray(answer) && answer.every((each: object) => 'agent_type' in each);
-  if (!agents) return { answer, rows };
-  const masked = (answer as Record<string, unknown>[]).map((agent) => ({
-    ...agent,
-    ...Object.fromEntries(
-      ['id', 'created_at', 'started_at', 'heartbeat_timestamp'].map((key) => [key, varies(agent[key])]),
-    ),
-  }));
-  return { answer: masked, rows };
+  if (!Array.isArray(answer)) return { answer, rows };
+  const items = answer as Record<string, unknown>[];
+  const shapeOf = (value: unknown): string => String(value).replace(/[0-9a-f]/g, 'x');
+  const varying = ['id', 'created_at', 'started_at', 'heartbeat_timestamp'];
+  const policyId = (item: Record<string, unknown>): string =>
+    (item['versioned_object.data'] as { id: string } | undefined)?.id ?? '';
+  const masked = items.map((item) =>
+    'agent_type' in item
+      ? { ...item, ...Object.fromEntries(varying.map((key) => [key, shapeOf(item[key])])) }
+      : item,
+  );
+  return { answer: masked.sort((a, b) => policyId(a).localeCompare(policyId(b))), rows };
 }
 
 t.setTimeout(1_200_000);

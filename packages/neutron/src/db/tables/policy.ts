@@ -75,5 +75,4 @@ export const policyTables = {
     min_kpps: integer,
     direction: defaulted(choice<'any' | 'egress' | 'ingress'>()),
   },
-  qospolicyrbacs: { object_id: text, target_project: text, action: text },
 };
