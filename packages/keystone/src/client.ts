@@ -1,7 +1,7 @@
 import { findEndpoint, type EndpointFilter } from './catalog.js';
 import type { Auth } from './credentials.js';
 import { KeystoneError } from './errors.js';
-import { Http, untilAborted, type HttpOptions, type ServiceRequest, type ServiceResponse } from './http.js';
+import { Http, abortable, type HttpOptions, type ServiceRequest, type ServiceResponse } from './http.js';
 import { Tokens } from './tokens.js';
 
 /** An authenticated session with one OpenStack service. */
@@ -37,7 +37,7 @@ export function createClient(options: ClientOptions): ServiceClient {
   checkUrl(auth.authUrl, `the auth_url for ${service}`);
   const tokens = new Tokens(auth, http, now);
   const attempt = async (request: ServiceRequest): Promise<ServiceResponse> => {
-    const token = await untilAborted(tokens.get(), request.signal);
+    const token = await abortable(tokens.get(), request.signal);
     try {
       const base =
         endpoint?.replace(/%\((project|tenant)_id\)s/g, token.projectId ?? '') ??

@@ -60,7 +60,7 @@ class AuthReader {
   }
 
   auth(): Auth {
-    switch (this.#section.auth_type) {
+    switch (this.#need('auth_type')) {
       case 'password':
       case 'v3password':
         return {

@@ -68,7 +68,7 @@ export class Http {
         signal: attempt.signal,
       });
       // undici heeds the signal only once it has a connection.
-      const response = await untilAborted(sending, attempt.signal);
+      const response = await abortable(sending, attempt.signal);
       const text = await response.body.text();
       return { status: response.statusCode, headers: response.headers, body: parseBody(text) };
     } catch (cause) {
@@ -114,7 +114,7 @@ export class Http {
 }
 
 /** Stops waiting when the signal fires. The work itself goes on, since others may be waiting for it. */
-export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
     const abort = (): void => reject(signal.reason);

@@ -59,7 +59,7 @@ export async function createLogger(settings: LogSettings, options: LoggerOptions
 
 /** A caller's `name` or `level` gets an underscore, so that it does not replace the record's own. */
 function prepare(fields: object, secrets: readonly string[]): object {
-  const entries = Object.entries(fields instanceof Error ? { error: fields } : fields);
+  const entries: [string, unknown][] = Object.entries(fields instanceof Error ? { error: fields } : fields);
   const renamed = entries.map(([key, value]) => [reservedFields.includes(key) ? `${key}_` : key, value]);
   return scrub(Object.fromEntries(renamed), secrets) as object;
 }

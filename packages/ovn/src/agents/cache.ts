@@ -61,7 +61,7 @@ export class AgentCache {
   list(): Agent[] {
     const agents = [...this.#sightings.values()]
       .flatMap((sighting) => this.#agentsOf(sighting))
-      .sort((a, b) => compareText(a.host, b.host) || compareText(a.chassisName, b.chassisName));
+      .sort((a, b) => a.host.localeCompare(b.host) || a.chassisName.localeCompare(b.chassisName));
     return markReplaced(agents);
   }
 
@@ -156,10 +156,6 @@ export class AgentCache {
 
 function idsOf({ row, hostAgent }: Sighting): string[] {
   return hostAgent ? [row.name, hostAgent.id] : [row.name];
-}
-
-function compareText(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
 }
 
 /** Of two chassis with one hostname, the one that answered later stands for the host. */
