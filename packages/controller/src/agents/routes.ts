@@ -14,6 +14,8 @@ export async function answerAgentCall(
   cache: AgentCache | undefined,
 ): Promise<Reply | undefined> {
   if (url.pathname === '/') return versions(url);
+  const routerId = /^\/v2\.0\/routers\/([^/]+)$/.exec(url.pathname)?.[1];
+  if (routerId !== undefined) return confirmRouter(decode(routerId), context);
   const groups = agentPaths.exec(url.pathname)?.groups;
   if (!groups) return undefined;
   // A stale replica would show dead agents as alive, or the reverse.
@@ -61,6 +63,14 @@ function gatewaysOf(routerId: string, agents: readonly NeutronAgent[], { nb }: C
         .filter(({ id, agent_type }) => id === chassis_name && agent_type === 'OVN Controller Gateway agent')
         .map((agent) => ({ ...agent, ha_chassis_priority: priority })),
     );
+}
+
+/** `openstack network agent list --router` looks the router up first. It needs no more than the id. */
+async function confirmRouter(id: string, { db }: Context): Promise<Reply> {
+  const router = await db.selectFrom('routers').select('id').where('id', '=', id).executeTakeFirst();
+  return router
+    ? { status: 200, body: { router } }
+    : failure(404, 'RouterNotFound', `Router ${id} could not be found`);
 }
 
 /** OpenStack's clients ask for this before anything else. */

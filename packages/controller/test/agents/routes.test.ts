@@ -58,6 +58,9 @@ await t.test("a router's gateways come with their priorities", async (t) => {
       .toSorted((a, b) => b.priority - a.priority)
       .map(({ chassis_name, priority }) => [chassis_name, priority]),
   );
+  const id = group?.name.replace('neutron-', '');
+  t.strictSame((await get(`routers/${id}`)).body, { router: { id } });
+  t.equal((await get('routers/unknown')).status, 404);
   t.strictSame((await get('routers/unknown/l3-agents')).body, { agents: [] });
 });
 

@@ -9,7 +9,6 @@ export const rpcOptions = inGroup('DEFAULT', {
   },
   control_exchange: { type: 'string', default: 'neutron', help: "The exchange of Neutron's topics." },
   rpc_workers: { type: 'integer', min: 0, help: '0 turns RPC off.' },
-  rpc_response_timeout: { type: 'integer', default: 60, help: 'Seconds to wait for a reply.' },
 });
 
 export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
@@ -87,13 +86,6 @@ export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
     type: 'integer',
     default: 60,
     help: 'Seconds of silence after which the broker counts as gone; 0 turns heartbeats off.',
-  },
-  kombu_reconnect_delay: { type: 'float', default: 1, min: 0, help: 'Seconds before reconnecting.' },
-  kombu_failover_strategy: {
-    type: 'string',
-    default: 'round-robin',
-    choices: ['round-robin', 'shuffle'],
-    help: 'The order in which brokers are tried.',
   },
   rabbit_retry_interval: {
     type: 'integer',

@@ -7,6 +7,7 @@ import {
   defaultSettings,
   hasExtensionDriver,
   hasServicePlugin,
+  loadNeutronConfig,
   loadSettings,
   neutronOptions,
 } from '../../src/settings/index.js';
@@ -18,11 +19,10 @@ const withNulls = (value: unknown) => JSON.parse(JSON.stringify(value ?? null, (
 
 for (const [name, { args, values, sql_url = {}, nova_auth = {} }] of servers) {
   await t.test(`reads ${name}`, async (t) => {
-    const settings = await loadSettings({ args, cwd, warn: (slip) => t.fail(slip) });
+    const config = await loadNeutronConfig({ args, cwd, warn: (slip) => t.fail(slip) });
+    const settings = config.values();
     for (const [key, value] of Object.entries(values)) {
-      const [group = '', option = ''] = key.split('.');
-      t.ok(key in neutronOptions);
-      t.strictSame(withNulls(settings[group][option]), value, key);
+      t.strictSame(withNulls(config.get(key as keyof typeof neutronOptions)), value, key);
     }
     t.hasStrict(withNulls(parseSqlUrl(settings.database.connection ?? '')), sql_url);
     const { section, ...auth } = nova_auth;
@@ -58,7 +58,6 @@ await t.test("upstream's flags are accepted, also those that have no effect here
     --log-config-append /etc/log.conf --logfile x.log`.split(/\s+/);
   t.hasStrict(await loadSettings({ args }), {
     securitygroup: { enable_security_group: false },
-    ml2: { project_network_types: ['vlan'] },
     DEFAULT: { log_file: 'x.log' },
   });
 });

@@ -140,7 +140,9 @@ await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, asyn
     const allocation = `/allocations/${randomUUID()}`;
     await placement('PUT', allocation, {
       allocations: { [leaving.slice(-36)]: { resources: { NET_BW_EGR_KILOBIT_PER_SEC: 100 } } },
-      project_id: 'project', user_id: 'user', consumer_generation: null,
+      project_id: 'project',
+      user_id: 'user',
+      consumer_generation: null,
     });
     const options =
       'resource_provider_bandwidths=br-physnet2:7000:,resource_provider_hypervisors=br-physnet2:compute1,' +

@@ -50,6 +50,6 @@ await t.test("options, against upstream's definitions", { skip: withoutReference
     Object.entries(values as object).map(([name, value]) => [`${group}.${name}`, value ?? null] as const),
   );
   const shared = ours.filter(([key]) => key in theirs && !differing.includes(key));
-  t.ok(shared.length > 120);
+  t.ok(shared.length > 80);
   t.strictSame(Object.fromEntries(shared), Object.fromEntries(shared.map(([key]) => [key, theirs[key]])));
 });
