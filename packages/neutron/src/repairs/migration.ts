@@ -140,9 +140,12 @@ async function updateBindings(tx: Database, step: BindingStep, portIds: readonly
   await rowsWhere(tx.selectFrom('ml2_port_bindings').select('port_id').forUpdate(), 'port_id', portIds);
   const outdated = (await step.read(tx, portIds)).filter(isOutdated);
   for (const { portId, host, json, wanted } of outdated) {
+    const fields = Object.entries({ ...fromJsonColumn(json), ...wanted }).sort(([a], [b]) =>
+      a < b ? -1 : 1,
+    );
     await tx
       .updateTable('ml2_port_bindings')
-      .set(step.column, toJsonColumn({ ...fromJsonColumn(json), ...wanted }))
+      .set(step.column, toJsonColumn(Object.fromEntries(fields)))
       .where('port_id', '=', portId)
       .where('host', '=', host)
       .execute();

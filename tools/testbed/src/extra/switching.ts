@@ -1,1 +1,1 @@
-export {};
+export * from '../ovs-leftovers.js';

@@ -1,0 +1,154 @@
+import { readFile } from 'node:fs/promises';
+import { gunzipSync } from 'node:zlib';
+import { CertificateAuthority, CuttingProxy, fixture, freePort, MariaDb, Sandbox } from '@ovnkeeper/testbed';
+import { sql } from 'kysely';
+import t from 'tap';
+import { rowsWhere } from '../../src/db/bulk.js';
+import { inSnapshot } from '../../src/db/transactions.js';
+import {
+  connectDatabase,
+  DatabaseError,
+  defaultSettings,
+  inTransaction,
+  type ConnectOptions,
+  type Database,
+  type Settings,
+} from '../../src/index.js';
+
+const sandbox = Sandbox.for(t);
+const ca = await CertificateAuthority.create(sandbox);
+const identity = await ca.issue('sql', 'IP:127.0.0.1');
+const server = await MariaDb.start(sandbox, [
+  ...[`--ssl-ca=${ca.certFile}`, `--ssl-cert=${identity.certFile}`, `--ssl-key=${identity.keyFile}`],
+  ...[
+    '--default-time-zone=+09:00',
+    '--transaction-isolation=READ-COMMITTED',
+    '--sql-mode=NO_BACKSLASH_ESCAPES',
+  ],
+]);
+await server.load(gunzipSync(await readFile(fixture('clouds/basic/neutron.sql.gz'))));
+
+async function connect(
+  connection = server.url,
+  section: Partial<Settings['database']> = {},
+  options?: ConnectOptions,
+) {
+  const db = await connectDatabase(defaultSettings({ database: { connection, ...section } }), options);
+  sandbox.defer(() => db.destroy());
+  return db;
+}
+
+async function failure(attempt: Promise<unknown>) {
+  const error = await attempt.then(
+    () => undefined,
+    (thrown: unknown) => thrown,
+  );
+  if (!(error instanceof DatabaseError)) throw new Error('expected a DatabaseError', { cause: error });
+  if (/\n|secret/.test(error.message)) throw new Error(`not one safe line: ${error.message}`);
+  return `${error.reason}: ${error.message}`;
+}
+
+const valueOf = async (db: Database, expression: string) =>
+  (await sql<{ value: unknown }>`select ${sql.raw(expression)} as value`.execute(db)).rows[0]?.value;
+const through = (port: number) => server.url.replace(`:${server.port}/`, `:${port}/`);
+
+await t.test('says in one line why it cannot connect', async (t) => {
+  await server.query("CREATE DATABASE blank; GRANT ALL ON blank.* TO neutron@'127.0.0.1'");
+  const cases: [string, RegExp][] = [
+    [through(await freePort()), /^unreachable: .*127\.0\.0\.1:\d+: connection refused$/],
+    [`${server.url}?unix_socket=${sandbox.path('none')}`, /^unreachable: .*no such socket$/],
+    [server.url.replace('secret', 'secret-but-wrong'), /^refused: .*wrong user or password/],
+    [server.url.replace(/neutron$/, 'nova'), /^refused: .*has no database "nova"/],
+    [server.url.replace(/neutron$/, 'blank'), /^schema: .*does not hold Neutron's tables/],
+    [`${server.url}?ssl_ca=${sandbox.path('none.pem')}`, /^refused: cannot read a TLS file/],
+  ];
+  for (const [url, message] of cases) t.match(await failure(connect(url)), message);
+});
+
+await t.test('refuses a schema that it does not know', async (t) => {
+  await server.query("INSERT INTO alembic_version VALUES ('0123456789ab')");
+  t.match(await failure(connect()), /^schema: .*alembic heads are \["0123456789ab",/);
+  await server.query(
+    "DELETE FROM alembic_version WHERE version_num = '0123456789ab'; ALTER TABLE networks RENAME COLUMN qinq TO q",
+  );
+  t.match(await failure(connect()), /^schema: .*column networks\.qinq cannot be found/);
+  await server.query('ALTER TABLE networks RENAME COLUMN q TO qinq');
+});
+
+await t.test('does not wait for ever on a silent server, and recovers', async (t) => {
+  const proxy = await CuttingProxy.start(sandbox, `tcp:127.0.0.1:${server.port}`);
+  const db = await connect(through(proxy.port), {}, { silenceLimitMs: 2000 });
+  proxy.freeze();
+  const attempts = [valueOf(db, '1'), connect(`${through(proxy.port)}?connect_timeout=1`)];
+  t.match(await Promise.all(attempts.map(failure)), [
+    /^unreachable: .*no answer for 2 s$/,
+    /^unreachable: .*no answer for 1 s$/,
+  ]);
+  proxy.thaw();
+  t.equal(await valueOf(db, '1'), 1);
+  proxy.cutAfter(0);
+  t.match(await failure(inSnapshot(db, (snapshot) => valueOf(snapshot, '1'))), /^unreachable: /);
+  t.equal(await valueOf(db, '2'), 2);
+});
+
+await t.test('checks the certificate of a server that demands TLS', async (t) => {
+  await server.query(
+    "CREATE USER tls@'127.0.0.1' IDENTIFIED BY 'secret' REQUIRE X509; GRANT SELECT ON neutron.* TO tls@'127.0.0.1'",
+  );
+  const url = `mysql+pymysql://tls:secret@127.0.0.1:${server.port}/neutron`;
+  const client = await ca.issue('client');
+  const withKey = `${url}?ssl_cert=${client.certFile}&ssl_key=${client.keyFile}&ssl_verify_cert=true&ssl_verify_identity=true`;
+  t.equal(await valueOf(await connect(`${withKey}&ssl_ca=${ca.certFile}`), '1'), 1);
+  t.match(await failure(connect(url)), /^refused: .*demands TLS/);
+  const stranger = await CertificateAuthority.create(sandbox);
+  t.match(
+    await failure(connect(`${withKey}&ssl_ca=${stranger.certFile}`)),
+    /^refused: .*failed the TLS handshake/,
+  );
+});
+
+await t.test('honours mysql_wsrep_sync_wait on every connection, and waits by default', async (t) => {
+  const db = await connect(server.url, { mysql_wsrep_sync_wait: 7 });
+  t.strictSame(await Promise.all([1, 2, 3].map(() => valueOf(db, '@@wsrep_sync_wait'))), [7, 7, 7]);
+  t.equal(await valueOf(await connect(), '@@wsrep_sync_wait'), 1);
+});
+
+await t.test("works in UTC, and keeps text as text, whatever the server's defaults", async (t) => {
+  const db = await connect(server.url, { mysql_sql_mode: '' });
+  t.equal(await valueOf(db, 'timestampdiff(minute, now(), utc_timestamp())'), 0);
+  t.strictSame(await rowsWhere(db.selectFrom('ports').select('id'), 'name', ["') or 1 -- ", '\\']), []);
+});
+
+await t.test('a snapshot shows one moment, from its start', async (t) => {
+  const names = await inSnapshot(await connect(), async (snapshot) => {
+    await server.query("UPDATE networks SET name = 'later'");
+    return snapshot.selectFrom('networks').select('name').orderBy('name').execute();
+  });
+  t.same(names, [{ name: 'private' }, { name: 'public' }]);
+});
+
+await t.test('retries a deadlock', async (t) => {
+  const db = await connect();
+  let attempts = 0;
+  let bothHoldOne = () => {};
+  const barrier = new Promise<void>((resolve) => (bothHoldOne = resolve));
+  const raise = (first: number, second: number) =>
+    inTransaction(db, async (tx) => {
+      for (const id of [first, second]) {
+        await sql`update standardattributes set revision_number = revision_number + 1 where id = ${id}`.execute(
+          tx,
+        );
+        if (id === first && ++attempts === 2) bothHoldOne();
+        await barrier;
+      }
+    });
+  await Promise.all([raise(1, 2), raise(2, 1)]);
+  t.equal(attempts, 3);
+  t.equal(await valueOf(db, '(select min(revision_number) from standardattributes where id in (1, 2))'), 2);
+});
+
+await t.test('queues callers beyond the size of the pool', async (t) => {
+  const db = await connect(server.url, { max_pool_size: 1, max_overflow: 1 });
+  const sessions = await Promise.all(Array.from({ length: 20 }, () => valueOf(db, 'connection_id()')));
+  t.equal(new Set(sessions).size, 2);
+});

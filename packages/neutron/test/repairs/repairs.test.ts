@@ -1,0 +1,224 @@
+import { ovsLeftovers, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import fc from 'fast-check';
+import t from 'tap';
+import {
+  applySync,
+  defaultSettings,
+  loadSettings,
+  openCloud,
+  planSync,
+  type SyncMode,
+} from '../../src/index.js';
+import { autoAddress, firstFreeAddress } from '../../src/repairs/ipam.js';
+import { planMetadataPorts } from '../../src/repairs/metadata-ports.js';
+
+const sandbox = Sandbox.for(t);
+const { sql, nb, configFiles } = await startCloud(sandbox, 'full', { 'ovnkeeper.grace_period': 0 });
+const cloud = await openCloud(await loadSettings(configFiles));
+sandbox.defer(() => cloud.close());
+
+const column = async (query: string, ...values: unknown[]) =>
+  (await sql.query(query, values)).map((row) => String(Object.values(row)[0]));
+const plan = (mode: SyncMode = 'repair') => planSync(cloud, { mode });
+const findings = async (pattern: RegExp) =>
+  (await plan()).findings.filter(({ message }) => pattern.test(message));
+
+/** Returns what was done to SQL, once a second run has found nothing. */
+async function repair(mode: SyncMode = 'repair') {
+  const report = await applySync(cloud, await plan(mode));
+  const again = await plan(mode);
+  const left = [...again.sql, ...again.northbound.units.flatMap((unit) => unit.changes)];
+  if (left.length > 0) throw new Error(`a second run found ${JSON.stringify(left)}`);
+  return report.sql.map(({ change, error }) => error ?? `${change.kind} ${change.table}`);
+}
+
+const networkNamed = async (name: string) =>
+  (await column('SELECT id FROM networks WHERE name = ?', name))[0];
+const [front, back] = [await networkNamed('front'), await networkNamed('back')];
+const metadataPorts = (network?: string) =>
+  column('SELECT id FROM ports WHERE device_id = ?', `ovnmeta-${network}`);
+const addressesOf = (port?: string) =>
+  column('SELECT ip_address FROM ipallocations WHERE port_id = ? ORDER BY 1', port);
+const HELD = 'SELECT concat(subnet_id, ip_address) FROM ipallocations ORDER BY 1';
+const ALLOCATED =
+  'SELECT concat(neutron_subnet_id, ip_address) FROM ipamallocations JOIN ipamsubnets ON id = ipam_subnet_id ORDER BY 1';
+
+const releaseAddresses = (port?: string) =>
+  sql.query(
+    `DELETE held, ipam FROM ipallocations held JOIN ipamsubnets s ON neutron_subnet_id = subnet_id
+     JOIN ipamallocations ipam ON ipam_subnet_id = s.id AND ipam.ip_address = held.ip_address WHERE port_id = ?`,
+    [port],
+  );
+async function deletePort(id?: string) {
+  await releaseAddresses(id);
+  await sql.query(
+    'DELETE FROM standardattributes WHERE id = (SELECT standard_attr_id FROM ports WHERE id = ?)',
+    [id],
+  );
+}
+
+await t.test('a healthy cloud needs no repair in SQL, and its statuses agree', async (t) => {
+  t.strictSame((await plan()).findings, []);
+  t.strictSame(await repair(), []);
+});
+
+await t.test(
+  'creates a missing metadata port, with its addresses, its switch port and its route',
+  async (t) => {
+    await deletePort((await metadataPorts(front))[0]);
+    t.strictSame(await repair(), ['insert ports']);
+    const [id] = await metadataPorts(front);
+    t.match(await addressesOf(id), ['10.1.0.2', /^2001:db8:1:0:f816:3eff:fe/]);
+    t.strictSame(await column(ALLOCATED), await column(HELD), 'IPAM agrees');
+    t.match(await nb.rows('Logical_Switch_Port', { name: id }), [{ type: 'localport' }]);
+    t.strictSame(
+      await column('SELECT revision_number FROM ovn_revision_numbers WHERE resource_uuid = ?', id),
+      ['1'],
+    );
+  },
+);
+
+await t.test(
+  'gives a metadata port the addresses that it lacks, and takes those that it does not need',
+  async (t) => {
+    const [id] = await metadataPorts(back);
+    await releaseAddresses(id);
+    t.strictSame(await repair(), ['insert ipallocations', 'insert ipallocations']);
+    t.strictSame(await addressesOf(id), ['10.2.0.2', '10.2.1.1']);
+    await sql.query("UPDATE subnets SET enable_dhcp = 0 WHERE cidr = '10.2.1.0/24'");
+    t.strictSame(await repair(), ['delete ipallocations']);
+    t.strictSame(await column(ALLOCATED), await column(HELD), 'IPAM agrees');
+  },
+);
+
+await t.test('deletes a surplus metadata port, but no health monitor in either form', async (t) => {
+  const [original] = await metadataPorts(front);
+  const others = await column(
+    "SELECT id FROM ports WHERE network_id = ? AND device_owner = '' AND id NOT IN (SELECT fixed_port_id FROM floatingips WHERE fixed_port_id IS NOT NULL) ORDER BY id",
+    front,
+  );
+  const become = (id: string | undefined, owner: string, device: string) =>
+    sql.query('UPDATE ports SET device_owner = ?, device_id = ? WHERE id = ?', [owner, device, id]);
+  await become(others[0], 'network:distributed', `ovnmeta-${front}`);
+  await releaseAddresses(others[0]);
+  await become(others[1], 'network:distributed', 'ovn-lb-hm-old');
+  await become(others[2], 'ovn-lb-hm:distributed', 'ovn-lb-hm-new');
+  t.strictSame((await plan('add')).sql, [], 'mode add deletes nothing');
+  t.strictSame(await repair(), ['delete ports']);
+  t.strictSame(await metadataPorts(front), [original], 'the one with addresses stays');
+  t.equal((await column("SELECT id FROM ports WHERE device_id LIKE 'ovn-lb-hm%'")).length, 2);
+  t.strictSame(await nb.rows('Logical_Switch_Port', { name: others[0] }), []);
+});
+
+await t.test('waits for the API to finish a young network, and then does nothing', async (t) => {
+  const [id] = await metadataPorts(back);
+  await sql.query(
+    "UPDATE ports SET device_id = 'hidden' WHERE id = ?; UPDATE standardattributes SET updated_at = now() WHERE resource_type = 'networks'",
+    [id],
+  );
+  const settings = defaultSettings({ ovnkeeper: { grace_period: 3600 } }, cloud.settings);
+  const { changes } = await planMetadataPorts({ db: cloud.db, settings, networkIds: [back ?? ''] });
+  const snapshots = async () => Number((await sql.query("SHOW GLOBAL STATUS LIKE 'Com_rollback'"))[0]?.Value);
+  const before = await snapshots();
+  const applying = changes[0]?.apply();
+  await waitFor('it to look twice', async () => (await snapshots()) >= before + 2);
+  await sql.query('UPDATE ports SET device_id = ? WHERE id = ?', [`ovnmeta-${back}`, id]);
+  t.strictSame(await applying, []);
+  t.strictSame(await metadataPorts(back), [id]);
+});
+
+await t.test('two repairs at once make one port', async (t) => {
+  await deletePort((await metadataPorts(back))[0]);
+  const plans = await Promise.all([1, 2].map(() => planMetadataPorts({ ...cloud, networkIds: 'all' })));
+  await Promise.all(plans.map(async ({ changes }) => changes[0]?.apply()));
+  t.equal((await metadataPorts(back)).length, 1);
+});
+
+await t.test('reports an exhausted subnet, and repairs everything else', async (t) => {
+  for (const network of [front, back]) await deletePort((await metadataPorts(network))[0]);
+  const [subnet] = await column('SELECT id FROM subnets WHERE network_id = ? AND ip_version = 4', front);
+  await sql.query(
+    "UPDATE ipamallocationpools SET first_ip = '10.1.0.1', last_ip = '10.1.0.1' WHERE ipam_subnet_id IN (SELECT id FROM ipamsubnets WHERE neutron_subnet_id = ?)",
+    [subnet],
+  );
+  t.strictSame(await repair(), ['insert ports', 'insert ports']);
+  t.match(await findings(/no free address/), [{ unit: `subnet:${subnet}`, severity: 'problem' }]);
+  t.strictSame(await addressesOf((await metadataPorts(back))[0]), ['10.2.0.2']);
+
+  await sql.query('DELETE FROM ipamsubnets WHERE neutron_subnet_id = ?', [subnet]);
+  t.match(
+    await findings(/IPAM driver/),
+    [{ unit: `subnet:${subnet}` }],
+    "so is one of another IPAM driver's",
+  );
+});
+
+await t.test('reports a status that disagrees with the switch port', async (t) => {
+  const [up] = await column(
+    "SELECT id FROM ports WHERE status = 'ACTIVE' AND device_owner = 'compute:nova' AND name <> 'migrating'",
+  );
+  const [down] = await column("SELECT id FROM ports WHERE name = 'unbound'");
+  await sql.query(
+    "UPDATE ports SET status = IF(status = 'DOWN', 'ACTIVE', 'DOWN') WHERE id IN (?) OR name = 'migrating'",
+    [[up, down]],
+  );
+  const found = Object.fromEntries(
+    (await findings(/its status/)).map(({ unit, message }) => [unit, message]),
+  );
+  t.strictSame(found, {
+    [`port:${up}`]: 'its status is DOWN, but its switch port is up',
+    [`port:${down}`]: 'its status is ACTIVE, but its switch port is down or disabled',
+  });
+});
+
+await t.test('migrates from ML2/OVS, once', async (t) => {
+  const subports =
+    'SELECT profile FROM ml2_port_bindings JOIN subports USING (port_id) WHERE status = "ACTIVE" ORDER BY port_id';
+  const profiles = await column(subports);
+  for (const statement of ovsLeftovers) await sql.query(statement);
+  const vnis = await column("SELECT segmentation_id FROM networksegments WHERE network_type = 'vxlan'");
+  t.strictSame((await plan('repair')).sql, [], 'a repair does not');
+  t.ok((await repair('migrate')).every((done) => done.startsWith('update ')));
+
+  t.strictSame(await column(subports), profiles);
+  t.strictSame(
+    await column('SELECT network_type FROM networksegments WHERE segmentation_id IN (?)', vnis),
+    vnis.map(() => 'geneve'),
+  );
+  t.strictSame(
+    await column('SELECT allocated FROM ml2_geneve_allocations WHERE geneve_vni IN (?)', vnis),
+    vnis.map(() => '1'),
+  );
+  t.strictSame(await column('SELECT 1 FROM ml2_vxlan_allocations WHERE allocated'), []);
+  t.strictSame(
+    await column(
+      "SELECT DISTINCT provider_name FROM providerresourceassociations WHERE provider_name <> 'vendor'",
+    ),
+    ['ovn'],
+  );
+  const details = await column(
+    "SELECT vif_details FROM ml2_port_bindings WHERE vif_type = 'ovs' AND vnic_type = 'normal' AND status = 'ACTIVE'",
+  );
+  t.strictSame([...new Set(details.map((json) => JSON.parse(json).bridge_name))], ['br-int']);
+  t.ok(
+    details.some((json) => JSON.parse(json).note === 'žluť'),
+    'other details stay',
+  );
+});
+
+await t.test('picks the lowest free address of any pool', async (t) => {
+  const pools = [
+    { first_ip: '10.0.0.20', last_ip: '10.0.0.22' },
+    { first_ip: '10.0.0.8', last_ip: '10.0.0.10' },
+  ];
+  const all = [8, 9, 10, 20, 21, 22].map((host) => `10.0.0.${host}`);
+  const property = fc.property(fc.subarray(all), (taken) => {
+    const chosen = firstFreeAddress(
+      { gatewayIp: '10.0.0.9' },
+      { ipamSubnetId: '', pools, taken: new Set(taken) },
+    );
+    return chosen === all.find((address) => address !== '10.0.0.9' && !taken.includes(address));
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
+  t.equal(autoAddress('2001:db8:3::/64', 'fa:16:3e:f0:03:91'), '2001:db8:3:0:f816:3eff:fef0:391');
+});
