@@ -2,6 +2,7 @@ import { agentControllers } from './agents/index.js';
 import type { Role } from './controller.js';
 import { eventControllers } from './events/index.js';
 import { gatewayControllers } from './gateways/index.js';
+import { maintenanceControllers } from './maintenance/index.js';
 import { periodicControllers } from './periodic/index.js';
 import { placementControllers } from './placement/index.js';
 import { rpcControllers } from './rpc/index.js';
@@ -9,7 +10,7 @@ import { rpcControllers } from './rpc/index.js';
 /** The built-in controllers, as `ovnkeeper-server --role` names them. */
 export const roles = {
   events: together(eventControllers, gatewayControllers, placementControllers, agentControllers),
-  maintenance: together(),
+  maintenance: maintenanceControllers,
   periodic: periodicControllers,
   rpc: rpcControllers,
 } satisfies Record<string, Role>;

@@ -58,6 +58,13 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     default: [],
     help: "The resolvers for a new DHCP row when neither its subnet nor [ovn] dns_servers names any: those of the API hosts. Empty means those of like subnets, else this host's.",
   },
+  audit_interval: {
+    type: 'integer',
+    default: 3600,
+    min: 1,
+    max: 604_800,
+    help: 'Seconds between audits of the whole cloud, which only report.',
+  },
   grace_period: {
     type: 'integer',
     default: 60,
