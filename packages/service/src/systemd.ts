@@ -13,11 +13,12 @@ export async function notifySystemd(
   logger: Pick<Logger, 'warn'>,
 ): Promise<void> {
   if (!env.NOTIFY_SOCKET) return;
-  // Without --no-block the helper lives until systemd has read the message, and so can tell whose it is.
-  const args = [`--pid=${process.pid}`, `${state.toUpperCase()}=1`];
+  // systemd can tell whose a message is only while its sender lives, so readiness waits to be read.
+  const message = state === 'ready' ? ['READY=1'] : ['--no-block', 'STOPPING=1'];
+  const args = [`--pid=${process.pid}`, ...message];
   try {
     await promisify(execFile)('systemd-notify', args, { env, timeout: 10_000 });
   } catch (error) {
-    logger.warn({ error, state }, 'Could not notify systemd');
+    logger.warn({ error, state }, 'systemd did not confirm the notice');
   }
 }

@@ -16,7 +16,11 @@ interface Listed {
 }
 
 const byId = (agents: Listed[]) => Object.fromEntries(agents.map((agent) => [agent.id, agent]));
-const agentsAt = async (url: string) => ((await (await fetch(url)).json()) as { agents: Listed[] }).agents;
+/** Upstream lists a chassis' zones in the order of a Python set, which differs from run to run. */
+const sortZones = (text: string) =>
+  text.replace(/az\d(, az\d)+/g, (zones) => zones.split(', ').sort().join(', '));
+const agentsAt = async (url: string) =>
+  (JSON.parse(sortZones(await (await fetch(url)).text())) as { agents: Listed[] }).agents;
 
 await t.test("agents, beside upstream's API", { skip: withoutReference }, async (t) => {
   const sandbox = Sandbox.for(t);
@@ -58,7 +62,7 @@ await t.test("agents, beside upstream's API", { skip: withoutReference }, async 
         '-f',
         'value',
       );
-      return text.trim().split('\n').sort();
+      return sortZones(text).trim().split('\n').sort();
     };
     const group = (await upstream.nb.rows('Logical_Router_Port')).find((port) => port.ha_chassis_group);
     const router = group?.external_ids['neutron:router_name'].replace('neutron-', '');
