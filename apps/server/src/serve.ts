@@ -22,7 +22,11 @@ export async function serve(
   logger.info({ roles: active, dryRun, ringMode: settings.ovnkeeper.ring_mode }, 'starting');
 
   const manager = new Manager({ settings, logger, dryRun, ringGroup: OVNKEEPER_RING_GROUP });
-  manager.add(...active.flatMap((role) => roles[role](settings)));
+  for (const role of active) {
+    const controllers = roles[role](settings);
+    if (controllers.length === 0) logger.warn({ role }, 'the settings leave this role nothing to do');
+    manager.add(...controllers);
+  }
   const listener = await startListener({
     listen: settings.ovnkeeper.listen,
     logger,

@@ -26,6 +26,12 @@ export async function endsWithin(ms: number, work: Promise<unknown>): Promise<bo
   }
 }
 
+/** Waits until `isDone` holds, but no longer than `limitMs`. */
+export async function pollUntil(isDone: () => boolean, limitMs: number): Promise<void> {
+  const deadline = performance.now() + limitMs;
+  while (!isDone() && performance.now() < deadline) await delay(10);
+}
+
 /** The pause after this many failures in a row. */
 export function backoffMs(failures: number): number {
   return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);

@@ -1,5 +1,5 @@
 import type { Context } from '../context.js';
-import { endsWithin, keepTrying, pause, untilAborted } from '../timing.js';
+import { endsWithin, keepTrying, pollUntil, untilAborted } from '../timing.js';
 import type { Runner } from './runner.js';
 
 /** At a stop: how long queued keys get, and then how long running work gets (Nova's flush takes up to 5 s). */
@@ -23,18 +23,17 @@ export class Crew {
     return this.#context.dryRun ? [] : [...new Set(this.runners.flatMap((runner) => lockOf(runner) ?? []))];
   }
 
-  start(): void {
+  /** Leaders contend for their locks only once `mayLead` has resolved. */
+  start(mayLead: Promise<void>): void {
     const unlocked = this.runners.filter((runner) => this.#context.dryRun || lockOf(runner) === undefined);
     this.#working = Promise.all([
       ...unlocked.map((runner) => runner.work(this.#stop.signal)),
-      ...this.locks.map((lock) => this.#contend(lock)),
+      ...this.locks.map((lock) => mayLead.then(() => this.#contend(lock))),
     ]);
   }
 
   async stop(): Promise<void> {
-    const deadline = performance.now() + DRAIN_MS;
-    while (this.runners.some((runner) => runner.busy) && performance.now() < deadline)
-      await pause(10, this.#stop.signal);
+    await pollUntil(() => !this.runners.some((runner) => runner.busy), DRAIN_MS);
     this.#stop.abort();
     if (!(await endsWithin(FINISH_MS, this.#working))) {
       this.#context.logger.warn({}, 'some work did not end in time, and is abandoned');

@@ -10,6 +10,7 @@ import { PORT_STATUS } from '../events/port-status.js';
 import { Bell } from '../queue/bell.js';
 import { endsWithin } from '../timing.js';
 import { Connections } from './connections.js';
+import { sharesKeys } from './runner.js';
 import { Session } from './session.js';
 
 const CLOSE_MS = 3000;
@@ -133,9 +134,7 @@ export class Manager {
   }
 
   #ringGroup(): string | undefined {
-    const sharing = this.#controllers.filter(
-      (each) => (each.runsOn ?? 'ring') === 'ring' && each.reconcile !== undefined,
-    );
+    const sharing = this.#controllers.filter(sharesKeys);
     if (sharing.length === 0) return undefined;
     const names = sharing.map(({ name }) => name).sort();
     return this.#options.ringGroup ?? `ovnkeeper:${names.join(',')}`.slice(0, 256);

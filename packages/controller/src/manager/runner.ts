@@ -8,6 +8,10 @@ import { WorkQueue } from '../queue/work-queue.js';
 import { backoffMs, keepTrying, NOVA_WAIT_MS } from '../timing.js';
 import { withFields } from './logging.js';
 
+export function sharesKeys(controller: Controller): boolean {
+  return (controller.runsOn ?? 'ring') === 'ring' && controller.reconcile !== undefined;
+}
+
 /** Feeds one controller: decides which keys are this server's, and when they run. */
 export class Runner {
   readonly controller: Controller;

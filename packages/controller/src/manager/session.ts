@@ -6,12 +6,14 @@ import { NovaDelivery } from '../ports/nova-delivery.js';
 import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
 import { RingSeat } from '../ring/ring-seat.js';
-import { keepTrying, untilAborted } from '../timing.js';
+import { keepTrying, pollUntil, untilAborted } from '../timing.js';
 import type { Connected, Connections } from './connections.js';
 import { Crew } from './crew.js';
 import { queueMetrics } from './queue-metrics.js';
-import { Runner } from './runner.js';
+import { Runner, sharesKeys } from './runner.js';
 import { SqlHealth } from './sql-health.js';
+
+const LEADERS_WAIT_MS = 3000;
 
 export interface SessionOptions {
   controllers: readonly Controller[];
@@ -73,7 +75,9 @@ export class Session {
 
     const stopped = new AbortController();
     void this.#sql.run(db, logger, () => this.#updateAvailability(), stopped.signal);
-    for (const crew of this.#crews) crew.start();
+    // A leader may begin by reading the whole cloud, and ports that wait for their status come first.
+    const caughtUp = pollUntil(() => signal.aborted || this.#hasCaughtUp(), LEADERS_WAIT_MS);
+    for (const crew of this.#crews) crew.start(caughtUp);
     await Promise.all([this.#ring.run(signal), untilAborted(signal)]);
     for (const crew of this.#crews) await crew.stop();
     stopped.abort();
@@ -113,6 +117,11 @@ export class Session {
     return this.#crews.flatMap((crew) => crew.runners);
   }
 
+  #hasCaughtUp(): boolean {
+    const sharing = this.#runners().filter(({ controller }) => sharesKeys(controller));
+    return this.#ring.joined && !sharing.some((runner) => runner.busy || runner.sweeping);
+  }
+
   #updateAvailability(): void {
     const { nb, sb } = this.context;
     const basics = this.#sql.problem === undefined && nb.ready;
@@ -123,9 +132,8 @@ export class Session {
   #onRingChange(): void {
     const pythonIsThere = this.#ring.pythonGoesFirst();
     for (const runner of this.#runners()) {
-      const { runsOn = 'ring', yieldsToPython } = runner.controller;
       if (!pythonIsThere) runner.headStart.releaseAll();
-      if (runsOn === 'ring' || yieldsToPython) runner.sweep();
+      if (sharesKeys(runner.controller) || runner.controller.yieldsToPython) runner.sweep();
     }
   }
 }

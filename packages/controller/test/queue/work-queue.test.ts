@@ -91,6 +91,19 @@ await t.test('a paused queue gathers its keys', async (t) => {
   t.same(await running, [['a', 'b']]);
 });
 
+await t.test('a queue that is never empty does not hold up timers, such as the heartbeat', async (t) => {
+  const queue = new WorkQueue();
+  let hasFired = false;
+  queue.add('a');
+  setTimeout(() => (hasFired = true), 1);
+  const batches = await drive(
+    queue,
+    () => isEmpty(queue),
+    () => (hasFired ? undefined : queue.add('a')),
+  );
+  t.ok(hasFired && batches.length > 0);
+});
+
 await t.test('refuses sizes with which nothing would run', async (t) => {
   t.throws(() => new WorkQueue({ concurrency: 0 }), /concurrency must be at least 1/);
   t.throws(() => new WorkQueue({ batchSize: NaN }), /batchSize must be at least 1/);
