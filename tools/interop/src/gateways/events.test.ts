@@ -8,7 +8,6 @@ import {
   startReference,
   startServer,
   waitFor,
-  wire,
   withoutReference as skip,
   type OvsdbAccess,
   type Reference,
@@ -16,7 +15,7 @@ import {
 import t from 'tap';
 import { NeutronApi } from '../api/neutron-api.js';
 
-const PATIENCE_MS = 300_000;
+const PATIENCE_MS = 180_000;
 const HEAD_START_SECONDS = 3;
 const BOTH = ['physnet1', 'physnet2'];
 
@@ -45,13 +44,6 @@ async function play(side: Side) {
   const mappings = (host: string) =>
     query(`SELECT segment_id FROM segmenthostmappings WHERE host = '${host}' ORDER BY 1`);
   const rows: Record<string, unknown> = {};
-
-  // With two gateway ports on one router, upstream's whole rescheduling fails on a dangling reference.
-  const [second] = await side.nb.rows('Logical_Router_Port', {
-    name: (await probe.group('multihomed')).ports[1],
-  });
-  const { _uuid: multihomed } = await probe.router('multihomed');
-  await side.nb.mutate('Logical_Router', multihomed, ['ports', 'delete', wire.uuid(second?._uuid ?? '')]);
 
   const [routerPort = ''] = (await probe.group('main')).ports;
   const portId = routerPort.slice('lrp-'.length);
@@ -109,6 +101,18 @@ async function play(side: Side) {
 
 await t.test("the same events give upstream's rows", { skip }, async (t) => {
   const upstream = await reference();
+  // With two gateway ports on one router, upstream's whole rescheduling fails on a dangling reference.
+  const api = new NeutronApi(upstream.apiUrl);
+  const [[router], [network]] = [
+    await api.list('routers', 'name=multihomed'),
+    await api.list('networks', 'name=ext-flat'),
+  ];
+  await api.request('PUT', `routers/${router?.id}/remove_external_gateways`, {
+    router: { external_gateways: [{ network_id: network?.id }] },
+  });
+  const start = sandbox.freshPath('start');
+  await upstream.run('dump', start);
+
   const theirs = await play({
     nb: upstream.nb,
     probe: new GatewayProbe(upstream),
@@ -116,7 +120,7 @@ await t.test("the same events give upstream's rows", { skip }, async (t) => {
   });
 
   const alone = Sandbox.for(t);
-  const cloud = await startCloud(alone, 'full');
+  const cloud = await startCloud(alone, start);
   await startServer(alone, cloud, ['--role', 'events']);
   const ours = await play({
     nb: cloud.nb,
