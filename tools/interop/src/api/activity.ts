@@ -108,7 +108,7 @@ async function createExternalNetworks(operator: Tenant): Promise<Resource[]> {
       enable_dhcp: index === 2,
     });
     if (index === 0)
-      await createSubnet(operator, network, 6, { cidr: '2001:db8:eeee::/64', host_routes: [] });
+      await operator.create('subnets', { network_id: network.id, ip_version: 6, cidr: '2001:db8:eeee::/64' });
     networks.push({ ...network, subnets: [subnet.id] });
   }
   return networks;

@@ -18,18 +18,22 @@ export interface Surroundings {
 export class Tenant {
   readonly api: NeutronApi;
   readonly hosts: Hosts;
-  readonly externalNetworks: readonly Resource[];
   readonly dice: Dice;
   readonly projectId: string;
+  readonly #commonNetworks: readonly Resource[];
   readonly #made = new Map<string, Map<string, Resource>>();
   #serial = 0;
 
   constructor(surroundings: Surroundings, dice: Dice) {
     this.api = surroundings.api;
     this.hosts = surroundings.hosts;
-    this.externalNetworks = surroundings.externalNetworks;
+    this.#commonNetworks = surroundings.externalNetworks;
     this.dice = dice;
     this.projectId = dice.hex(32);
+  }
+
+  get externalNetworks(): Resource[] {
+    return [...this.#commonNetworks, ...this.all('networks', (network) => network['router:external'])];
   }
 
   /** A number from 1 to 250 for address ranges. It repeats only after all have been used. */

@@ -45,6 +45,7 @@ export function createSubnet(
 ): Promise<Resource> {
   const { dice } = tenant;
   const cidr = version === 4 ? `10.0.${tenant.serial()}.0/24` : `2001:db8:${tenant.serial()}::/64`;
+  const range = { id: '', cidr, ip_version: version };
   const mode = version === 6 && dice.pick(['slaac', 'dhcpv6-stateful', 'dhcpv6-stateless', '']);
   return tenant.create('subnets', {
     network_id: network.id,
@@ -54,7 +55,9 @@ export function createSubnet(
     ...(mode ? { ipv6_address_mode: mode, ...dice.maybe(80, { ipv6_ra_mode: mode }) } : {}),
     ...dice.maybe(mode ? 0 : 15, { enable_dhcp: false }),
     ...dice.maybe(10, { gateway_ip: null }),
-    ...dice.maybe(40, dhcpFields(tenant, { id: '', cidr, ip_version: version })),
+    // This leaves room for the gateway to move.
+    allocation_pools: [{ start: addressIn(range, 10), end: addressIn(range, 200) }],
+    ...dice.maybe(40, dhcpFields(tenant, range)),
     ...fields,
   });
 }
@@ -73,6 +76,13 @@ function dhcpFields({ dice }: Tenant, subnet: Resource): object {
       .some(destinations, 2)
       .map((destination) => ({ destination, nexthop: addressIn(subnet, 250) })),
   };
+}
+
+/** Unlike the common external networks, it is open to all the changes that other networks get. */
+async function createExternalNetwork(tenant: Tenant): Promise<void> {
+  const network = await createNetwork(tenant, { ...networkKind(tenant), 'router:external': true });
+  const subnet = await createSubnet(tenant, network, 4);
+  tenant.remember('networks', { ...network, subnets: [subnet.id] });
 }
 
 async function createRoutedNetwork(tenant: Tenant): Promise<void> {
@@ -114,6 +124,7 @@ async function deleteNetwork(tenant: Tenant): Promise<void> {
 export const networkActions: Action[] = [
   { weight: 4, run: async (tenant) => createSubnet(tenant, await createNetwork(tenant), 4) },
   { weight: 1, run: (tenant) => createNetwork(tenant) },
+  { weight: 1, run: createExternalNetwork },
   { weight: 0.5, run: createRoutedNetwork },
   { weight: 0.5, run: createSubnetFromPool },
   { weight: 4, run: (tenant) => createSubnet(tenant, tenant.pick('networks'), tenant.dice.pick([4, 6, 6])) },
@@ -140,6 +151,7 @@ export const networkActions: Action[] = [
       const change = dice.pick([
         { enable_dhcp: !subnet.enable_dhcp },
         { gateway_ip: null },
+        { gateway_ip: addressIn(subnet, dice.between(2, 9)) },
         dhcpFields(tenant, subnet),
       ]);
       return tenant.update('subnets', subnet, change);

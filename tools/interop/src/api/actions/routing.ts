@@ -95,6 +95,16 @@ function attachAnySubnet(tenant: Tenant): Promise<void> {
   );
 }
 
+async function moveInterface(tenant: Tenant): Promise<void> {
+  const link = tenant.pick('interfaces');
+  const [port] = await tenant.api.list(
+    'ports',
+    `device_id=${link.router_id}&fixed_ips=subnet_id%3D${link.id}`,
+  );
+  const address = { subnet_id: link.id, ip_address: addressIn(link, tenant.dice.between(210, 230)) };
+  if (port) await tenant.api.update('ports', port.id, { name: tenant.dice.name(), fixed_ips: [address] });
+}
+
 async function detach(tenant: Tenant, link: Resource): Promise<void> {
   await tenant.api.request('PUT', `routers/${link.router_id}/remove_router_interface`, {
     subnet_id: link.id,
@@ -221,6 +231,7 @@ export const routingActions: Action[] = [
   { weight: 0.7, run: deleteRouter },
   { weight: 5, run: attachAnySubnet },
   { weight: 1.5, run: (tenant) => detach(tenant, tenant.pick('interfaces')) },
+  { weight: 1, run: moveInterface },
   { weight: 3, run: addRoutes },
   { weight: 1, run: removeRoute },
   { weight: 4, run: createFloatingIp },
