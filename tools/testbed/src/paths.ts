@@ -7,9 +7,9 @@ export function fixture(path: string): string {
   return join(repositoryRoot, 'fixtures', path);
 }
 
-/** One of the project's commands, such as `ovnkeeper-sync`. */
+/** One of the project's commands, such as `ovnkeeper-sync`. The install check points it at an installed copy. */
 export function bin(name: string): string {
-  return join(repositoryRoot, 'node_modules/.bin', name);
+  return join(process.env.OVNKEEPER_BIN_DIR ?? join(repositoryRoot, 'node_modules/.bin'), name);
 }
 
 /** The schemas of the OVN and Open vSwitch that Debian installed. */

@@ -35,7 +35,7 @@ await t.test(
     await waitFor('the lock', () => python.holdsLock(LOCK));
 
     const { metric, idle, logs } = await start(t, {
-      DEFAULT: { service_plugins: ['ovn-router', 'ovn-vpnaas'] },
+      DEFAULT: { service_plugins: ['ovn-router', 'pvlan', 'ovn-vpnaas'] },
     });
     await idle();
     t.notOk(await hasBfdSettings());

@@ -35,7 +35,7 @@ function oldKey(table: string, column: string, key: string, value?: string, test
   return { place: `${column}:${key}`, makeOld: () => nb.setKey(table, row._uuid, column, key, value) };
 }
 
-const isSingleSegment = (row: PlainRow) => row.external_ids['neutron:network_name'] === 'public';
+const isFlat = (row: PlainRow) => row.external_ids['neutron:provnet-network-type'] === 'flat';
 const isOfSubnet = (row: PlainRow) => !row.external_ids.port_id;
 const bareMetal = find('Logical_Switch_Port', (row) => row.external_ids['neutron:vnic_type'] === 'baremetal');
 const addressGroupRule = find('ACL', (row) => row.match.includes('$ag_'));
@@ -75,7 +75,7 @@ const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown>
     'other_config',
     'fdb_age_threshold',
     '1',
-    isSingleSegment,
+    isFlat,
   ),
   'check_fdb_aging_settings, in NB_Global': oldKey('NB_Global', 'options', 'fdb_removal_limit'),
   update_mac_aging_settings: oldKey('Logical_Router', 'options', 'mac_binding_age_threshold'),
@@ -86,7 +86,7 @@ const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown>
     'external_ids',
     'neutron:provnet-network-type',
     undefined,
-    isSingleSegment,
+    isFlat,
   ),
   check_network_broadcast_arps_to_all_routers: oldKey(
     'Logical_Switch',
