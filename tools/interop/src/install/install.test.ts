@@ -1,0 +1,104 @@
+// Installs the last commit in each of the three ways, outside the checkout. npm needs its registry for this.
+// OTHER_NODE is the path of a second Node, such as 24, under which the installed commands run too.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { codeBlocks, output, repositoryRoot, run, Sandbox } from '@ovnkeeper/testbed';
+import t, { type Test } from 'tap';
+
+const sandbox = Sandbox.for(t);
+const clone = sandbox.path('clone');
+const libraries = readdirSync(join(repositoryRoot, 'packages'));
+const apps = readdirSync(join(repositoryRoot, 'apps'));
+const npm = (cwd: string, ...args: string[]) =>
+  output('npm', [...args, '--prefer-offline', '--no-audit', '--loglevel=error'], { cwd });
+const manifest = (folder: string) => JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+const { version } = manifest(repositoryRoot);
+const tarball = (name: string) => join(clone, `ovnkeeper-${name}-${version}.tgz`);
+
+await output('git', ['clone', '--quiet', repositoryRoot, clone]);
+await npm(clone, 'ci');
+await npm(clone, 'run', 'build');
+await npm(clone, 'pack', '--workspace=packages', '--workspace=apps');
+await npm(clone, 'pack');
+
+async function install(...specifiers: string[]): Promise<string> {
+  const folder = sandbox.freshPath('project');
+  mkdirSync(folder);
+  writeFileSync(join(folder, 'package.json'), '{ "type": "module" }');
+  await npm(folder, 'install', ...specifiers);
+  return folder;
+}
+
+/** Imports each library, and type-checks its README's first example against the installed declarations. */
+async function useLibraries(folder: string, prefix: string, names: string[]): Promise<void> {
+  const imports = names.map((name) => `import '${prefix}${name}';`).join('');
+  await output(process.execPath, ['--input-type=module', '--eval', imports], { cwd: folder });
+
+  for (const name of names) {
+    const [example = ''] = codeBlocks(`packages/${name}/README.md`);
+    writeFileSync(join(folder, `${name}.ts`), example.replaceAll('@ovnkeeper/', prefix));
+  }
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    module: 'nodenext',
+    lib: ['esnext'],
+    types: ['node'],
+    typeRoots: [join(clone, 'node_modules/@types')],
+  };
+  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+  const { status, stdout } = await run(join(clone, 'node_modules/.bin/tsc'), ['-p', folder]);
+  if (status !== 0) throw new Error(stdout);
+}
+
+async function runMainJobs(t: Test, binFolder: string): Promise<void> {
+  for (const node of [process.execPath, process.env.OTHER_NODE]) {
+    await t.test(
+      `the commands run on ${node ?? 'another Node'}`,
+      { skip: !node && 'OTHER_NODE is not set' },
+      async (t) => {
+        const env = { OVNKEEPER_BIN_DIR: binFolder, PATH: `${dirname(node!)}:${process.env.PATH}` };
+        const program = fileURLToPath(new URL('main-jobs.js', import.meta.url));
+        const { status, stdout, stderr } = await run(node!, [program], { env, cwd: sandbox.directory });
+        t.equal(status, 0, stdout + stderr);
+        t.match(stdout, binFolder);
+      },
+    );
+  }
+}
+
+const ways = {
+  'the workspace tarballs': { prefix: '@ovnkeeper/', specifiers: [...libraries, ...apps].map(tarball) },
+  'the root tarball': { prefix: 'ovnkeeper/', specifiers: [join(clone, `ovnkeeper-${version}.tgz`)] },
+  'a git URL': { prefix: 'ovnkeeper/', specifiers: [`git+file://${clone}`] },
+};
+for (const [way, { prefix, specifiers }] of Object.entries(ways)) {
+  await t.test(`from ${way}`, async (t) => {
+    const folder = await install(...specifiers);
+    await t.resolves(useLibraries(folder, prefix, libraries), 'the libraries import, with their types');
+    await runMainJobs(t, join(folder, 'node_modules/.bin'));
+  });
+}
+
+await t.test('a global install from a git URL has the commands', async (t) => {
+  const prefix = sandbox.freshPath('global');
+  await npm(sandbox.directory, 'install', '--global', '--prefix', prefix, `git+file://${clone}`);
+  for (const command of Object.keys(manifest(clone).bin))
+    t.match(await output(join(prefix, 'bin', command), ['--help']), command);
+});
+
+function withSiblings(name: string): string[] {
+  const siblings = Object.keys(manifest(join(clone, 'packages', name)).dependencies ?? {})
+    .filter((dependency) => dependency.startsWith('@ovnkeeper/'))
+    .flatMap((dependency) => withSiblings(dependency.replace('@ovnkeeper/', '')));
+  return [...new Set([name, ...siblings])];
+}
+
+for (const name of libraries) {
+  await t.test(`${name} works with only its own dependencies`, async (t) => {
+    const folder = await install(...withSiblings(name).map(tarball));
+    await t.resolves(useLibraries(folder, '@ovnkeeper/', [name]));
+    t.ok(existsSync(join(folder, 'node_modules/@ovnkeeper', name, 'README.md')));
+  });
+}
