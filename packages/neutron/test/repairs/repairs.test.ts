@@ -157,7 +157,7 @@ await t.test('reports a status that disagrees with the switch port', async (t) =
   const [up] = await column(
     "SELECT id FROM ports WHERE status = 'ACTIVE' AND device_owner = 'compute:nova' AND name <> 'migrating'",
   );
-  const [down] = await column("SELECT id FROM ports WHERE name = 'unbound'");
+  const [down] = await column("SELECT id FROM ports WHERE status = 'DOWN' AND device_owner = 'compute:nova'");
   await sql.query(
     "UPDATE ports SET status = IF(status = 'DOWN', 'ACTIVE', 'DOWN') WHERE id IN (?) OR name = 'migrating'",
     [[up, down]],
