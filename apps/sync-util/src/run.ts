@@ -9,7 +9,7 @@ import {
 } from '@ovnkeeper/neutron';
 import { secretsIn } from '@ovnkeeper/oslo-config';
 import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
-import { createLogger, type Logger } from '@ovnkeeper/service';
+import { createLogger, terminalSafe, type Logger } from '@ovnkeeper/service';
 import type { CommandLine } from './command-line.js';
 import { createDisplay, type Display } from './display/display.js';
 import { checkIsOvnCloud, requestOf } from './request.js';
@@ -22,7 +22,12 @@ const LONGEST_OUTAGE_MS = 30_000;
 
 /** Returns the exit status. `secrets` is filled as soon as they are known, for the caller's error message. */
 export async function runCommand(commandLine: CommandLine, secrets: string[]): Promise<number> {
-  const settings = await loadSettings({ args: commandLine.configArgs, env: process.env, defaults: 'sync' });
+  const settings = await loadSettings({
+    args: commandLine.configArgs,
+    env: process.env,
+    defaults: 'sync',
+    warn: (slip) => process.stderr.write(`ovnkeeper-sync: warning: ${terminalSafe(slip)}\n`),
+  });
   secrets.push(...secretsIn(neutronOptions, settings));
   checkIsOvnCloud(settings);
 

@@ -80,14 +80,19 @@ export class Application {
     return this.#work.flatMap(({ plan: { unit, name, changes } }) => {
       const setback = this.#setbacks.get(unit);
       if (!setback && changes.length === 0) return [];
-      return { unit, ...(name ? { name } : {}), changes, outcome: 'applied', ...setback };
+      const result: UnitResult = { unit, changes, outcome: 'applied' };
+      if (name) result.name = name;
+      return Object.assign(result, setback);
     });
   }
 
   /** A revision is the only memory that work is owed, so it stays until all that it affects is right. */
   revisionsToSettle(): Revision[] {
     return this.#work
-      .filter(({ plan, related }) => ![plan.unit, ...related].some((unit) => this.#setbacks.has(unit)))
+      .filter(
+        ({ plan, related }) =>
+          !this.#setbacks.has(plan.unit) && !related.some((unit) => this.#setbacks.has(unit)),
+      )
       .flatMap(({ revisions }) => revisions);
   }
 

@@ -52,10 +52,14 @@ function needsOwnDeletion(schema: DatabaseSchema, table: string): boolean {
 }
 
 function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
-  const rows = new Map<string, RowEdits>();
+  const tables = new Map<string, Map<string, RowEdits>>();
   for (const edit of edits) {
     const { table, uuid } = edit;
-    const row = getOrAdd(rows, table + uuid, () => ({ table, uuid, action: 'update' as const, values: {} }));
+    const row = getOrAdd(
+      getOrAdd(tables, table, () => new Map()),
+      uuid,
+      () => ({ table, uuid, action: 'update' as const, values: {} }),
+    );
     if (edit.op === 'insert' || edit.op === 'delete') {
       row.action = edit.op;
       if (edit.op === 'insert') row.values = { ...edit.row };
@@ -72,7 +76,7 @@ function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
       );
     }
   }
-  return rows.values();
+  return [...tables.values()].flatMap((rows) => [...rows.values()]);
 }
 
 export function getOrAdd<Key, Item>(map: Map<Key, Item>, key: Key, make: () => NoInfer<Item>): Item {

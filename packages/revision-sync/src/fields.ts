@@ -1,7 +1,7 @@
 // Compares one row's owned fields with what is wanted of them.
-import type { Atom, ColumnSchema, MapOf, Row, Value, Values } from '@ovnkeeper/ovsdb';
+import type { Atom, ColumnSchema, MapOf, Row, Value } from '@ovnkeeper/ovsdb';
 import { Choice, RowRef, type DesiredRow } from './model.js';
-import type { Shape } from './shape.js';
+import type { Normalize, Shape } from './shape.js';
 import { emptyValue, sameMembers } from './values.js';
 
 export interface FieldDifference {
@@ -14,7 +14,6 @@ export interface FieldDifference {
 /** Gives the UUID that a reference stands for. */
 export type Resolve = (ref: RowRef) => string;
 
-type Normalize = ((text: string) => string) | undefined;
 type WantedMap = Readonly<Record<string, unknown>>;
 
 const NO_KEYS: WantedMap = Object.freeze(Object.create(null) as WantedMap);
@@ -27,8 +26,7 @@ export function compareFields(
   resolve: Resolve,
 ): FieldDifference[] {
   const differences: FieldDifference[] = [];
-  const { normalize } = shape.rule;
-  for (const { column, keys } of shape.owned) {
+  for (const { column, keys, normalize } of shape.owned) {
     const present = row[column.name];
     let wanted = values[column.name];
     if (wanted instanceof Choice) {
@@ -38,29 +36,39 @@ export function compareFields(
 
     if (column.kind !== 'map') {
       const to = concrete(column, wanted, resolve);
-      if (!equal(present, to, normalize?.[column.name]))
-        differences.push({ column, key: undefined, from: present, to });
+      if (!equal(present, to, normalize)) differences.push({ column, key: undefined, from: present, to });
       continue;
     }
 
     const presentMap = (present ?? NO_KEYS) as MapOf<Atom>;
     const wantedMap = (wanted ?? NO_KEYS) as WantedMap;
-    for (const key of keys ?? new Set([...Object.keys(wantedMap), ...Object.keys(presentMap)])) {
-      // Keys can be users' text, such as a host called `constructor`.
-      const from = Object.hasOwn(presentMap, key) ? presentMap[key] : undefined;
-      const item = Object.hasOwn(wantedMap, key) ? wantedMap[key] : undefined;
+    for (const key of keys ?? keysOfBoth(wantedMap, presentMap)) {
+      // Keys that no rule names can be users' text, such as a host called `constructor`.
+      const from = keys || Object.hasOwn(presentMap, key) ? presentMap[key] : undefined;
+      const item = keys || Object.hasOwn(wantedMap, key) ? wantedMap[key] : undefined;
       if (item === from || (key === stamp.key && column.name === stamp.column)) continue;
       if (item instanceof Choice && item.accepts(from)) continue;
       const to = preferred(item) as Atom | undefined;
-      const normalizeKey = normalize?.[`${column.name}:${key}`] ?? normalize?.[`${column.name}:*`];
+      const normalizeKey =
+        shape.rule.normalize?.[`${column.name}:${key}`] ?? shape.rule.normalize?.[`${column.name}:*`];
       if (!equal(from, to, normalizeKey)) differences.push({ column, key, from, to });
     }
   }
   return differences;
 }
 
-/** The values of a new row. Columns that the server lacks are left out. */
-export function initialValues(shape: Shape, values: DesiredRow['values'], resolve: Resolve): Values<Row> {
+function keysOfBoth(first: WantedMap, second: WantedMap): string[] {
+  const keys = Object.keys(first);
+  for (const key of Object.keys(second)) if (!Object.hasOwn(first, key)) keys.push(key);
+  return keys;
+}
+
+/** The values of a new row. Columns that the server lacks are left out. Its maps are the caller's to change. */
+export function initialValues(
+  shape: Shape,
+  values: DesiredRow['values'],
+  resolve: Resolve,
+): Record<string, Value> {
   const row: Record<string, Value> = {};
   for (const name in values) {
     const column = shape.columns.get(name);
@@ -72,7 +80,9 @@ export function initialValues(shape: Shape, values: DesiredRow['values'], resolv
 }
 
 export function referencesIn(wanted: unknown): RowRef[] {
-  return [preferred(wanted)].flat().filter((each) => each instanceof RowRef);
+  const value = preferred(wanted);
+  if (value instanceof RowRef) return [value];
+  return Array.isArray(value) ? value.filter((each) => each instanceof RowRef) : [];
 }
 
 function preferred(wanted: unknown): unknown {
@@ -88,12 +98,15 @@ function concrete(column: ColumnSchema, wanted: unknown, resolve: Resolve): Valu
 }
 
 function concreteMap(wanted: WantedMap): MapOf<Atom> {
-  const pairs: [string, Atom][] = [];
+  const map: Record<string, Atom> = {};
   for (const key of Object.keys(wanted)) {
-    const item = preferred(wanted[key]);
-    if (item !== undefined) pairs.push([key, item as Atom]);
+    const value = preferred(wanted[key]) as Atom | undefined;
+    if (value === undefined) continue;
+    // Assigning this one key would set the prototype.
+    if (key === '__proto__') Object.defineProperty(map, key, { value, enumerable: true });
+    else map[key] = value;
   }
-  return Object.fromEntries(pairs);
+  return map;
 }
 
 function equal(present: Value, wanted: Value, normalize: Normalize): boolean {

@@ -13,7 +13,7 @@ export class GuardWriter {
   readonly #inserted = new MultiMap<string, string>();
   readonly #deleted = new Set<string>();
   /** By row and column: whether each member that this run touched is now in it. */
-  readonly #membership = new Map<string, Map<string, boolean>>();
+  readonly #membership = new Map<string, Map<string, Map<string, boolean>>>();
 
   constructor(schema: DatabaseSchema) {
     this.#schema = schema;
@@ -24,10 +24,8 @@ export class GuardWriter {
       if (edit.op === 'insert') this.#inserted.add(edit.table, edit.uuid);
       else if (edit.op === 'delete') this.#deleted.add(edit.uuid);
       else if (edit.op !== 'set') {
-        getOrAdd(this.#membership, edit.uuid + edit.column, () => new Map()).set(
-          edit.member,
-          edit.op === 'link',
-        );
+        const columns = getOrAdd(this.#membership, edit.uuid, () => new Map());
+        getOrAdd(columns, edit.column, () => new Map()).set(edit.member, edit.op === 'link');
       }
     }
   }
@@ -89,7 +87,7 @@ export class GuardWriter {
 
   #members(table: string, uuid: string, column: string, seen: readonly string[]): Value {
     const members = new Set(seen);
-    for (const [member, isIn] of this.#membership.get(uuid + column) ?? []) {
+    for (const [member, isIn] of this.#membership.get(uuid)?.get(column) ?? []) {
       if (isIn) members.add(member);
       else members.delete(member);
     }

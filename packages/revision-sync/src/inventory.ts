@@ -48,7 +48,7 @@ export class Inventory implements Observed {
       this.#tables.set(name, table);
       for (const row of rowsOf(name)) {
         table.rows.set(row._uuid, row);
-        this.#file(table, row._uuid);
+        this.#add(table, row._uuid, this.#identify(table, row));
       }
     }
   }
@@ -139,7 +139,7 @@ export class Inventory implements Observed {
 
   #itemsOf(table: string, uuids: readonly string[]): Item[] {
     const items: Item[] = [];
-    for (const uuid of uuids) items.push(...this.withUuid(table, uuid));
+    for (const uuid of uuids) for (const item of this.withUuid(table, uuid)) items.push(item);
     return items;
   }
 
@@ -173,11 +173,7 @@ export class Inventory implements Observed {
   #file(table: Table, uuid: string): void {
     const row = table.rows.get(uuid);
     const previous = table.items.get(uuid) ?? [];
-    const link = table.shape.rule.parent;
-    const parents = link ? this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, uuid)) : [];
-    const items = !row
-      ? []
-      : (parents.length > 0 ? parents : [undefined]).map((each) => identify(table.shape, row, each));
+    const items = row ? this.#identify(table, row) : [];
 
     if (
       row &&
@@ -193,14 +189,27 @@ export class Inventory implements Observed {
       this.#byUnit.remove(item.unit, item);
       this.ownedRows--;
     }
+    if (row) this.#add(table, uuid, items);
+    else table.items.delete(uuid);
+  }
+
+  /** An item for each parent that the row has, or one if it has none. */
+  #identify({ shape }: Table, row: Row): Item[] {
+    const link = shape.rule.parent;
+    const parents = link && this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, row._uuid));
+    return parents?.length
+      ? parents.map((parent) => identify(shape, row, parent))
+      : [identify(shape, row, undefined)];
+  }
+
+  #add(table: Table, uuid: string, items: Item[]): void {
+    table.items.set(uuid, items);
     for (const item of items) {
       if (item.key !== undefined) table.byKey.add(item.key, item);
       if (item.unit === undefined) continue;
       this.#byUnit.add(item.unit, item);
       this.ownedRows++;
     }
-    if (row) table.items.set(uuid, items);
-    else table.items.delete(uuid);
   }
 }
 

@@ -1,5 +1,5 @@
 // Pairs desired rows with the rows that exist, across all the units of one plan.
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import type { Inventory, Item } from './inventory.js';
 import type { DesiredRow, RowRef, UnitKey } from './model.js';
 import type { Step } from './step.js';
@@ -122,11 +122,9 @@ export class Matching {
   }
 }
 
-const UUID_NAMESPACE = Buffer.from('7b0f6a1e52c94d0c9a4e3c1d8f2b6e75', 'hex');
-
-/** A version 5 UUID, so that two of us who insert the same row collide instead of making twins. */
+/** A name-based UUID (version 8), so that two of us who insert the same row collide instead of making twins. */
 function derivedUuid(table: string, key: string): string {
-  const hex = createHash('sha1').update(UUID_NAMESPACE).update(`${table}/${key}`).digest('hex');
+  const hex = hash('sha1', `revision-sync/${table}/${key}`);
   const variant = '89ab'.charAt(Number.parseInt(hex.charAt(16), 16) % 4);
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-5${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
 }

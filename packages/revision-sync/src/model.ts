@@ -163,6 +163,8 @@ export interface Observed {
 export interface Snapshot {
   /** The source's clock at the read, in ms. */
   now: number;
+  /** After a read of everything: what `Model.version` would have said at that moment. */
+  version?: string | undefined;
   /** After a read of everything: each unit that the source knows, deleted ones that owe work too. */
   units(): Iterable<UnitKey>;
   /** Pure. Throwing blocks the unit: it is reported and keeps its rows. */
@@ -177,6 +179,8 @@ export interface Model {
   /** Kinds of unit (the text before the colon) in creation order. Refer only to earlier kinds. */
   order: readonly string[];
   load(scope: readonly UnitKey[] | 'all', observed: Observed): Promise<Snapshot>;
+  /** Changes whenever a resource is made, changed or deleted. With it, a large rebuild of a quiet source is not read twice. */
+  version?(): Promise<string>;
 }
 
 export interface RevisionStore {

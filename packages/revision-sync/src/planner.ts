@@ -30,10 +30,12 @@ export interface PlanOptions {
 export interface Planned {
   plan: Plan;
   work: UnitWork[];
+  /** The source's version, for a plan of everything. */
+  version?: string | undefined;
 }
 
 /** Above this many units, one read of everything costs less than a read by key. */
-const LARGEST_READ_BY_KEY = 3000;
+export const LARGEST_READ_BY_KEY = 3000;
 const MOST_WIDENINGS = 4;
 const UNITS_BETWEEN_YIELDS = 500;
 
@@ -77,7 +79,9 @@ export class Planner {
         for (const unit of [...inTheWay, ...[...related.values()].flat(), ...diffs.flatMap(neededBy)])
           units.add(unit);
       }
-      if (units.size === examined) return this.#assemble(context, diffs, related, snapshot.now, examined);
+      if (units.size > examined) continue;
+      const version = scope === 'all' ? snapshot.version : undefined;
+      return { ...this.#assemble(context, diffs, related, snapshot.now, examined), version };
     }
   }
 
@@ -120,11 +124,12 @@ export class Planner {
       const { unit, desired } = diff;
       const plan: UnitPlan = {
         unit,
-        ...(desired.name ? { name: desired.name } : {}),
+
         changes: changesOf(diff.steps),
         withheld: withheld ? diff.steps.flatMap((step) => withheld.get(step) ?? []) : [],
         warnings: [...(desired.warnings ?? [])],
       };
+      if (desired.name) plan.name = desired.name;
       if (diff.blocked) plan.blocked = diff.blocked.reason;
 
       const isWhole = !diff.blocked && plan.withheld.length === 0 && (!filter || plan.changes.length > 0);

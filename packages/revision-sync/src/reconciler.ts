@@ -8,10 +8,10 @@ import type { JournalContents, RecordedUnit } from './journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { Patience } from './patience.js';
 import type { Plan, Report, UnitResult } from './plan.js';
-import { Planner, type PlanOptions, type Scope } from './planner.js';
+import { LARGEST_READ_BY_KEY, Planner, type Planned, type PlanOptions, type Scope } from './planner.js';
 import { References } from './references.js';
 import { Rounds } from './rounds.js';
-import type { UnitWork } from './step.js';
+
 import { Reversal, type UndoResult } from './undo.js';
 
 export interface ReconcilerOptions {
@@ -33,6 +33,10 @@ export interface RepairOptions extends ApplyOptions {
   onWait?: ((units: number, waitMs: number) => void) | undefined;
 }
 
+interface Made extends Omit<Planned, 'plan'> {
+  options: PlanOptions;
+}
+
 interface MergedPass {
   units: Set<UnitKey>;
   report: Promise<Report>;
@@ -42,7 +46,7 @@ interface MergedPass {
 export class Reconciler {
   readonly #options: ReconcilerOptions;
   readonly #patience: Patience;
-  readonly #made = new WeakMap<Plan, { work: UnitWork[]; options: PlanOptions }>();
+  readonly #made = new WeakMap<Plan, Made>();
   #inventory: Inventory | undefined;
   /** What the replica has heard since the inventory was last brought up to date. */
   #updates: RowUpdates = new Map();
@@ -78,10 +82,10 @@ export class Reconciler {
   async plan(scope: Scope, options: PlanOptions = {}): Promise<Plan> {
     // In this order, a resource made between the two reads looks missing, never stale.
     await this.#options.client.barrier({ signal: options.signal });
-    const { plan, work } = await this.#withStillInventory((inventory) =>
+    const { plan, ...made } = await this.#withStillInventory((inventory) =>
       new Planner(this.#options.model, inventory, this.#patience, options).plan(scope),
     );
-    this.#made.set(plan, { work, options });
+    this.#made.set(plan, { ...made, options });
     return plan;
   }
 
@@ -104,15 +108,34 @@ export class Reconciler {
     const planOptions = { ...this.#workOf(plan).options, onProgress: undefined };
     const rounds = new Rounds(options.wait ? (this.#options.graceMs ?? 60_000) : undefined);
     for (let next = plan; ;) {
-      rounds.add(await this.apply(next, options));
+      const { version } = this.#workOf(next);
+      const report = await this.apply(next, options);
+      rounds.add(report);
       const again = rounds.next();
       if (!again) return rounds.report();
+      const certain = await this.#certainlyRight(report, version);
+      const units = again.units.filter((unit) => !certain.has(unit));
+      if (units.length === 0 && report.units.length === certain.size) return rounds.report();
       if (again.pauseMs > 0) {
         options.onWait?.(again.units.length, again.longestWaitMs);
         await delay(again.pauseMs, undefined, { signal: options.signal });
       }
-      next = await this.plan(again.units, planOptions);
+      next = await this.plan(units, planOptions);
     }
+  }
+
+  /**
+   * Inserts are read back because their resource may have gone meanwhile. After a rebuild that costs as much
+   * as the plan did, so it is spared if the source has not changed at all.
+   */
+  async #certainlyRight({ units }: Report, version: string | undefined): Promise<Set<UnitKey>> {
+    const onlyAdded = units.filter(
+      ({ outcome, changes }) =>
+        outcome === 'applied' && changes.every(({ kind }) => kind === 'insert' || kind === 'link'),
+    );
+    const isWorthAsking = version !== undefined && onlyAdded.length > LARGEST_READ_BY_KEY;
+    const isUnchanged = isWorthAsking && (await this.#options.model.version?.()) === version;
+    return new Set(isUnchanged ? onlyAdded.map(({ unit }) => unit) : []);
   }
 
   /**
@@ -179,7 +202,7 @@ export class Reconciler {
     return { units, report };
   }
 
-  #workOf(plan: Plan): { work: UnitWork[]; options: PlanOptions } {
+  #workOf(plan: Plan): Made {
     const made = this.#made.get(plan);
     if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
     return made;

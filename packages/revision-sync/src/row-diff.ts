@@ -1,9 +1,9 @@
 // Works out the step that turns one row, or its absence, into the desired row.
-import type { Atom, ColumnSchema, Condition, MapOf, Row, Value, Values } from '@ovnkeeper/ovsdb';
+import type { Atom, ColumnSchema, Condition, Row, Value, Values } from '@ovnkeeper/ovsdb';
 import { compareFields, initialValues, referencesIn, type FieldDifference } from './fields.js';
 import type { Item } from './inventory.js';
 import type { Matching, Target } from './matching.js';
-import type { DesiredRow, Model, RowRef, UnitKey } from './model.js';
+import { RowRef, type DesiredRow, type Model, type UnitKey } from './model.js';
 import type { Json } from './plan.js';
 import type { Shape } from './shape.js';
 import type { Edit, Step } from './step.js';
@@ -43,17 +43,18 @@ export class RowDiff {
     const { table, key, values, revision, parent, doubtful } = this.#desired;
     const { stamp, matching } = this.#context;
     const step = this.#step();
-    let row = initialValues(this.#shape, values, (ref) => this.#require(ref).uuid);
-    if (revision !== undefined) {
-      row = { ...row, [stamp.column]: { ...(row[stamp.column] as MapOf), [stamp.key]: String(revision) } };
-    }
+    const row = initialValues(this.#shape, values, (ref) => this.#require(ref).uuid);
+    if (revision !== undefined)
+      ((row[stamp.column] ??= {}) as Record<string, Atom>)[stamp.key] = String(revision);
 
     const shown: Record<string, Json> = {};
     for (const name in row) shown[name] = this.#shown(this.#shape.columns.get(name), row[name], values[name]);
     const edits: Edit[] = [{ op: 'insert', table, uuid: step.uuid, row }];
     if (parent) edits.push(this.#attach(parent));
     step.parts.push({
-      change: { kind: 'insert', table, key, ...(parent && { parent: parent.key }), row: shown },
+      change: parent
+        ? { kind: 'insert', table, key, parent: parent.key, row: shown }
+        : { kind: 'insert', table, key, row: shown },
       edits,
     });
 
@@ -175,7 +176,9 @@ export class RowDiff {
   /** References are shown as their targets' keys, which mean the same in every run. */
   #shown(column: ColumnSchema | undefined, value: Value, wanted?: unknown): Json {
     const table = column?.key.refTable;
+    if (column?.key.type === 'string' && column.value?.type !== 'integer') return (value ?? null) as Json;
     if (!table || value === undefined) return toJson(value);
+    if (wanted instanceof RowRef) return wanted.key;
     const { matching } = this.#context;
     const keys = new Map(referencesIn(wanted).map((ref) => [matching.resolve(ref).uuid, ref.key]));
     const keyOf = (uuid: string): string =>

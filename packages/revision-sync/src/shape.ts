@@ -7,6 +7,15 @@ export interface Reference {
   column: ColumnSchema;
 }
 
+export type Normalize = ((text: string) => string) | undefined;
+
+export interface OwnedColumn {
+  column: ColumnSchema;
+  /** Undefined for a column that is owned whole. */
+  keys: readonly string[] | undefined;
+  normalize: Normalize;
+}
+
 export interface Shape {
   table: string;
   rule: TableRule<unknown>;
@@ -14,8 +23,7 @@ export interface Shape {
   /** Without a unique index, nothing but our guards stops two writers from making twins. */
   hasUniqueIndex: boolean;
   columns: ReadonlyMap<string, ColumnSchema>;
-  /** `keys` is undefined for a column that is owned whole. */
-  owned: { column: ColumnSchema; keys: readonly string[] | undefined }[];
+  owned: OwnedColumn[];
   /** Columns whose targets vanish with the row. */
   childColumns: ColumnSchema[];
   /** The row's own link columns. */
@@ -63,6 +71,7 @@ export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: Databas
       owned: present([...rule.columns, ...Object.keys(rule.keys ?? {})]).map((column) => ({
         column,
         keys: rule.keys?.[column.name],
+        normalize: rule.normalize?.[column.name],
       })),
       childColumns: childColumnsOf(schema, table),
       linkColumns: present(model.links.filter((link) => link.table === table).map((link) => link.column)),

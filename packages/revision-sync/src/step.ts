@@ -70,6 +70,6 @@ export function changesOf(steps: readonly Step[]): Change[] {
 
 export function editsOf(steps: readonly Step[]): Edit[] {
   const edits: Edit[] = [];
-  for (const { parts } of steps) for (const part of parts) edits.push(...part.edits);
+  for (const { parts } of steps) for (const part of parts) for (const edit of part.edits) edits.push(edit);
   return edits;
 }

@@ -10,7 +10,7 @@ import type { Area, Source, Units } from './area.js';
 import { areas } from './areas.js';
 import { Inventory } from './inventory.js';
 import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from './names.js';
-import { loadOwedRevisions } from './revisions.js';
+import { loadOwedRevisions, readVersion } from './revisions.js';
 
 export interface ModelOptions {
   db: Database;
@@ -32,6 +32,7 @@ export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
         const placements = await loadPlacements(sql, scope, facts);
         return load(scope, { ...facts, sql, placements, inventory: new Inventory(sql) }, now);
       }),
+    version: () => readVersion(db),
   };
 }
 
@@ -49,6 +50,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
 
   return {
     now,
+    version: scope === 'all' ? await readVersion(source.sql) : undefined,
     units() {
       const units = new Set(owed.keys());
       for (const kind of unitKinds)

@@ -114,6 +114,16 @@ function ruleIdsOf(acl: { external_ids: Readonly<Record<string, string>> }): str
   return id ? [id] : [];
 }
 
+/** Every resource has standard attributes, whose id is never used again and whose revision only rises. */
+export async function readVersion(db: Database): Promise<string> {
+  // A rule loses its revision row before its deletion is committed.
+  const { rows } = await sql<{ version: string }>`
+    select concat_ws(' ', count(*), max(id), sum(revision_number),
+      (select count(standard_attr_id) from ovn_revision_numbers)) as version
+    from standardattributes`.execute(db);
+  return String(rows[0]?.version);
+}
+
 /** Neutron's own record of the work that is owed to OVN. */
 export function sqlRevisionStore(db: Database): RevisionStore {
   return {

@@ -15,7 +15,9 @@ const { values: flags } = parseArgs({
     cloud: { type: 'string' },
     runs: { type: 'string', default: '3' },
     'upstream-modes': { type: 'string', default: 'log,repair' },
-    'upstream-limit': { type: 'string', default: '480' },
+    'upstream-cpu-limit': { type: 'string', default: '600' },
+    /** Upstream's runs are long, so they can be made on their own. */
+    'upstream-only': { type: 'boolean', default: false },
   },
 });
 
@@ -60,26 +62,29 @@ async function measure(
     const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes.toFixed(0)];
     console.log(`| ${[title, run, ...figures, note].join(' | ')} |`);
   };
-  const compare = async (mode: 'log' | 'repair', ours: Cost): Promise<void> => {
+  const compare = async (mode: 'log' | 'repair', ours?: Cost): Promise<void> => {
     if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
     if (mode === 'repair') {
       await cloud.nb.wipe();
       // Upstream crashes without this row.
       await cloud.nb.insert('NB_Global', {});
     }
-    const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-limit']));
-    const times = (theirs.cpuSeconds / ours.cpuSeconds).toFixed(0);
-    print(
-      `upstream ${mode}`,
-      theirs,
-      theirs.capped ? `stopped unfinished; over ${times} times the CPU` : `${times} times the CPU`,
-    );
+    const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
+    const notes = [
+      theirs.capped && `stopped unfinished, at ${theirs.switchPorts} switch ports and ${theirs.acls} ACLs`,
+      ours && `${(theirs.cpuSeconds / ours.cpuSeconds).toFixed(0)} times the CPU`,
+    ];
+    print(`upstream ${mode}`, theirs, notes.filter(Boolean).join('; '));
   };
 
   const tables = await cloud.sql.query('SHOW TABLES');
   await cloud.sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
   // A generated cloud has no rows in OVN until it is repaired. A recorded one is first checked as upstream left it.
   const firstRepair = isInSync ? undefined : await repairFromEmpty(cloud);
+  if (flags['upstream-only']) {
+    await compare('log');
+    return compare('repair');
+  }
   const log = await logInSync(cloud, Number(flags.runs));
   print('log, in sync', log);
   const one = await oneRouter(cloud);

@@ -5,29 +5,33 @@ import { gzipSync } from 'node:zlib';
 import { output, Sandbox, startReference, timed, type Cloud, type Cost } from '@ovnkeeper/testbed';
 
 export interface UpstreamCost extends Cost {
-  /** It was stopped at the time limit, so its real cost is higher. */
+  /** It was stopped at the CPU limit, so its real cost is higher. */
   capped: boolean;
+  /** What the northbound database held at the end. */
+  switchPorts: number;
+  acls: number;
 }
-
-const TIMED_OUT = 124;
 
 export async function upstreamSync(
   cloud: Cloud,
   mode: 'log' | 'repair',
-  limitSeconds: number,
+  cpuLimitSeconds: number,
 ): Promise<UpstreamCost> {
   const sandbox = new Sandbox();
   try {
     const load = await record(cloud, sandbox.freshPath('cloud'));
-    const { command, env } = await startReference(sandbox, { load, switches: ['--no-api', '--no-northd'] });
-    const { status, stdout, stderr, ...cost } = await timed(
-      'timeout',
-      [String(limitSeconds), command, 'sync', mode],
-      { env },
-    );
-    if (status !== 0 && status !== TIMED_OUT)
+    const { command, env, nb } = await startReference(sandbox, {
+      load,
+      switches: ['--no-api', '--no-northd'],
+    });
+    // A limit on CPU time, unlike one on wall time, means the same on a busy machine.
+    const limited = [`--cpu=${cpuLimitSeconds}`, command, 'sync', mode];
+    const { status, stdout, stderr, ...cost } = await timed('prlimit', limited, { env });
+    const capped = status !== 0 && cost.cpuSeconds > cpuLimitSeconds * 0.98;
+    if (status !== 0 && !capped)
       throw new Error(`upstream exited ${status}: ${(stdout + stderr).slice(-2000)}`);
-    return { ...cost, capped: status === TIMED_OUT };
+    const count = async (table: string): Promise<number> => (await nb.rows(table)).length;
+    return { ...cost, capped, switchPorts: await count('Logical_Switch_Port'), acls: await count('ACL') };
   } finally {
     await sandbox.stop();
   }
