@@ -1,9 +1,11 @@
 import { createHmac } from 'node:crypto';
-import { errors, Pool, type Dispatcher } from 'undici';
+import type { ServerResponse } from 'node:http';
+import { errors, Pool } from 'undici';
 import type { Body } from './guest-request.js';
 import type { Instance } from './instances.js';
 import { novaConnector, type NovaTls } from './nova-connector.js';
 import { Refusal } from './refusal.js';
+import { relay } from './relay.js';
 
 export interface NovaOptions {
   /** Scheme, host and port of Nova's metadata API, such as `http://127.0.0.1:8775`. */
@@ -21,10 +23,7 @@ export interface NovaRequest {
   method: string;
   path: string;
   body: Body | undefined;
-  signal: AbortSignal;
 }
-
-export type NovaAnswer = Pick<Dispatcher.ResponseData, 'statusCode' | 'headers' | 'body'>;
 
 const CONNECTION_LOST = new Set(['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE']);
 
@@ -44,10 +43,11 @@ export class Nova {
     this.#usedOnce = new Pool(url, { ...options, pipelining: 0 });
   }
 
-  async ask(request: NovaRequest): Promise<NovaAnswer> {
+  async forward(request: NovaRequest, guest: ServerResponse): Promise<void> {
     try {
-      return await this.#send(request);
+      await this.#send(request, guest);
     } catch (cause) {
+      if (cause instanceof Refusal) throw cause;
       if (cause instanceof errors.HeadersTimeoutError) {
         throw new Refusal(504, 'the metadata service did not answer in time', { cause });
       }
@@ -59,7 +59,7 @@ export class Nova {
     await Promise.all([this.#keptAlive.destroy(), this.#usedOnce.destroy()]);
   }
 
-  async #send({ instance, address, method, path, body, signal }: NovaRequest): Promise<NovaAnswer> {
+  async #send({ instance, address, method, path, body }: NovaRequest, guest: ServerResponse): Promise<void> {
     const signature = createHmac('sha256', this.#sharedSecret).update(instance.instanceId).digest('hex');
     const headers = {
       'X-Forwarded-For': address,
@@ -68,18 +68,18 @@ export class Nova {
       'X-Instance-ID-Signature': signature,
       ...(body && { 'Content-Length': String(body.length) }),
     };
-    const options = { method, path, headers, signal, body: body?.content ?? null };
+    const options = { method, path, headers, body: body?.content ?? null };
 
     // Only a plain GET shares a connection. A body that Nova left unread would pass for the next
     // request, and from then on each guest would receive the answer meant for the one before.
     if (method === 'GET' && !body) {
       try {
-        return await this.#keptAlive.request(options);
+        return await relay(this.#keptAlive, options, guest);
       } catch (error) {
         // Nova may close an idle connection just as it is used again.
-        if (!CONNECTION_LOST.has((error as NodeJS.ErrnoException).code ?? '')) throw error;
+        if (guest.headersSent || !CONNECTION_LOST.has((error as NodeJS.ErrnoException).code ?? '')) throw error;
       }
     }
-    return this.#usedOnce.request(options);
+    return relay(this.#usedOnce, options, guest);
   }
 }

@@ -4,7 +4,6 @@ import { bodyOf, callerOf, pathOf } from './guest-request.js';
 import type { Caller, FindInstances, Instance } from './instances.js';
 import { Nova, type NovaOptions } from './nova.js';
 import { Refusal } from './refusal.js';
-import { relay } from './relay.js';
 import { listenOnUnixSocket, type ListenOptions } from './unix-socket.js';
 
 export interface Logger {
@@ -87,16 +86,14 @@ class ProxyServer implements MetadataProxy {
     this.#exchanges.set(request.socket, response);
 
     const started = performance.now();
-    const abandoned = new AbortController();
     response.once('close', () => {
-      if (!response.writableFinished || !request.complete) abandoned.abort();
       const status = response.writableFinished ? response.statusCode : NOT_DELIVERED;
       this.#options.onAnswer?.({ status, seconds: (performance.now() - started) / 1000 });
     });
-    void this.#serve(request, response, abandoned.signal);
+    void this.#serve(request, response);
   }
 
-  async #serve(request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
+  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { logger, maxBodyBytes = 128 * 1024 } = this.#options;
     const { method = 'GET' } = request;
     let caller: Caller | undefined;
@@ -105,19 +102,26 @@ class ProxyServer implements MetadataProxy {
       const path = pathOf(request);
       const instance = await this.#identify(caller);
       const body = await bodyOf(request, maxBodyBytes);
-      const answer = await this.#nova.ask({ instance, address: caller.address, method, path, body, signal });
-      const fields = { ...caller, ...instance, method, path, status: answer.statusCode };
-      if (answer.statusCode === 403) logger?.warn(fields, 'Nova refused; do the shared secrets match?');
-      else if (answer.statusCode >= 500) logger?.warn(fields, 'Nova failed to serve a metadata request');
+      await this.#nova.forward({ instance, address: caller.address, method, path, body }, response);
+
+      const fields = { ...caller, ...instance, method, path, status: response.statusCode };
+      if (fields.status === 403) logger?.warn(fields, 'Nova refused; do the shared secrets match?');
+      else if (fields.status >= 500) logger?.warn(fields, 'Nova failed to serve a metadata request');
       else logger?.debug(fields, 'Nova answered a metadata request');
-      await relay(answer, response);
     } catch (error) {
-      if (signal.aborted && !response.headersSent) return;
-      const refusal = error instanceof Refusal ? error : new Refusal(500, 'internal error', { cause: error });
-      const cause = refusal.cause instanceof Error ? refusal.cause.message : undefined;
-      if (response.headersSent) return logger?.warn({ ...caller, cause }, 'a metadata answer was cut short');
-      const fields = { ...caller, status: refusal.status, reason: refusal.message, cause };
-      logger?.warn(fields, 'refused a metadata request');
+      if (!response.destroyed) this.#fail(response, caller, error);
+    }
+  }
+
+  #fail(response: ServerResponse, caller: Caller | undefined, error: unknown): void {
+    const { logger } = this.#options;
+    const refusal = error instanceof Refusal ? error : new Refusal(500, 'internal error', { cause: error });
+    const cause = refusal.cause instanceof Error ? refusal.cause.message : undefined;
+    if (response.headersSent) {
+      logger?.warn({ ...caller, cause }, 'A metadata answer was cut short');
+      response.destroy();
+    } else {
+      logger?.warn({ ...caller, status: refusal.status, reason: refusal.message, cause }, 'Refused a metadata request');
       refuse(response, refusal);
     }
   }

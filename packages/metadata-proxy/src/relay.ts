@@ -1,32 +1,59 @@
-import type { ServerResponse } from 'node:http';
-import { pipeline } from 'node:stream/promises';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import { pipeline, type Writable } from 'node:stream';
 import { createUnzip } from 'node:zlib';
-import type { NovaAnswer } from './nova.js';
+import type { Dispatcher } from 'undici';
 import { Refusal } from './refusal.js';
 
 /** The statuses that Neutron's agent passes on. */
 const RELAYED_STATUSES = new Set([200, 400, 403, 404, 409, 500, 502, 503, 504]);
 
-const HOP_BY_HOP = [
-  'connection',
-  'keep-alive',
-  'proxy-connection',
-  'trailer',
-  'transfer-encoding',
-  'upgrade',
-];
+const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'trailer', 'transfer-encoding', 'upgrade'];
 
-/** Streams Nova's answer to the guest. */
-export async function relay({ statusCode, headers, body }: NovaAnswer, guest: ServerResponse): Promise<void> {
-  if (!RELAYED_STATUSES.has(statusCode)) {
-    void body.dump();
-    throw new Refusal(502, `the metadata service answered with the unexpected status ${statusCode}`);
-  }
+/**
+ * Sends a request and streams the answer to the guest. If the guest leaves, the request is aborted.
+ * It uses undici's callbacks, because a stream and an AbortSignal for each request cost far more.
+ */
+export function relay(nova: Dispatcher, request: Dispatcher.DispatchOptions, guest: ServerResponse): Promise<void> {
+  return new Promise((resolve, reject) => {
+    let body: Writable = guest;
+    nova.dispatch(request, {
+      onRequestStart(controller) {
+        const abandon = (): void => {
+          if (!guest.writableFinished) controller.abort(new Error('the guest has left'));
+        };
+        if (guest.destroyed) abandon();
+        else guest.once('close', abandon);
+      },
+      onResponseStart(controller, status, headers) {
+        if (status < 200) return;
+        if (!RELAYED_STATUSES.has(status)) {
+          return controller.abort(new Refusal(502, `the metadata service gave the unexpected status ${status}`));
+        }
+        body = startAnswer(guest, status, headers).on('drain', () => controller.resume());
+      },
+      onResponseData(controller, chunk) {
+        if (!body.write(chunk)) controller.pause();
+      },
+      onResponseEnd() {
+        body.end();
+        resolve();
+      },
+      onResponseError: (_controller, error) => reject(error),
+    });
+  });
+}
 
+/** Writes the status and headers, and returns where the body goes. */
+function startAnswer(guest: ServerResponse, status: number, headers: IncomingHttpHeaders): Writable {
   // Guests such as CirrOS cannot decompress, and none was asked whether it can.
-  const compressed = /^(gzip|deflate)$/i.test(String(headers['content-encoding']));
+  const compressed = /^(gzip|deflate)$/i.test(headers['content-encoding'] ?? '');
   const dropped = compressed ? [...HOP_BY_HOP, 'content-encoding', 'content-length'] : HOP_BY_HOP;
   const kept = Object.entries(headers).filter(([name]) => !dropped.includes(name));
-  guest.writeHead(statusCode, { ...Object.fromEntries(kept), connection: 'close' });
-  await (compressed ? pipeline(body, createUnzip(), guest) : pipeline(body, guest));
+  guest.writeHead(status, { ...Object.fromEntries(kept), connection: 'close' });
+  if (!compressed) return guest;
+
+  const unzip = createUnzip();
+  // A failure destroys the guest's connection, which is all that can be said by then.
+  pipeline(unzip, guest, () => {});
+  return unzip;
 }
