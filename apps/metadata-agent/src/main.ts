@@ -16,7 +16,7 @@ program.action(() =>
   runDaemon(process, {
     name: NAME,
     options: metadataAgentOptions,
-    load: async () => (await loadAgentConfig({ args: configArgs(), env: process.env })).values(),
+    load: async (warn) => (await loadAgentConfig({ args: configArgs(), env: process.env, warn })).values(),
     run: serve,
   }),
 );

@@ -11,6 +11,8 @@ export type MetadataAgentSettings = Values<typeof metadataAgentOptions>;
 export function loadAgentConfig(source: {
   args: readonly string[];
   env?: Environment;
+  /** Hears of lines that are valid, but probably not what was meant. */
+  warn?: (message: string) => void;
 }): Promise<Config<typeof metadataAgentOptions>> {
   const search = { project: 'neutron', program: 'neutron-ovn-metadata-agent' };
   return loadConfig({ ...source, options: metadataAgentOptions, search });

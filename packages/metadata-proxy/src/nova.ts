@@ -77,7 +77,8 @@ export class Nova {
         return await relay(this.#keptAlive, options, guest);
       } catch (error) {
         // Nova may close an idle connection just as it is used again.
-        if (guest.headersSent || !CONNECTION_LOST.has((error as NodeJS.ErrnoException).code ?? '')) throw error;
+        if (guest.headersSent || !CONNECTION_LOST.has((error as NodeJS.ErrnoException).code ?? ''))
+          throw error;
       }
     }
     return relay(this.#usedOnce, options, guest);

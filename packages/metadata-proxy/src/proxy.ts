@@ -121,7 +121,10 @@ class ProxyServer implements MetadataProxy {
       logger?.warn({ ...caller, cause }, 'A metadata answer was cut short');
       response.destroy();
     } else {
-      logger?.warn({ ...caller, status: refusal.status, reason: refusal.message, cause }, 'Refused a metadata request');
+      logger?.warn(
+        { ...caller, status: refusal.status, reason: refusal.message, cause },
+        'Refused a metadata request',
+      );
       refuse(response, refusal);
     }
   }

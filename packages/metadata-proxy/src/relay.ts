@@ -7,13 +7,24 @@ import { Refusal } from './refusal.js';
 /** The statuses that Neutron's agent passes on. */
 const RELAYED_STATUSES = new Set([200, 400, 403, 404, 409, 500, 502, 503, 504]);
 
-const HOP_BY_HOP = ['connection', 'keep-alive', 'proxy-connection', 'trailer', 'transfer-encoding', 'upgrade'];
+const HOP_BY_HOP = [
+  'connection',
+  'keep-alive',
+  'proxy-connection',
+  'trailer',
+  'transfer-encoding',
+  'upgrade',
+];
 
 /**
  * Sends a request and streams the answer to the guest. If the guest leaves, the request is aborted.
  * It uses undici's callbacks, because a stream and an AbortSignal for each request cost far more.
  */
-export function relay(nova: Dispatcher, request: Dispatcher.DispatchOptions, guest: ServerResponse): Promise<void> {
+export function relay(
+  nova: Dispatcher,
+  request: Dispatcher.DispatchOptions,
+  guest: ServerResponse,
+): Promise<void> {
   return new Promise((resolve, reject) => {
     let body: Writable = guest;
     nova.dispatch(request, {
@@ -27,7 +38,9 @@ export function relay(nova: Dispatcher, request: Dispatcher.DispatchOptions, gue
       onResponseStart(controller, status, headers) {
         if (status < 200) return;
         if (!RELAYED_STATUSES.has(status)) {
-          return controller.abort(new Refusal(502, `the metadata service gave the unexpected status ${status}`));
+          return controller.abort(
+            new Refusal(502, `the metadata service gave the unexpected status ${status}`),
+          );
         }
         body = startAnswer(guest, status, headers).on('drain', () => controller.resume());
       },
