@@ -1,11 +1,11 @@
 import { createPool } from 'mysql2/promise';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { CloudPorts } from './cloud-ports.js';
-import type { MariaDb } from './mariadb.js';
+import { CloudPorts } from '../cloud/cloud-ports.js';
+import type { MariaDb } from '../servers/mariadb.js';
 import type { Reference } from './reference.js';
-import type { Sandbox } from './sandbox.js';
-import type { StubNovaEvent } from './stub-nova.js';
+import type { Sandbox } from '../sandbox.js';
+import type { StubNovaEvent } from '../stubs/stub-nova.js';
 
 export interface ReferenceCloud extends Reference {
   sql: Pick<MariaDb, 'query'>;

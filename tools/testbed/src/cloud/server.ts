@@ -1,7 +1,7 @@
-import { bin } from './paths.js';
-import { freePort, type Process } from './processes.js';
-import type { Sandbox } from './sandbox.js';
-import { waitFor } from './wait.js';
+import { bin } from '../paths.js';
+import { freePort, type Process } from '../processes.js';
+import type { Sandbox } from '../sandbox.js';
+import { waitFor } from '../wait.js';
 
 /** An `ovnkeeper-server` process with a listener on loopback. Its log is `process.stderr`. */
 export class TestServer {

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { CloudPorts, setUp } from './cloud-ports.js';
 import { startCloud } from './cloud.js';
-import { OvsdbCluster } from './ovsdb-cluster.js';
-import type { Sandbox } from './sandbox.js';
+import { OvsdbCluster } from '../servers/ovsdb-cluster.js';
+import type { Sandbox } from '../sandbox.js';
 import { TestServer } from './server.js';
-import { StubNova } from './stub-nova.js';
-import { waitFor } from './wait.js';
+import { StubNova } from '../stubs/stub-nova.js';
+import { waitFor } from '../wait.js';
 
 export interface ChaosOptions {
   ports: number;

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { MariaDb } from './mariadb.js';
-import type { OvsdbAccess } from './ovsdb-server.js';
-import { wire, type PlainRow } from './ovsdb-wire.js';
-import { waitFor } from './wait.js';
+import type { MariaDb } from '../servers/mariadb.js';
+import type { OvsdbAccess } from '../servers/ovsdb-server.js';
+import { wire, type PlainRow } from '../servers/ovsdb-wire.js';
+import { waitFor } from '../wait.js';
 
 export interface SqlPort {
   id: string;

@@ -1,5 +1,5 @@
-import type { OvsdbAccess } from './ovsdb-server.js';
-import { wire, type PlainRow } from './ovsdb-wire.js';
+import type { OvsdbAccess } from '../servers/ovsdb-server.js';
+import { wire, type PlainRow } from '../servers/ovsdb-wire.js';
 
 export interface ChassisSetup {
   /** `ovn-cms-options`. Default: a gateway without zones. */

@@ -1,10 +1,10 @@
 import { mkdir } from 'node:fs/promises';
 import { NetworkNamespace } from './network-namespace.js';
-import { OvsdbServer, type OvsdbAccess } from './ovsdb-server.js';
-import { installedSchemas } from './paths.js';
-import { output, type Process } from './processes.js';
-import type { Sandbox } from './sandbox.js';
-import { waitFor } from './wait.js';
+import { OvsdbServer, type OvsdbAccess } from '../servers/ovsdb-server.js';
+import { installedSchemas } from '../paths.js';
+import { output, type Process } from '../processes.js';
+import type { Sandbox } from '../sandbox.js';
+import { waitFor } from '../wait.js';
 
 /** Runs ovn-northd between two databases. It needs no isolation. */
 export function startNorthd(sandbox: Sandbox, { nb, sb }: { nb: OvsdbAccess; sb: OvsdbAccess }): Process {

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { NetworkNamespace } from './network-namespace.js';
-import type { Process } from './processes.js';
-import type { Sandbox } from './sandbox.js';
+import { NetworkNamespace } from '../hosts/network-namespace.js';
+import type { Process } from '../processes.js';
+import type { Sandbox } from '../sandbox.js';
 
 const JAIL = '/run/upstream';
 

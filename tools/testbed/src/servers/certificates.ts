@@ -1,5 +1,5 @@
-import { output } from './processes.js';
-import type { Sandbox } from './sandbox.js';
+import { output } from '../processes.js';
+import type { Sandbox } from '../sandbox.js';
 
 export interface Identity {
   keyFile: string;

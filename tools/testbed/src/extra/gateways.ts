@@ -1,2 +1,0 @@
-export * from '../gateway-probe.js';
-export * from '../more-routers.js';

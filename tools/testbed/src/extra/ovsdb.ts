@@ -1,3 +1,0 @@
-export * from '../certificates.js';
-export * from '../cutting-proxy.js';
-export * from '../ovsdb-cluster.js';

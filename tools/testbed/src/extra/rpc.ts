@@ -1,2 +1,0 @@
-export * from '../rabbitmq.js';
-export * from '../sriov-agent.js';
