@@ -44,6 +44,8 @@ export async function startReference(sandbox: Sandbox, options: ReferenceOptions
     NEUTRON_REF_ROOT: process.env.NEUTRON_REF_ROOT ?? '/var/tmp/neutron-reference/root',
     NEUTRON_REF_PORT_BASE: String(randomInt(10_000, 32_000)),
     PYTHONDONTWRITEBYTECODE: '1',
+    // A MariaDB that starts deletes the temporary tables of any other that shares its folder.
+    TMPDIR: sandbox.directory,
   };
   const run = (...args: string[]): Promise<string> => output(command, args, { env });
   sandbox.defer(() => run('down'));
