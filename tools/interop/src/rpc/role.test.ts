@@ -117,20 +117,26 @@ async function requestsOf({ logDirectory }: Reference) {
   return { nova: Object.fromEntries(events), placement: Object.fromEntries(written) };
 }
 
-/** Agents get random ids, the two runs happen at different times, and policies come in no order. */
+/** Policies, and the rules within each, come in whatever order SQL finds them. */
+function inIdOrder(objects: Record<string, unknown>[]): Record<string, unknown>[] {
+  const dataOf = (object: Record<string, unknown>) =>
+    (object['versioned_object.data'] ?? {}) as { id?: string; rules?: Record<string, unknown>[] };
+  for (const object of objects) inIdOrder(dataOf(object).rules ?? []);
+  return objects.sort((a, b) => (dataOf(a).id ?? '').localeCompare(dataOf(b).id ?? ''));
+}
+
+/** Agents get random ids, and the two runs happen at different times. */
 function comparable({ answer, rows }: Played): unknown {
   if (!Array.isArray(answer)) return { answer, rows };
   const items = answer as Record<string, unknown>[];
   const shapeOf = (value: unknown): string => String(value).replace(/[0-9a-f]/g, 'x');
   const varying = ['id', 'created_at', 'started_at', 'heartbeat_timestamp'];
-  const policyId = (item: Record<string, unknown>): string =>
-    (item['versioned_object.data'] as { id: string } | undefined)?.id ?? '';
   const masked = items.map((item) =>
     'agent_type' in item
       ? { ...item, ...Object.fromEntries(varying.map((key) => [key, shapeOf(item[key])])) }
       : item,
   );
-  return { answer: masked.sort((a, b) => policyId(a).localeCompare(policyId(b))), rows };
+  return { answer: inIdOrder(masked), rows };
 }
 
 t.setTimeout(1_200_000);
