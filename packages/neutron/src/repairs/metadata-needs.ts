@@ -1,14 +1,18 @@
 // What is wrong with the metadata ports of a network.
+import type { nb } from '@ovnkeeper/ovn';
+import type { Observed } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
+import type { Facts } from '../model/area.js';
 import { loadNetworks } from '../model/load-networks.js';
 import { loadPorts } from '../model/load-ports.js';
 import { deviceOwner } from '../model/names.js';
 import type { FixedIp, Network, Port, Subnet } from '../model/records.js';
-import type { Settings } from '../settings/index.js';
+import { routesMetadataTo } from '../switching/dhcp-options.js';
+import { dhcpKey } from '../switching/dhcp-syntax.js';
 import { metadataDeviceOf } from '../switching/metadata-addresses.js';
 import { isMetadataPort, metadataDeviceId } from '../switching/port-kinds.js';
-import { switchIdsOf } from '../switching/switch-layout.js';
+import { hasOtherLayout, switchIdsOf } from '../switching/switch-layout.js';
 import { isAutoAddressed } from './ipam.js';
 
 export interface MetadataState {
@@ -49,8 +53,10 @@ export async function loadMetadataStates(sql: Database, ids: Selection): Promise
 /** Deletions come first, since they free addresses. */
 export function metadataNeeds(
   { network, ports, reservedSubnetIds }: MetadataState,
-  settings: Settings,
+  { settings, observed }: Pick<Facts, 'settings' | 'observed'>,
 ): Need[] {
+  // Under the wrong layout, every working port would look surplus. The network's own unit reports the mismatch.
+  if (hasOtherLayout(network, { settings, observed })) return [];
   const usable = network.subnets.filter(({ id }) => !reservedSubnetIds.has(id));
   const subnetsOf = groupBy(usable, (subnet) => metadataDeviceOf(subnet, network, settings));
   const portsOf = groupBy(ports, (port) => port.deviceId);
@@ -62,7 +68,7 @@ export function metadataNeeds(
   const kept = new Set<Port>();
   for (const deviceId of new Set([...required, metadataDeviceId(network.id)])) {
     const subnets = subnetsOf.get(deviceId) ?? [];
-    const port = mostUseful(portsOf.get(deviceId) ?? [], subnets);
+    const port = mostUseful(portsOf.get(deviceId) ?? [], subnets, observed);
     if (port) {
       kept.add(port);
       needs.push(...addressNeeds(port, subnets, network));
@@ -85,11 +91,21 @@ function lackedSubnets(port: Port, subnets: readonly Subnet[]): Subnet[] {
   return subnets.filter((subnet) => needsAddress(subnet) && !held.has(subnet.id));
 }
 
-/** The one that serves the most subnets, and of those the oldest. */
-function mostUseful(ports: readonly Port[], subnets: readonly Subnet[]): Port | undefined {
-  return ports.toSorted(
-    (left, right) => lackedSubnets(left, subnets).length - lackedSubnets(right, subnets).length,
-  )[0];
+/** The one that instances are routed to, else the one that serves the most subnets, else the oldest. */
+function mostUseful(
+  ports: readonly Port[],
+  subnets: readonly Subnet[],
+  observed: Observed,
+): Port | undefined {
+  const routes = (port: Port): number =>
+    port.fixedIps.filter(({ address, subnetId }) =>
+      routesMetadataTo(
+        address,
+        observed.find<nb.DHCPOptions>('DHCP_Options', dhcpKey(subnetId))?.row.options,
+      ),
+    ).length;
+  const gaps = (port: Port): number => lackedSubnets(port, subnets).length;
+  return ports.toSorted((left, right) => routes(right) - routes(left) || gaps(left) - gaps(right))[0];
 }
 
 function addressNeeds(port: Port, subnets: readonly Subnet[], network: Network): Need[] {

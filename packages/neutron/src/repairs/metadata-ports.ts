@@ -1,6 +1,6 @@
 // Each network has one metadata port, with an address in each of its IPv4 subnets that have DHCP.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { UnitKey } from '@ovnkeeper/revision-sync';
+import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction, isDuplicateKey } from '../db/transactions.js';
@@ -15,6 +15,7 @@ import { meetNeed } from './metadata-writes.js';
 export interface MetadataOptions {
   db: Database;
   settings: Settings;
+  observed: Observed;
   networkIds: Selection;
   signal?: AbortSignal | undefined;
 }
@@ -26,7 +27,7 @@ export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPl
 
   await inSnapshot(db, async (sql, plannedAt) => {
     const wrong = (await loadMetadataStates(sql, networkIds))
-      .map((state) => ({ network: state.network, needs: metadataNeeds(state, settings) }))
+      .map((state) => ({ network: state.network, needs: metadataNeeds(state, options) }))
       .filter(({ needs }) => needs.length > 0);
     const subnetIds = wrong.flatMap(({ network }) => network.subnets.map(({ id }) => id));
     const books = await loadAddressBooks(sql, subnetIds);
@@ -91,14 +92,16 @@ async function applyInDueTime(
   network: Network,
   summary: string,
   plannedAt: number,
-  { db, settings, signal }: MetadataOptions,
+  { db, settings, observed, signal }: MetadataOptions,
 ): Promise<UnitKey[]> {
   const graceMs = settings.ovnkeeper.grace_period * 1000;
   const look = async (
     sql: Database,
   ): Promise<{ need: Need; network: Network; changedAt: number } | undefined> => {
     const [state] = await loadMetadataStates(sql, [network.id]);
-    const need = state && metadataNeeds(state, settings).find((each) => describe(each).summary === summary);
+    const need =
+      state &&
+      metadataNeeds(state, { settings, observed }).find((each) => describe(each).summary === summary);
     return need && { need, network: state.network, changedAt: lastChange(state) };
   };
 

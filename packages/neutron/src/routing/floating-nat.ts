@@ -13,8 +13,7 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
   const { settings, inventory, observed, placements } = facts;
   const distributed = settings.ovn.enable_distributed_floating_ip;
   const gatewayId = distributed ? router.primary?.id : undefined;
-  // Replies of a balancer's member must pass the gateway, where the balancer is.
-  const isMember = distributed && isBalancerMember(inventory.port(portId), fixedAddress, observed);
+  const isCentral = distributed && isHeldByBalancer(id, inventory.port(portId), fixedAddress, observed);
   return [
     {
       table: 'NAT',
@@ -27,9 +26,9 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
         type: 'dnat_and_snat',
         logical_ip: fixedAddress,
         external_ip: floatingIp.address,
-        logical_port: isMember ? undefined : portId,
+        logical_port: isCentral ? undefined : portId,
         external_mac:
-          distributed && !isMember ? externalMac(mac, inventory.port(portId), observed) : undefined,
+          distributed && !isCentral ? externalMac(mac, inventory.port(portId), observed) : undefined,
         gateway_port:
           gatewayId && placements.isHosted(gatewayId)
             ? ref('Logical_Router_Port', routerPortName(gatewayId))
@@ -55,11 +54,26 @@ function externalMac(mac: string, port: Port, observed: Observed): unknown {
   return up === undefined && port.status === 'ACTIVE' ? oneOf(mac, undefined) : oneOf(undefined, mac);
 }
 
-function isBalancerMember(port: Port, address: string, observed: Observed): boolean {
+/**
+ * Replies of a member must pass the gateway if its balancer has a floating IP. Neutron centralises any member
+ * whose address it writes, and Octavia only those that need it, so for the others the present row decides.
+ */
+function isHeldByBalancer(id: string, port: Port, address: string, observed: Observed): boolean {
   const subnetId = port.fixedIps.find((ip) => ip.address === address)?.subnetId;
-  const balancers = observed.search('Load_Balancer', membersOf, `${address} ${subnetId}`);
   const portSwitch = observed.find<nb.LogicalSwitch>('Logical_Switch', ovnName(port.networkId));
-  return balancers.some(({ row }) => portSwitch?.row.load_balancer.includes(row._uuid));
+  const balancers = observed
+    .search('Load_Balancer', membersOf, `${address} ${subnetId}`)
+    .filter(({ row }) => portSwitch?.row.load_balancer.includes(row._uuid));
+  if (balancers.length === 0) return false;
+  if (balancers.some(({ row }) => hasFloatingIp(row, observed))) return true;
+  return observed.find<nb.NAT>('NAT', id)?.row.logical_port === undefined;
+}
+
+function hasFloatingIp({ external_ids }: nb.LoadBalancer, observed: Observed): boolean {
+  if (external_ids['neutron:vip_fip']) return true;
+  const vipPortId = external_ids['neutron:vip_port_id'] ?? '';
+  const vipPort = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', vipPortId);
+  return vipPort?.row.external_ids[externalId.portFip] !== undefined;
 }
 
 /** Octavia lists each pool's members as `member_<id>_<address>:<port>_<subnet id>`. */

@@ -5,6 +5,7 @@ import { parseZoneHints } from '../model/load-networks.js';
 import { deviceOwner, ovnName } from '../model/names.js';
 import type { Port, Resource } from '../model/records.js';
 import { hasServicePlugin } from '../settings/index.js';
+import { interfaceOwners } from '../switching/port-kinds.js';
 
 export interface Router extends Resource {
   name: string;
@@ -19,14 +20,6 @@ export interface Router extends Resource {
   gateways: Port[];
   interfaces: Port[];
 }
-
-/** The last three are left by the agent-based plugin that a cloud migrated from. */
-const INTERFACE_TYPES: readonly (string | null)[] = [
-  deviceOwner.routerInterface,
-  'network:router_interface_distributed',
-  'network:ha_router_replicated_interface',
-  'network:router_ha_interface',
-];
 
 /** The routers that OVN implements. Their ports and networks enter the inventory. */
 export async function loadRouterRecords(ids: Selection, source: Source): Promise<Map<string, Router>> {
@@ -74,7 +67,7 @@ export async function loadRouterRecords(ids: Selection, source: Source): Promise
       qosPolicyId: row.policy_id ?? undefined,
       primary: gateways.find((port) => port.id === row.gw_port_id),
       gateways,
-      interfaces: portsOfType(INTERFACE_TYPES, linksOf.get(row.id), inventory),
+      interfaces: portsOfType(interfaceOwners, linksOf.get(row.id), inventory),
     });
   }
   return routers;

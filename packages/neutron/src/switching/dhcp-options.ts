@@ -79,8 +79,11 @@ function metadataRoute(address: string): string {
 
 function chooseMetadataAddress(addresses: readonly string[], present: Present): string | undefined {
   if (addresses.length < 2) return addresses[0];
-  const routes = unbraced(present?.classless_static_route ?? '');
-  return addresses.find((address) => routes.includes(metadataRoute(address))) ?? addresses[0];
+  return addresses.find((address) => routesMetadataTo(address, present)) ?? addresses[0];
+}
+
+export function routesMetadataTo(address: string, options: Present): boolean {
+  return unbraced(options?.classless_static_route ?? '').includes(metadataRoute(address));
 }
 
 const UNICAST_MAC = /^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$/i;

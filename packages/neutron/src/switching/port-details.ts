@@ -61,6 +61,10 @@ export async function loadPortFacts(
   const onSegments = settings.ovn.logical_switch_per_vlan_segment
     ? those((port) => hasSwitchPerSegment(inventory.network(port.networkId), settings))
     : [];
+  const routers = await loadRouters(
+    sql,
+    those((port) => routerOwners.includes(port.deviceOwner)),
+  );
   return {
     ...source,
     extraDhcpOptions,
@@ -77,13 +81,10 @@ export async function loadPortFacts(
     addressPairs: await loadAddressPairs(sql, existing),
     claims: await loadClaims(
       sql,
-      those((port) => !routerOwners.includes(port.deviceOwner)),
+      those((port) => routers.get(port.id)?.flavorId !== null),
     ),
     floatingIps: await loadFloatingIps(sql, existing),
-    routers: await loadRouters(
-      sql,
-      those((port) => routerOwners.includes(port.deviceOwner)),
-    ),
+    routers,
     boundSegments: await loadBoundSegments(sql, onSegments),
     qosPolicies: await loadQosPolicies(sql, policyIds),
   };
@@ -145,7 +146,8 @@ async function loadRouters(sql: Database, ids: Selection): Promise<Map<string, R
   const query = sql
     .selectFrom('routerports')
     .innerJoin('routers', 'routers.id', 'routerports.router_id')
-    .select(['port_id', 'router_id as routerId', 'flavor_id as flavorId']);
+    .select(['port_id', 'router_id as routerId', 'flavor_id as flavorId'])
+    .where('port_type', 'in', routerOwners);
   return new Map((await rowsWhere(query, 'port_id', ids)).map((row) => [row.port_id, row]));
 }
 

@@ -24,13 +24,16 @@ export function isOldHealthMonitorPort(port: Device): boolean {
   return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith('ovn-lb-hm');
 }
 
-export const routerOwners: readonly string[] = [
+/** The last three are left by the agent-based plugin that a cloud migrated from. */
+export const interfaceOwners: readonly string[] = [
   deviceOwner.routerInterface,
-  deviceOwner.routerGateway,
   'network:router_interface_distributed',
   'network:ha_router_replicated_interface',
-  'network:router_centralized_snat',
+  'network:router_ha_interface',
 ];
+
+/** The ports that have a router port in OVN. That plugin's `router_centralized_snat` ports have none. */
+export const routerOwners: readonly string[] = [deviceOwner.routerGateway, ...interfaceOwners];
 
 /** Neutron's own ports get neither DHCP nor QoS. */
 export function isNetworkDevice(port: Device): boolean {

@@ -33,18 +33,23 @@ export function switchIdOf(
   return staticSegments(network).find(({ id }) => isOn(id))?.id;
 }
 
-/** Neutron never converts a network from one layout to the other, and doing so would cut off its routers. */
-export function checkLayout(
-  network: Network,
-  { settings, observed }: Pick<Facts, 'settings' | 'observed'>,
-): void {
-  if (!network.segments.some((segment) => segment.type === 'vlan')) return;
+type LayoutFacts = Pick<Facts, 'settings' | 'observed'>;
+
+/** OVN has the network in one layout, and the settings ask for the other. */
+export function hasOtherLayout(network: Network, { settings, observed }: LayoutFacts): boolean {
+  if (!network.segments.some((segment) => segment.type === 'vlan')) return false;
   const hasSwitch = ({ id }: { id: string }): boolean =>
     observed.find('Logical_Switch', ovnName(id)) !== undefined;
   const perSegment = hasSwitchPerSegment(network, settings);
-  if (hasSwitch(network) === perSegment && network.segments.some(hasSwitch) !== perSegment)
-    throw new Error(
-      `network ${network.id} was made with ${perSegment ? 'one switch' : 'a switch for each segment'}, ` +
-        'which is not what its segments and [ovn] logical_switch_per_vlan_segment now ask for',
-    );
+  return hasSwitch(network) === perSegment && network.segments.some(hasSwitch) !== perSegment;
+}
+
+/** Neutron never converts a network from one layout to the other, and doing so would cut off its routers. */
+export function checkLayout(network: Network, facts: LayoutFacts): void {
+  if (!hasOtherLayout(network, facts)) return;
+  const madeWith = hasSwitchPerSegment(network, facts.settings) ? 'one switch' : 'a switch for each segment';
+  throw new Error(
+    `network ${network.id} was made with ${madeWith}, ` +
+      'which is not what its segments and [ovn] logical_switch_per_vlan_segment now ask for',
+  );
 }

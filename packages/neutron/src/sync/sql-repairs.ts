@@ -14,7 +14,10 @@ export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promis
   const plans: SqlPlan[] = [];
   if (mode === 'migrate' && scope === 'all') plans.push(await planMigration(db));
   if (side !== 'southbound') {
-    plans.push(await planMetadataPorts({ db, settings, signal, networkIds: idsOfKind(scope, 'network') }));
+    const observed = await cloud.sync.observe();
+    plans.push(
+      await planMetadataPorts({ db, settings, observed, signal, networkIds: idsOfKind(scope, 'network') }),
+    );
     plans.push(await auditPortStatus(db, () => cloud.sync.observe(), idsOfKind(scope, 'port')));
   }
   if (side !== 'northbound' && scope === 'all') plans.push(await planSegmentHosts(cloud));

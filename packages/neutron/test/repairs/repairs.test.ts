@@ -117,7 +117,12 @@ await t.test('waits for the API to finish a young network, and then does nothing
     [id],
   );
   const settings = defaultSettings({ ovnkeeper: { grace_period: 3600 } }, cloud.settings);
-  const { changes } = await planMetadataPorts({ db: cloud.db, settings, networkIds: [back ?? ''] });
+  const { changes } = await planMetadataPorts({
+    db: cloud.db,
+    settings,
+    observed: await cloud.sync.observe(),
+    networkIds: [back ?? ''],
+  });
   const snapshots = async () => Number((await sql.query("SHOW GLOBAL STATUS LIKE 'Com_rollback'"))[0]?.Value);
   const before = await snapshots();
   const applying = changes[0]?.apply();
@@ -129,7 +134,10 @@ await t.test('waits for the API to finish a young network, and then does nothing
 
 await t.test('two repairs at once make one port', async (t) => {
   await deletePort((await metadataPorts(back))[0]);
-  const plans = await Promise.all([1, 2].map(() => planMetadataPorts({ ...cloud, networkIds: 'all' })));
+  const observed = await cloud.sync.observe();
+  const plans = await Promise.all(
+    [1, 2].map(() => planMetadataPorts({ ...cloud, observed, networkIds: 'all' })),
+  );
   await Promise.all(plans.map(async ({ changes }) => changes[0]?.apply()));
   t.equal((await metadataPorts(back)).length, 1);
 });
@@ -170,6 +178,26 @@ await t.test('reports a status that disagrees with the switch port', async (t) =
     [`port:${down}`]: 'its status is ACTIVE, but its switch port is down or disabled',
   });
 });
+
+await t.test(
+  'of the ports that ML2/OVS gave a router, only those with a router port are its peers',
+  async (t) => {
+    const [id] = await column(
+      "SELECT port_id FROM routerports WHERE port_type = 'network:router_interface' ORDER BY 1",
+    );
+    async function rowsAs(owner: string) {
+      await sql.query(
+        'UPDATE ports JOIN routerports ON port_id = id SET device_owner = ?, port_type = ? WHERE id = ?',
+        [owner, owner, id],
+      );
+      await repair();
+      const [switchPort] = await nb.rows('Logical_Switch_Port', { name: id });
+      return [switchPort?.type, (await nb.rows('Logical_Router_Port', { name: `lrp-${id}` })).length];
+    }
+    t.strictSame(await rowsAs('network:router_centralized_snat'), ['', 0]);
+    t.strictSame(await rowsAs('network:router_ha_interface'), ['router', 1]);
+  },
+);
 
 await t.test('migrates from ML2/OVS, once', async (t) => {
   const subports =

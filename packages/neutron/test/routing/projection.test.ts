@@ -215,6 +215,24 @@ await t.test("a load balancer's member is not distributed", async (t) => {
   t.strictSame(nat({}, '10.0.1.7:80_a1'), ['vm', undefined], 'central');
 });
 
+await t.test('a member stays distributed while its balancer has no floating IP', async (t) => {
+  const portOf = (balancerIds: object, vipIds = {}, present: object = { logical_port: 'vm' }) => {
+    const observed = observe({
+      Logical_Switch: [{ name: 'neutron-tunnel', load_balancer: ['Load_Balancer0'] }],
+      Logical_Switch_Port: [{ name: 'vip', external_ids: vipIds }],
+      Logical_Router: [{ name: 'neutron-r', nat: ['NAT0'] }],
+      NAT: [{ external_ids: { 'neutron:fip_id': 'f' }, ...present }],
+      Load_Balancer: [{ name: 'lb', external_ids: { pool_1: 'member_1_10.0.1.7:80_a1', ...balancerIds } }],
+    });
+    return valuesIn('NAT', projectFloating({}, facts(distributed, observed)))[0].logical_port;
+  };
+  const vip = { 'neutron:vip_port_id': 'vip' };
+  t.equal(portOf(vip), 'vm');
+  t.equal(portOf(vip, {}, {}), undefined, 'unless the API centralised it');
+  t.equal(portOf({ 'neutron:vip_fip': '198.18.0.20' }), undefined, "by Octavia's word");
+  t.equal(portOf(vip, { 'neutron:port_fip': '198.18.0.20' }), undefined, "by Neutron's word");
+});
+
 await t.test('a floating IP is limited where it is translated', async (t) => {
   const match = 'inport == "gw" && ip4.src == 198.18.0.9 && is_chassis_resident';
   t.equal(valuesIn('QoS', projectFloating({}))[0].match, `${match}("cr-lrp-gw")`);

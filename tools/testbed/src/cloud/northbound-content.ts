@@ -67,7 +67,9 @@ export async function northboundContent(nb: OvsdbAccess): Promise<Content> {
     for (const [column, value] of Object.entries(row)) {
       if (column === '_uuid' || value === undefined || value === '' || isChildColumn(table, column)) continue;
       if (targetOf(table, column)) {
-        for (const member of [value].flat() as string[]) put(`${column} has ${label(member)}`, 'yes');
+        // ovsdb-server sometimes keeps a weak reference to a deleted row. Its readers skip those.
+        for (const member of ([value].flat() as string[]).filter((each) => rows.has(each)))
+          put(`${column} has ${label(member)}`, 'yes');
       } else if (Array.isArray(value)) {
         if (value.length > 0) put(column, value.map(String).sort().join(' '));
       } else if (typeof value === 'object') {

@@ -4,22 +4,11 @@ import { createConnection } from 'mysql2/promise';
 import { freePort, output, type Process } from '../processes.js';
 import type { Sandbox } from '../sandbox.js';
 import { waitFor } from '../wait.js';
-
-// Durability against a power cut is traded for speed. A killed server still recovers its commits.
-const TUNING = [
-  '--innodb-log-file-size=16M',
-  '--innodb-buffer-pool-size=256M',
-  '--innodb-flush-log-at-trx-commit=2',
-  '--innodb-doublewrite=0',
-  '--innodb-file-per-table=0',
-  '--debug-no-sync',
-  '--max-allowed-packet=256M',
-  '--skip-name-resolve',
-];
+import { sqlFlavour } from './sql-flavour.js';
 
 export type SqlRow = Record<string, unknown>;
 
-/** A private MariaDB on loopback, with a database `neutron` that the user `neutron` owns. */
+/** A private MariaDB (or MySQL: see `sqlFlavour`) on loopback, with a database `neutron` that the user `neutron` owns. */
 export class MariaDb {
   readonly port: number;
   readonly socket: string;
@@ -39,17 +28,10 @@ export class MariaDb {
   static async start(sandbox: Sandbox, serverArgs: readonly string[] = []): Promise<MariaDb> {
     const server = new MariaDb(sandbox, await freePort());
     await mkdir(server.#data);
-    await output('mariadb-install-db', [
-      '--no-defaults',
-      `--datadir=${server.#data}`,
-      '--auth-root-authentication-method=normal',
-      '--skip-test-db',
-      ...TUNING,
-    ]);
+    await sqlFlavour.install(server.#data);
     await server.resume(serverArgs);
     await server.#client(`
-      DELETE FROM mysql.global_priv WHERE Host <> 'localhost';
-      FLUSH PRIVILEGES;
+      ${sqlFlavour.firstStatements}
       CREATE DATABASE neutron CHARACTER SET utf8mb3 COLLATE utf8mb3_general_ci;
       CREATE USER neutron@'127.0.0.1' IDENTIFIED BY 'sandbox-secret';
       GRANT ALL ON neutron.* TO neutron@'127.0.0.1'`);
@@ -58,14 +40,14 @@ export class MariaDb {
 
   /** Starts the server again, on the same port and data, after `process.stop()`. */
   async resume(serverArgs: readonly string[] = []): Promise<void> {
-    this.process = this.#sandbox.spawn('mariadbd', [
+    this.process = this.#sandbox.spawn(sqlFlavour.server, [
       '--no-defaults',
       `--user=${userInfo().username}`,
       `--datadir=${this.#data}`,
       `--socket=${this.socket}`,
       '--bind-address=127.0.0.1',
       `--port=${this.port}`,
-      ...TUNING,
+      ...sqlFlavour.tuning,
       ...serverArgs,
     ]);
     await waitFor('MariaDB to start', () => this.#client('SELECT 1'));
@@ -102,6 +84,6 @@ export class MariaDb {
   }
 
   #client(input: string | Buffer, args: string[] = []): Promise<string> {
-    return output('mariadb', ['--no-defaults', '-uroot', '-S', this.socket, ...args], { input });
+    return output(sqlFlavour.client, ['--no-defaults', '-uroot', '-S', this.socket, ...args], { input });
   }
 }
