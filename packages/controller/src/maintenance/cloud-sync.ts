@@ -1,6 +1,7 @@
 import { applySync, planSync } from '@ovnkeeper/neutron';
-import { MassDeletionError } from '@ovnkeeper/revision-sync';
+import { MassDeletionError, type Plan, type UnitPlan } from '@ovnkeeper/revision-sync';
 import type { Turn } from '../context.js';
+import { pause } from '../timing.js';
 import { logResults } from './log-results.js';
 
 const MOST_LOGGED_UNITS = 1000;
@@ -8,10 +9,9 @@ const MOST_LOGGED_UNITS = 1000;
 /** Compares the whole cloud and, if told to, repairs it. Returns how many resources still differ. */
 export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<number> {
   const { logger, signal, lock } = turn;
+  await turn.sb.whenReady({ signal });
   const plan = await planSync(turn, { mode, signal });
-  const differing = plan.northbound.units.filter(
-    ({ changes, blocked }) => changes.length > 0 || blocked !== undefined,
-  );
+  const differing = mode === 'log' ? await lasting(turn, plan.northbound) : differingUnits(plan.northbound);
   for (const { unit, name, changes, blocked } of differing.slice(0, MOST_LOGGED_UNITS)) {
     logger.warn({ unit, name, changes, blocked }, 'OVN differs from Neutron');
   }
@@ -37,4 +37,21 @@ export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<num
     logger.error({ reason: error.message }, 'the start-up sync wrote nothing; review it with ovnkeeper-sync');
     return found;
   }
+}
+
+function differingUnits({ units }: Plan): UnitPlan[] {
+  return units.filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined);
+}
+
+/** Looks again a moment later, because a write that the API had in flight is not drift. */
+async function lasting({ sync, settings, signal }: Turn, plan: Plan): Promise<UnitPlan[]> {
+  const differing = differingUnits(plan);
+  if (differing.length === 0 || differing.length > MOST_LOGGED_UNITS) return differing;
+  await pause(settings.ovnkeeper.revision_poll_interval * 1000, signal);
+  return differingUnits(
+    await sync.plan(
+      differing.map(({ unit }) => unit),
+      { signal },
+    ),
+  );
 }

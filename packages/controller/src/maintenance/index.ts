@@ -88,28 +88,31 @@ async function untilSchemaChanges({ nb, signal }: Turn, version: string): Promis
   unsubscribe();
 }
 
-/** The start-up sync, and after it audits that only report. Leaders change often, so the sync is not repeated. */
+/** The start-up sync, and after it audits that only report. Leaders change often, so a new turn repeats neither. */
 function audits(): Controller {
-  let hasStartedUp = false;
-  let drift: number | undefined;
+  let last: { at: number; drift: number } | undefined;
+  let isLeader = false;
   return {
     name: 'sync',
     ...leader,
     southbound: {},
     async run(turn) {
       const { ovn, ovnkeeper } = turn.settings;
+      isLeader = true;
       try {
-        while (!turn.signal.aborted) {
+        for (;;) {
+          if (last)
+            await pause(
+              Math.max(0, last.at + ovnkeeper.audit_interval * 1000 - performance.now()),
+              turn.signal,
+            );
+          if (turn.signal.aborted) return;
           // As in upstream's worker, mode migrate only reports.
-          drift = await syncCloud(
-            turn,
-            !hasStartedUp && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log',
-          );
-          hasStartedUp = true;
-          await pause(ovnkeeper.audit_interval * 1000, turn.signal);
+          const drift = await syncCloud(turn, !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log');
+          last = { at: performance.now(), drift };
         }
       } finally {
-        drift = undefined;
+        isLeader = false;
       }
     },
     metrics: () => [
@@ -117,7 +120,7 @@ function audits(): Controller {
         name: 'ovnkeeper_drift_resources',
         type: 'gauge',
         help: 'Resources that differed at the last audit. Only the holder of the maintenance lock reports it.',
-        value: drift ?? [],
+        value: isLeader && last ? last.drift : [],
       },
     ],
   };

@@ -1,60 +1,32 @@
-import { externalId, unitKey } from '@ovnkeeper/neutron';
-import {
-  MassDeletionError,
-  refuseMassDeletion,
-  withoutDeletions,
-  type ChangeFilter,
-  type Plan,
-  type UnitKey,
-} from '@ovnkeeper/revision-sync';
+import { externalId } from '@ovnkeeper/neutron';
 import type { Turn } from '../context.js';
 import { withParentHost } from '../events/virtual-ports.js';
+import { backoffMs, pause } from '../timing.js';
 import { logResults } from './log-results.js';
-import { tasks } from './tasks.js';
+import { taskFilter } from './task-filter.js';
 
-/** Brings about what upstream's one-shot tasks do. Throws if one should be tried again. */
+/** Brings about what upstream's one-shot tasks do, and keeps trying the resources that it could not write. */
 export async function runTasks(turn: Turn): Promise<void> {
+  const { sync, sb, signal, lock, logger } = turn;
   await mirrorDistributedFlag(turn);
   await moveVirtualPortHosts(turn);
 
-  const { sync, signal, lock, logger } = turn;
+  // Gateways are placed on the chassis that this replica has.
+  await sb.whenReady({ signal });
   const audit = await sync.plan('all', { signal });
   const filter = taskFilter(turn, audit);
-  const units = audit.units.filter(({ unit, changes }) => changes.some((change) => filter(change, unit)));
-  if (units.length === 0) return;
+  let units = audit.units
+    .filter(({ unit, changes }) => changes.some((change) => filter(change, unit)))
+    .map(({ unit }) => unit);
 
-  const plan = await sync.plan(
-    units.map(({ unit }) => unit),
-    { filter, signal },
-  );
-  const results = (await sync.repair(plan, { wait: true, lock, signal })).units;
-  logResults(logger, results, 'a maintenance task');
-  const raced = results.find(({ outcome }) => outcome === 'conflict' || outcome === 'deferred');
-  if (raced) throw new Error(`a maintenance task could not write ${raced.unit}: ${raced.reason}`);
-}
-
-function taskFilter({ settings, nb, logger }: Turn, audit: Plan): ChangeFilter {
-  const changesOf = new Map(audit.units.map(({ unit, changes }) => [unit, changes]));
-  const bareMetal = new Set(
-    nb
-      .rows('Logical_Switch_Port')
-      .filter((row) => row.external_ids[externalId.vnicType] === 'baremetal')
-      .map((row) => unitKey('port', row.name)),
-  );
-  const isBareMetal = (unit: UnitKey): boolean => bareMetal.has(unit);
-  const isTask: ChangeFilter = (change, unit) => {
-    const circumstances = { settings, unit, siblings: changesOf.get(unit) ?? [], isBareMetal };
-    return Object.values(tasks).some((task) => task(change, circumstances));
-  };
-
-  // The tasks' share of a wrong database's deletions is too small to trip the brake by itself.
-  try {
-    refuseMassDeletion(audit);
-    return isTask;
-  } catch (error) {
-    if (!(error instanceof MassDeletionError)) throw error;
-    logger.error({ reason: error.message }, 'the maintenance tasks delete nothing');
-    return (change, unit) => withoutDeletions(change, unit) && isTask(change, unit);
+  for (let tries = 0; units.length > 0; tries++) {
+    if (tries > 0) await pause(backoffMs(tries), signal);
+    const plan = await sync.plan(units, { filter, signal });
+    const results = (await sync.repair(plan, { wait: true, lock, signal })).units;
+    logResults(logger, results, 'a maintenance task');
+    units = results
+      .filter(({ outcome }) => outcome !== 'applied' && outcome !== 'blocked')
+      .map(({ unit }) => unit);
   }
 }
 
@@ -79,7 +51,13 @@ async function moveVirtualPortHosts(turn: Turn): Promise<void> {
     .rows('Logical_Switch_Port')
     .filter((row) => row.type === 'virtual' && row.external_ids[externalId.hostId]);
   if (rows.length === 0) return;
-  const hosts = new Map(rows.map((row) => [row.name, row.external_ids[externalId.hostId] ?? '']));
+  // Where both keys are set, the parent's is the newer.
+  const hosts = new Map(
+    rows.map(({ name, external_ids: ids }) => [
+      name,
+      ids[externalId.parentHostname] || ids[externalId.hostId] || '',
+    ]),
+  );
   await turn.ports.edit([...hosts.keys()], (port) => withParentHost(port, hosts.get(port.id) ?? ''));
 
   const transaction = turn.nb.client.transaction();

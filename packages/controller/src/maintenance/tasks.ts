@@ -86,8 +86,10 @@ export const tasks = {
   migrate_lrp_gateway_chassis_to_ha_chassis_group: (change, { siblings }) =>
     isPlacement(change) && siblings.some(({ table }) => table === 'Gateway_Chassis'),
   // Also what each of upstream's processes does as it starts: making the drop group.
-  update_neutron_pg_drop_priority: ({ table }, { unit }) =>
-    unit === 'global' && (table === 'ACL' || table === 'Port_Group'),
+  update_neutron_pg_drop_priority: ({ table, kind }, { unit, siblings }) =>
+    unit === 'global' &&
+    (table === 'ACL' || table === 'Port_Group') &&
+    (kind !== 'delete' || siblings.some((other) => other.table === table && other.kind === 'insert')),
   check_pvlan_plugin_status: (change, { unit }) =>
     unit.startsWith('pvlan:') || ('holder' in change && change.holder.key.startsWith('pvlan_')),
   // Upstream's start-up sync writes these two even in mode log.

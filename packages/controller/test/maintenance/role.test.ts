@@ -101,6 +101,26 @@ await t.test('the revision loop carries over what the API failed to write', asyn
   );
 });
 
+await t.test('the tasks leave the rows of a resource that SQL does not know', async (t) => {
+  const name = 'neutron-00000000-0000-4000-8000-000000000000';
+  const uuid = await nb.insert('Logical_Switch', {
+    name,
+    external_ids: wire.map({ 'neutron:network_name': 'unknown' }),
+  });
+  await nb.insert(
+    'DNS',
+    { external_ids: wire.map({ ls_name: name }), records: wire.map({ vm: '192.0.2.1' }) },
+    { table: 'Logical_Switch', uuid, column: 'dns_records' },
+  );
+  const before = await nb.rows('DNS');
+  const { metric } = await start(t);
+  await waitFor(
+    'both',
+    () => metric('ovnkeeper_maintenance_task_runs_total') === 1 && metric('ovnkeeper_drift_resources') === 2,
+  );
+  t.same(await nb.rows('DNS'), before);
+});
+
 await t.test(
   'against the wrong database, neither the tasks nor the start-up sync delete anything',
   async (t) => {
