@@ -54,7 +54,8 @@ export class ConflictError extends RefusedError {}
 /** The lock that `assertLock` names is not held. */
 export class NotLockOwnerError extends RefusedError {}
 
-export type Constraint = 'unique-index' | 'duplicate-uuid' | 'referential-integrity' | 'value'; // A range, an enumeration, the size of a set, or the number of rows in a table.
+/** `value` is a range, an enumeration, the size of a set, or the number of rows in a table. */
+export type Constraint = 'unique-index' | 'duplicate-uuid' | 'referential-integrity' | 'value';
 
 /** The result would break a rule of the schema. */
 export class ConstraintError extends RefusedError {

@@ -12,8 +12,8 @@ import {
 import { refusal } from './net/connection.js';
 import { excerpt, isObject, type JsonObject } from './wire/json.js';
 
-/** These come after a transaction was handed to the cluster's log, or by a relay to its source. */
-const INCONCLUSIVE = ['canceled', 'cluster error'];
+/** These come after a transaction was handed to a log, or by a relay to its source. */
+const INCONCLUSIVE = ['canceled', 'cluster error', 'I/O error'];
 
 /** Returns one result for each operation, or throws the error that fits. */
 export function checkResults(operations: readonly JsonObject[], reply: unknown): JsonObject[] {

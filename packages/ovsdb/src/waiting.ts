@@ -1,7 +1,8 @@
 import type { WaitOptions } from './api/rows.js';
 import { TimeoutError } from './errors.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Node fires a longer timer at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs `work` with a signal that aborts when the caller's does, or with a `TimeoutError`. */
 export async function withDeadline<T>(

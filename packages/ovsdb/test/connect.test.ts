@@ -167,7 +167,7 @@ await t.test('notices a link that drops packets, and moves to the next remote', 
   spare.refusing = true;
   const errors: string[] = [];
   const client = await open(t, `${proxy.remote},${spare.remote}`, {
-    probeIntervalMs: 200,
+    probeIntervalMs: 60, // Meant as seconds, and raised to the floor of one.
     retry: true,
     onConnectionError: ({ message }) => errors.push(message),
   });
@@ -179,5 +179,5 @@ await t.test('notices a link that drops packets, and moves to the next remote', 
   proxy.freeze();
   spare.refusing = false;
   await waitFor('the spare remote', () => client.connected && client.remote === spare.remote);
-  t.equal(errors[0], `${proxy.remote}: no answer to an echo within 200 ms`);
+  t.equal(errors[0], `${proxy.remote}: no answer to an echo within 1000 ms`);
 });

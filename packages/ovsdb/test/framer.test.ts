@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { parseSchema } from '../src/index.js';
+import { applyDifference, decodeValue } from '../src/wire/decode.js';
 import { Framer } from '../src/wire/framer.js';
 import { parseExactly, stringifyExactly, wrapInteger } from '../src/wire/json.js';
 import { RowDecoder } from '../src/wire/row-decoder.js';
@@ -183,4 +184,16 @@ await t.test('the decoder gives a value of the right type or a clear error, for 
   );
   t.doesNotThrow(() => fc.assert(property, { ...seeded, numRuns: 5000 }));
   t.ok(accepted > 200);
+});
+
+await t.test('a difference toggles members of a set, which stays sorted', async (t) => {
+  const columns = { numbers: { type: { key: 'integer', min: 0, max: 'unlimited' } } };
+  const column = parseSchema({ name: 'Test', tables: { T: { columns } } }).tables.get('T')!.columns.get('numbers')!;
+  const members = fc.uniqueArray(fc.oneof(fc.integer({ min: -20, max: 20 }), fc.constant(2n ** 60n)));
+  const property = fc.property(members, members, (held, toggled) => {
+    const expected = [...held, ...toggled].filter((each) => held.includes(each) !== toggled.includes(each));
+    const patched = applyDifference(column, decodeValue(column, ['set', held]), ['set', toggled]);
+    assert.deepEqual(patched, expected.sort((left, right) => Number(left) - Number(right)));
+  });
+  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 300 }));
 });

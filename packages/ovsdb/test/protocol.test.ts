@@ -167,17 +167,18 @@ await t.test('a download longer than the probe interval is not taken for silence
     echo: () => {},
     monitor_cond_since: ({ id }, { socket }) => {
       const text = JSON.stringify({ id, error: null, result: [false, ZERO, parents('initial', 1, 2, 3)] });
-      const pieces = text.match(/.{1,30}/g) ?? [];
+      const pieces = [text.slice(0, 100), text.slice(100, 200), text.slice(200)];
       const next = () => {
         socket.write(pieces.shift() ?? '');
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
-        if (pieces.length > 0) setTimeout(next, 1);
+        if (pieces.length === 0) return;
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2100);
+        setTimeout(next, 1);
       };
       next();
     },
   });
   const replica = await (
-    await open(t, server.remote, { probeIntervalMs: 100, retry: true })
+    await open(t, server.remote, { probeIntervalMs: 1000, retry: true })
   ).monitor({ Parent: true });
   t.equal(replica.count('Parent'), 3);
   t.equal(server.peers.filter((peer) => peer.monitorId() !== undefined).length, 1);
@@ -252,6 +253,7 @@ await t.test('an answer that leaves the outcome open is not reported as a failur
   const answers = [
     { error: 'canceled' },
     { result: [{}, { error: 'cluster error' }] },
+    { result: [{}, { error: 'I/O error' }] },
     { result: 'nonsense' },
   ];
   const server = await fakeServer(sandbox, {
@@ -282,4 +284,31 @@ await t.test('a first connection waits out an election, but not for ever', async
   t.equal(server.peers.length, 4);
   refusals = Infinity;
   await t.rejects(open(t, server.remote, { connectTimeoutMs: 300 }), /not the leader|no answer within/);
+});
+
+await t.test('a server that accepts but is slow to answer is given longer each time', async (t) => {
+  const errors: string[] = [];
+  const server = await fakeServer(sandbox, {
+    status: (request, peer) => {
+      if (errors.some((message) => message.endsWith(' 400 ms'))) peer.reply(request, memberStatus({}));
+    },
+  });
+  const onConnectionError = ({ message }: Error) => errors.push(message.replace(/^.*: /, ''));
+  await open(t, server.remote, { connectTimeoutMs: 100, retry: true, onConnectionError });
+  t.same(
+    [...new Set(errors)].slice(0, 3),
+    [100, 200, 400].map((ms) => `no answer within ${ms} ms`),
+  );
+});
+
+await t.test('a probe interval too long for a timer does not fire at once', async (t) => {
+  const server = await fakeServer(sandbox, { transact: (request, peer) => peer.reply(request, []) });
+  const client = await open(t, server.remote, { probeIntervalMs: 2 ** 32 });
+  // Timers fire in order, so one that was cut to a millisecond has by now.
+  await delay(5);
+  await client.barrier();
+  t.same(
+    server.peers.map(({ requests }) => requests.map(({ method }) => method)),
+    [['monitor', 'get_schema', 'transact']],
+  );
 });

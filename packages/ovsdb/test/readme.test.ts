@@ -1,4 +1,4 @@
-import { fixture, installedSchemas, output, OvsdbServer, readmeExample, Sandbox } from '@ovnkeeper/testbed';
+import { codeBlocks, compileExamples, fixture, installedSchemas, output, OvsdbServer, readmeExample, Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
 
 const sandbox = Sandbox.for(t);
@@ -22,4 +22,10 @@ await t.test('the Open vSwitch example runs', async (t) => {
   );
   t.equal(await output(process.execPath, [example]), 'br0 has 1 ports\n');
   t.same((await server.rows('Bridge'))[0]?.external_ids, { owner: 'me' });
+});
+
+await t.test('the examples that need a cluster compile', async (t) => {
+  const examples = codeBlocks('packages/ovsdb/README.md').slice(2);
+  t.equal(examples.length, 2);
+  await t.resolves(compileExamples(sandbox, Object.fromEntries(examples.entries())));
 });

@@ -29,7 +29,7 @@ export interface ConnectOptions {
   connectTimeoutMs?: number | undefined;
   /** The default for `commit`, `select`, `barrier` and `setConditions`. Default 180 s. */
   timeoutMs?: number | undefined;
-  /** Silence before an echo is sent; as long again drops the connection. 0 turns it off. Default 60 s. */
+  /** Silence before an echo is sent; as long again drops the connection. At least 1 s, or 0 for none. Default 60 s. */
   probeIntervalMs?: number | undefined;
   /** The longest pause between rounds of attempts. Default 8 s. */
   maxBackoffMs?: number | undefined;

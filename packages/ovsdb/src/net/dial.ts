@@ -20,22 +20,22 @@ const PLAIN_WORDS: Record<string, string> = {
   ETIMEDOUT: 'connection timed out',
 };
 
-/** Opens a socket to the remote, through the TLS handshake if there is one. */
+/** Opens a socket to the remote, through the TLS handshake if there is one. `progress` says how far it came. */
 export async function dial(
   remote: Remote,
   tls: TlsOptions | undefined,
   signal: AbortSignal,
+  progress: { accepted: boolean },
 ): Promise<Socket> {
   const socket = await createSocket(remote, tls);
-  let accepted = false;
-  socket.once('connect', () => (accepted = true));
+  socket.once('connect', () => (progress.accepted = true));
   try {
     await once(socket, remote.scheme === 'ssl' ? 'secureConnect' : 'connect', { signal });
     return remote.scheme === 'unix' ? socket : socket.setNoDelay().setKeepAlive(true, KEEPALIVE_MS);
   } catch (cause) {
     socket.on('error', () => {}).destroy();
     signal.throwIfAborted();
-    throw accepted
+    throw progress.accepted
       ? new ConnectionError('tls', `${remote.text}: TLS handshake failed: ${describeSocketError(cause)}`, {
           cause,
         })

@@ -2,8 +2,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { ConnectOptions } from '../api/client.js';
 import { ConnectionError, messageOf, RefusedError, TimeoutError, type ConnectionFailure } from '../errors.js';
 import { parseSchema, type DatabaseSchema } from '../schema.js';
-import { abortable, withDeadline } from '../waiting.js';
-import { Connection } from './connection.js';
+import { abortable, LONGEST_TIMER_MS, withDeadline } from '../waiting.js';
+import { Connection, type ConnectionLimits } from './connection.js';
 import { dial, missingCertificates } from './dial.js';
 import { parseRemotes, type Remote } from './remote.js';
 import { ServerJudge } from './server-status.js';
@@ -23,6 +23,10 @@ const DEFAULTS = {
   maxValueBytes: 256 * 1024 * 1024,
 };
 const FIRST_BACKOFF_MS = 100;
+/** Open vSwitch has the same floor, so an interval that was meant as seconds goes unnoticed in the field. */
+const SHORTEST_PROBE_MS = 1000;
+/** A server that accepts and is then silent may just be busy. Each time it is given twice as long, up to this factor. */
+const MOST_PATIENCE = 16;
 
 /** When remotes fail in different ways, the first of these that occurred names the whole failure. */
 const MOST_TELLING: ConnectionFailure[] = ['wrong-database', 'tls', 'protocol', 'not-leader', 'unavailable'];
@@ -34,6 +38,8 @@ export class Dialer {
   readonly #leaderOnly: boolean;
   readonly #remotes: Remote[];
   readonly #judge: ServerJudge;
+  /** By remote, the multiple of `connectTimeoutMs` that the next attempt gets, where that is not 1. */
+  readonly #patience = new Map<Remote, number>();
   #turn: number;
   #pauses = 0;
   #connectedAt = 0;
@@ -86,14 +92,14 @@ export class Dialer {
   }
 
   async #attempt(remote: Remote, signal: AbortSignal | undefined): Promise<Session | ConnectionError> {
-    const timeoutMs = this.#setting('connectTimeoutMs');
+    const patience = this.#patience.get(remote) ?? 1;
+    const timeoutMs = patience * this.#setting('connectTimeoutMs');
+    const progress = { accepted: false };
     let connection: Connection | undefined;
     try {
       return await withDeadline(remote.text, { signal, timeoutMs }, async (deadline) => {
-        connection = new Connection(await dial(remote, this.#options.tls, deadline), remote, {
-          probeIntervalMs: this.#setting('probeIntervalMs'),
-          maxValueBytes: this.#setting('maxValueBytes'),
-        });
+        const socket = await dial(remote, this.#options.tls, deadline, progress);
+        connection = new Connection(socket, remote, this.#limits());
         return abortable(this.#greet(connection), deadline);
       });
     } catch (cause) {
@@ -101,6 +107,7 @@ export class Dialer {
       signal?.throwIfAborted();
       if (cause instanceof ConnectionError) return cause;
       if (cause instanceof TimeoutError) {
+        if (progress.accepted) this.#patience.set(remote, Math.min(2 * patience, MOST_PATIENCE));
         return new ConnectionError('unreachable', `${remote.text}: no answer within ${timeoutMs} ms`);
       }
       return new ConnectionError(reasonFor(cause), `${remote.text}: ${messageOf(cause)}`, { cause });
@@ -114,6 +121,7 @@ export class Dialer {
     const schema = parseSchema(await connection.request('get_schema', [this.#database]));
     if (connection.error) throw connection.error;
     this.#connectedAt = performance.now();
+    this.#patience.clear();
     this.#options.logger?.info(
       { database: this.#database, remote: connection.remote.text },
       'Connected to OVSDB',
@@ -147,6 +155,14 @@ export class Dialer {
     const reason = MOST_TELLING.find((telling) => failures.some((failure) => failure.reason === telling));
     const causes = failures.map(({ message }) => message).join('; ');
     return new ConnectionError(reason ?? 'unreachable', `cannot connect to ${this.#database}: ${causes}`);
+  }
+
+  #limits(): ConnectionLimits {
+    const wanted = this.#setting('probeIntervalMs');
+    return {
+      probeIntervalMs: wanted > 0 ? Math.min(Math.max(wanted, SHORTEST_PROBE_MS), LONGEST_TIMER_MS) : 0,
+      maxValueBytes: this.#setting('maxValueBytes'),
+    };
   }
 
   #setting(name: keyof typeof DEFAULTS): number {

@@ -42,9 +42,7 @@ export function decodeValue(column: ColumnSchema, json: unknown): Value {
 export function applyDifference(column: ColumnSchema, old: Value, json: unknown): Value {
   if (column.max === 1) return decodeValue(column, json);
   if (column.kind === 'map') return patchMap(column, old as MapOf<Atom>, json);
-  const toggled = new Set(decodeMembers(column.key, json));
-  const kept = (old as readonly Atom[]).filter((member) => !toggled.delete(member));
-  return finishSet([...kept, ...toggled]);
+  return patchSet(old as readonly Atom[], finishSet(decodeMembers(column.key, json)));
 }
 
 export function sameValue(left: Value, right: Value): boolean {
@@ -99,6 +97,30 @@ function finishSet(members: Atom[]): readonly Atom[] {
   if (members.length === 0) return EMPTY_SET;
   if (members.length > 1) members.sort((left, right) => (left < right ? -1 : 1));
   return Object.freeze(members);
+}
+
+/** Merges two sorted sets, dropping what is in both. Few members are compared: a port group may hold a whole cloud. */
+function patchSet(old: readonly Atom[], toggled: readonly Atom[]): readonly Atom[] {
+  const members: Atom[] = [];
+  let next = 0;
+  for (const member of toggled) {
+    const place = firstNotBelow(old, member, next);
+    while (next < place) members.push(old[next++]!);
+    if (old[next] === member) next++;
+    else members.push(member);
+  }
+  while (next < old.length) members.push(old[next++]!);
+  return members.length === 0 ? EMPTY_SET : Object.freeze(members);
+}
+
+function firstNotBelow(sorted: readonly Atom[], member: Atom, from: number): number {
+  let [low, high] = [from, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle]! < member) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function pairsOf(json: unknown): unknown[][] {
