@@ -1,5 +1,7 @@
-export * from './agents/index.js';
-export * from './chassis/index.js';
+export { hostAgentKinds, toNeutronAgent, type Agent, type AgentState, type NeutronAgent } from './agents/agent.js';
+export { AgentCache, AgentNotFoundError, type AgentCacheOptions } from './agents/cache.js';
+export { agentColumns, type AgentNorthbound, type AgentSouthbound } from './agents/replicas.js';
+export { chassisFacts, type Chassis } from './chassis.js';
 export { northbound, type Northbound } from './generated/northbound.js';
 export { southbound, type Southbound } from './generated/southbound.js';
 export { vswitch, type Vswitch } from './generated/vswitch.js';

@@ -1,4 +1,4 @@
-import { chassisFacts } from '../chassis/index.js';
+import { chassisFacts } from '../chassis.js';
 import {
   controllerDescriptionKey,
   hostAgentKinds,

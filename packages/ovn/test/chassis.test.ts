@@ -1,5 +1,5 @@
 import t from 'tap';
-import { chassisFacts } from '../../src/index.js';
+import { chassisFacts } from '../src/index.js';
 
 const factsOf = (other_config: Record<string, string>) =>
   chassisFacts({ name: 'c1', hostname: 'host1', other_config });

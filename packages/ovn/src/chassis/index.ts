@@ -1,1 +1,0 @@
-export { chassisFacts, type Chassis } from './facts.js';
