@@ -4,7 +4,7 @@ import { parseArgs } from 'node:util';
 import { installedSchemas, OvsdbServer, Sandbox, usageOf, waitFor } from '@ovnkeeper/testbed';
 import { CLIENTS, PATIENCE_MS, printed, spawnOurs, type Run } from './peers.js';
 import { Pipe } from './pipe.js';
-import { populate, portRow, portUpdates, portUuid, ZERO_UUID } from './workload.js';
+import { dropGroup, dropGroupUpdates, populate, portRow, portUpdates, portUuid, ZERO_UUID } from './workload.js';
 
 const { values: flags } = parseArgs({
   options: {
@@ -17,6 +17,7 @@ const { values: flags } = parseArgs({
 });
 const ports = Number(flags.ports);
 const updates = Math.min(Number(flags.updates), Math.floor(ports / 2));
+const groupUpdates = Math.min(100, ports);
 const hugePorts = Number(flags['huge-ports']);
 
 type Figures = Record<string, number>;
@@ -51,21 +52,24 @@ async function measureClient(name: string, run: Run, pipe: Pipe): Promise<Figure
   const loaded = await settledUsage(client.pid);
   const downloaded = pipe.bytesSent;
 
-  const afterUpdates = async (firstPort: number): ReturnType<typeof settledUsage> => {
-    pipe.send(portUpdates(pipe.monitorId, updates, firstPort));
+  const afterUpdates = async (messages: string): ReturnType<typeof settledUsage> => {
+    pipe.send(messages);
     await waitFor(`${name} to read the updates`, () => pipe.caughtUp, PATIENCE_MS);
     return settledUsage(client.pid);
   };
   // The first batch includes the time that Node takes to compile the code for updates.
-  const updated = await afterUpdates(0);
-  const warm = await afterUpdates(updates);
+  const updated = await afterUpdates(portUpdates(pipe.monitorId, updates));
+  const warm = await afterUpdates(portUpdates(pipe.monitorId, updates, updates));
   await client.confirmUpdates();
+  const grouped = await afterUpdates(dropGroup(pipe.monitorId, ports));
+  const regrouped = await afterUpdates(dropGroupUpdates(pipe.monitorId, groupUpdates));
   return {
     'download MB': downloaded / 1e6,
     'first replica, CPU s': loaded.cpuSeconds,
     'RSS MB': Math.max(loaded.residentMegabytes, updated.residentMegabytes, warm.residentMegabytes),
     'updates per CPU s': updates / (updated.cpuSeconds - loaded.cpuSeconds),
     'as many again': updates / (warm.cpuSeconds - updated.cpuSeconds),
+    'group change, CPU ms': (1000 * (regrouped.cpuSeconds - grouped.cpuSeconds)) / groupUpdates,
   };
 }
 

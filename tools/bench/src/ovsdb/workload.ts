@@ -74,10 +74,28 @@ export async function populate(server: OvsdbAccess, ports: number): Promise<void
   await server.transact(...operations);
 }
 
+function notification(monitorId: unknown, table: string, uuid: string, update: object): string {
+  const params = [monitorId, ZERO_UUID, { [table]: { [uuid]: update } }];
+  return JSON.stringify({ id: null, method: 'update3', params });
+}
+
 export function portUpdates(monitorId: unknown, count: number, firstPort = 0): string {
   const modify = { up: true, external_ids: wire.map({ 'neutron:revision_number': '2' }) };
-  return Array.from({ length: count }, (_, index) => {
-    const tables = { Logical_Switch_Port: { [portUuid(firstPort + index)]: { modify } } };
-    return JSON.stringify({ id: null, method: 'update3', params: [monitorId, ZERO_UUID, tables] });
-  }).join('');
+  return Array.from({ length: count }, (_, index) =>
+    notification(monitorId, 'Logical_Switch_Port', portUuid(firstPort + index), { modify }),
+  ).join('');
+}
+
+/** Neutron keeps every port that has port security in this one group. */
+export function dropGroup(monitorId: unknown, ports: number): string {
+  const members = Array.from({ length: ports }, (_, number) => wire.uuid(portUuid(number)));
+  const insert = { name: 'neutron_pg_drop', ports: ['set', members] };
+  return notification(monitorId, 'Port_Group', uuidFor('drop', 0), { insert });
+}
+
+/** Ports leave that group, one in each message. */
+export function dropGroupUpdates(monitorId: unknown, count: number): string {
+  return Array.from({ length: count }, (_, number) =>
+    notification(monitorId, 'Port_Group', uuidFor('drop', 0), { modify: { ports: wire.uuid(portUuid(number)) } }),
+  ).join('');
 }
