@@ -6,7 +6,7 @@ import { splitKey, type Option, type Options, type Value, type ValueOf, type Val
 import { Resolver } from './resolver.js';
 import { maskText } from './secrets.js';
 import { findSlips } from './slips.js';
-import type { Sources } from './sources.js';
+import { findRawValues, type Sources } from './sources.js';
 
 export interface LoadOptions<O extends Options> {
   readonly options: O;
@@ -51,7 +51,19 @@ export async function loadConfig<const O extends Options>(load: LoadOptions<O>):
   const locations = search ? withDefaultLocations(named, search, env) : named;
   const files = await readLocations(locations, { env, cwd });
   if (warn) for (const slip of findSlips(options, files)) warn(slip);
-  return createConfig(options, { flags: given, env, files });
+  const sources = { flags: given, env, files };
+  refuseRemoteSources(sources);
+  return createConfig(options, sources);
+}
+
+/** Passing over them would leave some options at defaults that Neutron does not run with. */
+function refuseRemoteSources(sources: Sources): void {
+  const named = findRawValues(sources, 'DEFAULT', 'config_source').at(-1);
+  if (!named?.text.trim()) return;
+  throw new ConfigError(
+    '[DEFAULT] config_source is not supported; put its values in a later file, with an empty config_source',
+    { origin: named.origin },
+  );
 }
 
 /** The values when nothing is configured. */

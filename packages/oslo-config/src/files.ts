@@ -4,7 +4,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { ConfigError } from './errors.js';
-import { parseIni, type IniFile } from './ini.js';
+import { LINE_END, parseIni, type IniFile } from './ini.js';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -63,15 +63,17 @@ export async function readLocations(locations: readonly Location[], where: Surro
   return files;
 }
 
-/** Reads UTF-8, and what editors on other systems save: UTF-16 with its mark, or Latin-1. */
+/** Only UTF-8, as for Neutron. A guess at another encoding could change a password without a word. */
 export async function readText(path: string): Promise<string> {
   const bytes = await readFile(path).catch((cause: unknown) => {
     throw unreadable(path, cause);
   });
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  if (bytes.includes(0)) throw new ConfigError(`cannot read ${path}: it is not a text file`);
-  return isUtf8(bytes) ? new TextDecoder().decode(bytes) : bytes.toString('latin1');
+  const text = new TextDecoder().decode(bytes);
+  if (isUtf8(bytes) && !bytes.includes(0)) return text;
+  const line = text.split(LINE_END).findIndex((each) => each.includes('\uFFFD') || each.includes('\0')) + 1;
+  throw new ConfigError('this is not UTF-8 text; save the file as UTF-8', {
+    origin: { kind: 'file', path, line },
+  });
 }
 
 export function expandHome(path: string, env: Environment): string {

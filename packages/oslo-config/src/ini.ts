@@ -11,6 +11,8 @@ export interface IniFile {
   readonly sections: ReadonlyMap<string, ReadonlyMap<string, readonly Assignment[]>>;
 }
 
+export const LINE_END = /\r\n|\r|\n/;
+
 export function foldSection(name: string): string {
   return name === 'DEFAULT' ? name : name.toLowerCase();
 }
@@ -21,7 +23,7 @@ export function parseIni(path: string, content: string): IniFile {
   let section: Map<string, Assignment[]> | undefined;
   let continuable: { text: string; line: number } | undefined;
 
-  for (const [index, rawLine] of content.split(/\r\n|\r|\n/).entries()) {
+  for (const [index, rawLine] of content.split(LINE_END).entries()) {
     // Files that were joined with `cat` have a byte order mark in the middle too.
     const text = rawLine.replace(/^\uFEFF+/, '').trimEnd();
     const line = index + 1;

@@ -28,6 +28,8 @@ export interface SqlConnection {
   readonly connectTimeoutMs: number | undefined;
   /** Undefined when nothing asks for TLS. */
   readonly tls: SqlTls | undefined;
+  /** Nothing asks for TLS or forbids it. PyMySQL then uses it, unverified, if the server offers it. */
+  readonly prefersTls?: boolean;
 }
 
 export interface DatabaseSection {
@@ -49,20 +51,24 @@ export async function resolveSqlConnection(section: DatabaseSection): Promise<Sq
 
   const database = url.database ?? query.database ?? query.db ?? file.database;
   if (!database) throw badUrl('names no database');
+  const socketPath = query.unix_socket ?? file.socket;
+  const given = { ...file, ...query };
+  const tlsForbidden = isOn(given.ssl_disabled);
+  const tls = tlsForbidden ? undefined : tlsSettings(given);
   return {
     host: url.host ?? query.host ?? file.host ?? 'localhost',
     port: url.port ?? positiveNumber('port', query.port ?? file.port) ?? 3306,
-    socketPath: query.unix_socket ?? file.socket,
+    socketPath,
     user: url.user ?? query.user ?? file.user,
     password: url.password || (query.password ?? query.passwd ?? file.password),
     database,
     connectTimeoutMs: positiveNumber('connect_timeout', query.connect_timeout, 1000),
-    tls: tlsSettings({ ...file, ...query }),
+    tls,
+    prefersTls: !tls && !tlsForbidden && socketPath === undefined,
   };
 }
 
 function tlsSettings(given: Parameters): SqlTls | undefined {
-  if (isOn(given.ssl_disabled)) return undefined;
   const files = {
     caFile: given.ssl_ca,
     caPath: given.ssl_capath,
@@ -77,7 +83,9 @@ function tlsSettings(given: Parameters): SqlTls | undefined {
   const hasAuthority = Boolean(files.caFile ?? files.caPath);
   const identity = isOn(given.ssl_verify_identity) ?? isOn(given.ssl_check_hostname);
   const verifyCertificate = isOn(given.ssl_verify_cert) ?? (hasAuthority || identity === true);
-  return { ...files, verifyCertificate, verifyIdentity: verifyCertificate && (identity ?? hasAuthority) };
+  // With a CA alone PyMySQL checks the name too, but with `ssl_verify_cert` only on request.
+  const byDefault = hasAuthority && given.ssl_verify_cert === undefined;
+  return { ...files, verifyCertificate, verifyIdentity: verifyCertificate && (identity ?? byDefault) };
 }
 
 function isOn(text: string | undefined): boolean | undefined {

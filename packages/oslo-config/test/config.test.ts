@@ -109,7 +109,7 @@ await t.test('errors name file, line, option and the likely cause', async (t) =>
   await t.rejects(failure('[nova]\nhunter2'), {
     message: /:2: expected "name = value", a \[section\] or a comment$/,
   });
-  await t.rejects(failure(Buffer.from([0x1f, 0x8b, 0, 0])), { message: /not a text file/ });
+  await t.rejects(failure(Buffer.from([0x1f, 0x8b, 0, 0])), { message: /not UTF-8 text/ });
   await t.rejects(load('', '--config-file', sandbox.directory), { message: /is a directory/ });
   await t.rejects(load('', '--config-dir', save('')), { message: /is not a directory/ });
 });
@@ -209,18 +209,28 @@ await t.test('any text either loads or fails with a ConfigError', async (t) => {
 
 await t.test('a file reads the same however it was saved', async (t) => {
   const text = '# café\n[nova]\npassword = sécret\n';
-  const utf16 = Buffer.from(`\uFEFF${text}`, 'utf16le');
   const variants = {
     'UTF-8 with a mark and CRLF': `\uFEFF${text.replaceAll('\n', '\r\n')}`,
     CR: text.replaceAll('\n', '\r'),
     'two files joined': `\uFEFF[ovn]\n\uFEFF${text}`,
-    'UTF-16': utf16,
-    'UTF-16, big-endian': Buffer.from(utf16).swap16(),
-    'Latin-1': Buffer.from(text, 'latin1'),
   };
   for (const [name, content] of Object.entries(variants)) {
     t.equal((await load(content)).get('nova.password'), 'sécret', name);
   }
+});
+
+await t.test('another encoding is refused at its first line, and never guessed', async (t) => {
+  const mixed = Buffer.concat([Buffer.from('[nova]\npassword = sécret\n'), Buffer.from('# café', 'latin1')]);
+  await t.rejects(load(mixed), { message: /:3: this is not UTF-8 text; save the file as UTF-8$/ });
+  for (const mark of ['', '\uFEFF']) {
+    await t.rejects(load(Buffer.from(`${mark}[nova]`, 'utf16le')), { message: /:1: this is not UTF-8/ });
+  }
+});
+
+await t.test('a remote source is refused, unless a later value empties it', async (t) => {
+  const remote = '[DEFAULT]\nconfig_source = vault\n';
+  await t.rejects(load(remote), { message: /:2: \[DEFAULT\] config_source is not supported/ });
+  await t.resolves(load('[DEFAULT]\nconfig_source =', '--config-file', save(remote)));
 });
 
 await t.test('the sample sets nothing, and uncommented it sets the defaults', async (t) => {

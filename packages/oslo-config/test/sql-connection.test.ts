@@ -50,8 +50,16 @@ await t.test('TLS is verified when there is a CA, unless the URL says otherwise'
   t.strictSame(await checks('ssl_ca=/ca&ssl_verify_cert'), [true, true]);
   t.strictSame(await checks('ssl_ca=/ca&ssl_check_hostname=false'), [true, false]);
   t.strictSame(await checks('ssl_ca=/ca&ssl_verify_cert=False'), [false, false]);
+  t.strictSame(await checks('ssl_ca=/ca&ssl_verify_cert=True'), [true, false]);
   t.strictSame(await checks('ssl_cert=/cert&ssl_key=/key'), [false, false]);
   t.strictSame(await checks('ssl_verify_identity=true'), [true, true]);
+});
+
+await t.test('TLS is preferred over TCP when the URL says nothing of it', async (t) => {
+  t.equal((await resolve('charset=utf8')).prefersTls, true);
+  for (const query of ['ssl_disabled=true', 'ssl_ca=/ca', 'unix_socket=/run/db.sock']) {
+    t.equal((await resolve(query)).prefersTls, false, query);
+  }
 });
 
 await t.test('connection_parameters add to the query', async (t) => {

@@ -1,4 +1,10 @@
-export { hostAgentKinds, toNeutronAgent, type Agent, type AgentState, type NeutronAgent } from './agents/agent.js';
+export {
+  hostAgentKinds,
+  toNeutronAgent,
+  type Agent,
+  type AgentState,
+  type NeutronAgent,
+} from './agents/agent.js';
 export { AgentCache, AgentNotFoundError, type AgentCacheOptions } from './agents/cache.js';
 export { agentColumns, type AgentNorthbound, type AgentSouthbound } from './agents/replicas.js';
 export { chassisFacts, type Chassis } from './chassis.js';

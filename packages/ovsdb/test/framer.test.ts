@@ -188,12 +188,17 @@ await t.test('the decoder gives a value of the right type or a clear error, for 
 
 await t.test('a difference toggles members of a set, which stays sorted', async (t) => {
   const columns = { numbers: { type: { key: 'integer', min: 0, max: 'unlimited' } } };
-  const column = parseSchema({ name: 'Test', tables: { T: { columns } } }).tables.get('T')!.columns.get('numbers')!;
+  const column = parseSchema({ name: 'Test', tables: { T: { columns } } })
+    .tables.get('T')!
+    .columns.get('numbers')!;
   const members = fc.uniqueArray(fc.oneof(fc.integer({ min: -20, max: 20 }), fc.constant(2n ** 60n)));
   const property = fc.property(members, members, (held, toggled) => {
     const expected = [...held, ...toggled].filter((each) => held.includes(each) !== toggled.includes(each));
     const patched = applyDifference(column, decodeValue(column, ['set', held]), ['set', toggled]);
-    assert.deepEqual(patched, expected.sort((left, right) => Number(left) - Number(right)));
+    assert.deepEqual(
+      patched,
+      expected.sort((left, right) => Number(left) - Number(right)),
+    );
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 300 }));
 });

@@ -1,4 +1,13 @@
-import { codeBlocks, compileExamples, fixture, installedSchemas, output, OvsdbServer, readmeExample, Sandbox } from '@ovnkeeper/testbed';
+import {
+  codeBlocks,
+  compileExamples,
+  fixture,
+  installedSchemas,
+  output,
+  OvsdbServer,
+  readmeExample,
+  Sandbox,
+} from '@ovnkeeper/testbed';
 import t from 'tap';
 
 const sandbox = Sandbox.for(t);

@@ -4,7 +4,15 @@ import { parseArgs } from 'node:util';
 import { installedSchemas, OvsdbServer, Sandbox, usageOf, waitFor } from '@ovnkeeper/testbed';
 import { CLIENTS, PATIENCE_MS, printed, spawnOurs, type Run } from './peers.js';
 import { Pipe } from './pipe.js';
-import { dropGroup, dropGroupUpdates, populate, portRow, portUpdates, portUuid, ZERO_UUID } from './workload.js';
+import {
+  dropGroup,
+  dropGroupUpdates,
+  populate,
+  portRow,
+  portUpdates,
+  portUuid,
+  ZERO_UUID,
+} from './workload.js';
 
 const { values: flags } = parseArgs({
   options: {

@@ -96,6 +96,8 @@ export function dropGroup(monitorId: unknown, ports: number): string {
 /** Ports leave that group, one in each message. */
 export function dropGroupUpdates(monitorId: unknown, count: number): string {
   return Array.from({ length: count }, (_, number) =>
-    notification(monitorId, 'Port_Group', uuidFor('drop', 0), { modify: { ports: wire.uuid(portUuid(number)) } }),
+    notification(monitorId, 'Port_Group', uuidFor('drop', 0), {
+      modify: { ports: wire.uuid(portUuid(number)) },
+    }),
   ).join('');
 }

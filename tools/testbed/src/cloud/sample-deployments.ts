@@ -20,9 +20,8 @@ export function sampleDeployments(kind: 'server' | 'agent'): [string, SampleDepl
   return Object.entries(all).filter(([name]) => name.endsWith(` ${kind}`));
 }
 
-const resavings: Record<string, (text: string) => string | Buffer> = {
+const resavings: Record<string, (text: string) => string> = {
   'a byte order mark and CRLF': (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`,
-  'UTF-16': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
   'trailing blanks and no final newline': (text) => text.replaceAll('\n', ' \t\n').trimEnd(),
   'other spaces around "="': (text) => text.replace(/^(\w+) *= */gm, '$1\t=\u00a0 '),
   'quoted values': (text) => text.replace(/^(\w+ *= *)([^"'\n]+)$/gm, '$1"$2"'),
