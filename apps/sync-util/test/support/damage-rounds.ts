@@ -12,12 +12,14 @@ const SEED = Number(process.env.SEED ?? 20261225);
 const REPLACES_ROW =
   / (is deleted|loses one of .*|(name|direction|priority|match|type|logical_ip|external_ip|ip_prefix|nexthop|output_port|bfd|logical_port|dst_ip|protocol) is .*|external_ids:.*(_id|ls_name|is_\w+|_name|device_owner) is .*)$/;
 
-/** Nothing is left to say that such a row was ours, so it stays beside its replacement. */
+/** Nothing is left to say that such a row was ours, so it stays. */
 function disowns({ kind, row }: Damage): boolean {
   const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
   return (
     (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
-    /^DNS external_ids:ls_name is removed/.test(kind)
+    /^DNS external_ids:ls_name is removed/.test(kind) ||
+    // An unmarked extra route does the job, and may be an operator's.
+    (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
   );
 }
 
