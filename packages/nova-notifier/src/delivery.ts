@@ -5,13 +5,13 @@ import type { NovaEvent } from './events.js';
 /** A client of the compute service, such as `createClient` of @ovnkeeper/keystone makes. */
 export type ComputeClient = Pick<ServiceClient, 'request'>;
 
-/** Nova's word on one event. `code` is an HTTP status. */
+/** Nova's word on one event. `code` is an HTTP status. With `retry`, the event itself may be the cause. */
 export interface Answer {
   verdict: 'accepted' | 'refused' | 'retry';
   code: number;
 }
 
-/** Sends one batch, and returns an answer for each event, in order. Throws if all need a retry. */
+/** Sends one batch, and returns an answer for each event, in order. Throws if Nova is away. */
 export async function deliver(
   client: ComputeClient,
   events: readonly NovaEvent[],
@@ -37,6 +37,7 @@ export async function deliver(
   // A proxy with no Nova behind it may answer 404 too, but not in Nova's words.
   const noSuchInstances = status === 404 && isRecord(body) && 'itemNotFound' in body;
   if (malformed || noSuchInstances) return events.map(() => ({ verdict: 'refused', code: status }));
+  if (status === 500) return events.map(() => ({ verdict: 'retry', code: status }));
   throw new Error(`Nova answered HTTP ${status}`);
 }
 

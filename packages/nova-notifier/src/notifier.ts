@@ -45,10 +45,12 @@ export interface NovaNotifierOptions {
 interface Waiting {
   event: NovaEvent;
   queuedAt: number;
+  /** How often Nova has failed on it, or on a request that held it. */
+  strikes: number;
 }
 
 /**
- * Delivers events to Nova in order, one request at a time.
+ * Delivers events to Nova, one request at a time.
  *
  * @example
  * const notifier = new NovaNotifier({ client });
@@ -63,6 +65,8 @@ export class NovaNotifier {
   #wake: (() => void) | undefined;
   #failures = 0;
   #lastFailureAt = -Infinity;
+  /** The size of the next request of events with strikes. */
+  #suspectsAtOnce = 1;
 
   constructor(options: NovaNotifierOptions) {
     this.#options = options;
@@ -79,7 +83,7 @@ export class NovaNotifier {
     if (!event) return;
     const key = keyOf(event);
     const replaced = this.#waiting.get(key);
-    const entry = { event, queuedAt: performance.now() };
+    const entry = { event, queuedAt: performance.now(), strikes: 0 };
     if (replaced) this.#settle(replaced, 'superseded');
     this.#waiting.set(key, entry);
 
@@ -112,8 +116,9 @@ export class NovaNotifier {
         await nextTurn();
         continue;
       }
-      const moreThanOneBatch = this.#waiting.size > BATCH_SIZE;
-      await this.#sendBatch(giveUp.signal);
+      const batch = this.#nextBatch();
+      const moreThanOneBatch = this.#waiting.size > batch.length;
+      await this.#tryToSend(batch, giveUp.signal);
       if (this.#failures > 0) await pause(this.#retryMs(), signal.aborted ? giveUp.signal : signal);
       else if (!moreThanOneBatch) await pause(intervalMs, signal);
     }
@@ -123,14 +128,14 @@ export class NovaNotifier {
     for (const entry of [...this.#waiting.values()]) this.#settle(entry, 'dropped');
   }
 
-  async #sendBatch(giveUp: AbortSignal): Promise<void> {
+  async #tryToSend(batch: Waiting[], giveUp: AbortSignal): Promise<void> {
     const request = new AbortController();
     const abort = (): void => request.abort(new Error('Nova did not answer in time'));
     const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
     giveUp.addEventListener('abort', abort);
     try {
-      const batch = await this.#nextBatch();
-      if (batch.length > 0) await this.#send(batch, request.signal);
+      const confirmed = await this.#withoutOutdated(batch);
+      if (confirmed.length > 0) await this.#send(confirmed, request.signal);
       this.#failures = 0;
     } catch (err) {
       this.#failures++;
@@ -142,14 +147,23 @@ export class NovaNotifier {
     }
   }
 
-  async #nextBatch(): Promise<Waiting[]> {
-    const { maxAgeMs = 300_000, stillTrue } = this.#options;
-    const batch: Waiting[] = [];
+  /**
+   * Nova fails a whole request for one instance whose cell is down. So events with the fewest strikes
+   * go first and apart from the others, or that instance would hold up every boot in the cloud.
+   */
+  #nextBatch(): Waiting[] {
+    const expiredBefore = performance.now() - (this.#options.maxAgeMs ?? 300_000);
+    let fewest = Infinity;
     for (const entry of this.#waiting.values()) {
-      if (performance.now() - entry.queuedAt > maxAgeMs) this.#settle(entry, 'expired');
-      else if (batch.push(entry) === BATCH_SIZE) break;
+      if (entry.queuedAt < expiredBefore) this.#settle(entry, 'expired');
+      else fewest = Math.min(fewest, entry.strikes);
     }
+    const next = [...this.#waiting.values()].filter(({ strikes }) => strikes === fewest);
+    return next.slice(0, fewest === 0 ? BATCH_SIZE : this.#suspectsAtOnce);
+  }
 
+  async #withoutOutdated(batch: Waiting[]): Promise<Waiting[]> {
+    const { stillTrue } = this.#options;
     const delayed = batch.filter(({ queuedAt }) => this.#failures > 0 || queuedAt < this.#lastFailureAt);
     if (stillTrue && delayed.length > 0) {
       const confirmed = new Set(await stillTrue(delayed.map(({ event }) => event)));
@@ -161,11 +175,17 @@ export class NovaNotifier {
   async #send(batch: Waiting[], signal: AbortSignal): Promise<void> {
     const events = batch.map(({ event }) => event);
     const answers = await deliver(this.#options.client, events, signal);
+    const wereSuspects = batch.some(({ strikes }) => strikes > 0);
     for (const [index, { verdict, code }] of answers.entries()) {
-      if (verdict !== 'retry') this.#settle(batch[index]!, verdict, code);
+      if (verdict === 'retry') batch[index]!.strikes++;
+      else this.#settle(batch[index]!, verdict, code);
     }
     const failed = answers.filter(({ verdict }) => verdict === 'retry');
-    if (failed.length > 0) throw new Error(`Nova could not take ${failed.length} of ${batch.length} events`);
+    if (failed[0]) {
+      this.#suspectsAtOnce = 1;
+      throw new Error(`Nova could not take ${failed.length} of ${batch.length} events (${failed[0].code})`);
+    }
+    if (wereSuspects) this.#suspectsAtOnce = Math.min(2 * this.#suspectsAtOnce, BATCH_SIZE);
   }
 
   #settle(entry: Waiting, outcome: Outcome, code?: number): void {

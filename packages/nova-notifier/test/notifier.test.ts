@@ -145,6 +145,27 @@ await t.test('one malformed event takes no other with it', async (t) => {
   t.strictSame(outcomes, ['a accepted', 'b accepted', 'bad refused', 'c accepted']);
 });
 
+await t.test('an instance on which Nova keeps failing holds up no other', async (t) => {
+  const { nova, notifier, drained, heard } = await start(t);
+  nova.intercept = ({ body }) => (JSON.stringify(body).includes('bad') ? { status: 500 } : undefined);
+  for (const port of ['a', 'bad', 'b', 'c']) notifier.notify(plug(port));
+  await waitFor('those that shared its request', () => heard().length === 3);
+  notifier.notify(plug('later'));
+  await waitFor('a later one', () => heard().length === 4);
+  t.equal(notifier.backlog.events, 1);
+  nova.intercept = undefined;
+  await drained();
+  t.equal(heard().at(-1), 'bad plugged');
+});
+
+await t.test('a backlog on which Nova failed as a whole is soon sent in batches again', async (t) => {
+  const { nova, notifier, drained } = await start(t);
+  nova.intercept = () => ((nova.intercept = undefined), { status: 500 });
+  for (let port = 0; port < 200; port++) notifier.notify(plug(`p${port}`));
+  await drained();
+  t.strictSame([nova.requests.length, nova.events.length], [9, 200]);
+});
+
 await t.test('asks whether a delayed event is still true', async (t) => {
   const stillTrue = async (events: NovaEvent[]) => events.filter(({ portId }) => portId !== 'stale');
   const { nova, notifier, drained, outcomes } = await start(t, { stillTrue });
