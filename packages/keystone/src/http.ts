@@ -1,9 +1,12 @@
 import { readFile } from 'node:fs/promises';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import type { Agent, buildConnector } from 'undici';
+import { defaultAuthorities } from './authorities.js';
 import { KeystoneError } from './errors.js';
 
 export interface HttpOptions {
-  /** PEM files, read again for each new connection, since certificates are rotated in place. */
+  /** PEM files, read again for each new connection, since they are rotated in place. Default: the system's CAs. */
   readonly caFile?: string | undefined;
   readonly certFile?: string | undefined;
   readonly keyFile?: string | undefined;
@@ -36,6 +39,7 @@ const maxResponseBytes = 64 * 1024 * 1024;
 export class Http {
   readonly #options: HttpOptions;
   #agent: Promise<Agent> | undefined;
+  #tls: { material: object; context: SecureContext } | undefined;
 
   constructor(options: HttpOptions) {
     this.#options = options;
@@ -44,7 +48,7 @@ export class Http {
   async send(base: string, request: ServiceRequest): Promise<ServiceResponse> {
     const { method, path, body, signal } = request;
     const { timeoutMs = 60_000 } = this.#options;
-    const url = new URL(base.replace(/\/+$/, '') + path);
+    const url = joinUrl(base, path);
     const agent = await (this.#agent ??= this.#createAgent());
     signal?.throwIfAborted();
 
@@ -104,12 +108,16 @@ export class Http {
   async #readTls(protocol: string): Promise<buildConnector.BuildOptions> {
     if (protocol !== 'https:') return {};
     const { caFile, certFile, keyFile, insecure = false } = this.#options;
-    return {
-      rejectUnauthorized: !insecure,
-      ...(caFile && !insecure && { ca: await readFile(caFile) }),
+    const material = {
+      ...(!insecure && { ca: caFile ? await readFile(caFile) : await defaultAuthorities() }),
       // One file may hold both the certificate and its key.
       ...(certFile && { cert: await readFile(certFile), key: await readFile(keyFile || certFile) }),
     };
+    // Parsing a system's store blocks the process for tens of milliseconds.
+    if (!this.#tls || !isDeepStrictEqual(this.#tls.material, material)) {
+      this.#tls = { material, context: createSecureContext(material) };
+    }
+    return { rejectUnauthorized: !insecure, secureContext: this.#tls.context };
   }
 }
 
@@ -122,6 +130,13 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined):
     signal.addEventListener('abort', abort);
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
+}
+
+/** Some catalogs end an endpoint with its major version and some do not, so a path may name it again. */
+function joinUrl(base: string, path: string): URL {
+  const root = base.replace(/\/+$/, '');
+  const version = /^\/v\d+(?=\/)/.exec(path)?.[0];
+  return new URL(root + (version && root.endsWith(version) ? path.slice(version.length) : path));
 }
 
 function parseBody(text: string): unknown {

@@ -142,6 +142,26 @@ await t.test('TLS checks the server, shows our certificate, and picks up rotated
   await t.rejects(open({ ...options, caFile: sandbox.path('gone.pem') }).request(list), {
     message: /gone\.pem/,
   });
+
+  const withoutCaFile = () => open({ ...options, caFile: undefined }).request(list);
+  await t.rejects(withoutCaFile(), { message: /certificate/ });
+  for (const variable of ['REQUESTS_CA_BUNDLE', 'NODE_EXTRA_CA_CERTS']) {
+    const earlier = process.env[variable];
+    process.env[variable] = ca.certFile;
+    t.equal((await withoutCaFile()).status, 200, variable);
+    process.env[variable] = earlier ?? '';
+  }
+});
+
+await t.test('a version that both the endpoint and the path name is sent once', async (t) => {
+  const { service, open } = await start(t);
+  for (const suffix of ['', '/v1', '/bare/v1/', '/v11']) {
+    await open({ auth: { type: 'none' }, endpoint: service.url + suffix }).request({ ...list, path: '/v1/x' });
+  }
+  t.same(
+    service.requests.map(({ path }) => path),
+    ['/v1/x', '/v1/x', '/bare/v1/x', '/v11/v1/x'],
+  );
 });
 
 await t.test("a section's options become Keystone's request", async (t) => {
