@@ -61,7 +61,9 @@ await t.test(
       sandbox.path('server.log'),
     ];
     mkdirSync(helpers);
-    writeFileSync(join(helpers, 'systemd-notify'), `#!/bin/sh\necho "$2" >> ${notified}\n`, { mode: 0o755 });
+    writeFileSync(join(helpers, 'systemd-notify'), `#!/bin/bash\necho "\${!#}" >> ${notified}\n`, {
+      mode: 0o755,
+    });
     const env = { NOTIFY_SOCKET: sandbox.path('notify.sock'), PATH: `${helpers}:${process.env.PATH}` };
     const waiting = await TestServer.spawn(
       sandbox,

@@ -156,7 +156,10 @@ await t.test('TLS checks the server, shows our certificate, and picks up rotated
 await t.test('a version that both the endpoint and the path name is sent once', async (t) => {
   const { service, open } = await start(t);
   for (const suffix of ['', '/v1', '/bare/v1/', '/v11']) {
-    await open({ auth: { type: 'none' }, endpoint: service.url + suffix }).request({ ...list, path: '/v1/x' });
+    await open({ auth: { type: 'none' }, endpoint: service.url + suffix }).request({
+      ...list,
+      path: '/v1/x',
+    });
   }
   t.same(
     service.requests.map(({ path }) => path),

@@ -2,13 +2,16 @@ import { externalId, type PortChange, type PortState } from '@ovnkeeper/neutron'
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context } from '../context.js';
 import { statusEdit, wantedHostId, type Evidence, type Flip } from './status-rules.js';
-import { isLive, switchPortOf, writeExternalId } from './switch-ports.js';
+import { isLive, revisionOf, switchPortOf, writeExternalId } from './switch-ports.js';
 
 /** Describes a flip as it is seen. `changed` is the row that showed it. */
-export function flipOf({ ring }: Context, port: nb.LogicalSwitchPort, changed: { _uuid: string }): Flip {
+export function flipOf(context: Context, port: nb.LogicalSwitchPort, changed: { _uuid: string }): Flip {
+  const { ring, settings } = context;
+  const isMine = ring.owns(port.name);
   return {
-    firstHand: ring.owns(port.name) && !ring.pythonGoesFirst(changed),
-    revision: Number(port.external_ids[externalId.revision]),
+    firstHand: isMine && !ring.pythonGoesFirst(changed),
+    revision: revisionOf(port),
+    repeatsPlug: isMine && settings.ovnkeeper.repeat_plug_events,
   };
 }
 

@@ -9,6 +9,8 @@ import type { Flip } from './status-rules.js';
 import { isLive, portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from './switch-ports.js';
 
 const POLL_MS = 50;
+/** The longest that a new generation is held back for chassis that have not answered the last one. */
+const ROUND_MS = 3000;
 
 /** A chassis has claimed a port that stayed up throughout. */
 interface Claim {
@@ -24,6 +26,7 @@ interface Claim {
 export function liveMigration(): Controller {
   const claims = new Recent<Claim>(NOVA_WAIT_MS);
   let lookedBack = false;
+  let lastRaisedAt = -Infinity;
 
   return {
     name: 'live-migration',
@@ -35,6 +38,9 @@ export function liveMigration(): Controller {
     },
 
     watch(context, enqueue) {
+      context.nb.onChange('NB_Global', ({ row, previous }) => {
+        if (row.nb_cfg !== previous?.nb_cfg) lastRaisedAt = performance.now();
+      });
       context.sb.onChange('Port_Binding', ({ kind, row, previous }) => {
         const claim = kind === 'update' ? claimIn(context, row, previous) : undefined;
         if (!claim) return;
@@ -68,7 +74,8 @@ export function liveMigration(): Controller {
         if (claim && stillStands(turn, id, claim)) open.set(id, claim);
         else claims.settle(id, claim);
       }
-      await startWaits(turn, [...open.values()]);
+      if (performance.now() - lastRaisedAt > ROUND_MS || !isRoundUnderWay(turn))
+        await startWaits(turn, [...open.values()]);
 
       const ready = [...open].filter(([, claim]) => hasFlows(turn, claim)).map(([id]) => id);
       await alignPorts(turn, ready, (id) => ({ flip: open.get(id)?.flip, heldBy: undefined }));
@@ -126,6 +133,12 @@ function needsFlows({ sb, settings }: Context, { target }: Claim): boolean {
   );
 }
 
+/** A chassis that fell two generations behind would look dead to Python, which then binds no port on it. */
+function isRoundUnderWay({ nb, sb }: Context): boolean {
+  const generation = Number(nb.rows('NB_Global')[0]?.nb_cfg);
+  return sb.rows('Chassis_Private').some((row) => Number(row.nb_cfg) === generation - 1);
+}
+
 /** The present generation may be older than the claim, so only a new one proves anything. */
 async function startWaits(context: Context, claims: readonly Claim[]): Promise<void> {
   const fresh = claims.filter((claim) => !claim.awaited && needsFlows(context, claim));
@@ -139,8 +152,10 @@ async function startWaits(context: Context, claims: readonly Claim[]): Promise<v
   for (const claim of fresh) claim.awaited = { generation, since: performance.now() };
 }
 
-function hasFlows({ sb }: Context, { target, awaited }: Claim): boolean {
-  if (!awaited || target === undefined) return true;
+function hasFlows(context: Context, claim: Claim): boolean {
+  const { sb } = context;
+  const { target, awaited } = claim;
+  if (!awaited || target === undefined) return !needsFlows(context, claim);
   const name = sb.get('Chassis', target)?.name;
   return sb.rows('Chassis_Private').some((row) => row.name === name && row.nb_cfg >= awaited.generation);
 }

@@ -1,22 +1,43 @@
-import { chunks, externalId } from '@ovnkeeper/neutron';
+import { externalId } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
-import type { Context } from '../context.js';
+import type { Index } from '@ovnkeeper/ovsdb';
+import type { Turn } from '../context.js';
 import type { Controller } from '../controller.js';
+import { pause } from '../timing.js';
 import { isFloatingIp } from './floating-ips.js';
 
-/** The server scans the whole table for each address, and does nothing else meanwhile. */
-const ADDRESSES_PER_TRANSACTION = 50;
+/** Before an address, this makes a key that checks it in place of flushing it. */
+const CHECK = 'check ';
 
 /**
  * Makes routers forget the MAC that they learned for a floating IP when it is added, moved or removed.
- * Keys are addresses. `MAC_Binding` can hold millions of rows, so it is never monitored.
+ * `MAC_Binding` can hold millions of rows, so it is never monitored. The server scans all of it for
+ * each address and does nothing else meanwhile, so a transaction names only one.
  */
 export function macBindings(): Controller {
-  let audited = new Set<string>();
+  let checked = new Set<string>();
+  let natByAddress: Index<nb.NAT> | undefined;
+  let portsByMac: Index<nb.LogicalRouterPort> | undefined;
+
+  /** Whether some router has learned a MAC that is neither the floating IP's nor its router's. */
+  async function isMislearned({ sb, signal }: Turn, address: string): Promise<boolean> {
+    const startedAt = performance.now();
+    const transaction = sb.client.transaction();
+    const learned = transaction.select('MAC_Binding', [['ip', '==', address]], ['mac']);
+    await transaction.commit();
+    // Checks leave the server at least half of its time.
+    await pause(performance.now() - startedAt, signal);
+    const answersFor = (mac: string, nat: nb.NAT): boolean =>
+      mac === nat.external_mac ||
+      (portsByMac?.get(mac) ?? []).some((port) => routerOf(port) === routerOf(nat));
+    return !learned.rows.every(({ mac }) => natByAddress?.get(address).some((nat) => answersFor(mac, nat)));
+  }
+
   return {
     name: 'mac-bindings',
     yieldsToPython: true,
-    batchSize: ADDRESSES_PER_TRANSACTION,
+    // A flush waits for no more checks than this.
+    batchSize: 5,
     northbound: {
       NAT: ['type', 'external_ip', 'logical_port', 'external_mac', 'external_ids'],
       Logical_Router_Port: ['mac', 'external_ids'],
@@ -24,6 +45,8 @@ export function macBindings(): Controller {
     southbound: {},
 
     watch({ nb }, enqueue) {
+      natByAddress = nb.index('NAT', (row) => (isFloatingIp(row) ? [row.external_ip] : []));
+      portsByMac = nb.index('Logical_Router_Port', (row) => [row.mac]);
       nb.onChange('NAT', ({ kind, row, previous }) => {
         // A delete and an insert with the same UUID can arrive merged into one update.
         if (!isFloatingIp(row) || (kind === 'update' && placeOf(row) === placeOf(previous))) return;
@@ -33,49 +56,30 @@ export function macBindings(): Controller {
     },
 
     /** Each floating IP is checked once, for a change that came while nobody was watching. */
-    async keys(context) {
-      const mine = context.nb
-        .rows('NAT')
-        .filter((row) => isFloatingIp(row) && context.ring.owns(row.external_ip));
-      const stale = await staleAddresses(
-        context,
-        mine.filter((row) => !audited.has(row.external_ip)),
-      );
-      audited = new Set(mine.map((row) => row.external_ip));
-      return stale;
+    keys() {
+      const addresses = [...(natByAddress?.keys() ?? [])];
+      checked = new Set(addresses.filter((address) => checked.has(address)));
+      return addresses.filter((address) => !checked.has(address)).map((address) => CHECK + address);
     },
 
-    async reconcile(addresses, { sb }) {
-      const transaction = sb.client.transaction();
-      for (const address of addresses) transaction.delete('MAC_Binding', [['ip', '==', address]]);
-      await transaction.commit();
+    async reconcile(keys, turn) {
+      for (const key of keys) {
+        const address = key.replace(CHECK, '');
+        if (key === address || (await isMislearned(turn, address))) {
+          const transaction = turn.sb.client.transaction();
+          transaction.delete('MAC_Binding', [['ip', '==', address]]);
+          await transaction.commit();
+        }
+        checked.add(address);
+      }
     },
   };
 }
 
-function placeOf(row: nb.NAT): string {
-  return `${row.external_ip} ${row.logical_port} ${row.external_ids[externalId.routerName]}`;
+function routerOf(row: Pick<nb.NAT, 'external_ids'>): string | undefined {
+  return row.external_ids[externalId.routerName];
 }
 
-/** The addresses for which some router has learned a MAC that is neither theirs nor their router's. */
-async function staleAddresses({ nb, sb }: Context, rows: readonly nb.NAT[]): Promise<string[]> {
-  if (rows.length === 0) return [];
-  const routerOf = (row: Pick<nb.NAT, 'external_ids'>): string | undefined =>
-    row.external_ids[externalId.routerName];
-  const routerMacs = new Set(nb.rows('Logical_Router_Port').map((port) => `${routerOf(port)} ${port.mac}`));
-  const stale: string[] = [];
-  for (const some of chunks(rows, ADDRESSES_PER_TRANSACTION)) {
-    const transaction = sb.client.transaction();
-    const learned = some.map((row) => ({
-      row,
-      found: transaction.select('MAC_Binding', [['ip', '==', row.external_ip]], ['mac']),
-    }));
-    await transaction.commit();
-    for (const { row, found } of learned) {
-      const isRight = ({ mac }: { mac: string }): boolean =>
-        mac === row.external_mac || routerMacs.has(`${routerOf(row)} ${mac}`);
-      if (!found.rows.every(isRight)) stale.push(row.external_ip);
-    }
-  }
-  return stale;
+function placeOf(row: nb.NAT): string {
+  return `${row.external_ip} ${row.logical_port} ${routerOf(row)}`;
 }

@@ -20,6 +20,8 @@ export interface Flip {
   firstHand: boolean;
   /** The revision that OVN had then. If SQL still has it, nobody has recorded the flip. */
   revision: number;
+  /** Nova is told of a plug even if Python has recorded it, since Python's own event may have been lost. */
+  repeatsPlug?: boolean;
 }
 
 export interface Evidence {
@@ -36,17 +38,20 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   const witnessed = flip !== undefined && (flip.firstHand || flip.revision === port.revision_number);
   // Python leaves blocks on some ACTIVE ports. They do no harm, so a sweep has nothing to write.
   const isRight = live && port.status === 'ACTIVE';
-  if (!witnessed && (isRight || !canInferStatus(port, evidence))) return undefined;
+  if (!witnessed && !canInferStatus(port, evidence)) return undefined;
+  if (!witnessed && isRight)
+    return flip?.repeatsPlug && isServers(port) ? { announce: 'plugged' } : undefined;
 
   const edit = live ? comeUp(port) : goDown(port, evidence);
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.
   if (port.device_owner === DISTRIBUTED_INTERFACE) return { ...edit, status: port.status };
   // At second hand, repeat only what a hard reboot waits for.
-  const tellsNova =
-    witnessed &&
-    port.device_owner.startsWith('compute:') &&
-    (flip.firstHand || (live && edit.status === 'ACTIVE'));
+  const tellsNova = witnessed && isServers(port) && (flip.firstHand || (live && edit.status === 'ACTIVE'));
   return tellsNova ? { ...edit, announce: live ? 'plugged' : 'unplugged' } : edit;
+}
+
+function isServers(port: PortState): boolean {
+  return port.device_owner.startsWith('compute:');
 }
 
 /** Whether OVN's present state alone says what the status should be. */

@@ -15,6 +15,11 @@ export function isLive(row: nb.LogicalSwitchPort): boolean {
   return row.up === true && row.enabled !== false;
 }
 
+/** NaN for a row without one. */
+export function revisionOf(row: Pick<nb.LogicalSwitchPort, 'external_ids'>): number {
+  return Number(row.external_ids[externalId.revision]);
+}
+
 const switchPorts = new WeakMap<object, Index<nb.LogicalSwitchPort>>();
 const bindings = new WeakMap<object, Index<sb.PortBinding>>();
 

@@ -17,7 +17,7 @@ import { describeError } from '@ovnkeeper/service';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
 import { pause } from '../timing.js';
-import { dryDatabase, DryReconciler, dryService, writeLog, type LogWrite } from './dry-run.js';
+import { dryDatabase, dryLogger, DryReconciler, dryService } from './dry-run.js';
 import { withFields } from './logging.js';
 
 const SQL_RETRY_MS = 1000;
@@ -33,13 +33,13 @@ export class Connections {
   readonly lastProblem = { sql: 'connecting', northbound: 'connecting', southbound: 'connecting' };
   readonly #settings: Settings;
   readonly #logger: Logger;
-  readonly #logWrite: LogWrite | undefined;
+  readonly #logWrite: Logger['info'] | undefined;
   readonly #closers: (() => Promise<void>)[] = [];
 
   constructor(settings: Settings, logger: Logger, dryRun: boolean) {
     this.#settings = settings;
-    this.#logger = logger;
-    this.#logWrite = dryRun ? writeLog(logger) : undefined;
+    this.#logger = dryRun ? dryLogger(logger) : logger;
+    this.#logWrite = dryRun ? (fields, message) => this.#logger.info(fields, message) : undefined;
   }
 
   /** Throws for a mistake in the settings, and when the signal aborts. */

@@ -14,17 +14,19 @@ import {
 } from 'kysely';
 import { createHash } from 'node:crypto';
 import { Recent } from '../queue/recent.js';
+import { withFields } from './logging.js';
 
 /** Statements that are known to change no data. Any other is taken for a write. */
 const HARMLESS_SQL = /^[\s(]*(select|show|start transaction|rollback)\b/i;
 const REPEAT_AFTER_MS = 600_000;
 
-export type LogWrite = (fields: object, message: string) => void;
+type LogWrite = Logger['info'];
 
-/** What is never written is found again by each sweep, so a line is not repeated at once. */
-export function writeLog(logger: Logger): LogWrite {
+/** What is never written is found again by each sweep, so a line that starts with "would" is not repeated at once. */
+export function dryLogger(logger: Logger): Logger {
   const logged = new Recent<true>(REPEAT_AFTER_MS);
-  return (fields, message) => {
+  const info: LogWrite = (fields, message) => {
+    if (!message.startsWith('would ')) return logger.info(fields, message);
     const text = JSON.stringify([message, fields], (_key, value: unknown) =>
       typeof value === 'bigint' ? String(value) : value,
     );
@@ -33,6 +35,7 @@ export function writeLog(logger: Logger): LogWrite {
     logged.set(digest, true);
     logger.info(fields, message);
   };
+  return { ...withFields(logger, {}), info };
 }
 
 export function dryDatabase(db: Database, log: LogWrite): Database {

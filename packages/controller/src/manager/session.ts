@@ -79,6 +79,8 @@ export class Session {
     const caughtUp = pollUntil(() => signal.aborted || this.#hasCaughtUp(), LEADERS_WAIT_MS);
     for (const crew of this.#crews) crew.start(caughtUp);
     await Promise.all([this.#ring.run(signal), untilAborted(signal)]);
+    // A key that we inherited waits for Python too, although it may be on the share that Python skips.
+    if (this.#ring.isShared) for (const { headStart } of this.#runners()) headStart.releaseAll();
     for (const crew of this.#crews) await crew.stop();
     stopped.abort();
   }
@@ -138,12 +140,10 @@ export class Session {
   }
 }
 
-function novaDelivery(
-  { settings, services, db, logger }: Connected,
-  handlesEvents: boolean,
-): NovaDelivery | undefined {
+function novaDelivery(connected: Connected, handlesEvents: boolean): NovaDelivery | undefined {
+  const { settings, services, logger } = connected;
   if (!settings.DEFAULT.notify_nova_on_port_status_changes) return undefined;
-  if (services.nova) return new NovaDelivery(services.nova, db, settings, logger);
+  if (services.nova) return new NovaDelivery(services.nova, connected);
   if (handlesEvents) logger.warn({}, 'Nova will not hear of plugged ports: [nova] has no auth_type');
   return undefined;
 }

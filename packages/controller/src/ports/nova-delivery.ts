@@ -3,11 +3,11 @@ import {
   novaOutbox,
   readPorts,
   type Database,
+  type NovaOutbox,
   type OwedEvent,
   type PortChange,
   type PortEdit,
   type PortState,
-  type Settings,
 } from '@ovnkeeper/neutron';
 import {
   NovaNotifier,
@@ -16,9 +16,9 @@ import {
   type NovaEvent,
   type Outcome,
 } from '@ovnkeeper/nova-notifier';
-import type { Logger } from '@ovnkeeper/ovsdb';
 import type { Metric } from '@ovnkeeper/service';
 import { randomUUID } from 'node:crypto';
+import type { Context } from '../context.js';
 import type { Controller, Enqueue } from '../controller.js';
 
 /** An event with its row in the outbox, and the revision of the port of which it is true. */
@@ -32,6 +32,7 @@ export interface RecordedEvent extends NovaEvent, OwedEvent {
  */
 export class NovaDelivery {
   readonly #notifier: NovaNotifier;
+  readonly #outbox: (db: Database) => NovaOutbox | undefined;
   /** By port: the events that the notifier has, and those whose rows are still to be struck out. */
   readonly #waiting = new Map<string, RecordedEvent>();
   readonly #finished = new Map<string, { event: RecordedEvent; accepted: boolean }>();
@@ -44,7 +45,12 @@ export class NovaDelivery {
   };
   #onFinished: Enqueue | undefined;
 
-  constructor(client: ServiceClient, db: Database, settings: Settings, logger: Logger) {
+  constructor(
+    client: ServiceClient,
+    { db, settings, logger, dryRun }: Pick<Context, 'db' | 'settings' | 'logger' | 'dryRun'>,
+  ) {
+    // Bookkeeping with fresh tokens would only clutter a dry run's log.
+    this.#outbox = dryRun ? () => undefined : novaOutbox;
     this.#notifier = new NovaNotifier({
       client,
       logger,
@@ -70,7 +76,7 @@ export class NovaDelivery {
         ? [{ ...event, note: `${event.name} ${token}`, revision: change.after.revision_number }]
         : [];
     });
-    await novaOutbox(transaction).put(events);
+    await this.#outbox(transaction)?.put(events);
     return events;
   }
 
@@ -107,7 +113,7 @@ export class NovaDelivery {
             ? announceStatus(port)
             : undefined;
         });
-        await novaOutbox(db).remove(finished.map(({ event }) => event));
+        await this.#outbox(db)?.remove(finished.map(({ event }) => event));
         for (const entry of finished) {
           if (this.#finished.get(entry.event.portId) === entry) this.#finished.delete(entry.event.portId);
         }

@@ -67,6 +67,10 @@ export class RingSeat implements Ring {
     return this.#own?.joined ?? true;
   }
 
+  get isShared(): boolean {
+    return this.#pythonMember !== undefined;
+  }
+
   owns(key: string): boolean {
     return this.#own?.owns(key) ?? true;
   }

@@ -74,6 +74,24 @@ await t.test('live migration', async (t) => {
     },
   );
 
+  await t.test('a second migration gets a generation of its own, once all have answered', async (t) => {
+    const before = await generation();
+    await cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where: [], row: { nb_cfg: before } });
+    await claimForMigration('beta1', 'compute2');
+    await waitFor('a new generation', async () => (await generation()) === before + 1);
+    const raisedAt = Date.parse(
+      (await cloud.nb.rows('NB_Global'))[0]?.external_ids['neutron:nb_cfg_bump_at'],
+    );
+    await claimForMigration('beta3', 'compute2');
+    await echo('compute2', before + 1);
+    await waitFor('another generation', async () => (await generation()) === before + 2);
+    t.ok(Date.now() - raisedAt >= 3000, 'or have had their time');
+    t.same(await rig.told('beta3'), []);
+    await echo('compute2', before + 2);
+    await settle(server);
+    t.same([await rig.told('beta1'), await rig.told('beta3')], [['plugged'], ['plugged']]);
+  });
+
   await t.test('a DPDK target is not waited for', async (t) => {
     const before = await generation();
     await claimForMigration('web2', 'compute3');

@@ -131,6 +131,28 @@ await t.test('events', async (t) => {
     },
   );
 
+  await t.test('a router is left alone if its port is current, or if SQL does not know it', async (t) => {
+    const { _uuid, name, external_ids } = await ports.switchPort('second-router');
+    const routers = () => cloud.nb.rows('Logical_Router');
+    const [router] = await cloud.nb.rows('Logical_Router', {
+      name: `neutron-${external_ids['neutron:device_id']}`,
+    });
+    await cloud.nb.insert(
+      'NAT',
+      { type: 'snat', external_ip: '203.0.113.77', logical_ip: '192.0.2.0/24' },
+      { table: 'Logical_Router', uuid: router!._uuid, column: 'nat' },
+    );
+    const before = await routers();
+    await cloud.nb.setKey('Logical_Switch_Port', _uuid, 'external_ids', 'other', 'x');
+    await settle(server);
+    t.same(await routers(), before, 'current');
+
+    await cloud.sql.query('DELETE FROM routers WHERE id = ?', [external_ids['neutron:device_id']]);
+    await cloud.nb.setKey('Logical_Switch_Port', _uuid, 'external_ids', 'neutron:revision_number', '999');
+    await settle(server);
+    t.same(await routers(), before, `unknown, with ${name} ahead`);
+  });
+
   await t.test('a port that is up before it is bound turns ACTIVE once it is', async (t) => {
     await change('unbound', { up: true });
     const { id, status } = await ports.get('unbound');

@@ -142,9 +142,10 @@ await t.test('a dry run logs every kind of write, and makes none', async (t) => 
     Sandbox.for(t),
     cloud,
     (settings) => [...eventControllers(settings), careless],
-    { dryRun: true },
+    { dryRun: true, overrides: { ovnkeeper: { sweep_interval: 1 }, DEFAULT: { send_events_interval: 0 } } },
   );
   await waitFor('the job', () => turn);
+  await waitFor('another sweep', () => server.metric('ovnkeeper_nova_events_total') > 1);
   await settle(server);
   t.same([turn?.lock, turn?.nb.client.holdsLock('ovnkeeper_careless')], [undefined, false]);
   t.same(await state(), before);
@@ -164,6 +165,8 @@ await t.test('a dry run logs every kind of write, and makes none', async (t) => 
   ]) {
     t.ok(logged.includes(text), text);
   }
+  t.equal(server.logs.filter(({ message }) => message === 'would update a port').length, 1, 'once');
+  t.notMatch(logged, /nova-outbox/);
 });
 
 await t.test('mistakes are refused at once', async (t) => {

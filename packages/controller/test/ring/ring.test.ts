@@ -119,6 +119,43 @@ await t.test('backstop: what Python missed is done after its head start, and onl
 });
 
 await t.test(
+  'backstop: with repeat_plug_events, Nova also hears of a plug that Python recorded',
+  async (t) => {
+    await addNode('python', 'mechanism_driver');
+    const [handled = ''] = copies.keys();
+    const server = await rig.start(t, {
+      'ovnkeeper.python_head_start': 1,
+      'ovnkeeper.repeat_plug_events': true,
+    });
+    await settle(server);
+    await cloud.sql.query(
+      `UPDATE ports p JOIN standardattributes s ON s.id = p.standard_attr_id
+    SET status = 'ACTIVE', revision_number = revision_number + 1 WHERE p.id = ?`,
+      [handled],
+    );
+    await ports.updateSwitchPort(handled, { up: true });
+    await settle(server);
+    t.same([await rig.told(handled), nova.events], [['plugged'], []]);
+  },
+);
+
+await t.test('shared: keys that still wait for Python at a stop are done first', async (t) => {
+  await addNode('python', 'mechanism_driver');
+  await setAll(true);
+  const server = await rig.start(t, {
+    ...HOUR,
+    'ovnkeeper.ring_mode': 'shared',
+    'ovnkeeper.ring_leave_delay': 0,
+  });
+  await waitFor(
+    'the sweep',
+    () => server.metric('ovnkeeper_queue_delayed', { controller: 'port-status' }) >= 60,
+  );
+  await server.stop();
+  t.equal((await activeIds()).length, 60);
+});
+
+await t.test(
   "shared: our share of Python's ring is served at once, also for a while after we leave",
   async (t) => {
     await addNode('python', 'mechanism_driver');
@@ -146,8 +183,9 @@ await t.test(
     const stopped = server.stop();
     await waitFor('us to leave', async () => (await nodes("group_name = 'mechanism_driver'")).length === 1);
     await setAll(false);
+    await waitFor('our share', async () => (await activeIds()).length === 0);
+    t.ok(server.metric('ovnkeeper_queue_delayed', { controller: 'port-status' }) > 0, 'before the stop');
     await stopped;
-    t.same(await activeIds(), []);
     t.same(await nodes('true'), ['python']);
   },
 );

@@ -33,6 +33,11 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     min: 0,
     help: 'Seconds that live Python workers have to handle an event before the server looks at it.',
   },
+  repeat_plug_events: {
+    type: 'boolean',
+    default: false,
+    help: "After Python's head start, tell Nova again of each port that came up. Python loses the event if Nova is away.",
+  },
   sweep_interval: {
     type: 'integer',
     default: 60,
