@@ -33,6 +33,8 @@ export interface Body {
   length: number;
 }
 
+const MAX_CHUNKS = 256;
+
 /** A body of known length is streamed. A chunked one is gathered first, because Nova needs its length. */
 export async function bodyOf(request: IncomingMessage, maxBytes: number): Promise<Body | undefined> {
   const checkLength = (length: number): void => {
@@ -52,6 +54,8 @@ export async function bodyOf(request: IncomingMessage, maxBytes: number): Promis
     length += chunk.length;
     checkLength(length);
     chunks.push(chunk);
+    // A buffer costs hundreds of bytes, even if it holds one.
+    if (chunks.length === MAX_CHUNKS) chunks.push(Buffer.concat(chunks.splice(0)));
   }
   return { content: Buffer.concat(chunks), length };
 }

@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { pipeline, type Writable } from 'node:stream';
 import { createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
@@ -26,7 +26,9 @@ export function relay(
   guest: ServerResponse,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
-    let body: Writable = guest;
+    let compressed = false;
+    // Opened by the first chunk, because zlib takes an empty body for a broken one.
+    let body: Writable | undefined;
     nova.dispatch(request, {
       onRequestStart(controller) {
         const abandon = (): void => {
@@ -42,13 +44,16 @@ export function relay(
             new Refusal(502, `the metadata service gave the unexpected status ${status}`),
           );
         }
-        body = startAnswer(guest, status, headers).on('drain', () => controller.resume());
+        // Guests such as CirrOS cannot decompress, and none was asked whether it can.
+        compressed = /^(gzip|deflate)$/i.test(headers['content-encoding'] ?? '');
+        guest.writeHead(status, headersForGuest(headers, compressed));
       },
       onResponseData(controller, chunk) {
+        body ??= (compressed ? unzipInto(guest) : guest).on('drain', () => controller.resume());
         if (!body.write(chunk)) controller.pause();
       },
       onResponseEnd() {
-        body.end();
+        (body ?? guest).end();
         resolve();
       },
       onResponseError: (_controller, error) => reject(error),
@@ -56,15 +61,13 @@ export function relay(
   });
 }
 
-/** Writes the status and headers, and returns where the body goes. */
-function startAnswer(guest: ServerResponse, status: number, headers: IncomingHttpHeaders): Writable {
-  // Guests such as CirrOS cannot decompress, and none was asked whether it can.
-  const compressed = /^(gzip|deflate)$/i.test(headers['content-encoding'] ?? '');
+function headersForGuest(headers: IncomingHttpHeaders, compressed: boolean): OutgoingHttpHeaders {
   const dropped = compressed ? [...HOP_BY_HOP, 'content-encoding', 'content-length'] : HOP_BY_HOP;
   const kept = Object.entries(headers).filter(([name]) => !dropped.includes(name));
-  guest.writeHead(status, { ...Object.fromEntries(kept), connection: 'close' });
-  if (!compressed) return guest;
+  return { ...Object.fromEntries(kept), connection: 'close' };
+}
 
+function unzipInto(guest: ServerResponse): Writable {
   const unzip = createUnzip();
   // A failure destroys the guest's connection, which is all that can be said by then.
   pipeline(unzip, guest, () => {});

@@ -77,6 +77,17 @@ await t.test('Nova gets the four identity headers, and nothing of the guest', as
   });
 });
 
+await t.test("a port's device id, which a tenant may choose, cannot add a header", async (t) => {
+  let asked = false;
+  nova.intercept = (_request, response) => {
+    asked = true;
+    response.end();
+  };
+  const findInstances = () => [{ instanceId: 'a\r\nX-Tenant-ID: project-of-red-6', projectId: 'own' }];
+  t.has(await (await startProxy(sandbox, nova, { findInstances })).send(), { status: 503 });
+  t.notOk(asked);
+});
+
 await t.test('a path is passed on as it is, and never changes the host', async (t) => {
   nova.intercept = (request, response) => void response.end(request.url);
   const paths = {

@@ -4,6 +4,7 @@ import type { ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { setImmediate } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { createMetadataProxy } from '@ovnkeeper/metadata-proxy';
 import { CertificateAuthority, MetadataNova, readmeExample, Sandbox, waitFor } from '@ovnkeeper/testbed';
@@ -32,6 +33,35 @@ await t.test('every method reaches Nova with its body', async (t) => {
     body: 'POST 3 abc',
   });
   t.has(await send(message('HEAD / HTTP/1.1')), { status: 200, body: '' });
+});
+
+await t.test('a chunked body that trickles in arrives whole and in order', async (t) => {
+  nova.intercept = (request, response) => void text(request).then((body) => response.end(body));
+  const letters = Array.from({ length: 600 }, (_, index) => (index % 36).toString(36));
+  const guest = connect(socket);
+  guest.write(post('Transfer-Encoding: chunked'));
+  for (const letter of letters) {
+    guest.write(`1\r\n${letter}\r\n`);
+    await setImmediate();
+  }
+  guest.write('0\r\n\r\n');
+  t.equal((await text(guest)).split('\r\n\r\n')[1], letters.join(''));
+});
+
+await t.test('a large answer waits for a slow guest, and Nova is let go when that leaves', async (t) => {
+  const large = Buffer.alloc(4_000_000, 'x');
+  nova.intercept = (_request, response) => void response.end(large);
+  t.equal((await send()).body.length, large.length);
+
+  nova.intercept = (_request, response) => void response.write(large);
+  const guest = connect(socket);
+  guest.write(message());
+  const [, response] = await once(nova.server, 'request');
+  await once(guest, 'readable');
+  guest.destroy();
+  await once(response, 'close');
+  nova.intercept = undefined;
+  t.has(await send(message(undefined, identity('blue'))), { body: 'blue-5' }, 'the rest reaches nobody');
 });
 
 await t.test('a body is streamed, and Nova is let go when the guest leaves', async (t) => {
@@ -67,6 +97,9 @@ await t.test('undoes the compression of an answer, but not of user data', async 
   const answer = await send(message('GET / HTTP/1.0'));
   t.equal(answer.body, '#cloud-config');
   t.notMatch(answer.head, /content-(encoding|length)/);
+  t.has(await send(message('HEAD / HTTP/1.1')), { status: 200, body: '' });
+  nova.intercept = (_request, response) => void response.setHeader('content-encoding', 'gzip').end('broken');
+  t.notMatch((await send()).body, /0\r\n\r\n$/, 'a corrupt answer does not pass for a whole one');
   nova.intercept = (_request, response) => void response.end(packed);
   t.equal((await send()).body, packed.toString('latin1'));
 });
