@@ -80,6 +80,17 @@ await t.test('the agent through restarts, crashes and outages', { skip }, async 
     await waitFor('the agent to notice', async () => (await readiness()) === 503);
     t.strictSame(await instance.vm.fetch(METADATA_URLS[4]), { status: 200, body: instance.id });
 
+    const attachTo = async (id: string, status: number) => {
+      await chassis.vsctl('set', 'Interface', instance.vm.tap, `external_ids:vm-uuid=${id}`);
+      await waitFor(
+        `status ${status}`,
+        async () => (await instance.vm.fetch(METADATA_URLS[4])).status === status,
+      );
+    };
+    // A port that passes to another guest meanwhile must not bring the first one's metadata along.
+    await attachTo(randomUUID(), 404);
+    await attachTo(instance.id, 200);
+
     await agent.stop();
     agent = host.spawnAgent(base);
     await waitFor('a failed attempt', () => agent.stderr.includes('WARNING'));

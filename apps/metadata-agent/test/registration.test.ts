@@ -89,7 +89,7 @@ await t.test('the agent before the control plane', { skip }, async (t) => {
   });
 
   await t.test('tells systemd when it is ready and when it stops', async (t) => {
-    const script = `#!/bin/sh\necho "$2" >>${sandbox.path('notified')}\n`;
+    const script = `#!/bin/sh\nfor last; do :; done; echo "$last" >>${sandbox.path('notified')}\n`;
     writeFileSync(sandbox.path('systemd-notify'), script, { mode: 0o755 });
     const env = [`PATH=${sandbox.directory}:/usr/bin:/bin`, `NOTIFY_SOCKET=${sandbox.path('notify')}`];
     agent = await host.startAgent({}, ['env', ...env]);

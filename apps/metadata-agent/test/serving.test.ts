@@ -58,6 +58,12 @@ await t.test('the agent on a real chassis', { skip }, async (t) => {
     ];
     const answer = await onRed.vm.fetch(METADATA_URLS[4], ...headers.flatMap((header) => ['-H', header]));
     t.strictSame(answer, { status: 200, body: onRed.id });
+
+    const url = METADATA_URLS[4];
+    const again = await onRed.vm.fetch(url, '-H', headers[0]!, url);
+    t.strictSame(again, { status: 200, body: `${onRed.id}200${onRed.id}` }, 'nor in a later request');
+    const http2 = await onRed.vm.fetch(url, '--http2-prior-knowledge', '-H', headers[0]!);
+    t.strictSame(http2, { status: 200, body: onRed.id }, 'nor over HTTP/2, which haproxy speaks');
   });
 
   await t.test('large bodies pass in both directions', async (t) => {
@@ -79,7 +85,9 @@ await t.test('the agent on a real chassis', { skip }, async (t) => {
     const elsewhere = await rig.addNetwork(['192.0.2.2/24']);
     await rig.addPort(elsewhere.id, ['192.0.2.9/24'], { device_id: 'remote' });
     // The stale port of a deleted instance, with the address of a live one.
-    await rig.addPort(red.id, ['192.0.2.5/24'], { device_id: 'deleted' });
+    const stale = await rig.addPort(red.id, ['192.0.2.5/24'], { device_id: 'deleted' });
+    // OVN may answer ARP with its MAC, which would cut the live one off later on.
+    t.teardown(() => central.nbctl('lsp-del', stale.id));
     await central.nbctl('--wait=hv', 'sync');
     t.equal(await onRed.served(), onRed.id, 'an unbound port with the same address is no match');
     t.match(await metrics(), /^ovnkeeper_metadata_port_bindings 4$/m);
@@ -201,6 +209,13 @@ await t.test('the agent on a real chassis', { skip }, async (t) => {
       t.match(await metrics(), /^ovnkeeper_metadata_port_bindings 2$/m);
     },
   );
+
+  await t.test('a port that only looks like the metadata port gives way to the true one', async (t) => {
+    const { mac } = await rig.addMetadataPort(red.id, ['192.0.2.4/24']);
+    await waitFor('its MAC', async () => (await innerLink(red)).mac === mac);
+    await onRed.vm.namespace.ip('route replace 169.254.169.254/32 via 192.0.2.4', 'neighbour flush all');
+    t.equal(await onRed.served(), onRed.id);
+  });
 
   await t.test('moves its ports to a changed integration bridge, once that exists', async (t) => {
     await chassis.controller?.stop('SIGKILL');

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
-import { createMetadataProxy, indexInstances, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
+import { createMetadataProxy, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
 import { southbound as southboundDatabase, vswitch as vswitchDatabase } from '@ovnkeeper/ovn';
 import { connect, type ConnectOptions } from '@ovnkeeper/ovsdb';
 import type { Checks, Logger, Metric } from '@ovnkeeper/service';
 import { isRateLimited } from './haproxy-config.js';
 import { Haproxies } from './haproxy.js';
+import { LocalInstances } from './local-instances.js';
 import { Namespaces } from './namespaces.js';
 import { NetworkFollower, type LocalNetworks } from './network-follower.js';
 import { Programs } from './programs.js';
@@ -41,7 +42,7 @@ export class MetadataAgent {
   readonly #proxy: MetadataProxy;
   readonly #requests = new RequestCounts();
   readonly #parts: Parts = { listening: false };
-  #findInstances = indexInstances([]);
+  #instances: LocalInstances | undefined;
 
   /** Throws for settings that cannot work. It touches nothing on the host. */
   constructor(options: MetadataAgentOptions) {
@@ -51,7 +52,7 @@ export class MetadataAgent {
     this.#connections = { vswitch: vswitchConnection(settings), southbound: southboundConnection(settings) };
     this.#proxy = createMetadataProxy({
       nova: novaOptions(settings),
-      findInstances: (caller) => this.#findInstances(caller),
+      findInstances: (caller) => this.#instances?.find(caller) ?? [],
       onAnswer: (answer) => this.#requests.add(answer),
       logger,
     });
@@ -102,6 +103,7 @@ export class MetadataAgent {
     await using client = await connect(southboundDatabase, { ...this.#connections.southbound, ...patiently });
     const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
 
+    const instances = (this.#instances = new LocalInstances(vswitch));
     const namespaces = new Namespaces(programs);
     const supervision = settings.agent;
     const provisioner = new Provisioner({ namespaces, haproxies, vswitch, supervision, logger, signal });
@@ -118,7 +120,7 @@ export class MetadataAgent {
     // An early listener would answer 404, which guests take as final; haproxy retries a closed socket.
     // Holding the socket also shows that no other agent is at work, so the host is changed only after.
     const publish = async (networks: LocalNetworks): Promise<void> => {
-      this.#findInstances = indexInstances([...networks.values()].flatMap(({ ports }) => ports));
+      instances.setPorts([...networks.values()].flatMap(({ ports }) => ports));
       if (!this.#parts.listening) {
         const mode = socketMode(general.metadata_proxy_socket_mode, account);
         await this.#proxy.listen(resolve(general.metadata_proxy_socket), {

@@ -16,8 +16,12 @@ export interface NetworkPlan {
   ipv6: boolean;
 }
 
+export interface LocalPort extends InstancePort {
+  portId: string;
+}
+
 export interface LocalNetwork {
-  ports: InstancePort[];
+  ports: LocalPort[];
   /** Undefined when there is no metadata port, or no local port with an address. */
   plan: NetworkPlan | undefined;
 }
@@ -30,6 +34,7 @@ export function describeNetwork(
   const ports = localBindings.flatMap((binding) =>
     interfacesOf(binding).map((each) => ({
       ...each,
+      portId: binding.logical_port,
       networkId: id,
       instanceId: binding.external_ids['neutron:device_id'] ?? '',
       projectId: binding.external_ids['neutron:project_id'] ?? '',

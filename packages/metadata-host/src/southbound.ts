@@ -64,10 +64,12 @@ function metadataPortAmong(rows: readonly PortBinding[]): PortBinding | undefine
   const candidates = rows.filter(
     (row) => row.type === 'localport' && row.external_ids['neutron:device_owner'] === METADATA_OWNER,
   );
-  // The health-check ports of older load balancers have the same type and owner.
-  return (
-    candidates.find((row) => row.external_ids['neutron:device_id']?.startsWith('ovnmeta')) ?? candidates[0]
-  );
+  return candidates.find(isNamedAsMetadataPort) ?? candidates[0];
+}
+
+/** The health-check ports of older load balancers have a metadata port's type and owner, but not this. */
+function isNamedAsMetadataPort({ external_ids }: PortBinding): boolean {
+  return external_ids['neutron:device_id']?.startsWith('ovnmeta') === true;
 }
 
 export type Conditions = Parameters<SouthboundReplica['setConditions']>[0];
@@ -90,7 +92,7 @@ export function conditionsFor(
     Datapath_Binding: datapaths.map(({ uuid }) => ['_uuid', '==', uuid]),
     Port_Binding: [
       ...boundHere,
-      ...datapaths.map((each) => metadataPortCondition(each, searched.has(each.uuid))),
+      ...datapaths.flatMap((each) => metadataPortConditions(each, searched.has(each.uuid))),
     ],
   };
 }
@@ -100,13 +102,14 @@ export function conditionsFor(
  * searched by Neutron's labels and, failing that, among all of the datapath's ports. Once found it is
  * followed by name, which is the cheapest test for the server to run on each change in the cloud.
  */
-function metadataPortCondition(datapath: LocalDatapath, searched: boolean): Condition<sb.PortBinding> {
-  if (datapath.metadataPort) return ['logical_port', '==', datapath.metadataPort.logical_port];
-  const network = datapath.bindings[0]?.external_ids['neutron:network_name'];
-  if (searched || network === undefined) return ['datapath', '==', datapath.uuid];
-  return [
-    'external_ids',
-    'includes',
-    { 'neutron:device_owner': METADATA_OWNER, 'neutron:network_name': network },
-  ];
+function metadataPortConditions(datapath: LocalDatapath, searched: boolean): Condition<sb.PortBinding>[] {
+  const { metadataPort: found, bindings, uuid } = datapath;
+  const network = bindings[0]?.external_ids['neutron:network_name'];
+  const labels = { 'neutron:device_owner': METADATA_OWNER, 'neutron:network_name': network ?? '' };
+  const byLabels: Condition<sb.PortBinding> = ['external_ids', 'includes', labels];
+  if (!found) return [searched || network === undefined ? ['datapath', '==', uuid] : byLabels];
+
+  const byName: Condition<sb.PortBinding> = ['logical_port', '==', found.logical_port];
+  // A lookalike must give way when the true port appears.
+  return isNamedAsMetadataPort(found) ? [byName] : [byName, byLabels];
 }

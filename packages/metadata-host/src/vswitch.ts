@@ -16,11 +16,13 @@ export class Vswitch {
   readonly #replica: Replica<Tables, VswitchTables>;
   readonly #ports: Index<Tables['Port']>;
   readonly #interfaces: Index<Tables['Interface']>;
+  readonly #byLogicalPort: Index<Tables['Interface']>;
 
   private constructor(replica: Replica<Tables, VswitchTables>) {
     this.#replica = replica;
     this.#ports = replica.index('Port', ({ name }) => [name]);
     this.#interfaces = replica.index('Interface', ({ name }) => [name]);
+    this.#byLogicalPort = replica.index('Interface', ({ external_ids }) => [external_ids['iface-id'] ?? '']);
   }
 
   static async monitor(client: Client<VswitchTables>, signal: AbortSignal): Promise<Vswitch> {
@@ -58,6 +60,13 @@ export class Vswitch {
 
   onUpdate(listener: () => void): void {
     this.#replica.onUpdate(listener);
+  }
+
+  /** Whether a logical port's interface bears the instance's id, under os-vif's key or libvirt's. */
+  isAttached(logicalPort: string, instanceId: string): boolean {
+    return this.#byLogicalPort
+      .get(logicalPort)
+      .some(({ external_ids: labels }) => (labels['vm-uuid'] ?? labels['vm-id']) === instanceId);
   }
 
   isPlugged(device: string, logicalPort: string): boolean {

@@ -179,7 +179,13 @@ export class MetadataRig {
     const routes = hasIpv4
       ? [`169.254.169.254/32 via ${withoutPrefix(network.metadataPort.cidrs[0] ?? '')}`]
       : [];
-    const vm = await TestVm.plug(this.chassis, { port: port.id, mac: port.mac, addresses: cidrs, routes });
+    const vm = await TestVm.plug(this.chassis, {
+      port: port.id,
+      mac: port.mac,
+      addresses: cidrs,
+      routes,
+      instance: id,
+    });
     return { id, port, vm, served: (version = 4) => servedMetadata(vm, version) };
   }
 

@@ -10,6 +10,8 @@ export interface VmOptions {
   /** As `ip route add` takes them, such as `default via 192.0.2.1`. There is no DHCP client. */
   routes?: readonly string[];
   bridge?: string;
+  /** The instance's id, with which Nova labels the interface. */
+  instance?: string;
 }
 
 let vms = 0;
@@ -49,6 +51,7 @@ export class TestVm {
       ...routes.map((route) => `route add ${route}`),
     );
     const identity = [`external_ids:iface-id=${port}`, `external_ids:attached-mac="${mac}"`];
+    if (options.instance) identity.push(`external_ids:vm-uuid=${options.instance}`);
     await chassis.vsctl('add-port', bridge, vm.tap, '--', 'set', 'Interface', vm.tap, ...identity);
     return vm;
   }

@@ -1,0 +1,42 @@
+import { indexInstances, type Caller, type Instance } from '@ovnkeeper/metadata-proxy';
+import type { LocalPort } from './local-network.js';
+import type { Vswitch } from './vswitch.js';
+
+/**
+ * The instances that may be served. The southbound database says who has an address, but what the agent
+ * knows of it can be old, and the address another guest's by now. So a port that the local switch has
+ * shown on its instance counts only for as long as it stays there.
+ */
+export class LocalInstances {
+  readonly #vswitch: Vswitch;
+  #ports: readonly LocalPort[] = [];
+  #seenAttached = new Set<string>();
+  #index: ((caller: Caller) => Instance[]) | undefined;
+
+  constructor(vswitch: Vswitch) {
+    this.#vswitch = vswitch;
+    vswitch.onUpdate(() => this.setPorts(this.#ports));
+  }
+
+  setPorts(ports: readonly LocalPort[]): void {
+    const seen = ports.filter((port) => this.#isAttached(port) || this.#seenAttached.has(keyOf(port)));
+    this.#seenAttached = new Set(seen.map(keyOf));
+    this.#ports = ports;
+    this.#index = undefined;
+  }
+
+  find(caller: Caller): Instance[] {
+    this.#index ??= indexInstances(
+      this.#ports.filter((port) => this.#isAttached(port) || !this.#seenAttached.has(keyOf(port))),
+    );
+    return this.#index(caller);
+  }
+
+  #isAttached({ portId, instanceId }: LocalPort): boolean {
+    return this.#vswitch.isAttached(portId, instanceId);
+  }
+}
+
+function keyOf({ portId, instanceId }: LocalPort): string {
+  return `${portId} ${instanceId}`;
+}
