@@ -8,6 +8,7 @@ const NAME = 'ovnkeeper-server';
 
 const program = new Command(NAME)
   .description("Does Neutron's work outside the REST API: OVN's events, maintenance, periodic jobs and RPC.")
+  .version('0.1.0')
   .option(
     '--role <roles>',
     'some of events,maintenance,periodic,rpc (default: all; rpc only if transport_url is set and rpc_workers is not 0)',

@@ -1,25 +1,33 @@
 // How fast ovnkeeper-server follows OVN, and its memory. With NEUTRON_REFERENCE set, upstream's workers run too.
 import { CloudPorts, referenceCommand, Sandbox, startCloud, StubNova, waitFor } from '@ovnkeeper/testbed';
+import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { referenceArena, startOvnkeeper, startUpstream, usage, type Arena } from './contenders.js';
 import { timePortStatus, untilQuiet, type Timings } from './port-status.js';
 
 const { values: flags } = parseArgs({
   options: {
-    /** A recorded cloud whose VM ports are down. With neither cloud, 800 ports are added to a small one. */
-    cloud: { type: 'string' },
+    /** A recorded cloud whose VM ports are down. Without one, 800 ports are added to a small one. */
+    cloud: { type: 'string', default: besideReference('large-1k') },
     /** A recorded cloud on which to measure memory. */
-    'memory-cloud': { type: 'string' },
+    'memory-cloud': { type: 'string', default: besideReference('large-10k') },
+    only: { type: 'string', default: 'speed,memory' },
     'no-upstream': { type: 'boolean', default: false },
   },
 });
 const withUpstream = referenceCommand !== undefined && !flags['no-upstream'];
 
 console.log('| | ovnkeeper | Upstream | Ratio |\n|---|--:|--:|--:|');
-if (flags.cloud || !flags['memory-cloud']) await compareSpeed(flags.cloud && resolve(flags.cloud));
-if (flags['memory-cloud']) await compareMemory(resolve(flags['memory-cloud']));
+if (flags.only.includes('speed')) await compareSpeed(flags.cloud ? resolve(flags.cloud) : undefined);
+if (flags.only.includes('memory') && flags['memory-cloud'])
+  await compareMemory(resolve(flags['memory-cloud']));
+
+function besideReference(name: string): string {
+  const folder = referenceCommand ? join(dirname(referenceCommand), '..', 'clouds', name) : '';
+  return existsSync(folder) ? folder : '';
+}
 
 async function compareSpeed(folder: string | undefined): Promise<void> {
   const ours = await inSandbox(async (sandbox) => {
@@ -49,11 +57,17 @@ async function compareMemory(folder: string): Promise<void> {
     await running.server.ready();
     await untilQuiet(running, 3000);
     const status = await readFile(`/proc/${running.server.process.pid}/status`, 'utf8');
-    return { settled: usage(running).megabytes, peak: Number(/VmHWM:\s+(\d+)/.exec(status)?.[1]) / 1024 };
+    return {
+      ...usage(running),
+      peak: Number(/VmHWM:\s+(\d+)/.exec(status)?.[1]) / 1024,
+      stallMs: 1000 * ((await running.server.metrics()).get('nodejs_eventloop_lag_max_seconds') ?? NaN),
+    };
   });
   const theirs = withUpstream ? await inSandbox((sandbox) => upstreamMemory(sandbox, folder)) : undefined;
-  print('Resident MB after the start-up work', ours.settled, theirs);
+  print('Resident MB after the start-up work', ours.megabytes, theirs);
   print('... at its peak', ours.peak, theirs);
+  print('... CPU s for that work', ours.cpuSeconds, undefined);
+  print('... longest stall of the event loop, ms', ours.stallMs, undefined);
 }
 
 /** Read as soon as both workers have their replicas. They only grow from there, so this flatters upstream. */

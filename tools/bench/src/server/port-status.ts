@@ -91,11 +91,12 @@ export async function untilQuiet(running: Running, forMs = 500): Promise<void> {
   });
 }
 
-/** Polls at a fixed pace, since a growing pause would blur the figures. */
+/** Pauses for `everyMs`, or for 1% of the time so far, so that polling takes little from a slow contender. */
 async function until(everyMs: number, probe: () => Promise<boolean>): Promise<void> {
-  const deadline = performance.now() + LIMIT_MS;
+  const startedAt = performance.now();
   while (!(await probe())) {
-    if (performance.now() > deadline) throw new Error('the contender did not finish');
-    await delay(everyMs);
+    const elapsedMs = performance.now() - startedAt;
+    if (elapsedMs > LIMIT_MS) throw new Error('the contender did not finish');
+    await delay(Math.max(everyMs, elapsedMs / 100));
   }
 }
