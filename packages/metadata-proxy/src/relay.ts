@@ -45,7 +45,7 @@ export function relay(
           );
         }
         // Guests such as CirrOS cannot decompress, and none was asked whether it can.
-        compressed = /^(gzip|deflate)$/i.test(headers['content-encoding'] ?? '');
+        compressed = /^(gzip|deflate)$/i.test(String(headers['content-encoding']));
         guest.writeHead(status, headersForGuest(headers, compressed));
       },
       onResponseData(controller, chunk) {
