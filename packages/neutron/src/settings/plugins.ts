@@ -1,3 +1,4 @@
+import { ConfigError, type Entry } from '@ovnkeeper/oslo-config';
 import type { Settings } from './settings.js';
 
 const servicePlugins = {
@@ -47,6 +48,38 @@ export function hasExtensionDriver(settings: Settings, driver: ExtensionDriver):
   return providers.some((alias) =>
     names(settings.ml2.extension_drivers, alias, `neutron.plugins.ml2.extensions.${extensionDrivers[alias]}`),
   );
+}
+
+const knownAliases = new Map([
+  ['[DEFAULT] service_plugins', Object.keys(servicePlugins)],
+  ['[ml2] extension_drivers', Object.keys(extensionDrivers)],
+]);
+
+/**
+ * Throws ConfigError for a slip such as `PVLAN` or `qos # new`. Neutron would not start with it. Here it
+ * would pass for another project's plugin, and a repair would undo the work of the one that was meant.
+ */
+export function checkPluginNames(entries: readonly Entry[]): void {
+  for (const { group, name, text = '', origin } of entries) {
+    const label = `[${group}] ${name}`;
+    const aliases = knownAliases.get(label) ?? [];
+    for (const item of text.split(',').filter((each) => !aliases.includes(each))) {
+      const words = item
+        .normalize('NFKC')
+        .toLowerCase()
+        .split(/[\s;#'"]+|\.$/);
+      const meant = aliases.find((alias) => words.some((word) => withDashes(word) === withDashes(alias)));
+      if (meant === undefined) continue;
+      const advice = `write exactly ${meant}, with only commas between names`;
+      throw new ConfigError(`${label} has ${JSON.stringify(item)}, which Neutron cannot load; ${advice}`, {
+        origin,
+      });
+    }
+  }
+}
+
+function withDashes(name: string): string {
+  return name.replaceAll('_', '-');
 }
 
 function names(configured: readonly string[], alias: string, classPath: string): boolean {

@@ -23,6 +23,7 @@ import {
 import { rabbitOptions, rpcOptions } from './messaging-options.js';
 import { nbGlobalOptions, ovnOptions, ovsOptions } from './ovn-options.js';
 import { ovnkeeperOptions } from './ovnkeeper-options.js';
+import { checkPluginNames } from './plugins.js';
 
 /** Every option that the commands on a controller node read. */
 export const neutronOptions = {
@@ -68,7 +69,9 @@ export interface SettingsSource extends Omit<LoadOptions<Options>, 'options' | '
  */
 export async function loadSettings(source: readonly string[] | SettingsSource): Promise<Settings> {
   const from = 'args' in source ? source : { args: source.map((file) => `--config-file=${file}`) };
-  return (await loadNeutronConfig(from)).values();
+  const config = await loadNeutronConfig(from);
+  checkPluginNames(config.entries());
+  return config.values();
 }
 
 /** The same, with the origin of each value. */

@@ -96,6 +96,23 @@ await t.test('plugins are known by alias and by class path', async (t) => {
   t.strictSame(drivers, [true, false, false]);
 });
 
+await t.test("a slip in a plugin's name is refused, and another project's plugin is not", async (t) => {
+  const load = (plugins: string) => loadSettings({ args: [], env: { OS_DEFAULT__SERVICE_PLUGINS: plugins } });
+  for (const slip of [
+    'PVLAN',
+    'pvlan.',
+    'pvlan # new',
+    'other;pvlan',
+    'other\npvlan',
+    '"pvlan"',
+    'ｐｖｌａｎ',
+  ]) {
+    await t.rejects(load(`qos,${slip}`), { message: /service_plugins has .* write exactly pvlan,/ }, slip);
+  }
+  await t.rejects(loadSettings({ args: ['--ml2-extension_drivers=port-security'] }), /exactly port_security/);
+  await t.resolves(load('ovn-vpnaas, firewall_v2,,neutron.services.qos.qos_plugin.QoSPlugin,vendor.log'));
+});
+
 await t.test('every option in use has help', async (t) => {
   const unexplained = Object.entries(neutronOptions).filter(
     ([, option]) => !('help' in option || 'ignored' in option),
