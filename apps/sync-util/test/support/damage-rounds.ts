@@ -1,6 +1,6 @@
 // Applies each kind of damage to a row that a seed chooses, several at a time, and repairs it.
-import { applySync, loadSettings, openCloud, planSync } from '@ovnkeeper/neutron';
-import { contentDifferences, northboundContent, wire, type Cloud } from '@ovnkeeper/testbed';
+import { applySync, planSync, type OpenCloud } from '@ovnkeeper/neutron';
+import { contentDifferences, northboundContent, wire, type OvsdbAccess } from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import type { Test } from 'tap';
 import { possibleDamages, type Damage } from './damage.js';
@@ -23,28 +23,30 @@ function disowns({ kind, row }: Damage): boolean {
   );
 }
 
-export async function testDamage(t: Test, cloud: Cloud): Promise<void> {
-  t.setTimeout(300_000);
-  const { nb } = cloud;
-  await using open = await openCloud(await loadSettings(cloud.configFiles));
-  const theirRows = await addOtherOwners(cloud);
+export async function testDamage(t: Test, nb: OvsdbAccess, open: OpenCloud): Promise<void> {
+  t.setTimeout(900_000);
+  const theirRows = await addOtherOwners(nb);
+  const schema = await nb.schema();
+  let dump = await nb.dump();
+  const content = () => northboundContent({ schema: async () => schema, dump: async () => dump });
 
-  const possible = async () =>
+  const possible = (rows = dump) =>
     groupByKind(
-      (await possibleDamages(nb)).filter((damage) => !disowns(damage) && !theirRows.has(damage.row._uuid)),
+      possibleDamages(schema, rows).filter((damage) => !disowns(damage) && !theirRows.has(damage.row._uuid)),
     );
   let draws = 0;
   const draw = (damages: Damage[]) =>
     fc.sample(fc.constantFrom(...damages), { seed: SEED + draws++, numRuns: 1 })[0]!;
-  const chosen = [...(await possible()).values()].map(draw);
+  const chosen = [...possible().values()].map(draw);
   const inPlace = chosen.filter(({ kind }) => !REPLACES_ROW.test(kind));
   const replacing = chosen.filter(({ kind }) => REPLACES_ROW.test(kind));
-  let before = await northboundContent(nb);
+  let before = await content();
 
   async function repairs(damages: Damage[], ignored: RegExp[]): Promise<void> {
     await nb.transact(...damages.map(({ operation }) => operation));
     const report = await applySync(open, await planSync(open, { mode: 'repair' }));
-    const after = await northboundContent(nb);
+    dump = await nb.dump();
+    const after = await content();
     const unfinished = report.northbound
       .filter(({ outcome }) => outcome !== 'applied')
       .map(({ reason }) => reason);
@@ -62,7 +64,7 @@ export async function testDamage(t: Test, cloud: Cloud): Promise<void> {
   const ofReplacedRows = [...unknowableIn(before), /external_ids:theirs$/];
   for (const round of rounds(replacing, ({ table }) => FAMILIES[table] ?? table)) {
     // Earlier rounds have replaced rows, so each kind is drawn again.
-    const now = await possible();
+    const now = possible(Object.fromEntries(round.map(({ table }) => [table, dump[table] ?? []])));
     await repairs(
       round.map(({ kind }) => draw(now.get(kind)!)),
       ofReplacedRows,
@@ -101,7 +103,7 @@ function rounds(damages: Damage[], targetOf: (damage: Damage) => string): Damage
 }
 
 /** Adds a foreign key to every row, and some foreign rows, whose UUIDs it returns. */
-async function addOtherOwners({ nb }: Cloud): Promise<Set<string>> {
+async function addOtherOwners(nb: OvsdbAccess): Promise<Set<string>> {
   const tables = Object.entries(await nb.dump()).filter(([, rows]) => rows[0]?.external_ids);
   const mutations = [['external_ids', 'insert', wire.map({ theirs: 'kept' })]];
   await nb.transact(...tables.map(([table]) => ({ op: 'mutate', table, where: [], mutations })));

@@ -1,5 +1,5 @@
 // Every way to damage what Neutron owns. The list is written out here, apart from the product's own.
-import { wire, type OvsdbAccess, type PlainRow, type Schema } from '@ovnkeeper/testbed';
+import { wire, type PlainRow, type Schema } from '@ovnkeeper/testbed';
 
 const ids = (keys: string) => keys.split(' ').map((key) => `external_ids:neutron:${key}`);
 const under = (column: string, keys: string) => keys.split(' ').map((key) => `${column}:${key}`);
@@ -102,8 +102,7 @@ export interface Damage {
   operation: object;
 }
 
-export async function possibleDamages(nb: OvsdbAccess): Promise<Damage[]> {
-  const [schema, dump] = [await nb.schema(), await nb.dump()];
+export function possibleDamages(schema: Schema, dump: Record<string, PlainRow[]>): Damage[] {
   return Object.entries(OWNED).flatMap(([table, fields]) =>
     (dump[table] ?? []).flatMap((row) => {
       const target = { table, where: wire.whereUuid(row._uuid) };

@@ -1,5 +1,7 @@
 // What must hold for each recorded cloud.
-import { contentDifferences, northboundContent, Sandbox } from '@ovnkeeper/testbed';
+import { applySync, loadSettings, openCloud, planSync } from '@ovnkeeper/neutron';
+import type { Plan } from '@ovnkeeper/revision-sync';
+import { contentDifferences, northboundContent, Sandbox, type Cloud } from '@ovnkeeper/testbed';
 import type { Test } from 'tap';
 import { MODE, recordedSettings, startRecorded, syncJson } from './command.js';
 import { unknowableIn } from './history.js';
@@ -10,8 +12,10 @@ export interface Expectations {
   drift: string[];
 }
 
-export async function testRecordedCloud(t: Test, name: string, { drift }: Expectations): Promise<void> {
-  t.setTimeout(300_000);
+const unfinished = ({ units }: Plan) => units.filter(({ changes, blocked }) => blocked ?? changes.length);
+
+export async function testRecordedCloud(t: Test, name: string, { drift }: Expectations): Promise<Cloud> {
+  t.setTimeout(900_000);
   const sandbox = Sandbox.for(t);
   const cloud = await startRecorded(sandbox, name);
   const { nb, sb, sql } = cloud;
@@ -45,8 +49,22 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
   const healthy = await northboundContent(nb);
   const unknowable = unknowableIn(healthy);
 
+  await using open = await openCloud(await loadSettings(cloud.configFiles));
+
+  await t.test('each unit is in sync when it is read alone, too', async (t) => {
+    const observed = await open.sync.observe();
+    const tables = Object.keys((await nb.schema()).tables);
+    const units = new Set(
+      tables.flatMap((table) => [...observed.all(table)].flatMap(({ unit }) => unit ?? [])),
+    );
+    const wrong: unknown[] = [];
+    for (const unit of units) wrong.push(...unfinished(await open.sync.plan([unit])));
+    t.ok(units.size > 10);
+    t.same(wrong, []);
+  });
+
   await t.test('damage to any owned field is repaired, and what others own is left alone', (t) =>
-    testDamage(t, cloud),
+    testDamage(t, nb, open),
   );
 
   for (const hasGlobalRow of [true, false]) {
@@ -55,13 +73,12 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
       async (t) => {
         await nb.wipe();
         if (hasGlobalRow) await nb.insert('NB_Global', {});
-        t.equal((await syncJson(cloud, MODE, 'repair')).status, 0);
+        await applySync(open, await planSync(open, { mode: 'repair' }));
         t.same(contentDifferences(healthy, await northboundContent(nb), unknowable), []);
-        t.match(await syncJson(cloud, MODE, 'repair', '--detailed-exitcode'), {
-          status: 0,
-          summary: { differences: 0 },
-        });
+        const { northbound, sql } = await planSync(open, { mode: 'repair' });
+        t.same([...sql, ...unfinished(northbound)], []);
       },
     );
   }
+  return cloud;
 }

@@ -80,11 +80,13 @@ function floatingQosRows(
     switchName: ovnName(networkId),
     portId: router.primary.id,
   } as const;
+  const hasRows = observed.ownedBy(unitKey('floatingIp', id)).some(({ table }) => table === 'QoS');
+  // Without an address in the match, all such floating IPs of a router would claim the same rows.
+  if (!residentPort && !hasRows) return [];
   const rows = qosRows(
     residentPort ? { ...target, floatingIp: { address, residentPort } } : target,
     qosPolicy,
   );
-  const hasRows = observed.ownedBy(unitKey('floatingIp', id)).some(({ table }) => table === 'QoS');
   return hasRows || apiHasAppliedQos(floatingIp) ? rows : rows.map((row) => ({ ...row, optional: true }));
 }
 

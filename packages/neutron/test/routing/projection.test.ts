@@ -239,6 +239,30 @@ await t.test('a floating IP is limited where it is translated', async (t) => {
   t.equal(valuesIn('QoS', projectFloating({}, facts(distributed)))[0].match, `${match}("vm")`);
 });
 
+await t.test(
+  "a distributed floating IP that only forwards does not claim its sibling's QoS row",
+  async (t) => {
+    const rowsBeside = (owner: string) => {
+      const observed = observe({
+        Logical_Switch: [{ name: 'neutron-public', qos_rules: ['QoS0'] }],
+        QoS: [
+          {
+            direction: 'from-lport',
+            priority: 2003,
+            match: 'inport == "gw"',
+            external_ids: { 'neutron:fip_id': owner },
+          },
+        ],
+      });
+      return valuesIn('QoS', projectFloating({ portId: null }, facts(distributed, observed))).map(
+        ({ match }) => match,
+      );
+    };
+    t.strictSame(rowsBeside('sibling'), []);
+    t.strictSame(rowsBeside('f'), ['inport == "gw"']);
+  },
+);
+
 await t.test('QoS rows that the API may never have written are kept, but not demanded', async (t) => {
   const isOptional = (fields: Partial<FloatingIp>, observed = observe()) =>
     projectFloating(fields, facts({}, observed)).rows.at(-1)?.optional === true;

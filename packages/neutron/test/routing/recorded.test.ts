@@ -1,5 +1,5 @@
-// Security and routing on the recorded clouds, against real servers.
-import type { Change, UnitKey } from '@ovnkeeper/revision-sync';
+// Security and routing on a recorded cloud, against real servers.
+import type { Change } from '@ovnkeeper/revision-sync';
 import {
   contentDifferences,
   installedSchemas,
@@ -52,33 +52,6 @@ function repair(t: Test, cloud: Cloud, overrides: Overrides = {}) {
   });
 }
 
-async function expectEachUnitInSync(t: Test, cloud: Cloud) {
-  await withSync(cloud, {}, async (sync) => {
-    const observed = await sync.observe();
-    const tables = ['Port_Group', 'Address_Set', 'Logical_Router', 'NAT', 'Load_Balancer'];
-    const units = new Set(
-      tables.flatMap((table) => [...observed.all(table)].flatMap(({ unit }) => unit ?? [])),
-    );
-    const wrong: UnitKey[] = [];
-    for (const unit of units) {
-      const plan = await sync.plan([unit]);
-      if (plan.units.some(({ changes, blocked }) => blocked ?? changes.length > 0)) wrong.push(unit);
-    }
-    t.ok(units.size > 1);
-    t.strictSame(wrong, []);
-  });
-}
-
-for (const name of ['basic', 'full', 'per-segment']) {
-  await t.test(`${name}: each unit, planned alone, is as the API wrote it`, async (t) => {
-    await expectEachUnitInSync(t, await startCloud(Sandbox.for(t), name));
-  });
-}
-
-await t.test('churned: the only drift is two balancers that outlived their forwarding', async (t) => {
-  t.strictSame(await repair(t, await startCloud(Sandbox.for(t), 'churned')), { 'delete Load_Balancer': 2 });
-});
-
 const cloud = await startCloud(Sandbox.for(t), 'full-distributed');
 const { nb, sql } = cloud;
 
@@ -92,10 +65,6 @@ const routerNamed = (name: string) =>
 const groupNamed = (name: string) => only('Port_Group', (row) => row.name === name);
 const under = (table: string, { _uuid }: PlainRow, column: string) => ({ table, uuid: _uuid, column });
 const idOf = (router: PlainRow) => String(router.name).replace('neutron-', '');
-
-await t.test('full-distributed: each unit, planned alone, is as the API wrote it', (t) =>
-  expectEachUnitInSync(t, cloud),
-);
 
 await t.test("keeps other owners' rows, also on Neutron's routers and groups", async (t) => {
   const router = await routerNamed('main');

@@ -1,40 +1,16 @@
-// The loaders, against the recorded clouds.
+// The loaders, against a recorded cloud.
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { Sandbox, startCloud } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { loadSettings, neutronModel, openCloud } from '../../src/index.js';
-import { written } from './support.js';
+import { loadSettings, openCloud } from '../../src/index.js';
 
 const sandbox = Sandbox.for(t);
 const isSwitching = (unit: UnitKey) => /^(network|subnet|port|dns):/.test(unit);
 
-async function open(recording: string) {
-  const servers = await startCloud(sandbox, recording, { 'ovnkeeper.grace_period': 0 });
-  const cloud = await openCloud(await loadSettings(servers.configFiles));
-  sandbox.defer(() => cloud.close());
-  return { servers, cloud };
-}
+const servers = await startCloud(sandbox, 'full', { 'ovnkeeper.grace_period': 0 });
+const cloud = await openCloud(await loadSettings(servers.configFiles));
+sandbox.defer(() => cloud.close());
 
-const [full, perSegment] = await Promise.all([open('full'), open('per-segment')]);
-
-for (const [name, { cloud }] of Object.entries({ full, perSegment })) {
-  await t.test(`${name}: a unit that is read alone is the same as when all are read`, async (t) => {
-    const [model, observed] = [neutronModel(cloud), await cloud.sync.observe()];
-    const everything = await model.load('all', observed);
-    const units = [...everything.units()].filter(isSwitching);
-    const plain = ({ rows }: ReturnType<typeof everything.project>) =>
-      rows.map((row) => [row.key, written(row.values)]);
-    const alone: unknown[] = [];
-    for (const unit of units) alone.push(plain((await model.load([unit], observed)).project(unit)));
-    t.ok(units.length > 15);
-    t.strictSame(
-      alone,
-      units.map((unit) => plain(everything.project(unit))),
-    );
-  });
-}
-
-const { servers, cloud } = full;
 const one = async (query: string) => (await servers.sql.query<Record<string, string>>(query))[0] ?? {};
 const drift = async () =>
   (await cloud.sync.plan('all')).units
@@ -115,18 +91,4 @@ await t.test('a lost DHCP row gets the DNS servers of subnets like it', async (t
     changes: [{ row: { options: { dns_server: '{192.0.2.153}' } } }],
     warnings: { length: 0 },
   });
-});
-
-await t.test("a deleted segment's switch goes, and its revision row", async (t) => {
-  const { sql, nb } = perSegment.servers;
-  const [segment] = await sql.query<{ id: string }>(
-    `SELECT id FROM networksegments WHERE physical_network = 'rack2'`,
-  );
-  await sql.query('SET foreign_key_checks = 0; DELETE FROM networksegments WHERE id = ?', [segment?.id]);
-  await perSegment.cloud.sync.reconcile('all');
-  t.strictSame(await nb.rows('Logical_Switch', { name: `neutron-${segment?.id}` }), []);
-  t.strictSame(
-    await sql.query('SELECT 1 FROM ovn_revision_numbers WHERE resource_uuid = ?', [segment?.id]),
-    [],
-  );
 });

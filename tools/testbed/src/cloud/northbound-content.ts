@@ -25,7 +25,7 @@ const LABELS: Record<string, (row: PlainRow) => unknown[]> = {
 const UNORDERED =
   / (addresses|port_security|records:.*|options:virtual-parents|external_ids:neutron:(cidrs|security_group_ids|subnet_ids))$/;
 
-export async function northboundContent(nb: OvsdbAccess): Promise<Content> {
+export async function northboundContent(nb: Pick<OvsdbAccess, 'schema' | 'dump'>): Promise<Content> {
   const [schema, dump] = [await nb.schema(), await nb.dump()];
   const rows = new Map(
     Object.entries(dump).flatMap(([table, each]) => each.map((row) => [row._uuid, { table, row }] as const)),
