@@ -138,6 +138,17 @@ await t.test("a server without the maintenance role leaves Python's lock alone",
   t.notOk((await running.metrics()).has(LOCK));
 });
 
+await t.test('a sync on the host of live workers neither joins nor cleans the ring', async (t) => {
+  await cloud.sql.query(`INSERT INTO ovn_hash_ring VALUES
+    ('python', 'mechanism_driver', 'controller', NOW(), NOW()), ('ours', 'g', 'controller:ovnkeeper', NOW(), NOW())`);
+  const ring = () => cloud.sql.query('SELECT * FROM ovn_hash_ring ORDER BY node_uuid');
+  const before = await ring();
+  const repair = [...cloud.configArgs, '--ovn-neutron_sync_mode', 'repair'];
+  t.has(await run(bin('ovnkeeper-sync'), repair), { status: 0 });
+  t.same(await ring(), before);
+  await cloud.sql.query('DELETE FROM ovn_hash_ring');
+});
+
 await t.test('a dry run of every role logs a repair, and writes nothing', async (t) => {
   await cloud.sql.query("UPDATE ports SET status = 'DOWN' WHERE device_owner = 'compute:nova'");
   await cloud.nb.transact({ op: 'update', table: 'NB_Global', where: [], row: { options: ['map', []] } });

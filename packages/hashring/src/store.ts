@@ -1,6 +1,6 @@
-import { v5 as uuidv5 } from 'uuid';
+import { createHash } from 'node:crypto';
 
-const NODE_NAMESPACE = '551ea055-1982-4295-8bc7-207a0d3c9231';
+const NODE_NAMESPACE = Buffer.from('551ea055198242958bc7207a0d3c9231', 'hex');
 
 /** A node is identified by its id and group. The hostname is for people to read. */
 export interface RingNode {
@@ -21,7 +21,11 @@ export interface RingStore {
 
 /** The id that a Neutron worker with this group, host and process id would give itself. */
 export function nodeId(group: string, host: string, pid: number): string {
-  return uuidv5(`${group}${host}${pid}`, NODE_NAMESPACE).replaceAll('-', '');
+  // A version 5 UUID without its dashes.
+  const bytes = createHash('sha1').update(NODE_NAMESPACE).update(`${group}${host}${pid}`).digest();
+  bytes[6] = (bytes[6]! & 0x0f) | 0x50;
+  bytes[8] = (bytes[8]! & 0x3f) | 0x80;
+  return bytes.toString('hex', 0, 16);
 }
 
 /** A store for members that share one process. `now` gives the time in milliseconds. */

@@ -1,6 +1,5 @@
 export { runDaemon, type Daemon } from './daemon.js';
 export { addConfigFlags } from './flags.js';
-export { addressUrl, parseListenAddress, type ListenAddress } from './listen-address.js';
 export {
   startListener,
   type Checks,
@@ -13,4 +12,4 @@ export type { Level } from './log-format.js';
 export { createLogger, type Logger, type LoggerOptions, type LogSettings } from './logger.js';
 export type { Metric, Sample } from './metrics.js';
 export { notifySystemd } from './systemd.js';
-export { describeError, redact, terminalSafe } from './text.js';
+export { describeError, terminalSafe } from './text.js';

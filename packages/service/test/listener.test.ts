@@ -1,5 +1,6 @@
 import t from 'tap';
-import { parseListenAddress, startListener, type Checks } from '../src/index.js';
+import { startListener, type Checks } from '../src/index.js';
+import { parseListenAddress } from '../src/listen-address.js';
 
 const errors: string[] = [];
 const logger = { debug() {}, info() {}, warn() {}, error: (_, message: string) => void errors.push(message) };

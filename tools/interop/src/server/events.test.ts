@@ -1,3 +1,4 @@
+import { HashRing } from '@ovnkeeper/hashring';
 import {
   asCloud,
   fixture,
@@ -86,7 +87,46 @@ async function play(cloud: ReferenceCloud): Promise<Map<string, string[]>> {
   return outcomes;
 }
 
-async function playWith(recording: string, server: 'upstream' | 'ovnkeeper'): Promise<Map<string, string[]>> {
+async function startPython(cloud: ReferenceCloud): Promise<void> {
+  await cloud.run('up');
+  const live = await cloud.sql.query<{ node_uuid: string; hostname: string }>(
+    `SELECT node_uuid, hostname FROM ovn_hash_ring
+    WHERE group_name = 'mechanism_driver' AND updated_at > UTC_TIMESTAMP() - INTERVAL 120 SECOND`,
+  );
+  const ring = new HashRing(live.map((node) => node.node_uuid));
+  const worker = live.find(({ hostname }) => !hostname.endsWith(':ovnkeeper'))?.node_uuid;
+  const share = (await cloud.nb.rows('Logical_Switch_Port')).filter(
+    (row) => 'neutron:port_name' in row.external_ids && ring.nodeFor(row._uuid) === worker,
+  );
+  const replayed = async () =>
+    (await readFile(join(cloud.logDirectory, 'api.log'), 'utf8')).split('OVN reports status').length - 1;
+  await waitFor('upstream to replay its ports', async () => (await replayed()) >= share.length, 600_000);
+}
+
+const contenders = {
+  upstream: (_sandbox: Sandbox, cloud: ReferenceCloud) => startPython(cloud),
+  'ovnkeeper alone': (sandbox: Sandbox, cloud: ReferenceCloud) =>
+    startServer(sandbox, cloud, ['--role', 'events']),
+  // With this head start, no backstop can hide a loss.
+  "ovnkeeper in Python's ring": async (sandbox: Sandbox, cloud: ReferenceCloud) => {
+    const options = ['ring_mode=shared', 'python_head_start=3600', 'ring_leave_delay=0'];
+    const server = await startServer(sandbox, cloud, [
+      '--role=events',
+      ...options.map((option) => `--ovnkeeper-${option}`),
+    ]);
+    const hasNodes = (count: number) =>
+      waitFor(
+        `${count} nodes in Python's ring`,
+        async () => (await server.metrics()).get('ovnkeeper_ring_nodes{group="mechanism_driver"}') === count,
+      );
+    await hasNodes(1);
+    await startPython(cloud);
+    await hasNodes(2);
+    return server;
+  },
+};
+
+async function playWith(recording: string, contender: keyof typeof contenders) {
   const sandbox = new Sandbox();
   try {
     const options = {
@@ -95,18 +135,12 @@ async function playWith(recording: string, server: 'upstream' | 'ovnkeeper'): Pr
       overrides: { 'DEFAULT.send_events_interval': 1 },
     };
     const cloud = asCloud(sandbox, await startReference(sandbox, options));
-    if (server === 'ovnkeeper') {
-      await startServer(sandbox, cloud, ['--role', 'events']);
-    } else {
-      await cloud.run('up');
-      const ports = (await cloud.nb.rows('Logical_Switch_Port')).filter(
-        (row) => 'neutron:port_name' in row.external_ids,
-      );
-      const replayed = async () =>
-        (await readFile(join(cloud.logDirectory, 'api.log'), 'utf8')).split('OVN reports status').length - 1;
-      await waitFor('upstream to replay every port', async () => (await replayed()) >= ports.length, 600_000);
-    }
-    return await play(cloud);
+    const server = await contenders[contender](sandbox, cloud);
+    const outcomes = await play(cloud);
+    const changes = [...(server ? await server.metrics() : [])]
+      .filter(([name]) => name.startsWith('ovnkeeper_port_status_changes_total'))
+      .reduce((sum, [, count]) => sum + count, 0);
+    return { contender, outcomes, changes };
   } finally {
     await sandbox.stop();
   }
@@ -114,16 +148,23 @@ async function playWith(recording: string, server: 'upstream' | 'ovnkeeper'): Pr
 
 for (const recording of (process.env.CLOUDS ?? 'full,full-distributed').split(',')) {
   await t.test(`each event has upstream's effects on ${recording}`, { skip: withoutReference }, async (t) => {
-    const [theirs, ours] = await Promise.all([
+    const [theirs, ...ours] = await Promise.all([
       playWith(recording, 'upstream'),
-      playWith(recording, 'ovnkeeper'),
+      playWith(recording, 'ovnkeeper alone'),
+      playWith(recording, "ovnkeeper in Python's ring"),
     ]);
-    for (const [step, outcome] of theirs) {
-      // Upstream raises a virtual port's revision twice, as it deletes its binding and makes a new one.
-      const comparable = (effects: string[] = []) =>
-        step.includes('virtual') ? effects.map((text) => text.replace(/: \d+ -> \d+$/, ' raised')) : effects;
-      t.same(comparable(ours.get(step)), comparable(outcome), `${step} (${outcome.length} effects)`);
+    t.ok([...theirs.outcomes.values()].flat().length > 100, 'the steps had effects');
+    for (const { contender, outcomes, changes } of ours) {
+      t.comment(`${contender} changed a status ${changes} times`);
+      for (const [step, outcome] of theirs.outcomes) {
+        // Upstream raises a virtual port's revision twice, as it deletes its binding and makes a new one.
+        const comparable = (effects: string[] = []) =>
+          step.includes('virtual')
+            ? effects.map((text) => text.replace(/: \d+ -> \d+$/, ' raised'))
+            : effects;
+        const title = `${contender}: ${step} (${outcome.length} effects)`;
+        t.same(comparable(outcomes.get(step)), comparable(outcome), title);
+      }
     }
-    t.ok([...theirs.values()].flat().length > 100, 'the steps had effects');
   });
 }
