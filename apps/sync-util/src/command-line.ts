@@ -29,8 +29,12 @@ export interface CommandLine {
 const MODE = 'ovn.neutron_sync_mode';
 const MODE_FLAG = '--ovn-neutron_sync_mode=';
 
+const MODE_HELP =
+  'log (only show), add (repair, but never delete), repair, or migrate (repair and convert from ML2/OVS)';
+
 const EXIT_STATUS = `
-Exit status: 0, or 1 when it failed or a repair left something wrong, or 2 for bad flags.`;
+Exit status: 0; 1 when it failed or a repair left something wrong; 2 for bad
+flags; 3 for differences, with --detailed-exitcode.`;
 
 /** Exits for `--help` and for bad flags. */
 export function parseCommandLine(argv: readonly string[]): CommandLine {
@@ -43,14 +47,15 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     [MODE]: {
       ...neutronOptions[MODE],
       choices: [...neutronOptions[MODE].choices, 'add'],
-      help: 'log: only show. add: repair, but never delete. repair. migrate: repair and convert from ML2/OVS.',
     },
   });
+  const modeFlag = program.options.find(({ long }) => `${long}=` === MODE_FLAG);
+  if (modeFlag) modeFlag.hideHelp(false).description = MODE_HELP;
   program
     .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'))
     .option('--only <unit>', 'look at one unit, such as router:<id>; may be repeated', addUnits)
     .option('--detailed-exitcode', 'exit 3 when differences were found')
-    .option('--save-plan <file>', 'write the plan to a file, for review and "apply"')
+    .option('--save-plan <file>', 'change nothing, and write the plan to a file for "apply"')
     .option('--journal <file>', 'record each batch before it is sent, for "undo"')
     .option('--allow-mass-deletion', 'go ahead with a plan that deletes much that Neutron has no record of')
     .option('--force', "overwrite rows that are newer than Neutron's, after restoring its database")
@@ -69,12 +74,15 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     .description('reverse a journal, skipping what has changed since')
     .action((file: string) => void (action = { verb: 'undo', file }));
   program.parse(argv);
+  const flags = program.opts<Flags>();
+  if (action.verb !== 'sync' && flags.savePlan !== undefined)
+    program.error('error: --save-plan cannot be used with "apply" or "undo"');
 
   const args = configArgs();
   const add = `${MODE_FLAG}add`;
   return {
     action,
-    flags: program.opts<Flags>(),
+    flags,
     configArgs: args.map((arg) => (arg === add ? `${MODE_FLAG}repair` : arg)),
     addOnly: args.findLast((arg) => arg.startsWith(MODE_FLAG)) === add,
   };

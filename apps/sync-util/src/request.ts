@@ -1,5 +1,5 @@
 // Turns flags and settings into a request, refusing what upstream's utility refuses.
-import type { Settings, SyncMode, SyncRequest } from '@ovnkeeper/neutron';
+import { externalId, type Settings, type SyncMode, type SyncRequest } from '@ovnkeeper/neutron';
 import { readSavedPlan } from '@ovnkeeper/revision-sync';
 import type { CommandLine } from './command-line.js';
 
@@ -31,8 +31,9 @@ export async function requestOf(commandLine: CommandLine, settings: Settings): P
 
   const request = { scope: flags.only, side: SIDE_OF_PLUGIN.get(plugin ?? ''), force: flags.force };
   if (action.verb !== 'apply') return { ...request, mode: modeOf(commandLine, settings) };
-  const savedPlan = await readSavedPlan(action.file, 'neutron:revision_number');
-  return { ...request, savedPlan, mode: commandLine.addOnly ? 'add' : 'repair' };
+  const savedPlan = await readSavedPlan(action.file, externalId.revision);
+  const mode = settings.ovn.neutron_sync_mode === 'migrate' ? 'migrate' : 'repair';
+  return { ...request, savedPlan, mode: commandLine.addOnly ? 'add' : mode };
 }
 
 function modeOf({ addOnly }: CommandLine, { ovn }: Settings): SyncMode {

@@ -35,7 +35,9 @@ export async function runCommand(commandLine: CommandLine, secrets: string[]): P
   await using display = await createDisplay(commandLine.flags.format, logger);
   const { action } = commandLine;
   const job = { settings, display, logger };
-  return await (action.verb === 'undo' ? undo(action.file, job) : sync(commandLine, job));
+  return await (action.verb === 'undo'
+    ? undo(action.file, commandLine.flags.only, job)
+    : sync(commandLine, job));
 }
 
 interface Job {
@@ -48,7 +50,8 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const { flags } = commandLine;
   const { display } = job;
   const request = await requestOf(commandLine, job.settings);
-  const writes = request.mode !== 'log';
+  // A plan is saved to be reviewed first, whatever mode the shared files set.
+  const writes = request.mode !== 'log' && flags.savePlan === undefined;
   const journalFile = writes ? flags.journal : undefined;
   await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
   await using cloud = await open(job, journal !== undefined);
@@ -57,7 +60,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const onProgress = (done: number, total: number): void => display.progress('Comparing', done / total);
   const plan = await planSync(cloud, { ...request, onProgress });
   if (flags.savePlan !== undefined) await savePlan(flags.savePlan, plan.northbound, plan.sql);
-  display.plan(plan);
+  display.plan(plan, { writes, savedTo: flags.savePlan });
 
   const repair = (): ReturnType<typeof applySync> =>
     applySync(cloud, plan, {
@@ -80,12 +83,13 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   return flags.detailedExitcode && differs ? EXIT.differences : EXIT.done;
 }
 
-async function undo(file: string, job: Job): Promise<number> {
-  const journal = await Journal.read(file);
+async function undo(file: string, only: readonly string[] | undefined, job: Job): Promise<number> {
+  const { units, cutOff } = await Journal.read(file);
+  const journal = { units: units.filter(({ unit }) => only?.includes(unit) ?? true), cutOff };
   await using cloud = await open(job, true);
   const onProgress = (done: number, total: number): void => job.display.progress('Undoing', done / total);
   const results = await cloud.sync.undo(journal, { onProgress });
-  job.display.undone(results, journal.cutOff);
+  job.display.undone(results, cutOff);
   return results.some(({ outcome }) => outcome === 'skipped') ? EXIT.failed : EXIT.done;
 }
 

@@ -8,6 +8,8 @@ export interface Summary {
   /** How many units they are in. */
   units: number;
   withheld: number;
+  /** Changes in the saved plan that a new plan does not hold. */
+  obsolete: number;
   /** Units that cannot be repaired, and faults that a repair cannot mend. */
   problems: number;
   warnings: number;
@@ -18,7 +20,7 @@ export interface Summary {
 }
 
 export function summarize(
-  { northbound, sql, withheldSql, findings }: SyncPlan,
+  { request, northbound, sql, withheldSql, findings }: SyncPlan,
   report?: SyncReport,
 ): Summary {
   const { units, examined } = northbound;
@@ -26,6 +28,7 @@ export function summarize(
     items.reduce((total, item) => total + Number(count(item)), 0);
 
   const withheld = sum(units, (unit) => unit.withheld.length) + withheldSql.length;
+  const planned = sum(units, (unit) => unit.changes.length) + sql.length;
   const faults = sum(findings, ({ severity }) => severity === 'problem');
   const differing = [
     ...units.filter((unit) => unit.changes.length + unit.withheld.length > 0),
@@ -36,9 +39,10 @@ export function summarize(
   const sqlFailures = sum(report?.sql ?? [], ({ error }) => error !== undefined);
   return {
     examined,
-    differences: sum(units, (unit) => unit.changes.length) + sql.length + withheld,
+    differences: planned + withheld,
     units: new Set(differing.map(({ unit }) => unit)).size,
     withheld,
+    obsolete: Math.max(0, (request.savedPlan?.changeCount ?? 0) - planned),
     problems: sum(units, (unit) => unit.blocked !== undefined) + faults,
     warnings: sum(units, (unit) => unit.warnings.length) + findings.length - faults,
     repaired:

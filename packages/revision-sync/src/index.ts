@@ -16,15 +16,15 @@ export type {
   UnitKey,
 } from './model.js';
 export type { Change, Json, Outcome, Plan, Report, UnitPlan, UnitResult } from './plan.js';
-export type { ApplyOptions } from './apply.js';
-export { MassDeletionError, refuseMassDeletion } from './brake.js';
-export { FileFormatError } from './file-format.js';
-export { withoutDeletions, type ChangeFilter } from './filter.js';
-export { observeRows } from './inventory.js';
-export { Journal, type JournalContents } from './journal.js';
-export type { PlanOptions, Scope } from './planner.js';
+export type { ApplyOptions } from './write/apply.js';
+export { MassDeletionError, refuseMassDeletion } from './planning/brake.js';
+export { FileFormatError } from './files/file-format.js';
+export { withoutDeletions, type ChangeFilter } from './planning/filter.js';
+export { observeRows } from './observe/inventory.js';
+export { Journal, type JournalContents } from './files/journal.js';
+export type { PlanOptions, Scope } from './planning/planner.js';
 export { Reconciler, type ReconcilerOptions, type RepairOptions } from './reconciler.js';
 export { runRevisionLoop, type RevisionLoopOptions } from './revision-loop.js';
-export { readSavedPlan, savePlan, type SavedPlan, type SourceChange } from './saved-plan.js';
-export { monitoredColumns } from './shape.js';
-export type { UndoResult } from './undo.js';
+export { readSavedPlan, savePlan, type SavedPlan, type SourceChange } from './files/saved-plan.js';
+export { monitoredColumns } from './observe/shape.js';
+export type { UndoResult } from './undo/undo.js';

@@ -69,6 +69,8 @@ export interface TableRule<R = never> {
 export interface LinkRule {
   table: string;
   column: string;
+  /** A field of the member (`column:key`) from which the source's writer learns its memberships. No filter parts the two. */
+  recordedIn?: string;
 }
 
 /** A value for which several answers are right. */

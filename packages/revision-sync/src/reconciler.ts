@@ -1,18 +1,26 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { RefusedError, SchemaError, type Client, type Replica } from '@ovnkeeper/ovsdb';
-import { Application, type ApplyOptions } from './apply.js';
-import { refuseMassDeletion } from './brake.js';
-import { getOrAdd } from './edits.js';
-import { Inventory, type RowUpdates } from './inventory.js';
-import type { JournalContents, RecordedUnit } from './journal.js';
+import type { Client, Replica } from '@ovnkeeper/ovsdb';
+import { Application, type ApplyOptions } from './write/apply.js';
+import { refuseMassDeletion } from './planning/brake.js';
+import { getOrAdd } from './observe/multi-map.js';
+import { FileFormatError } from './files/file-format.js';
+import { allowingRetraction } from './planning/filter.js';
+import { Inventory, type RowUpdates } from './observe/inventory.js';
+import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
-import { Patience } from './patience.js';
+import { Patience } from './planning/patience.js';
 import type { Plan, Report, UnitResult } from './plan.js';
-import { LARGEST_READ_BY_KEY, Planner, type Planned, type PlanOptions, type Scope } from './planner.js';
-import { References } from './references.js';
-import { Rounds } from './rounds.js';
+import {
+  LARGEST_READ_BY_KEY,
+  Planner,
+  type Planned,
+  type PlanOptions,
+  type Scope,
+} from './planning/planner.js';
 
-import { Reversal, type UndoResult } from './undo.js';
+import { Rounds } from './write/rounds.js';
+
+import { Undo, type UndoOptions, type UndoResult } from './undo/undo.js';
 
 export interface ReconcilerOptions {
   client: Client;
@@ -41,6 +49,8 @@ interface MergedPass {
   units: Set<UnitKey>;
   report: Promise<Report>;
 }
+
+const BATCH_SIZE = 500;
 
 /** Keeps the model's rows equal to the source. */
 export class Reconciler {
@@ -95,8 +105,8 @@ export class Reconciler {
     if (!options.allowMassDeletion) refuseMassDeletion(plan);
     this.#made.delete(plan);
 
-    const { replica, revisions, batchSize = 500 } = this.#options;
-    const application = new Application(replica, work, options);
+    const { replica, revisions, batchSize = BATCH_SIZE } = this.#options;
+    const application = new Application(replica, work, this.#origin(), options);
     await application.run(batchSize);
     const settled = application.revisionsToSettle();
     if (settled.length > 0) await revisions.settle(settled);
@@ -111,6 +121,7 @@ export class Reconciler {
       const { version } = this.#workOf(next);
       const report = await this.apply(next, options);
       rounds.add(report);
+      planOptions.filter &&= allowingRetraction(planOptions.filter, report);
       const again = rounds.next();
       if (!again) return rounds.report();
       const certain = await this.#certainlyRight(report, version);
@@ -154,42 +165,24 @@ export class Reconciler {
   }
 
   /** Reverses a journal, newest first. The replica must monitor every table and column. The source is left alone. */
-  async undo(
-    { units }: JournalContents,
-    options: Pick<ApplyOptions, 'signal' | 'onProgress'> = {},
-  ): Promise<UndoResult[]> {
-    await this.#options.client.barrier({ signal: options.signal });
-    const references = new References(this.#options.replica);
-    const results: UndoResult[] = [];
-    try {
-      for (const recorded of units.toReversed()) {
-        options.signal?.throwIfAborted();
-        results.push({ unit: recorded.unit, ...(await this.#reverse(recorded, references)) });
-        options.onProgress?.(results.length, units.length);
-      }
-    } finally {
-      references.close();
-    }
-    return results;
+  async undo({ units }: JournalContents, options: UndoOptions = {}): Promise<UndoResult[]> {
+    const { client, replica, batchSize = BATCH_SIZE } = this.#options;
+    await client.barrier({ signal: options.signal });
+    const origin = this.#origin();
+    if (origin && units.some((unit) => (unit.origin ?? origin) !== origin))
+      throw new FileFormatError(
+        'the journal was recorded on another database, or this one has been made anew since',
+      );
+    return this.#withStillInventory(() =>
+      new Undo(replica, () => this.#currentInventory(), batchSize).run(units, options),
+    );
   }
 
-  async #reverse(recorded: RecordedUnit, references: References): Promise<Omit<UndoResult, 'unit'>> {
-    const { client, replica } = this.#options;
-    return this.#withStillInventory(async (inventory) => {
-      const reversal = new Reversal(recorded, replica, references, inventory);
-      if (reversal.isAsBefore()) return { outcome: 'unchanged' };
-      const reason = reversal.changedSince();
-      if (reason) return { outcome: 'skipped', reason };
-      try {
-        const transaction = client.transaction();
-        reversal.write(transaction);
-        await transaction.commit();
-        return { outcome: 'restored' };
-      } catch (error) {
-        if (!(error instanceof RefusedError || error instanceof SchemaError)) throw error;
-        return { outcome: 'skipped', reason: error.message };
-      }
-    });
+  /** What tells this database from others: the UUID of the model's one-row table. */
+  #origin(): string | undefined {
+    const { client, replica, model } = this.#options;
+    const table = Object.keys(model.tables).find((name) => client.schema.tables.get(name)?.maxRows === 1);
+    return table && replica.rows(table)[0]?._uuid;
   }
 
   #queuePass(): MergedPass {

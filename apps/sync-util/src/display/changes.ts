@@ -9,11 +9,12 @@ export interface Item {
   columns?: string[];
 }
 
-export function describeChange(change: Change): Item {
+/** A row that is about to be inserted can be looked at afterwards, so `writes` leaves its columns out. */
+export function describeChange(change: Change, writes: boolean): Item {
   const row = `${change.table} ${change.key}`;
   switch (change.kind) {
     case 'insert':
-      return { sign: '+', text: row, columns: columnsOf(change.row) };
+      return writes ? { sign: '+', text: row } : { sign: '+', text: row, columns: columnsOf(change.row) };
     case 'delete':
       return { sign: '-', text: row, columns: columnsOf(change.row) };
     case 'update':

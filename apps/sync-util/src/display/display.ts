@@ -2,14 +2,14 @@ import type { SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
 import type { Logger } from '@ovnkeeper/service';
 import { planJson, undoJson } from './json.js';
-import { planSections, resultSections, undoSections, type Section } from './sections.js';
+import { planSections, resultSections, undoSections, type Purpose, type Section } from './sections.js';
 import { plainLines, terminalLines } from './text.js';
 
 export interface Display extends AsyncDisposable {
   /** Shown only on a terminal. */
   progress(activity: string, fraction?: number): void;
   waiting(units: number, waitMs: number): void;
-  plan(plan: SyncPlan): void;
+  plan(plan: SyncPlan, purpose: Purpose): void;
   result(plan: SyncPlan, report: SyncReport | undefined): void;
   undone(results: readonly UndoResult[], cutOff: boolean): void;
 }
@@ -42,7 +42,7 @@ export async function createDisplay(format: 'text' | 'json', logger: Logger | un
       else if (waitMs > 5000 && !hasSaidWaiting) stderr.write(`${text}\n`);
       hasSaidWaiting ||= waitMs > 5000;
     },
-    plan: (plan) => show(() => planSections(plan)),
+    plan: (plan, purpose) => show(() => planSections(plan, purpose)),
     result(plan, report) {
       show(() => resultSections(plan, report));
       if (format === 'json') write([JSON.stringify(planJson(plan, report))]);

@@ -21,11 +21,21 @@ export interface Section {
 
 type Entry = [about: { unit: string; name?: string | undefined }, item: Item];
 
-export function planSections(plan: SyncPlan): Section[] {
+/** What becomes of a plan. */
+export interface Purpose {
+  writes: boolean;
+  savedTo: string | undefined;
+}
+
+export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Section[] {
   const { units } = plan.northbound;
+  const summary = summarize(plan);
   const changes = units.flatMap((unit) => unit.changes.map((change) => [unit, change] as const));
   const isUnmarked = (change: Change): boolean => change.kind === 'delete' && change.unmarked === true;
-  const described = ([unit, change]: readonly [Entry[0], Change]): Entry => [unit, describeChange(change)];
+  const described = ([unit, change]: readonly [Entry[0], Change]): Entry => [
+    unit,
+    describeChange(change, writes),
+  ];
   const findings = (severity: string): Entry[] =>
     plan.findings.filter((each) => each.severity === severity).map((each) => [each, note(each.message)]);
 
@@ -73,7 +83,11 @@ export function planSections(plan: SyncPlan): Section[] {
       ...units.flatMap((unit) => unit.warnings.map((warning): Entry => [unit, note(warning)])),
       ...findings('warning'),
     ]),
-    { groups: [], verdict: planVerdict(summarize(plan)) },
+    { groups: [], verdict: planVerdict(summary) },
+    ...notice(
+      summary.obsolete > 0 && `No longer needed as saved, so left out: ${count(summary.obsolete, 'change')}.`,
+    ),
+    ...notice(savedTo !== undefined && `Nothing was changed. The plan is saved in ${savedTo}, for "apply".`),
   ];
 }
 
@@ -107,7 +121,7 @@ export function undoSections(results: readonly UndoResult[], cutOff: boolean): S
     ),
     section(
       { title: 'Changed since, so skipped', tag: 'skipped' },
-      skipped.map((result) => [result, note(`changed since: ${result.reason}`)]),
+      skipped.map((result) => [result, note(result.reason ?? '')]),
     ),
     { groups: [], verdict: { text, tone: skipped.length > 0 ? 'bad' : 'good' } },
   ];
@@ -147,6 +161,10 @@ function section(heading: Pick<Section, 'title' | 'tag'>, entries: readonly Entr
     group.items.push(item);
   }
   return { ...heading, groups: [...groups.values()] };
+}
+
+function notice(text: string | false): Section[] {
+  return text ? [{ groups: [], verdict: { text, tone: 'notice' } }] : [];
 }
 
 function sqlEntry(change: SqlChange): Entry {

@@ -19,7 +19,7 @@ export function plainLines(sections: readonly Section[]): string[] {
         lines.push(terminalSafe(`${head} ${sign === '!' ? '' : `${sign} `}${text}${detail}`));
       }
     }
-    if (verdict) lines.push(verdict.text);
+    if (verdict) lines.push(terminalSafe(verdict.text));
   }
   return lines;
 }

@@ -16,6 +16,10 @@ export function errorNumber(error: unknown): number {
   return error instanceof Error && 'errno' in error ? Number(error.errno) : 0;
 }
 
+export function errorCode(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}
+
 export function addressOf({ socketPath, host, port }: SqlConnection): string {
   return socketPath ?? (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
 }
@@ -32,8 +36,7 @@ const networkFaults: Readonly<Record<string, string>> = {
 };
 
 export function unreachable(target: SqlConnection, cause: unknown): DatabaseError {
-  const code = cause instanceof Error && 'code' in cause ? String(cause.code) : '';
-  const why = networkFaults[code] ?? firstLine(cause);
+  const why = networkFaults[errorCode(cause)] ?? firstLine(cause);
   return new DatabaseError('unreachable', `cannot reach Neutron's database at ${addressOf(target)}: ${why}`, {
     cause,
   });
@@ -60,8 +63,7 @@ function refusal({ user = '', database }: SqlConnection, cause: unknown): string
     case 3159:
       return `refused the connection: ${firstLine(cause)}`;
   }
-  const isTlsFault = cause instanceof Error && 'code' in cause && String(cause.code).includes('SSL');
-  return isTlsFault ? `failed the TLS handshake: ${firstLine(cause)}` : undefined;
+  return errorCode(cause).includes('SSL') ? `failed the TLS handshake: ${firstLine(cause)}` : undefined;
 }
 
 export function firstLine(error: unknown): string {

@@ -17,6 +17,7 @@ export class Pool implements Driver {
   readonly #waiting: (() => void)[] = [];
   #busy = 0;
   #destroyed = false;
+  #tryTls = true;
 
   constructor(options: SessionOptions, limits: PoolLimits) {
     this.#options = options;
@@ -29,7 +30,7 @@ export class Pool implements Driver {
     if (this.#busy < this.#limits.busy) this.#busy++;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
-      return this.#takeIdle() ?? (await Session.open(this.#options));
+      return this.#takeIdle() ?? (await this.#open());
     } catch (error) {
       this.#passOn();
       throw error;
@@ -63,6 +64,18 @@ export class Pool implements Driver {
   async destroy(): Promise<void> {
     this.#destroyed = true;
     for (const { session } of this.#idle.splice(0)) session.close();
+  }
+
+  /** The server logs each abandoned handshake, so one that lacks TLS is asked again only after a failure. */
+  async #open(): Promise<Session> {
+    try {
+      const session = await Session.open(this.#options, this.#tryTls);
+      this.#tryTls = session.usesTls;
+      return session;
+    } catch (error) {
+      this.#tryTls = true;
+      throw error;
+    }
   }
 
   #takeIdle(): Session | undefined {

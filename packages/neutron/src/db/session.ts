@@ -4,7 +4,14 @@ import { join } from 'node:path';
 import type { SqlConnection, SqlTls } from '@ovnkeeper/oslo-config';
 import type { CompiledQuery, DatabaseConnection, QueryResult } from 'kysely';
 import { createConnection, type Connection, type ResultSetHeader, type SslOptions } from 'mysql2';
-import { connectionFailure, DatabaseError, errorNumber, firstLine, unreachable } from './errors.js';
+import {
+  connectionFailure,
+  DatabaseError,
+  errorCode,
+  errorNumber,
+  firstLine,
+  unreachable,
+} from './errors.js';
 
 export interface SessionOptions {
   target: SqlConnection;
@@ -23,12 +30,14 @@ const SERVER_GONE = new Set([1053, 1927, 1047]);
 /** One connection to MySQL or MariaDB. */
 export class Session implements DatabaseConnection {
   isBroken = false;
+  readonly usesTls: boolean;
   readonly #options: SessionOptions;
   readonly #socket: Socket;
   readonly #connection: Connection;
 
   private constructor(options: SessionOptions, ssl: SslOptions | undefined) {
     const { host, port, socketPath, user = '', password = '', database } = options.target;
+    this.usesTls = ssl !== undefined;
     this.#options = options;
     this.#socket = socketPath
       ? connect(socketPath)
@@ -47,14 +56,19 @@ export class Session implements DatabaseConnection {
       timezone: 'Z',
       supportBigNumbers: true,
       trace: false,
+      // MySQL 8 without TLS needs it for its default login, and Neutron's driver does the same.
+      allowPublicKeyRetrieval: true,
     });
     this.#connection.on('error', () => this.#abandon());
     this.#socket.on('close', () => (this.isBroken = true));
   }
 
-  static async open(options: SessionOptions): Promise<Session> {
+  /** Where the URL says nothing of TLS, it is used unverified if `tryTls` and the server offers it. */
+  static async open(options: SessionOptions, tryTls: boolean): Promise<Session> {
     const { target } = options;
-    const session = new Session(options, target.tls && (await readTls(target.tls)));
+    const isOpportunistic = tryTls && target.prefersTls === true;
+    const demanded = target.tls && (await readTls(target.tls));
+    const session = new Session(options, isOpportunistic ? { rejectUnauthorized: false } : demanded);
     try {
       await session.#await(target.connectTimeoutMs ?? CONNECT_TIMEOUT_MS, (done) =>
         session.#connection.connect(done),
@@ -63,6 +77,8 @@ export class Session implements DatabaseConnection {
       return session;
     } catch (error) {
       session.#abandon();
+      if (isOpportunistic && errorCode(error) === 'HANDSHAKE_NO_SSL_SUPPORT')
+        return Session.open(options, false);
       throw error instanceof DatabaseError ? error : connectionFailure(target, error);
     }
   }

@@ -20,8 +20,9 @@ const kindOfType: Readonly<Record<string, UnitKind>> = {
   floatingips: 'floatingIp',
 };
 
-/** An API worker may still be creating a deleted port's row for this long. */
+/** An API worker may still be creating the row of a deleted port or floating IP for this long. */
 const LATE_CREATE_SECONDS = 330;
+const lateTables: Readonly<Record<string, string>> = { ports: 'Logical_Switch_Port', floatingips: 'NAT' };
 
 interface OwedRow {
   type: string;
@@ -99,7 +100,8 @@ async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promis
 
 function awaitsLateCreate(row: OwedRow, observed: Observed): boolean {
   const isYoungTombstone = row.revision === null && row.ageSeconds < LATE_CREATE_SECONDS;
-  return row.type === 'ports' && isYoungTombstone && !observed.find('Logical_Switch_Port', row.id);
+  const table = lateTables[row.type];
+  return table !== undefined && isYoungTombstone && !observed.find(table, row.id);
 }
 
 /** The unit of the row that a deleted rule or router port left behind. */

@@ -1,4 +1,5 @@
 import type { Area } from '../model/area.js';
+import { externalId } from '../model/names.js';
 import { loadAddressGroups } from './address-group.js';
 import { loadGlobal } from './global.js';
 import { loadPrivateVlans } from './pvlan.js';
@@ -7,7 +8,9 @@ import { securityTables } from './tables.js';
 
 export const security: Area = {
   tables: securityTables,
-  links: [{ table: 'Port_Group', column: 'ports' }],
+  links: [
+    { table: 'Port_Group', column: 'ports', recordedIn: `external_ids:${externalId.securityGroupIds}` },
+  ],
   loaders: {
     global: (_ids, source) => loadGlobal(source),
     addressGroup: loadAddressGroups,

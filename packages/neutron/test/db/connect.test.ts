@@ -107,6 +107,15 @@ await t.test('checks the certificate of a server that demands TLS', async (t) =>
   );
 });
 
+await t.test('uses TLS unasked where the server offers it, as Neutron does', async (t) => {
+  await server.query(
+    "CREATE USER any@'127.0.0.1' IDENTIFIED BY 'secret' REQUIRE SSL; GRANT SELECT ON neutron.* TO any@'127.0.0.1'",
+  );
+  const url = `mysql+pymysql://any:secret@127.0.0.1:${server.port}/neutron`;
+  t.equal(await valueOf(await connect(url), '1'), 1);
+  t.match(await failure(connect(`${url}?ssl_disabled=true`)), /^refused: .*demands TLS/);
+});
+
 await t.test('honours mysql_wsrep_sync_wait on every connection, and waits by default', async (t) => {
   const db = await connect(server.url, { mysql_wsrep_sync_wait: 7 });
   t.strictSame(await Promise.all([1, 2, 3].map(() => valueOf(db, '@@wsrep_sync_wait'))), [7, 7, 7]);

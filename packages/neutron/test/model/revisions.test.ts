@@ -90,3 +90,9 @@ await t.test("keeps a young port's tombstone until a late create can no longer c
   await cloud.sync.reconcile(['port:late']);
   t.strictSame(await nb.rows('Logical_Switch_Port', { name: 'late' }), []);
 });
+
+await t.test("keeps a young floating IP's tombstone too", async (t) => {
+  await tombstone('late-address', 'floatingips', 0);
+  await cloud.sync.reconcile('all');
+  t.ok((await numbers()).some((row) => row.resource_uuid === 'late-address'));
+});

@@ -1,13 +1,13 @@
 // Decides what may be deleted, once every unit of the plan has claimed the rows that it wants.
 import type { Value } from '@ovnkeeper/ovsdb';
-import type { Item } from './inventory.js';
-import type { UnitKey } from './model.js';
-import type { Change, Json } from './plan.js';
+import type { Item } from '../observe/inventory.js';
+import type { UnitKey } from '../model.js';
+import type { Change, Json } from '../plan.js';
 import { detach, type DiffContext } from './row-diff.js';
-import type { Shape } from './shape.js';
+import type { Reference, Shape } from '../observe/shape.js';
 import type { Guard, Step } from './step.js';
 import { block, type UnitDiff } from './unit-diff.js';
-import { isEmpty, membersOf, toJson } from './values.js';
+import { isEmpty, membersOf, toJson } from '../observe/values.js';
 
 type Deletion = Extract<Change, { kind: 'delete' }>;
 
@@ -91,7 +91,9 @@ class Removals {
     const change: Deletion = { kind: 'delete', table, key, uuid, row: ownedValues(shape, item) };
     if (shape.rule.lacksMarker?.(row)) change.unmarked = true;
     this.#checkChildren(shape, item, step, change, twins);
-    this.#checkReferrers(shape, item, step);
+    // Rows that use a twin must first be pointed at the one that stays.
+    const isTwin = twins.some((twin) => this.#context.matching.claimOn(twin));
+    this.#checkReferrers([...shape.strongReferrers, ...(isTwin ? shape.weakReferrers : [])], item, step);
     edits.push({ op: 'delete', table, uuid, key: item.key, twins: twins.map((twin) => twin.row._uuid) });
     step.parts.push({ change, edits });
     step.guards = this.#guards(shape, item);
@@ -126,9 +128,9 @@ class Removals {
     }
   }
 
-  #checkReferrers(shape: Shape, item: Item, step: Step): void {
+  #checkReferrers(references: readonly Reference[], item: Item, step: Step): void {
     const { matching } = this.#context;
-    for (const { table, column } of shape.strongReferrers) {
+    for (const { table, column } of references) {
       for (const referrer of matching.inventory.holders(table, column.name, item.row._uuid) as Item[]) {
         const update = matching.claimOn(referrer)?.step;
         const letsGo = update?.parts.some(

@@ -1,8 +1,8 @@
 // Compares one row's owned fields with what is wanted of them.
 import type { Atom, ColumnSchema, MapOf, Row, Value } from '@ovnkeeper/ovsdb';
-import { Choice, RowRef, type DesiredRow } from './model.js';
-import type { Normalize, Shape } from './shape.js';
-import { emptyValue, sameMembers } from './values.js';
+import { Choice, RowRef, type DesiredRow } from '../model.js';
+import type { Normalize, Shape } from '../observe/shape.js';
+import { emptyValue, sameMembers } from '../observe/values.js';
 
 export interface FieldDifference {
   column: ColumnSchema;

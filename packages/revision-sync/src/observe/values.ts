@@ -1,6 +1,6 @@
 // Column values in replica form, handled without knowing their table.
 import type { Atom, ColumnSchema, MapOf, Row, Value } from '@ovnkeeper/ovsdb';
-import type { Json } from './plan.js';
+import type { Json } from '../plan.js';
 
 const NO_MEMBERS: readonly never[] = [];
 const EMPTY_ATOMS = { string: '', integer: 0, real: 0, boolean: false, uuid: undefined };
@@ -33,6 +33,23 @@ export function sameMembers(left: readonly unknown[], right: readonly unknown[])
   if (left.length === right.length && left.every((member, index) => member === right[index])) return true;
   const [leftSet, rightSet] = [new Set(left), new Set(right)];
   return leftSet.size === rightSet.size && left.every((member) => rightSet.has(member));
+}
+
+/** Quick for sorted sets that differ in few members. */
+export function compareMembers(
+  before: readonly string[],
+  after: readonly string[],
+): Record<'lost' | 'gained', readonly string[]> {
+  const [lost, gained] = [new Set<string>(), new Set<string>()];
+  for (let left = 0, right = 0; left < before.length || right < after.length;) {
+    const [old, present] = [before[left], after[right]];
+    if (old === present) [left, right] = [left + 1, right + 1];
+    else if (present === undefined || (old !== undefined && old < present))
+      lost.add(before[left++] as string);
+    else gained.add(after[right++] as string);
+  }
+  // Where the order is another, a member that stays can turn up in both.
+  return { lost: [...lost].filter((member) => !gained.delete(member)), gained: [...gained] };
 }
 
 export function sameValue(left: Value, right: Value): boolean {

@@ -1,7 +1,7 @@
 // The inside of a plan: each change with the edits that make it and the guards that it rests on.
 import type { Row, Value, Values, Where } from '@ovnkeeper/ovsdb';
-import type { Revision, UnitKey } from './model.js';
-import type { Change, UnitPlan } from './plan.js';
+import type { Revision, UnitKey } from '../model.js';
+import type { Change, UnitPlan } from '../plan.js';
 
 export interface RowId {
   table: string;
@@ -10,7 +10,7 @@ export interface RowId {
 
 export type Edit = RowId &
   (
-    | { op: 'insert'; row: Values<Row> }
+    | { op: 'insert'; key?: string; row: Values<Row> }
     /** `twins` are the other rows that had the same natural key. */
     | { op: 'delete'; key?: string | undefined; twins?: string[] }
     | { op: 'set'; column: string; key?: string | undefined; from: Value; to: Value }

@@ -1,6 +1,6 @@
 // Joins a model's rules with the server's schema, which decides what exists.
 import type { ColumnSchema, DatabaseSchema } from '@ovnkeeper/ovsdb';
-import type { LinkRule, Model, TableRule } from './model.js';
+import type { LinkRule, Model, TableRule } from '../model.js';
 
 export interface Reference {
   table: string;
@@ -32,6 +32,8 @@ export interface Shape {
   listedIn: LinkRule[];
   /** Columns of the model's tables that keep a row of this one from being deleted. */
   strongReferrers: Reference[];
+  /** Owned columns that the server clears, without a word, when a row of this table goes. */
+  weakReferrers: Reference[];
 }
 
 /** Every column of the schema that refers to rows of `target`. */
@@ -80,6 +82,10 @@ export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: Databas
       ),
       strongReferrers: references.filter(
         (each) => isRoot && each.column.key.refType === 'strong' && each.table in model.tables,
+      ),
+      weakReferrers: references.filter(
+        ({ table, column }) =>
+          column.key.refType === 'weak' && model.tables[table]?.columns.includes(column.name),
       ),
     });
   };

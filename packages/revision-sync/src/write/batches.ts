@@ -1,6 +1,6 @@
 // Packs a plan into transactions that hold the single-threaded server only briefly.
-import type { UnitKey } from './model.js';
-import type { Anchor, Step, UnitWork } from './step.js';
+import type { UnitKey } from '../model.js';
+import type { Anchor, Step, UnitWork } from '../planning/step.js';
 
 /** Steps of one unit that are written together. Only an oversized unit has several in a row. */
 export interface Job {
@@ -34,8 +34,7 @@ export function* batchesOf(work: readonly UnitWork[], mostRows: number): Generat
 function jobsOf(unit: UnitKey, steps: readonly Step[], anchors: Anchor[], mostRows: number): Job[] {
   const jobs: Job[] = [];
   for (const step of steps) {
-    // Members of a set and keys of a map cost the server far less than rows do.
-    const weight = 1 + Math.floor(step.parts.length / 10);
+    const weight = weightOf(step);
     let job = jobs.at(-1);
     if (!job || job.weight + weight > mostRows) {
       job = { unit, steps: [], anchors: jobs.length === 0 ? anchors : [], weight: 0 };
@@ -45,4 +44,23 @@ function jobsOf(unit: UnitKey, steps: readonly Step[], anchors: Anchor[], mostRo
     job.weight += weight;
   }
   return jobs;
+}
+
+/** A member of a set or a key of a map costs the server about this much less than a row does. */
+const ELEMENTS_PER_ROW = 30;
+
+function weightOf({ parts }: Step): number {
+  let elements = parts.length;
+  for (const {
+    edits: [edit],
+  } of parts) {
+    if (edit?.op === 'set') elements += sizeOf(edit.to);
+    if (edit?.op === 'insert') for (const column in edit.row) elements += sizeOf(edit.row[column]);
+  }
+  return 1 + Math.floor(elements / ELEMENTS_PER_ROW);
+}
+
+function sizeOf(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  return Array.isArray(value) ? value.length : Object.keys(value).length;
 }

@@ -1,8 +1,8 @@
 import type { DatabaseSchema, Row } from '@ovnkeeper/ovsdb';
-import type { Entry, Model, Observed, UnitKey } from './model.js';
-import { MultiMap } from './multi-map.js';
+import type { Entry, Model, Observed, UnitKey } from '../model.js';
+import { getOrAdd, MultiMap } from './multi-map.js';
 import { shapesOf, type Shape } from './shape.js';
-import { membersOf, parseField, valueAt } from './values.js';
+import { compareMembers, membersOf, parseField, sameValue, valueAt } from './values.js';
 
 /** A row under one parent. A row that hangs from two parents has two entries. */
 export interface Item extends Entry<Row> {
@@ -11,6 +11,7 @@ export interface Item extends Entry<Row> {
 }
 
 type KeysOf = (row: Row) => Iterable<string>;
+type ListKeys = (row: Row) => readonly string[];
 
 interface Table {
   shape: Shape;
@@ -18,7 +19,7 @@ interface Table {
   items: Map<string, Item[]>;
   byKey: MultiMap<string, Item>;
   /** Row UUIDs by value. Each index is built when it is first asked for. */
-  indexes: Map<KeysOf | string, { keysOf: KeysOf; uuids: MultiMap<string, string> }>;
+  indexes: Map<KeysOf | string, { keysOf: ListKeys; uuids: MultiMap<string, string> }>;
 }
 
 /** New contents by table and UUID; undefined for a deleted row. */
@@ -62,16 +63,18 @@ export class Inventory implements Observed {
       for (const uuid of new Set([...(changed?.keys() ?? []), ...(touched.get(name) ?? [])])) {
         const before = table.rows.get(uuid);
         if (changed?.has(uuid)) store(table, uuid, changed.get(uuid));
-        this.#file(table, uuid);
+        const isRefiled = this.#file(table, uuid);
 
-        // A child's key and unit may rest on its parent.
+        const after = table.rows.get(uuid);
         for (const { shape } of tables) {
           if (shape.rule.parent?.table !== name) continue;
-          const children = touched.get(shape.table) ?? new Set();
-          touched.set(shape.table, children);
-          for (const row of [before, table.rows.get(uuid)]) {
-            for (const child of membersOf(row, shape.rule.parent.column)) children.add(child);
-          }
+          const { column } = shape.rule.parent;
+          const [old, present] = [membersOf(before, column), membersOf(after, column)];
+          // A child's key and unit may rest on its parent's. A large parent mostly just gains or loses a child.
+          const isSame = !isRefiled && differOnlyInReferences(table.shape, before, after);
+          const children = getOrAdd(touched, shape.table, () => new Set());
+          const { lost, gained } = isSame ? compareMembers(old, present) : { lost: old, gained: present };
+          for (const child of [...lost, ...gained]) children.add(child);
         }
       }
     }
@@ -148,7 +151,7 @@ export class Inventory implements Observed {
     let index = table?.indexes.get(by);
     if (table && !index) {
       index = {
-        keysOf: typeof by === 'string' ? fieldKeys(by) : (row) => new Set(by(row)),
+        keysOf: typeof by === 'string' ? fieldKeys(by) : (row) => [...new Set(by(row))],
         uuids: new MultiMap(),
       };
       for (const row of table.rows.values())
@@ -170,7 +173,8 @@ export class Inventory implements Observed {
     return usage;
   }
 
-  #file(table: Table, uuid: string): void {
+  /** Returns whether the row now has another key, unit or parent. */
+  #file(table: Table, uuid: string): boolean {
     const row = table.rows.get(uuid);
     const previous = table.items.get(uuid) ?? [];
     const items = row ? this.#identify(table, row) : [];
@@ -181,7 +185,7 @@ export class Inventory implements Observed {
       items.every((item, at) => sameIdentity(item, previous[at]))
     ) {
       for (const item of previous) item.row = row;
-      return;
+      return false;
     }
     for (const item of previous) {
       if (item.key !== undefined) table.byKey.remove(item.key, item);
@@ -191,6 +195,7 @@ export class Inventory implements Observed {
     }
     if (row) this.#add(table, uuid, items);
     else table.items.delete(uuid);
+    return true;
   }
 
   /** An item for each parent that the row has, or one if it has none. */
@@ -232,7 +237,16 @@ function sameIdentity(item: Item, other: Item | undefined): boolean {
   return item.key === other?.key && item.unit === other?.unit && item.parent === other?.parent;
 }
 
-function fieldKeys(field: string): KeysOf {
+function differOnlyInReferences(
+  { columns }: Shape,
+  before: Row | undefined,
+  after: Row | undefined,
+): boolean {
+  if (!before || !after) return false;
+  return [...columns.values()].every(({ name, key }) => key.refTable || sameValue(before[name], after[name]));
+}
+
+function fieldKeys(field: string): ListKeys {
   const [column, key] = parseField(field);
   if (key === undefined) return (row) => membersOf(row, column);
   return (row) => {
@@ -246,8 +260,8 @@ function store(table: Table, uuid: string, row: Row | undefined): void {
   if (row) table.rows.set(uuid, row);
   else table.rows.delete(uuid);
   for (const { keysOf, uuids } of table.indexes.values()) {
-    const stale = new Set(before ? keysOf(before) : []);
-    for (const key of row ? keysOf(row) : []) if (!stale.delete(key)) uuids.add(key, uuid);
-    for (const key of stale) uuids.remove(key, uuid);
+    const { lost, gained } = compareMembers(before ? keysOf(before) : [], row ? keysOf(row) : []);
+    for (const key of lost) uuids.remove(key, uuid);
+    for (const key of gained) uuids.add(key, uuid);
   }
 }

@@ -1,11 +1,11 @@
 // Compares one unit with what the source wants of it. Deletions are decided later, in removals.ts.
-import type { Item } from './inventory.js';
+import type { Item } from '../observe/inventory.js';
 import { MissingReferenceError, type Target } from './matching.js';
-import type { Desired, DesiredRow, Snapshot, UnitKey } from './model.js';
+import type { Desired, DesiredRow, Snapshot, UnitKey } from '../model.js';
 import { newStep, RowDiff, type DiffContext } from './row-diff.js';
-import type { Shape } from './shape.js';
+import type { Shape } from '../observe/shape.js';
 import type { Anchor, Step } from './step.js';
-import { toJson, valueAt } from './values.js';
+import { toJson, valueAt } from '../observe/values.js';
 
 export interface UnitDiff {
   unit: UnitKey;
@@ -69,10 +69,25 @@ function compareRows(context: DiffContext, diff: UnitDiff): void {
       if (present !== undefined && !/^-?\d+$/.test(present)) restamp(context, unit, stamped, true);
     }
     if (target.step) diff.steps.push(target.step);
-    if (target.step?.action === 'insert') context.lastInserts.set(unit, target.step);
   }
+  if (diff.steps.length > 1) diff.steps = neededFirst(diff.steps);
+  const lastInsert = diff.steps.findLast(({ action }) => action === 'insert');
+  if (lastInsert) context.lastInserts.set(unit, lastInsert);
   for (const item of inventory.ownedBy(unit))
     if (!matching.claimOn(item) && !matching.isUnderCopy(item)) diff.surplus.push(item);
+}
+
+/** Each step after those of its unit that it needs, since a large unit is split between transactions. */
+function neededFirst(steps: readonly Step[]): Step[] {
+  const waiting = new Set(steps);
+  const ordered: Step[] = [];
+  const place = (step: Step): void => {
+    if (!waiting.delete(step)) return;
+    step.needs.forEach(place);
+    ordered.push(step);
+  };
+  steps.forEach(place);
+  return ordered;
 }
 
 /** Says so if a row is newer than the source: its writer is in the middle of a change, or the source was restored. */

@@ -1,13 +1,13 @@
 // Describes a batch fully enough to reverse it. The inverse of its edits is not enough: a deleted row
 // takes its children with it, and silently leaves every weak reference.
 import type { Replica, Value } from '@ovnkeeper/ovsdb';
-import type { Job } from './batches.js';
-import type { RecordedEdit, RecordedUnit } from './journal.js';
-import type { Json } from './plan.js';
+import type { Job } from '../write/batches.js';
+import type { RecordedEdit, RecordedUnit } from '../files/schemas.js';
+import type { Json } from '../plan.js';
 import type { References } from './references.js';
-import { childColumnsOf } from './shape.js';
-import { editsOf, type Anchor, type Edit, type RowId } from './step.js';
-import { membersOf, toJson } from './values.js';
+import { childColumnsOf } from '../observe/shape.js';
+import { editsOf, type Anchor, type Edit, type RowId } from '../planning/step.js';
+import { membersOf, toJson } from '../observe/values.js';
 
 export function recordBatch(jobs: readonly Job[], replica: Replica, references: References): RecordedUnit[] {
   // A child that the batch itself takes from its parent is brought back by the record of that step.

@@ -1,8 +1,8 @@
 import type { Index, Replica } from '@ovnkeeper/ovsdb';
-import { getOrAdd } from './edits.js';
-import { referencesTo } from './shape.js';
-import type { RowId } from './step.js';
-import { membersOf } from './values.js';
+import { getOrAdd } from '../observe/multi-map.js';
+import { referencesTo } from '../observe/shape.js';
+import type { RowId } from '../planning/step.js';
+import { membersOf } from '../observe/values.js';
 
 export interface Holder extends RowId {
   column: string;

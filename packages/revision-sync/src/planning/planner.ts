@@ -1,11 +1,11 @@
 // Makes a plan from a still inventory and one read of the source.
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { withhold, type ChangeFilter } from './filter.js';
-import type { Inventory } from './inventory.js';
+import type { Inventory } from '../observe/inventory.js';
 import { Matching } from './matching.js';
-import type { Model, Snapshot, UnitKey } from './model.js';
+import type { Model, Snapshot, UnitKey } from '../model.js';
 import type { Patience } from './patience.js';
-import type { Plan, UnitPlan } from './plan.js';
+import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';
 import { changesOf, type Step, type UnitWork } from './step.js';
@@ -93,8 +93,9 @@ export class Planner {
       const diff = diffUnit(context, snapshot, unit);
       const { revisions = [], warnings = [] } = diff.desired;
       const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;
-      if (notable || diff.blocked || diff.stamped.some(({ present }) => present === undefined))
-        diffs.push(diff);
+      // A missing stamp is not a number, so it is written too.
+      const oddStamp = diff.stamped.some(({ present, revision }) => !(Number(present) <= revision));
+      if (notable || diff.blocked || oddStamp) diffs.push(diff);
       else this.#patience.forget(unit);
 
       if (++done % UNITS_BETWEEN_YIELDS !== 0) continue;
@@ -115,16 +116,13 @@ export class Planner {
     // What has gone is removed first, since its names and addresses may be in use again.
     const ordered = [...diffs.filter(isGone).reverse(), ...diffs.filter((diff) => !isGone(diff))];
     const { filter } = this.#options;
-    const steps = ordered.flatMap((diff) => diff.steps);
-    const withheld =
-      filter && withhold([...steps.filter((step) => !isLate(step)), ...steps.filter(isLate)], filter);
+    const withheld = filter && withhold(inWritingOrder(ordered), filter, this.#model.links);
 
     let unexplainedDeletions = 0;
     const work = ordered.map((diff): UnitWork => {
       const { unit, desired } = diff;
       const plan: UnitPlan = {
         unit,
-
         changes: changesOf(diff.steps),
         withheld: withheld ? diff.steps.flatMap((step) => withheld.get(step) ?? []) : [],
         warnings: [...(desired.warnings ?? [])],
@@ -137,7 +135,9 @@ export class Planner {
       const admitted = diff.steps.filter((step) => step.parts.length > 0);
       if (!desired.revisions?.length) {
         for (const step of admitted) if (step.action === 'delete') step.hold = 'briefly';
-        unexplainedDeletions += plan.changes.filter(({ kind }) => kind === 'delete').length;
+        unexplainedDeletions += plan.changes.filter(
+          ({ kind }) => kind === 'delete' || kind === 'unlink',
+        ).length;
       }
       if (isWhole) admitted.push(...stampSteps(context, diff));
 
@@ -154,7 +154,9 @@ export class Planner {
     });
 
     const units = work.map(({ plan }) => plan).filter(isWorthShowing);
-    return { work, plan: { units, examined, ownedRows: this.#inventory.ownedRows, unexplainedDeletions } };
+    const { ownedRows } = this.#inventory;
+    const unitsAhead = this.#options.force ? 0 : diffs.filter(stampAhead).length;
+    return { work, plan: { units, examined, ownedRows, unexplainedDeletions, unitsAhead } };
   }
 
   /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */
@@ -164,7 +166,10 @@ export class Planner {
     if (youthLeft > 0 && plan.changes.length > 0) plan.recent = true;
 
     const ahead = this.#options.force ? undefined : stampAhead(diff);
-    if (ahead && plan.changes.length === 0) return false;
+    if (ahead && plan.changes.length === 0) {
+      plan.warnings.push(ahead);
+      return false;
+    }
     const waitMs = ahead
       ? this.#patience.waitForSource(diff.unit, ahead, this.#readAt)
       : this.#patience.waitFor(diff.unit, steps, youthLeft, this.#readAt);
@@ -183,6 +188,11 @@ function inCreationOrder(units: Iterable<UnitKey>, order: readonly string[]): Un
     if (!byKind.get(kind)?.push(unit)) byKind.set(kind, [unit]);
   }
   return [...byKind.values()].flatMap((keys) => keys.sort());
+}
+
+function inWritingOrder(diffs: readonly UnitDiff[]): Step[] {
+  const steps = diffs.flatMap((diff) => diff.steps);
+  return [...steps.filter((step) => !isLate(step)), ...steps.filter(isLate)];
 }
 
 function relatedTo({ desired, steps }: UnitDiff): UnitKey[] {

@@ -1,19 +1,15 @@
 // Reverses what a journal recorded for one unit, provided that nothing has changed it since.
-import type { ColumnSchema, Replica, Row, Transaction, Value } from '@ovnkeeper/ovsdb';
-import { writeEdits } from './edits.js';
-import type { Inventory } from './inventory.js';
-import type { RecordedEdit, RecordedUnit } from './journal.js';
-import type { Json } from './plan.js';
-import type { References } from './references.js';
-import type { Edit, RowId } from './step.js';
-import { fromJson, membersOf, sameValue, valueAt } from './values.js';
+import type { ColumnSchema, Replica, Row, Value } from '@ovnkeeper/ovsdb';
 
-export interface UndoResult {
-  unit: string;
-  /** `unchanged`: it was as before already, because the batch never arrived or was undone earlier. */
-  outcome: 'restored' | 'unchanged' | 'skipped';
-  reason?: string;
-}
+import type { Inventory } from '../observe/inventory.js';
+import type { RecordedEdit, RecordedUnit } from '../files/schemas.js';
+import type { Json } from '../plan.js';
+import type { References } from './references.js';
+import type { Edit, RowId } from '../planning/step.js';
+import { fromJson, membersOf, sameValue, valueAt } from '../observe/values.js';
+
+/** The rows that a transaction rests on, by UUID, each with the values that it must still have. */
+export type Expectations = Map<string, RowId & { values: Record<string, Value> }>;
 
 type Recorded<Op> = Extract<RecordedEdit, { op: Op }>;
 
@@ -66,9 +62,10 @@ export class Reversal {
     return undefined;
   }
 
-  write(transaction: Transaction): void {
-    const inverse = this.#edits.flatMap((edit) => this.#inverse(edit));
-    const expected = new Map<string, RowId & { values: Record<string, Value> }>();
+  /** The edits that reverse the unit. What they rest on is added to `expected`. */
+  inverse(expected: Expectations): Edit[] {
+    const inverse = this.#edits.flatMap((edit) => this.#inverseOf(edit));
+
     for (const edit of [...this.#edits, ...inverse]) {
       const { table, uuid } = edit;
       const row = this.#row(edit);
@@ -79,8 +76,7 @@ export class Reversal {
       if (edit.op !== 'insert') continue;
       for (const { name } of this.#comparedColumns(table, edit.row)) guard.values[name] = row[name];
     }
-    for (const { table, uuid, values } of expected.values()) transaction.expect(table, uuid, values);
-    writeEdits(transaction, this.#replica.client.schema, inverse);
+    return inverse;
   }
 
   #changeTo(edit: RecordedEdit, row: Row | undefined): string | undefined {
@@ -133,7 +129,7 @@ export class Reversal {
     return lost && `belonged to the ${lost.table} ${lost.uuid}, which has been deleted`;
   }
 
-  #inverse(edit: RecordedEdit): Edit[] {
+  #inverseOf(edit: RecordedEdit): Edit[] {
     const { table, uuid } = edit;
     switch (edit.op) {
       case 'insert':

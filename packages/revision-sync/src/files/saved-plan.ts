@@ -1,24 +1,11 @@
 // A saved plan is a list of permissions, not of operations: applying it means planning again.
-import { readFile, rename, writeFile } from 'node:fs/promises';
-import * as v from 'valibot';
-import { checkHeader, FileFormatError, jsonSchema, parseJson } from './file-format.js';
-import type { UnitKey } from './model.js';
-import type { Change, Plan } from './plan.js';
+import { readFile, writeFile } from 'node:fs/promises';
+
+import { checkHeader, FileFormatError, parseJson } from './file-format.js';
+import type { UnitKey } from '../model.js';
+import type { Change, Plan } from '../plan.js';
 
 const FORMAT = { format: 'ovnkeeper-plan', version: 1 };
-
-const row = { table: v.string(), key: v.string() };
-const changeSchema = v.variant('kind', [
-  v.object({ kind: v.literal('insert'), ...row, row: v.record(v.string(), jsonSchema) }),
-  v.object({ kind: v.literal('delete'), ...row, uuid: v.string(), row: v.record(v.string(), jsonSchema) }),
-  v.object({ kind: v.literal('update'), ...row, field: v.string(), from: jsonSchema, to: jsonSchema }),
-  v.object({ kind: v.literal('move'), ...row, from: v.nullable(v.string()), to: v.string() }),
-  v.object({ kind: v.picklist(['link', 'unlink']), ...row, holder: v.object(row), column: v.string() }),
-]);
-const fileSchema = v.object({
-  units: v.array(v.object({ unit: v.string(), changes: v.array(changeSchema) })),
-  sourceChanges: v.array(v.object({ unit: v.string(), table: v.string(), summary: v.string() })),
-});
 
 /** A repair to the source itself, which the caller makes. */
 export interface SourceChange {
@@ -28,8 +15,6 @@ export interface SourceChange {
 }
 
 export interface SavedPlan {
-  /** The units that have changes. */
-  units: UnitKey[];
   changeCount: number;
   /** A filter for `plan`: true for exactly the changes in the file. */
   admits(this: void, change: Change, unit: UnitKey): boolean;
@@ -48,17 +33,15 @@ export async function savePlan(
       .map(({ unit, name, changes }) => ({ unit, name, changes })),
     sourceChanges: sourceChanges.map(({ unit, table, summary }) => ({ unit, table, summary })),
   };
-  const draft = `${path}.${process.pid}.tmp`;
-  await writeFile(draft, `${JSON.stringify(contents, undefined, 1)}\n`, { mode: 0o600 });
-  await rename(draft, path);
+  await writeFile(path, `${JSON.stringify(contents, undefined, 1)}\n`, { mode: 0o600 });
 }
 
 /** `stampKey` is the key of the model's stamp. */
 export async function readSavedPlan(path: string, stampKey: string): Promise<SavedPlan> {
   const json = parseJson(await readFile(path, 'utf8'));
   checkHeader(json, FORMAT, path);
-  const { issues } = v.safeParse(fileSchema, json, { abortEarly: true });
-  if (issues) throw new FileFormatError(`${path}: the plan is garbled at ${v.getDotPath(issues[0])}`);
+  const flaw = (await import('./schemas.js')).flawInPlan(json);
+  if (flaw) throw new FileFormatError(`${path}: the plan is garbled at ${flaw}`);
 
   const { units, sourceChanges } = json as {
     units: { unit: UnitKey; changes: Change[] }[];
@@ -73,7 +56,6 @@ export async function readSavedPlan(path: string, stampKey: string): Promise<Sav
     ...sourceChanges.map(sourceFingerprint),
   ]);
   return {
-    units: units.map(({ unit }) => unit),
     changeCount: saved.size,
     admits: (change, unit) => saved.has(fingerprint(change, unit)),
     admitsSourceChange: (change) => saved.has(sourceFingerprint(change)),

@@ -1,9 +1,8 @@
 // States, at the head of a transaction, what the plan saw, allowing for what this run has written since.
 import type { DatabaseSchema, Row, Transaction, Value, Values } from '@ovnkeeper/ovsdb';
-import { getOrAdd } from './edits.js';
-import { MultiMap } from './multi-map.js';
-import type { Anchor, Edit, Guard } from './step.js';
-import { membersOf } from './values.js';
+import { getOrAdd, MultiMap } from '../observe/multi-map.js';
+import type { Anchor, Edit, Guard } from '../planning/step.js';
+import { membersOf } from '../observe/values.js';
 
 /** Each search for a twin scans the table. Beyond this many, one listing of the table is cheaper. */
 const MOST_SEARCHES = 20;

@@ -10,12 +10,12 @@ import {
 import { batchesOf, type Job } from './batches.js';
 import { writeEdits } from './edits.js';
 import { GuardWriter } from './guards.js';
-import type { Journal } from './journal.js';
-import type { Revision, UnitKey } from './model.js';
-import type { Outcome, UnitResult } from './plan.js';
-import { recordBatch } from './recording.js';
-import { References } from './references.js';
-import { editsOf, type Step, type UnitWork } from './step.js';
+import type { Conclude, Journal } from '../files/journal.js';
+import type { Revision, UnitKey } from '../model.js';
+import type { Outcome, UnitResult } from '../plan.js';
+import { recordBatch } from '../undo/recording.js';
+import { References } from '../undo/references.js';
+import { editsOf, type Step, type UnitWork } from '../planning/step.js';
 
 export interface ApplyOptions {
   /** Records each batch before it is sent. The replica must then monitor every table and column. */
@@ -39,6 +39,7 @@ interface Setback {
 export class Application {
   readonly #replica: Replica;
   readonly #work: readonly UnitWork[];
+  readonly #origin: string | undefined;
   readonly #options: ApplyOptions;
   readonly #guards: GuardWriter;
   readonly #references: References | undefined;
@@ -47,7 +48,13 @@ export class Application {
   /** After a lost reply nothing that the plan saw can be trusted. */
   #lost: Setback | undefined;
 
-  constructor(replica: Replica, work: readonly UnitWork[], options: ApplyOptions) {
+  constructor(
+    replica: Replica,
+    work: readonly UnitWork[],
+    origin: string | undefined,
+    options: ApplyOptions,
+  ) {
+    this.#origin = origin;
     this.#replica = replica;
     this.#work = work;
     this.#options = options;
@@ -141,21 +148,23 @@ export class Application {
     const references = this.#references;
     const steps = jobs.flatMap((job) => job.steps);
     const edits = editsOf(steps);
+    let conclude: Conclude | undefined;
     try {
       const transaction = client.transaction();
       if (lock !== undefined) transaction.assertLock(lock);
       const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
       this.#guards.write(transaction, anchors, guards, edits);
       writeEdits(transaction, client.schema, edits);
-      if (references) await journal?.append({ batch: recordBatch(jobs, this.#replica, references) });
+      if (references)
+        conclude = await journal?.record(recordBatch(jobs, this.#replica, references), this.#origin);
       await transaction.commit();
     } catch (error) {
-      if (error instanceof RefusedError) await journal?.append({ outcome: 'refused' });
+      if (error instanceof RefusedError) await conclude?.('refused');
       return this.#setbackFor(error);
     }
     this.#guards.committed(edits);
     for (const step of steps) this.#written.add(step);
-    await journal?.append({ outcome: 'committed' });
+    await conclude?.('committed');
     return undefined;
   }
 

@@ -1,13 +1,13 @@
 // Works out the step that turns one row, or its absence, into the desired row.
 import type { Atom, ColumnSchema, Condition, Row, Value, Values } from '@ovnkeeper/ovsdb';
 import { compareFields, initialValues, referencesIn, type FieldDifference } from './fields.js';
-import type { Item } from './inventory.js';
+import type { Item } from '../observe/inventory.js';
 import type { Matching, Target } from './matching.js';
-import { RowRef, type DesiredRow, type Model, type UnitKey } from './model.js';
-import type { Json } from './plan.js';
-import type { Shape } from './shape.js';
+import { RowRef, type DesiredRow, type Model, type UnitKey } from '../model.js';
+import type { Json } from '../plan.js';
+import type { Shape } from '../observe/shape.js';
 import type { Edit, Step } from './step.js';
-import { membersOf, parseField, toJson, valueAt } from './values.js';
+import { membersOf, parseField, toJson, valueAt } from '../observe/values.js';
 
 export interface DiffContext {
   matching: Matching;
@@ -49,7 +49,7 @@ export class RowDiff {
 
     const shown: Record<string, Json> = {};
     for (const name in row) shown[name] = this.#shown(this.#shape.columns.get(name), row[name], values[name]);
-    const edits: Edit[] = [{ op: 'insert', table, uuid: step.uuid, row }];
+    const edits: Edit[] = [{ op: 'insert', table, uuid: step.uuid, key, row }];
     if (parent) edits.push(this.#attach(parent));
     step.parts.push({
       change: parent
@@ -152,7 +152,8 @@ export class RowDiff {
     const target = this.#context.matching.resolve(ref);
     const step = this.#step();
     step.guards.push({ kind: 'row', table: target.table, uuid: target.uuid });
-    if (!target.item && target.step) step.needs.push(target.step);
+    // The target may be a row of this unit that is still to be compared.
+    if (!target.item) step.needs.push((target.step ??= newStep(this.#unit, target, this.#context.stamp)));
     return target;
   }
 

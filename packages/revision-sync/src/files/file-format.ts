@@ -1,13 +1,9 @@
 // What the stored formats share.
-import * as v from 'valibot';
-import type { Json } from './plan.js';
 
 /** The file is not what it should be. Nothing was done with it. */
 export class FileFormatError extends Error {
   override readonly name = 'FileFormatError';
 }
-
-export const jsonSchema = v.custom<Json>((value) => value !== undefined);
 
 /** Undefined if the text is not JSON. A byte order mark is ignored. */
 export function parseJson(text: string): unknown {
@@ -23,12 +19,13 @@ export function checkHeader(
   expected: { format: string; version: number },
   path: string,
 ): void {
-  if (!v.is(v.object({ format: v.literal(expected.format), version: v.number() }), json)) {
+  const { format, version } = (json ?? {}) as { format?: unknown; version?: unknown };
+  if (format !== expected.format || typeof version !== 'number') {
     throw new FileFormatError(`${path} is not an ${expected.format.replace('-', ' ')}, or it is damaged`);
   }
-  if (json.version !== expected.version) {
+  if (version !== expected.version) {
     throw new FileFormatError(
-      `${path} has format version ${json.version}; this release reads version ${expected.version}`,
+      `${path} has format version ${version}; this release reads version ${expected.version}`,
     );
   }
 }

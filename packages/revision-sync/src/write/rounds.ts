@@ -1,7 +1,7 @@
-import type { UnitKey } from './model.js';
-import type { Report, UnitResult } from './plan.js';
+import type { UnitKey } from '../model.js';
+import type { Report, UnitResult } from '../plan.js';
 
-const MOST_WRITING_ROUNDS = 8;
+const MOST_ATTEMPTS = 8;
 const FIRST_PAUSE_MS = 2100;
 const LONGEST_PAUSE_MS = 10_000;
 
@@ -15,9 +15,10 @@ export interface NextRound {
 export class Rounds {
   readonly #written = new Map<UnitKey, UnitResult>();
   readonly #unfinished = new Map<UnitKey, UnitResult>();
+  /** Those that the last round wrote, or tried to, and that have attempts left. */
   #latest: UnitResult[] = [];
   #asked: readonly UnitKey[] = [];
-  #writingRounds = 0;
+  readonly #attempts = new Map<UnitKey, number>();
   #pauses = 0;
   #patienceLeftMs: number;
 
@@ -27,8 +28,7 @@ export class Rounds {
   }
 
   add({ units }: Report): void {
-    this.#latest = units;
-    if (units.some(needsLookAtOnce)) this.#writingRounds++;
+    this.#latest = [];
     for (const unit of this.#asked) this.#unfinished.delete(unit);
     for (const result of units) {
       const earlier = this.#written.get(result.unit);
@@ -39,23 +39,16 @@ export class Rounds {
           result.unit,
           earlier ? { ...result, changes: [...earlier.changes, ...result.changes] } : result,
         );
+      if (needsLookAtOnce(result)) this.#countAttempt(result);
     }
   }
 
   next(): NextRound | undefined {
-    const atOnce = this.#latest.filter(needsLookAtOnce);
-    if (atOnce.length > 0 && this.#writingRounds >= MOST_WRITING_ROUNDS) {
-      const reason = 'it still differs after several repairs: is something else writing to it?';
-      for (const result of atOnce)
-        this.#unfinished.set(result.unit, { reason, ...result, outcome: 'conflict' });
-      return undefined;
-    }
-
     const unfinished = [...this.#unfinished.values()];
     // What was written is read back: the resource may have been deleted while its rows were being inserted.
     // What was blocked may have been waiting for it.
     const blocked = unfinished.filter(({ outcome }) => outcome === 'blocked');
-    if (atOnce.length > 0) return this.#ask([...atOnce, ...blocked], 0, 0);
+    if (this.#latest.length > 0) return this.#ask([...this.#latest, ...blocked], 0, 0);
 
     const deferred = unfinished.filter(({ outcome }) => outcome === 'deferred');
     if (deferred.length === 0 || this.#patienceLeftMs <= 0) return undefined;
@@ -69,6 +62,14 @@ export class Rounds {
   /** A unit is listed twice if it was written and is still not right. */
   report(): Report {
     return { units: [...this.#written.values(), ...this.#unfinished.values()] };
+  }
+
+  #countAttempt(result: UnitResult): void {
+    const attempts = (this.#attempts.get(result.unit) ?? 0) + 1;
+    this.#attempts.set(result.unit, attempts);
+    const reason = 'it still differs after several repairs: is something else writing to it?';
+    if (attempts < MOST_ATTEMPTS) this.#latest.push(result);
+    else this.#unfinished.set(result.unit, { reason, ...result, outcome: 'conflict' });
   }
 
   #ask(results: readonly UnitResult[], pauseMs: number, longestWaitMs: number): NextRound {

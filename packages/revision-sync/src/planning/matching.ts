@@ -1,7 +1,7 @@
 // Pairs desired rows with the rows that exist, across all the units of one plan.
 import { hash, randomUUID } from 'node:crypto';
-import type { Inventory, Item } from './inventory.js';
-import type { DesiredRow, RowRef, UnitKey } from './model.js';
+import type { Inventory, Item } from '../observe/inventory.js';
+import type { DesiredRow, RowRef, UnitKey } from '../model.js';
 import type { Step } from './step.js';
 
 /** Where a natural key leads: to a row that exists, or to one that the plan inserts. */

@@ -26,3 +26,9 @@ export class MultiMap<Key, Value> {
     else list.splice(position, 1);
   }
 }
+
+export function getOrAdd<Key, Item>(map: Map<Key, Item>, key: Key, make: () => NoInfer<Item>): Item {
+  let item = map.get(key);
+  if (item === undefined) map.set(key, (item = make()));
+  return item;
+}

@@ -1,7 +1,8 @@
 // Turns edits into as few operations as possible: a large set is changed once, not once for each member.
 import type { Atom, DatabaseSchema, Row, Transaction, Value } from '@ovnkeeper/ovsdb';
-import type { Edit, RowId } from './step.js';
-import { membersOf } from './values.js';
+import { getOrAdd } from '../observe/multi-map.js';
+import type { Edit, RowId } from '../planning/step.js';
+import { membersOf } from '../observe/values.js';
 
 interface RowEdits extends RowId {
   action: 'insert' | 'update' | 'delete';
@@ -77,10 +78,4 @@ function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
     }
   }
   return [...tables.values()].flatMap((rows) => [...rows.values()]);
-}
-
-export function getOrAdd<Key, Item>(map: Map<Key, Item>, key: Key, make: () => NoInfer<Item>): Item {
-  let item = map.get(key);
-  if (item === undefined) map.set(key, (item = make()));
-  return item;
 }

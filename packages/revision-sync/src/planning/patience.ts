@@ -1,4 +1,4 @@
-import type { UnitKey } from './model.js';
+import type { UnitKey } from '../model.js';
 import type { Step } from './step.js';
 
 const BRIEFLY_MS = 2000;
