@@ -3,7 +3,7 @@ import type { Database, Row, Tables, WaitOptions } from './api/rows.js';
 import type { Target } from './api/transaction.js';
 import { ConnectionError, NotLockOwnerError, RefusedError } from './errors.js';
 import { Locks } from './locks.js';
-import { Dialer, type Session } from './net/dialer.js';
+import { DEFAULTS, Dialer, type Session } from './net/dialer.js';
 import { LiveReplica } from './replica/replica.js';
 import { TableSelection } from './replica/selection.js';
 import { checkResults, classify, outcomeUnknown } from './results.js';
@@ -12,7 +12,6 @@ import { TransactionBuilder } from './transaction.js';
 import { abortable, Waiters, withDeadline } from './waiting.js';
 import type { JsonObject } from './wire/json.js';
 
-const DEFAULT_TIMEOUT_MS = 180_000;
 const WRITES: unknown[] = ['insert', 'update', 'mutate', 'delete'];
 
 /**
@@ -47,7 +46,7 @@ class LiveClient {
   constructor(dialer: Dialer, session: Session, options: ConnectOptions) {
     this.#dialer = dialer;
     this.#options = options;
-    this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#timeoutMs = options.timeoutMs ?? DEFAULTS.timeoutMs;
     this.#session = session;
     this.#adopt(session);
   }

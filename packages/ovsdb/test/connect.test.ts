@@ -86,7 +86,7 @@ await t.test('a first connection fails at once, naming each remote and its cause
   });
   const silent = await CuttingProxy.start(sandbox, server.remote);
   silent.freeze();
-  await t.rejects(open(t, silent.remote, { connectTimeoutMs: 50 }), {
+  await t.rejects(open(t, silent.remote, { connectTimeoutMs: 50, timeoutMs: 100 }), {
     reason: 'unreachable',
     message: /no answer within 50 ms/,
   });

@@ -301,6 +301,14 @@ await t.test('a server that accepts but is slow to answer is given longer each t
   );
 });
 
+await t.test('a first connection waits for a busy server even without retry', async (t) => {
+  let greetings = 0;
+  const server = await fakeServer(sandbox, {
+    status: (request, peer) => ++greetings > 1 && peer.reply(request, memberStatus({})),
+  });
+  t.ok((await open(t, server.remote, { connectTimeoutMs: 1500 })).connected);
+});
+
 await t.test('a probe interval too long for a timer does not fire at once', async (t) => {
   const server = await fakeServer(sandbox, { transact: (request, peer) => peer.reply(request, []) });
   const client = await open(t, server.remote, { probeIntervalMs: 2 ** 32 });

@@ -27,7 +27,7 @@ export interface ConnectOptions {
   signal?: AbortSignal | undefined;
   /** For one remote to accept and identify itself, and without `retry` for an election to end. Default 10 s. */
   connectTimeoutMs?: number | undefined;
-  /** The default for `commit`, `select`, `barrier` and `setConditions`. Default 180 s. */
+  /** The default for `commit`, `select`, `barrier`, `setConditions`, and to wait for a busy server. Default 180 s. */
   timeoutMs?: number | undefined;
   /** Silence before an echo is sent; as long again drops the connection. At least 1 s, or 0 for none. Default 60 s. */
   probeIntervalMs?: number | undefined;

@@ -16,7 +16,8 @@ export interface Session {
   locksExclude: boolean;
 }
 
-const DEFAULTS = {
+export const DEFAULTS = {
+  timeoutMs: 180_000,
   connectTimeoutMs: 10_000,
   probeIntervalMs: 60_000,
   maxBackoffMs: 8000,
@@ -74,7 +75,7 @@ export class Dialer {
   }
 
   async #find(forEver: boolean, signal: AbortSignal | undefined): Promise<Session> {
-    const giveUpAt = performance.now() + this.#setting('connectTimeoutMs');
+    const startedAt = performance.now();
     for (;;) {
       const failures: ConnectionError[] = [];
       while (failures.length < this.#remotes.length) {
@@ -83,16 +84,23 @@ export class Dialer {
         failures.push(outcome);
         this.#report(outcome);
       }
-      const mayBeElecting = failures.some(
-        ({ reason }) => reason === 'not-leader' || reason === 'unavailable',
-      );
-      if (!forEver && !(mayBeElecting && performance.now() < giveUpAt)) throw this.#summary(failures);
+      if (!forEver && !this.#isHopeful(failures, performance.now() - startedAt)) throw this.#summary(failures);
       await this.#pause(signal);
     }
   }
 
+  /** Whether another round is worth its time: an election may end, or a busy server may get to us. */
+  #isHopeful(failures: readonly ConnectionError[], elapsedMs: number): boolean {
+    const connectTimeoutMs = this.#setting('connectTimeoutMs');
+    const mayBeElecting = failures.some(({ reason }) => reason === 'not-leader' || reason === 'unavailable');
+    if (mayBeElecting && elapsedMs < connectTimeoutMs) return true;
+    const nextRoundMs = [...this.#patience.values()].reduce((sum, each) => sum + each * connectTimeoutMs, 0);
+    return nextRoundMs > 0 && elapsedMs + nextRoundMs <= this.#setting('timeoutMs');
+  }
+
   async #attempt(remote: Remote, signal: AbortSignal | undefined): Promise<Session | ConnectionError> {
     const patience = this.#patience.get(remote) ?? 1;
+    this.#patience.delete(remote);
     const timeoutMs = patience * this.#setting('connectTimeoutMs');
     const progress = { accepted: false };
     let connection: Connection | undefined;
