@@ -19,4 +19,3 @@ export {
   type SqlConnection,
   type SqlTls,
 } from './sql-connection.js';
-export { parseSqlUrl, type SqlUrl } from './sql-url.js';

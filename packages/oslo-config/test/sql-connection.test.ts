@@ -1,8 +1,9 @@
-import { fixture, Sandbox } from '@ovnkeeper/testbed';
+import { fixture, sampleDeployments, Sandbox } from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
-import { parseSqlUrl, resolveSqlConnection } from '../src/index.js';
+import { loadConfig, resolveSqlConnection } from '../src/index.js';
+import { parseSqlUrl } from '../src/sql-url.js';
 
 const sandbox = Sandbox.for(t);
 const resolve = (query: string, connection_parameters = '') =>
@@ -22,6 +23,15 @@ await t.test('URLs are read as SQLAlchemy reads them', async (t) => {
     return parseSqlUrl(`mysql://u:${encodeURIComponent(password)}@db/n`).password === password;
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 3 }));
+});
+
+await t.test("the sample deployments' URLs read as in SQLAlchemy", async (t) => {
+  const options = { 'database.connection': { type: 'string', default: '' } } as const;
+  for (const [name, { args, sql_url }] of sampleDeployments('server')) {
+    const config = await loadConfig({ options, args, cwd: fixture('configs') });
+    const parts = Object.entries(parseSqlUrl(config.get('database.connection')));
+    t.strictSame(Object.fromEntries(parts.map(([part, value]) => [part, value ?? null])), { scheme: 'mysql+pymysql', ...sql_url }, name);
+  }
 });
 
 await t.test('a bad URL is refused without being repeated', async (t) => {

@@ -1,4 +1,4 @@
-import { parseSqlUrl, secretsIn } from '@ovnkeeper/oslo-config';
+import { secretsIn } from '@ovnkeeper/oslo-config';
 import { fixture, resavedDeployments, sampleDeployments, Sandbox } from '@ovnkeeper/testbed';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,14 +17,13 @@ const cwd = fixture('configs');
 const servers = sampleDeployments('server');
 const withNulls = (value: unknown) => JSON.parse(JSON.stringify(value ?? null, (_, item) => item ?? null));
 
-for (const [name, { args, values, sql_url = {}, nova_auth = {} }] of servers) {
+for (const [name, { args, values, nova_auth = {} }] of servers) {
   await t.test(`reads ${name}`, async (t) => {
     const config = await loadNeutronConfig({ args, cwd, warn: (slip) => t.fail(slip) });
     const settings = config.values();
     for (const [key, value] of Object.entries(values)) {
       t.strictSame(withNulls(config.get(key as keyof typeof neutronOptions)), value, key);
     }
-    t.hasStrict(withNulls(parseSqlUrl(settings.database.connection ?? '')), sql_url);
     const { section, ...auth } = nova_auth;
     t.equal(settings.nova.auth_section ?? 'nova', section);
     t.hasStrict(settings.nova, auth);
