@@ -30,7 +30,11 @@ await t.test("the sample deployments' URLs read as in SQLAlchemy", async (t) => 
   for (const [name, { args, sql_url }] of sampleDeployments('server')) {
     const config = await loadConfig({ options, args, cwd: fixture('configs') });
     const parts = Object.entries(parseSqlUrl(config.get('database.connection')));
-    t.strictSame(Object.fromEntries(parts.map(([part, value]) => [part, value ?? null])), { scheme: 'mysql+pymysql', ...sql_url }, name);
+    t.strictSame(
+      Object.fromEntries(parts.map(([part, value]) => [part, value ?? null])),
+      { scheme: 'mysql+pymysql', ...sql_url },
+      name,
+    );
   }
 });
 

@@ -84,7 +84,8 @@ export class Dialer {
         failures.push(outcome);
         this.#report(outcome);
       }
-      if (!forEver && !this.#isHopeful(failures, performance.now() - startedAt)) throw this.#summary(failures);
+      if (!forEver && !this.#isHopeful(failures, performance.now() - startedAt))
+        throw this.#summary(failures);
       await this.#pause(signal);
     }
   }
