@@ -67,7 +67,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
     revision: port.revision,
     // The driver of a flavoured router may have taken the port out of OVN.
     optional: port.deviceOwner !== deviceOwner.routerGateway && Boolean(facts.routers.get(port.id)?.flavorId),
-    memberOf: groupsOfPort(port, network, facts.settings),
+    memberOf: groupsOfPort(port, network, facts, type),
     values: {
       name: port.id,
       type,

@@ -207,7 +207,12 @@ await t.test('a private VLAN has a group for each community that has a port and 
 await t.test('a port joins the groups of its security and of its role', async (t) => {
   const server = { deviceOwner: 'compute:nova', portSecurity: true, securityGroupIds: ['a-1'] } as Port;
   const groups = (fields: Partial<Port>, chosen = settings) =>
-    groupsOfPort({ ...server, ...fields }, { id: 'n', pvlan: true }, chosen)
+    groupsOfPort(
+      { ...server, ...fields },
+      { id: 'n', pvlan: true },
+      { settings: chosen, observed: observe() },
+      '',
+    )
       .map(({ holder }) => holder.key)
       .join(' ');
   t.equal(groups({}), 'neutron_pg_drop pg_a_1');

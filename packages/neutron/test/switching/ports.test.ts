@@ -173,6 +173,16 @@ for (const [name, fields, expected, given] of kinds) {
 
 t.strictSame(rowsOf({ deviceOwner: 'network:floatingip' }), [], "a floating IP's port has no row");
 
+await t.test('a VTEP port is in the drop group only if the API has put it there', async (t) => {
+  const vtep = profile({ 'vtep-physical-switch': 'top', 'vtep-logical-switch': 'ls1' });
+  const groups = (...ports: string[]) =>
+    rowsOf(vtep, {
+      rows: { ...present({}), Port_Group: [{ name: 'neutron_pg_drop', ports }] },
+    })[0]?.memberOf?.map(({ holder }) => holder.key);
+  t.strictSame(groups(), []);
+  t.strictSame(groups('Logical_Switch_Port0'), ['neutron_pg_drop']);
+});
+
 await t.test('refuses what it cannot project', async (t) => {
   const cases: [Partial<Port>, RegExp][] = [
     [{ bindingProfile: '{' }, /not JSON/],

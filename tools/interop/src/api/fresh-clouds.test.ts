@@ -52,6 +52,15 @@ async function idleRows({ nb }: Cloud): Promise<RegExp[]> {
   ].map((label) => new RegExp(label));
 }
 
+/** A distributed floating IP keeps its MAC when its port goes down. */
+async function macsOfDownPorts({ sql }: Cloud): Promise<RegExp[]> {
+  const rows = await sql.query<{ address: string }>(
+    `SELECT floating_ip_address AS address FROM floatingips JOIN ports ON ports.id = fixed_port_id
+     WHERE ports.status <> 'ACTIVE'`,
+  );
+  return rows.map(({ address }) => new RegExp(`^NAT.* ${address} .* external_mac$`));
+}
+
 /** Repairs the cloud, checks that a second run finds nothing, and returns what the first found. */
 async function repair(t: Test, cloud: Cloud): Promise<Change[]> {
   await using open = await openCloud(await loadSettings(cloud.configFiles));
@@ -86,9 +95,14 @@ for (const [name, overrides] of Object.entries(optionSets)) {
     t.strictSame(drift.filter((change) => !faultBehind(change)).map(describeChange), [], 'all drift is real');
     const repaired = await northboundContent(cloud.nb);
     t.comment(`${lines.length} calls, ${repaired.size} values, ${drift.length} changes`);
-    for (const fault of new Set(drift.map(faultBehind))) t.comment(fault);
+    for (const fault of new Set(drift.flatMap((change) => faultBehind(change) ?? []))) t.comment(fault);
 
-    const ignored = [...notDeterminedBySql, ...LEFT_BY_HISTORY, ...(await idleRows(cloud))];
+    const ignored = [
+      ...notDeterminedBySql,
+      ...LEFT_BY_HISTORY,
+      ...(await idleRows(cloud)),
+      ...(await macsOfDownPorts(cloud)),
+    ];
     await cloud.nb.wipe();
     await repair(t, cloud);
     const rebuilt = await northboundContent(cloud.nb);

@@ -23,6 +23,11 @@ const FAULTS: Fault[] = [
     cause: /^PUT networks.*"mtu"/,
   },
   {
+    what: "a change of a subnet does not reach its ports' own DHCP rows",
+    change: /^update DHCP_Options options:(classless_static_route|router|server_id|dns_server) \S+ for port /,
+    cause: /^PUT subnets/,
+  },
+  {
     what: 'an update of a QoS row loses a DSCP mark of 0',
     change: /^update QoS action:dscp .*"from":null,"to":0/,
     cause: /"dscp_mark":0/,
@@ -81,6 +86,8 @@ export function describeCall({ method, path, body }: Call): string {
 }
 
 export function failedByItself(call: Call, apiLog: string): boolean {
+  // 501 is a refusal, of a guarantee that Placement tracks for instance.
+  if (call.status === 501) return true;
   return OWN_FAILURES.some((each) => each.call.test(describeCall(call)) && apiLog.includes(each.logged));
 }
 

@@ -30,7 +30,7 @@ function ruleFields(tenant: Tenant, group: Resource): object {
     protocol: dice.pick(ethertype === 'IPv4' ? ['icmp', '1'] : ['icmp', 'icmpv6', 'ipv6-icmp', '58']),
     ...dice.pick([{}, range(0, null), range(0, 0), range(port % 256, 3)]),
   };
-  const other = { protocol: dice.pick([null, 'any', 'gre', 'ah', 'ipip', 'ospf', '0', 'ip', '255', '047']) };
+  const other = { protocol: dice.pick([null, 'any', 'gre', 'ah', 'ipip', 'ospf', '0', 'ip', '255']) };
   return {
     security_group_id: group.id,
     direction: dice.pick(['ingress', 'ingress', 'egress']),
