@@ -113,7 +113,10 @@ async function inflict(
   while (!end.aborted) {
     const [fault, dice] = faults.next().value;
     await delay(dice.between(4000, 16_000), undefined, { signal: end }).catch(() => {});
-    await report.fault(fault.name, () => fault.run(dice));
+    // If it cannot put things back, the checks will say so.
+    await report
+      .fault(fault.name, () => fault.run(dice))
+      .catch((error) => report.failedStep(fault.name, error));
   }
 }
 

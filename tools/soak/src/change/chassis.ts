@@ -4,7 +4,7 @@ import { CloudPorts, wire } from '@ovnkeeper/testbed';
 import { HYPERVISOR } from '../rig/agent.js';
 import type { SoakCloud } from '../rig/cloud.js';
 
-const MOST_FLIPS = 8;
+const MOST_FLIPS = 24;
 const GATEWAY = 'enable-chassis-as-gw';
 /** Stands in for `GATEWAY` while a chassis is out of service. */
 const RESTING = 'resting-gateway';

@@ -32,7 +32,7 @@ export async function sqlSource(sandbox: Sandbox, dice: Dice): Promise<Source> {
 
   return {
     cloud,
-    paceMs: 1000,
+    paceMs: 700,
     lasting: project,
     async change() {
       const [name, change] = dice.pick(Object.entries(SQL_CHANGES));
