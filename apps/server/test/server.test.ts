@@ -42,6 +42,10 @@ await t.test('a mistake ends the server with one line, and no secret', async (t)
     status: 1,
     stderr: /^ovnkeeper-server: .*no\/such.conf.*\n$/,
   });
+  t.match(await run(bin('ovnkeeper-server'), cloud.configArgs.toSpliced(2, 2)), {
+    status: 1,
+    stderr: /mechanism_drivers does not include ovn: name both.*\n$/,
+  });
   const denied = await server(
     '--database-connection',
     cloud.sql.url.replace('sandbox-secret', 'wrong-secret'),

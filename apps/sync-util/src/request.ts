@@ -8,15 +8,6 @@ const SIDE_OF_PLUGIN = new Map<string, SyncRequest['side']>([
   ['neutron_sb_sync', 'southbound'],
 ]);
 
-export function checkIsOvnCloud({ DEFAULT: { core_plugin: core }, ml2 }: Settings): void {
-  const hint = 'name both neutron.conf and ml2_conf.ini with --config-file';
-  if (!core) throw new Error(`[DEFAULT] core_plugin is not set: ${hint}`);
-  if (core !== 'ml2' && !core.endsWith('.Ml2Plugin'))
-    throw new Error(`[DEFAULT] core_plugin is "${core}", not ml2`);
-  if (!ml2.mechanism_drivers.includes('ovn'))
-    throw new Error(`[ml2] mechanism_drivers does not include ovn: ${hint}`);
-}
-
 export async function requestOf(commandLine: CommandLine, settings: Settings): Promise<SyncRequest> {
   const { action, flags } = commandLine;
   const { sync_plugin: plugin, migration_plugin: migration } = flags;

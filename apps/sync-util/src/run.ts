@@ -1,5 +1,6 @@
 import {
   applySync,
+  checkIsOvnCloud,
   loadSettings,
   neutronOptions,
   openCloud,
@@ -12,7 +13,7 @@ import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
 import { createLogger, terminalSafe, type Logger } from '@ovnkeeper/service';
 import type { CommandLine } from './command-line.js';
 import { createDisplay, type Display } from './display/display.js';
-import { checkIsOvnCloud, requestOf } from './request.js';
+import { requestOf } from './request.js';
 import { summarize } from './summary.js';
 
 const EXIT = { done: 0, failed: 1, differences: 3 };

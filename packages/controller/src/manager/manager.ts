@@ -1,4 +1,4 @@
-import type { Settings } from '@ovnkeeper/neutron';
+import { checkIsOvnCloud, type Settings } from '@ovnkeeper/neutron';
 import { ConfigError } from '@ovnkeeper/oslo-config';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
@@ -73,6 +73,7 @@ export class Manager {
     this.#state = 'running';
     const controllers = this.#controllers;
     try {
+      checkIsOvnCloud(this.#options.settings);
       this.#session = new Session(await this.#connections.open(controllers, signal), {
         controllers,
         ringGroup: this.#ringGroup(),

@@ -1,4 +1,10 @@
-export { hasExtensionDriver, hasServicePlugin, type ExtensionDriver, type ServicePlugin } from './plugins.js';
+export {
+  checkIsOvnCloud,
+  hasExtensionDriver,
+  hasServicePlugin,
+  type ExtensionDriver,
+  type ServicePlugin,
+} from './plugins.js';
 export {
   defaultSettings,
   loadNeutronConfig,

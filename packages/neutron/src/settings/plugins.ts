@@ -50,6 +50,16 @@ export function hasExtensionDriver(settings: Settings, driver: ExtensionDriver):
   );
 }
 
+/** Without ML2's file every `[ovn]` option has its default, and rows would be rewritten by those. */
+export function checkIsOvnCloud({ DEFAULT: { core_plugin: core }, ml2 }: Settings): void {
+  const hint = 'name both neutron.conf and ml2_conf.ini with --config-file';
+  if (!core) throw new ConfigError(`[DEFAULT] core_plugin is not set: ${hint}`);
+  if (core !== 'ml2' && !core.endsWith('.Ml2Plugin'))
+    throw new ConfigError(`[DEFAULT] core_plugin is "${core}", not ml2`);
+  if (!ml2.mechanism_drivers.includes('ovn'))
+    throw new ConfigError(`[ml2] mechanism_drivers does not include ovn: ${hint}`);
+}
+
 const knownAliases = new Map([
   ['[DEFAULT] service_plugins', Object.keys(servicePlugins)],
   ['[ml2] extension_drivers', Object.keys(extensionDrivers)],
