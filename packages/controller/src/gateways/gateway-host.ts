@@ -1,17 +1,12 @@
 import { posix } from 'node:path';
-import type { PortBinding, PortState } from '@ovnkeeper/neutron';
+import { segmentsOfPorts, type PortBinding, type PortSegment, type PortState } from '@ovnkeeper/neutron';
 import { chassisFacts, type sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
+import { isLive, SWITCH_PORT_COLUMNS, switchPortOf } from '../events/switch-ports.js';
 
 const REDIRECT_PREFIX = 'cr-lrp-';
-
-interface Segment {
-  id: string;
-  network_id: string;
-  physical_network: string | null;
-}
 
 function portIdsOf({ logical_port }: sb.PortBinding): string[] {
   return logical_port.startsWith(REDIRECT_PREFIX) ? [logical_port.slice(REDIRECT_PREFIX.length)] : [];
@@ -29,6 +24,7 @@ export function gatewayHostController(): Controller {
   return {
     name: 'gateway-host',
     yieldsToPython: true,
+    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
     southbound: {
       Port_Binding: ['logical_port', 'chassis'],
       Chassis: ['name', 'hostname', 'other_config'],
@@ -48,13 +44,15 @@ export function gatewayHostController(): Controller {
       // A port that nobody has claimed keeps its last host, as it does with Neutron.
       const claimed = portIds.filter((portId) => claimantOf(turn, portId)?.hostname);
       if (claimed.length === 0) return;
-      const segments = await segmentsOfPorts(turn, claimed);
+      const segments = await segmentsOfPorts(turn.db, claimed);
       await turn.ports.edit(claimed, (port) => {
         const chassis = claimantOf(turn, port.id);
         if (!chassis || port.device_owner !== 'network:router_gateway') return undefined;
-        if (isBoundTo(port, chassis.hostname)) return { status: 'ACTIVE' };
-        const own = segments.filter((segment) => segment.network_id === port.network_id);
-        return { status: 'ACTIVE', binding: bindingOn(chassis, port, own, turn) };
+        // The port-status controller would set a port DOWN again whose switch port is not live.
+        const switchPort = switchPortOf(turn, port.id);
+        const status = switchPort && isLive(switchPort) ? 'ACTIVE' : port.status;
+        if (isBoundTo(port, chassis.hostname)) return { status };
+        return { status, binding: bindingOn(chassis, port, segments.get(port.id) ?? [], turn) };
       });
     },
   };
@@ -64,21 +62,11 @@ function isBoundTo({ binding }: PortState, host: string): boolean {
   return binding?.host === host && binding.levels.length > 0;
 }
 
-function segmentsOfPorts({ db }: Context, portIds: readonly string[]): Promise<Segment[]> {
-  return db
-    .selectFrom('networksegments')
-    .select(['id', 'network_id', 'physical_network'])
-    .where('network_id', 'in', db.selectFrom('ports').select('network_id').where('id', 'in', portIds))
-    .where('is_dynamic', '=', 0)
-    .orderBy('segment_index')
-    .execute();
-}
-
 /** What ML2's OVN driver writes when it binds a port on this chassis. */
 function bindingOn(
   row: sb.Chassis,
   port: PortState,
-  segments: readonly Segment[],
+  segments: readonly PortSegment[],
   { settings, sb }: Context,
 ): PortBinding {
   const { hostname: host, physnets, datapathType } = chassisFacts(row);

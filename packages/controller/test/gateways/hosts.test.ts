@@ -6,7 +6,7 @@ import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);
 const nova = await StubNova.start(sandbox);
-const cloud = await startCloud(sandbox, 'full', { 'nova.auth_type': 'none', 'nova.endpoint': nova.url });
+const cloud = await startCloud(sandbox, 'full', { 'nova.auth_type': 'none', 'nova.endpoint': nova.url, 'ovnkeeper.grace_period': 0 });
 const probe = new GatewayProbe(cloud);
 const recorded = await cloud.sql.checksums();
 const { idle, logs } = await startManager(sandbox, cloud, [gatewayHostController(), segmentHostController()]);
@@ -60,6 +60,31 @@ await t.test('a DPDK host binds it as vhost-user, and a host without the physnet
   await probe.claim(`cr-${routerPort}`, 'island');
   await idle();
   t.has(await gatewayPort(), { host: 'island', vif_type: 'binding_failed', driver: null });
+});
+
+await t.test('a disabled gateway port gets its host, and stays DOWN', async (t) => {
+  const name = routerPort.slice('lrp-'.length);
+  await cloud.sql.query("UPDATE ports SET status = 'DOWN', admin_state_up = 0 WHERE id = ?", [name]);
+  await cloud.nb.transact({ op: 'update', table: 'Logical_Switch_Port', where: [['name', '==', name]], row: { enabled: false } });
+  await idle();
+  await probe.claim(`cr-${routerPort}`, 'gateway1');
+  await idle();
+  t.has(await gatewayPort(), { host: 'gateway1', status: 'DOWN' });
+});
+
+await t.test("on a routed network it is bound to its subnet's segment", async (t) => {
+  const portId = routerPort.slice('lrp-'.length);
+  await cloud.sql.query("INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')");
+  await cloud.sql.query(
+    `INSERT INTO networksegments (id, network_id, network_type, physical_network, is_dynamic, segment_index, standard_attr_id)
+     SELECT 'second', network_id, 'flat', 'rack9', 0, 1, 999999 FROM ports WHERE id = ?`,
+    [portId],
+  );
+  await cloud.sql.query("UPDATE subnets JOIN ports USING (network_id) SET segment_id = 'second' WHERE ports.id = ?", [portId]);
+  await probe.addChassis('two-racks', { physnets: ['physnet1', 'physnet2', 'rack9'] });
+  await probe.claim(`cr-${routerPort}`, 'two-racks');
+  await idle();
+  t.has(await gatewayPort(), { host: 'two-racks', segment_id: 'second' });
 });
 
 await t.test("mappings and Nova's aggregates follow a chassis as it comes, changes and goes", async (t) => {

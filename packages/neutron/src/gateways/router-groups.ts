@@ -78,13 +78,28 @@ function wantedGroup(router: Router, chassis: readonly Candidate[], observed: Ob
   };
   const physnets = router.gateways.flatMap((gateway) => gateway.physnet ?? []);
   if (physnets.length === 0) {
-    return {
-      ...base,
-      serves: 'pinned router',
-      needs: { zoneHints, excluded: zonedUnlessHinted(zoneHints, chassis) },
-    };
+    // Neutron pins such a router when it is new, but leaves alone one from an older release, or from before
+    // its external network got a second segment. A pin would take its failover away.
+    if (router.gateways.some(({ portId }) => holdsOn(portId, router, observed))) {
+      return { ...base, serves: 'gateway', needs: { zoneHints, excluded: offSegments(router, chassis) } };
+    }
+    const excluded = zonedUnlessHinted(zoneHints, chassis);
+    return { ...base, serves: 'pinned router', needs: { zoneHints, excluded } };
   }
   return { ...base, serves: 'gateway', needs: physnetNeeds(physnets, zoneHints, base.present, chassis) };
+}
+
+/** Whether a gateway port has the router's group, or the rows that stood for it in older releases. */
+function holdsOn(portId: string, router: Router, observed: Observed): boolean {
+  const port = observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
+  return Boolean(port?.row.gateway_chassis?.length) || groupOf(port, observed)?.key === ovnName(router.id);
+}
+
+/** The chassis that reach no segment of the router's gateways. Any reaches a tunnelled one. */
+function offSegments({ gateways }: Router, chassis: readonly Candidate[]): string[] {
+  const physnets = gateways.flatMap((gateway) => gateway.segmentPhysnets);
+  if (physnets.length === 0) return [];
+  return chassis.filter((one) => !physnets.some((physnet) => one.physnets.includes(physnet))).map((one) => one.name);
 }
 
 /** What OVN acts on now: the group that a gateway port refers to, or else its Gateway_Chassis rows. */
@@ -160,10 +175,8 @@ function withGateway(
     const isReached = pool.chassis.some(
       (one) => members.has(one.name) && physnet && one.physnets.includes(physnet),
     );
-    const port = observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
     // While none of its chassis is there, a port holds on to what it has: they may come back.
-    const holdsOn = Boolean(port?.row.gateway_chassis?.length) || groupOf(port, observed)?.key === name;
-    references.set(portId, physnet && (isReached || holdsOn) ? ref(GROUP, name) : undefined);
+    references.set(portId, isReached || holdsOn(portId, router, observed) ? ref(GROUP, name) : undefined);
   }
   const needsGroup = isPinned || members.size > 0 || group.present !== undefined;
   return {

@@ -3,6 +3,7 @@ import { rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { parseZoneHints } from '../model/load-networks.js';
 import { deviceOwner } from '../model/names.js';
+import { segmentsOfPorts } from '../ports/port-segments.js';
 import type { Settings } from '../settings/settings.js';
 import { isExternal, parseBindingProfile } from '../switching/binding-profile.js';
 
@@ -10,9 +11,17 @@ export interface Router {
   id: string;
   name: string;
   zoneHints: readonly string[];
-  /** The main one first. A gateway on a tunnelled network has no physnet. */
-  gateways: { portId: string; physnet: string | undefined }[];
+  /** The main one first. */
+  gateways: GatewayPort[];
   interfaces: { portId: string; networkId: string }[];
+}
+
+interface GatewayPort {
+  portId: string;
+  /** None on a tunnelled network, or on one with several segments. */
+  physnet: string | undefined;
+  /** Without a physnet: those of the segments that its addresses can be on. */
+  segmentPhysnets: readonly string[];
 }
 
 export interface Network {
@@ -109,9 +118,14 @@ async function loadRouters(
           gatewayPorts.map((port) => port.network_id),
         );
   const physnets = new Map(externalNetworks.map((network) => [network.id, network.physnet]));
+  const segments = await segmentsOfPorts(
+    sql,
+    gatewayPorts.flatMap((port) => (physnets.get(port.network_id) ? [] : port.port_id)),
+  );
   for (const { router_id, port_id: portId, network_id: networkId, device_owner } of ports) {
     const router = routers.get(router_id);
-    const gateway = { portId, physnet: physnets.get(networkId) };
+    const segmentPhysnets = segments.get(portId)?.flatMap((segment) => segment.physical_network || []) ?? [];
+    const gateway = { portId, physnet: physnets.get(networkId), segmentPhysnets };
     if (device_owner !== deviceOwner.routerGateway) router?.interfaces.push({ portId, networkId });
     else if (mainPorts.has(portId)) router?.gateways.unshift(gateway);
     else router?.gateways.push(gateway);

@@ -4,3 +4,4 @@ export { isBound, isMigrating, readPorts, type PortBinding, type PortState } fro
 export { provisioned, unprovisioned } from './provisioning.js';
 export { fromJsonColumn, toJsonColumn } from './json-column.js';
 export { raiseRevisions } from './write-ports.js';
+export { segmentsOfPorts, type PortSegment } from './port-segments.js';

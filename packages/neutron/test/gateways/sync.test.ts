@@ -132,3 +132,22 @@ await t.test("segment-host mappings are rebuilt, and those of other agents' host
   });
   t.same(await mappings(), right);
 });
+
+await t.test('a router whose external network gains a second segment keeps its failover', async (t) => {
+  const [gatewayPort = ''] = recorded.main?.ports ?? [];
+  await cloud.sql.query("INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')");
+  await cloud.sql.query(
+    `INSERT INTO networksegments (id, network_id, network_type, physical_network, is_dynamic, segment_index, standard_attr_id)
+     SELECT 'second', network_id, 'flat', 'elsewhere', 0, 1, 999999 FROM ports WHERE id = ?`,
+    [gatewayPort.slice('lrp-'.length)],
+  );
+  t.same((await repair(t, async () => {})).groups, recorded);
+  t.equal(await probe.pin('main'), undefined);
+
+  const { groups } = await repair(t, async () => {
+    await probe.addChassis('a-stranger', { physnets: ['physnet9'] });
+    await probe.makeLegacy('main', { lost: 1 });
+  });
+  t.has(groups.main, { ports: [gatewayPort], priorities: [5, 4, 3, 2, 1] });
+  t.notOk(groups.main?.hosts.includes('a-stranger'), 'its members reach a segment');
+});
