@@ -1,7 +1,15 @@
 import { terminalSafe } from '@ovnkeeper/service';
 import { createInterface } from 'node:readline/promises';
 
+/** The streams that the command talks through. */
+export interface Terminal {
+  readonly stdin: NodeJS.ReadStream;
+  readonly stdout: NodeJS.WriteStream;
+  readonly stderr: NodeJS.WriteStream;
+}
+
 export interface Output {
+  readonly terminal: Terminal;
   readonly format: 'text' | 'json';
   /** The result, on standard output. Pass other people's text through `terminalSafe`, or `table`, which does. */
   print(json: unknown, text: () => string): void;
@@ -11,9 +19,10 @@ export interface Output {
   confirm(question: string, yes: boolean | undefined): Promise<void>;
 }
 
-export function terminalOutput(format: Output['format'], signal: AbortSignal): Output {
-  const { stdin, stdout, stderr } = process;
+export function terminalOutput(terminal: Terminal, format: Output['format'], signal: AbortSignal): Output {
+  const { stdin, stdout, stderr } = terminal;
   return {
+    terminal,
     format,
     print(json, text) {
       // JSON.stringify leaves C1 controls and direction marks raw; as escapes they parse to the same text.

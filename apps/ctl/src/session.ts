@@ -7,7 +7,7 @@ import {
 } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
-import type { Logger } from '@ovnkeeper/service';
+import { describeError, type Logger } from '@ovnkeeper/service';
 import type { Output } from './output.js';
 
 /** How a subcommand's action does its work. Failures become one line and exit status 1. */
@@ -22,17 +22,41 @@ export interface Session extends Output {
   db(): Promise<Database>;
   nb(): Promise<Client<Northbound>>;
   sb(): Promise<Client<Southbound>>;
+  /** All three, as the libraries take them. */
+  databases(): Promise<{ settings: Settings; db: Database; nb: Client<Northbound>; sb: Client<Southbound> }>;
+  /** An error as one line, without secrets. */
+  describe(error: unknown): string;
 }
 
-type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & { readonly output: Output };
+type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & {
+  readonly output: Output;
+  readonly secrets: readonly string[];
+};
 
 export async function inSession(parts: Parts, work: (session: Session) => Promise<void>): Promise<void> {
-  const { output, settings, logger, signal } = parts;
+  const { output, settings, logger, signal, secrets } = parts;
   const db = onDemand(() => connectDatabase(settings));
   const nb = onDemand(() => connectNorthbound(settings, { signal, logger }));
   const sb = onDemand(() => connectSouthbound(settings, { signal, logger }));
+  const databases: Session['databases'] = async () => ({
+    settings,
+    db: await db.get(),
+    nb: await nb.get(),
+    sb: await sb.get(),
+  });
+  const describe = (error: unknown): string => describeError(error, secrets);
   try {
-    await work({ ...output, settings, logger, signal, db: db.get, nb: nb.get, sb: sb.get });
+    await work({
+      ...output,
+      settings,
+      logger,
+      signal,
+      db: db.get,
+      nb: nb.get,
+      sb: sb.get,
+      databases,
+      describe,
+    });
   } finally {
     await Promise.allSettled([
       db.peek()?.then((database) => database.destroy()),

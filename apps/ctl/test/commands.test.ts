@@ -3,10 +3,11 @@ import { bin, fixture, repositoryRoot, run, Sandbox, startCloud, waitFor } from 
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { ovnkeeper } from './run-command.js';
 
 const sandbox = Sandbox.for(t);
 const cloud = await startCloud(sandbox, 'full');
-const offline = (...args: string[]) => run('node', [bin('ovnkeeper'), ...args]);
+const offline = (...args: string[]) => ovnkeeper(args);
 const ctl = (...args: string[]) => offline(...cloud.configArgs, ...args);
 const json = async (...args: string[]) => JSON.parse((await ctl(...args, '--format', 'json')).stdout);
 const chassisOn = async (hostname: string) => (await cloud.sb.rows('Chassis', { hostname }))[0];
@@ -48,6 +49,10 @@ await t.test('agents list tells behind from dead, and pings unless told not to',
 await t.test('agents delete removes a dead agent at once, and a live one only with --yes', async (t) => {
   const [live, dead] = [(await chassisOn('compute1'))?.name, (await chassisOn('compute2'))?.name];
   t.match(await ctl('agents', 'delete', live), { status: 1, stderr: /is alive.*--yes/ });
+  t.match(await ovnkeeper([...cloud.configArgs, 'agents', 'delete', live], { typed: 'no\r' }), {
+    status: 1,
+    stderr: /\[y\/N\][^]*Nothing was changed/,
+  });
   t.ok(await chassisOn('compute1'));
   t.match(await ctl('agents', 'delete', live, '--yes'), {
     status: 0,
@@ -154,7 +159,8 @@ await t.test('bad flags exit 2, and a database that is away gives one line', asy
   t.match(await ctl('ring', '--ovn-neutron_sync_mode', 'fix'), { status: 2, stderr: /must be one of/ });
   t.match(await ctl('agents', 'delete'), { status: 2 });
   await cloud.sb.process?.stop();
-  t.match(await ctl('agents', 'list'), { status: 1, stdout: /^$/, stderr: /^ovnkeeper: [^\n]+\n$/ });
+  const real = await run('node', [bin('ovnkeeper'), ...cloud.configArgs, 'agents', 'list']);
+  t.match(real, { status: 1, stdout: /^$/, stderr: /^ovnkeeper: [^\n]+\n$/ });
   t.match(await ctl('top'), {
     status: 1,
     stdout: /^Ring: 1 live/,

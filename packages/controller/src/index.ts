@@ -4,4 +4,3 @@ export { timedJob } from './timed-job.js';
 export { Manager, type ManagerOptions } from './manager/manager.js';
 export { WorkQueue, type WorkQueueOptions } from './queue/work-queue.js';
 export { roles, type RoleName } from './roles.js';
-export { deleteSqlAgent, listSqlAgents, type SqlAgent } from './agents/index.js';

@@ -9,6 +9,8 @@ export interface ChassisLoad {
   readonly ranks: readonly number[];
   /** What its failure would do: how many gateways each survivor takes, most first. */
   readonly takeovers: readonly { readonly chassis: string; readonly gateways: number }[];
+  /** The most primaries that one survivor would then have. */
+  readonly busiestSurvivor: number;
   /** How many gateways its failure would leave with no chassis. */
   readonly stranded: number;
 }
@@ -35,7 +37,8 @@ export function summarize(gateways: readonly Gateway[], chassis: readonly Chassi
   const names = chassis.flatMap((one) => (one.isGateway ? [one.name] : [])).sort(compareText);
   const loadOf = (name: string): ChassisLoad => {
     const takenBy = load.behind([name]);
-    const takeovers = names
+    const survivors = names.filter((other) => other !== name);
+    const takeovers = survivors
       .map((survivor) => ({ chassis: survivor, gateways: takenBy(survivor) }))
       .filter((takeover) => takeover.gateways > 0)
       .sort((left, right) => right.gateways - left.gateways);
@@ -43,6 +46,7 @@ export function summarize(gateways: readonly Gateway[], chassis: readonly Chassi
       name,
       ranks: Array.from({ length: MAX_CHASSIS }, (_, rank) => load.at(rank, name)),
       takeovers,
+      busiestSurvivor: Math.max(0, ...survivors.map((survivor) => load.at(0, survivor) + takenBy(survivor))),
       stranded: takeovers.reduce((left, takeover) => left - takeover.gateways, load.at(0, name)),
     };
   };

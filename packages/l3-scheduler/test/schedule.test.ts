@@ -149,8 +149,14 @@ await t.test('the summary says what each failure would do', async (t) => {
   ];
   t.same(summarize(gateways, makeChassis(2)), {
     chassis: [
-      { name: 'gw0', ranks: [3, 0, 0, 0, 0], takeovers: [{ chassis: 'gw1', gateways: 2 }], stranded: 1 },
-      { name: 'gw1', ranks: [0, 2, 0, 0, 0], takeovers: [], stranded: 0 },
+      {
+        name: 'gw0',
+        ranks: [3, 0, 0, 0, 0],
+        takeovers: [{ chassis: 'gw1', gateways: 2 }],
+        busiestSurvivor: 2,
+        stranded: 1,
+      },
+      { name: 'gw1', ranks: [0, 2, 0, 0, 0], takeovers: [], busiestSurvivor: 3, stranded: 0 },
     ],
     unhosted: ['d'],
   });

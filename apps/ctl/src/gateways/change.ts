@@ -1,4 +1,4 @@
-import type { GatewayAdmin, GatewayView, GroupChange, MoveReport } from '@ovnkeeper/neutron';
+import type { GatewayAdmin, GatewayPlan, GatewayView, GroupChange, MoveReport } from '@ovnkeeper/neutron';
 import type { Session } from '../session.js';
 import { count, movesText } from './text.js';
 
@@ -10,34 +10,27 @@ export interface ChangeFlags {
   timeout: number;
 }
 
-interface ChangePlan {
-  changes: readonly GroupChange[];
-  /** Groups that a drain cannot take the chassis out of. */
-  stuck?: readonly { unit: string; name: string; reason: string }[];
-  mark?: { chassis: string; drained: boolean };
-}
-
 /** Shows a plan, asks, and applies it. It throws if anything is left undone. */
 export async function carryOut(
   session: Session,
   admin: GatewayAdmin,
   view: GatewayView,
   flags: ChangeFlags,
-  plan: ChangePlan,
+  plan: GatewayPlan,
 ): Promise<void> {
-  const { changes, stuck = [], mark } = plan;
+  const { changes, stuck, mark } = plan;
   const shown = movesText(changes, view);
   if (session.format === 'text') session.print(undefined, () => shown);
   else if (!flags.yes && !flags.dryRun) for (const line of shown.split('\n')) session.note(line);
+  for (const chassis of view.deadChassis())
+    session.note(`${view.hostnameOf(chassis) || chassis} is dead, so it is given nothing.`);
   for (const { unit, name, reason } of stuck) session.note(`${unit} (${name}) stays: ${reason}`);
 
   let report: MoveReport | undefined;
   try {
     if (flags.dryRun || (changes.length === 0 && !mark)) return;
     await session.confirm(question(plan, view), flags.yes);
-    // The mark goes first, so that no server fills the places again that the moves free.
-    if (mark) await admin.setDrained(mark.chassis, mark.drained);
-    report = await admin.move(changes, {
+    report = await admin.apply(plan, {
       batchSize: flags.batchSize,
       pauseMs: flags.pause * 1000,
       confirmMs: flags.timeout * 1000,
@@ -55,36 +48,39 @@ export async function carryOut(
   session.note('Done.');
 }
 
-function question({ changes, mark }: ChangePlan, view: GatewayView): string {
+function question({ changes, mark }: GatewayPlan, view: GatewayView): string {
   const moves = `change ${count(changes.length, 'group')}?`;
   if (!mark) return `Really ${moves}`;
   return `Mark ${view.hostnameOf(mark.chassis) ?? mark.chassis} as ${mark.drained ? 'drained' : 'usable'} and ${moves}`;
 }
 
 function problemsOf(
-  { skipped, unconfirmed, remaining }: MoveReport,
+  { skipped, reverted, unconfirmed, remaining }: MoveReport,
   flags: ChangeFlags,
   interrupted: boolean,
 ): string[] {
   const units = (changes: readonly GroupChange[]): string => changes.map(({ unit }) => unit).join(', ');
   const problems: string[] = [];
-  if (unconfirmed.length > 0) {
-    const when = interrupted ? 'before the interruption' : `within ${flags.timeout} s`;
-    problems.push(`the new primary did not claim ${units(unconfirmed)} ${when}`);
-  }
+  if (reverted.length > 0)
+    problems.push(
+      `the new primary did not claim ${units(reverted)} within ${flags.timeout} s, so the move was taken back`,
+    );
+  if (unconfirmed.length > 0)
+    problems.push(`the new primary had not claimed ${units(unconfirmed)} before the interruption`);
   if (skipped.length > 0)
     problems.push(`${count(skipped.length, 'group')} changed meanwhile and got no move`);
   if (remaining.length > 0)
     problems.push(
       `${interrupted ? 'interrupted' : 'stopped'} with ${count(remaining.length, 'group')} to go`,
     );
-  if (skipped.length + remaining.length > 0) problems.push('run the command again to go on');
+  if (skipped.length + unconfirmed.length + remaining.length > 0)
+    problems.push('run the command again to go on');
   return problems;
 }
 
 function movesJson(changes: readonly GroupChange[], report: MoveReport | undefined): object[] {
   const outcomes = new Map(
-    (['done', 'skipped', 'unconfirmed'] as const).flatMap(
+    (['done', 'skipped', 'reverted', 'unconfirmed'] as const).flatMap(
       (outcome) => report?.[outcome].map((change) => [change, outcome] as const) ?? [],
     ),
   );

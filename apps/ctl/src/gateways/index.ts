@@ -1,4 +1,4 @@
-import { GatewayAdmin, type GatewayView, type MemberEdit } from '@ovnkeeper/neutron';
+import { GatewayAdmin, type GatewayPlan, type GatewayView } from '@ovnkeeper/neutron';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Run, Session } from '../session.js';
 import { carryOut, type ChangeFlags } from './change.js';
@@ -10,14 +10,11 @@ export function addGatewayCommands(program: Command, run: Run): void {
   const gateways = program.command('gateways').description("show and change where routers' gateways run");
   const withView = (work: Work): Promise<void> =>
     run(async (session) => {
-      const [db, nb, sb] = [await session.db(), await session.nb(), await session.sb()];
-      const admin = await GatewayAdmin.open({ db, nb, sb, settings: session.settings });
+      const admin = await GatewayAdmin.open(await session.databases());
       await work(session, admin, await admin.view());
     });
-  const edit = (router: string, change: MemberEdit, flags: ChangeFlags): Promise<void> =>
-    withView((session, admin, view) =>
-      carryOut(session, admin, view, flags, { changes: view.planEdit(router, change) }),
-    );
+  const change = (flags: ChangeFlags, plan: (view: GatewayView) => GatewayPlan): Promise<void> =>
+    withView((session, admin, view) => carryOut(session, admin, view, flags, plan(view)));
 
   gateways
     .command('list')
@@ -42,42 +39,28 @@ export function addGatewayCommands(program: Command, run: Run): void {
   changing(gateways, 'rebalance', 'even out the routers with the fewest changes of primary')
     .option('--max-moves <count>', 'the most routers whose primary may change', wholeNumber(0))
     .action((flags: ChangeFlags & { maxMoves?: number }) =>
-      withView((session, admin, view) =>
-        carryOut(session, admin, view, flags, { changes: view.planRebalance(flags) }),
-      ),
+      change(flags, (view) => view.planRebalance(flags)),
     );
 
   changing(gateways, 'drain <chassis>', 'empty a chassis and keep it empty, by its name or host name').action(
-    (wanted: string, flags: ChangeFlags) =>
-      withView((session, admin, view) => {
-        const chassis = view.findChassis(wanted);
-        return carryOut(session, admin, view, flags, {
-          ...view.planDrain(chassis),
-          mark: { chassis, drained: true },
-        });
-      }),
+    (chassis: string, flags: ChangeFlags) => change(flags, (view) => view.planDrain(chassis)),
   );
 
   changing(
     gateways,
     'undrain <chassis>',
     'let a chassis be used again; rebalance then gives it primaries',
-  ).action((wanted: string, flags: ChangeFlags) =>
-    withView((session, admin, view) => {
-      const chassis = view.findChassis(wanted);
-      const plan = { changes: view.planUndrain(chassis), mark: { chassis, drained: false } };
-      return carryOut(session, admin, view, flags, plan);
-    }),
-  );
+  ).action((chassis: string, flags: ChangeFlags) => change(flags, (view) => view.planUndrain(chassis)));
 
   changing(gateways, 'add <router> <chassis>', "add a chassis to a router's group")
     .option('--priority <number>', 'default: below the last standby', wholeNumber(0))
     .action((router: string, chassis: string, flags: ChangeFlags & { priority?: number }) =>
-      edit(router, { kind: 'add', chassis, priority: flags.priority }, flags),
+      change(flags, (view) => view.planEdit(router, { kind: 'add', chassis, priority: flags.priority })),
     );
 
   changing(gateways, 'remove <router> <chassis>', "remove a chassis from a router's group").action(
-    (router: string, chassis: string, flags: ChangeFlags) => edit(router, { kind: 'remove', chassis }, flags),
+    (router: string, chassis: string, flags: ChangeFlags) =>
+      change(flags, (view) => view.planEdit(router, { kind: 'remove', chassis })),
   );
 
   changing(
@@ -87,7 +70,7 @@ export function addGatewayCommands(program: Command, run: Run): void {
   )
     .argument('<priority>', 'from 0 to 32767', wholeNumber(0))
     .action((router: string, chassis: string, priority: number, flags: ChangeFlags) =>
-      edit(router, { kind: 'priority', chassis, priority }, flags),
+      change(flags, (view) => view.planEdit(router, { kind: 'priority', chassis, priority })),
     );
 }
 

@@ -29,6 +29,10 @@ type Host = GatewayLoad['chassis'][number];
 const primariesOf = (host: Host): number => host.ranks[0] ?? 0;
 const labelOf = (host: Host): string => host.hostname || host.name;
 
+export function troubleOf({ dead, drained }: Host): string {
+  return [dead && 'dead', drained && 'drained'].filter(Boolean).join(', ');
+}
+
 function rankTable(hosts: readonly Host[]): string {
   const most = Math.max(1, ...hosts.map(primariesOf));
   return table(
@@ -39,7 +43,7 @@ function rankTable(hosts: readonly Host[]): string {
       primariesOf(host),
       bar(primariesOf(host), most, BAR_WIDTH),
       ...host.ranks.slice(1),
-      host.drained ? 'drained' : '',
+      troubleOf(host),
     ]),
   );
 }
@@ -47,10 +51,6 @@ function rankTable(hosts: readonly Host[]): string {
 function failureTable(hosts: readonly Host[]): string {
   const byName = new Map(hosts.map((host) => [host.name, host]));
   const rows = hosts.map((failed) => {
-    const taken = new Map(failed.takeovers.map(({ chassis, gateways }) => [chassis, gateways]));
-    const loads = hosts
-      .filter((host) => host !== failed)
-      .map((host) => primariesOf(host) + (taken.get(host.name) ?? 0));
     const takers = failed.takeovers.map(
       ({ chassis, gateways }) => `${labelOf(byName.get(chassis) ?? failed)} +${gateways}`,
     );
@@ -58,7 +58,7 @@ function failureTable(hosts: readonly Host[]): string {
     return [
       labelOf(failed),
       failed.stranded,
-      Math.max(0, ...loads),
+      failed.busiestSurvivor,
       [...takers.slice(0, TAKEOVERS_SHOWN), ...more].join(', ') || '-',
     ];
   });

@@ -1,4 +1,3 @@
-import { describeError } from '@ovnkeeper/service';
 import { InvalidArgumentError, type Command } from 'commander';
 import { setTimeout as pause } from 'node:timers/promises';
 import type { Run, Session } from '../session.js';
@@ -25,7 +24,8 @@ export function addTopCommand(program: Command, run: Run): void {
 
 async function top(session: Session, options: TopOptions): Promise<void> {
   const opened = openSources(session, options.ping);
-  const isLive = session.format === 'text' && process.stdin.isTTY && process.stdout.isTTY;
+  const { stdin, stdout } = session.terminal;
+  const isLive = session.format === 'text' && stdin.isTTY && stdout.isTTY;
   try {
     await (isLive ? watch(session, opened.sources, options) : printOnce(session, opened.sources));
   } finally {
@@ -36,7 +36,7 @@ async function top(session: Session, options: TopOptions): Promise<void> {
 async function printOnce(session: Session, sources: Sources): Promise<void> {
   const readings: Readings = Object.assign(
     {},
-    ...(await Promise.all(names.map((name) => read(sources, name)))),
+    ...(await Promise.all(names.map((name) => read(session, sources, name)))),
   );
   const lines = panelsOf(readings).flatMap(({ title, summary, details }) => [
     `${title}: ${summary}`,
@@ -53,7 +53,7 @@ async function watch(session: Session, sources: Sources, options: TopOptions): P
   const done = new AbortController();
   const poll = async (name: keyof Facts): Promise<void> => {
     while (!done.signal.aborted) {
-      Object.assign(readings, await read(sources, name));
+      Object.assign(readings, await read(session, sources, name));
       const isAudited = name === 'drift' && 'value' in (readings.drift ?? {});
       const ms = (isAudited ? options.auditInterval : options.interval) * 1000;
       await pause(ms, undefined, { signal: done.signal }).catch(() => {});
@@ -62,17 +62,17 @@ async function watch(session: Session, sources: Sources, options: TopOptions): P
   for (const name of names) void poll(name);
   try {
     const { showLive } = await import('./view.js');
-    await showLive(() => readings, session.signal);
+    await showLive(session.terminal, () => readings, session.signal);
   } finally {
     done.abort();
   }
 }
 
-async function read(sources: Sources, name: keyof Facts): Promise<Readings> {
+async function read(session: Session, sources: Sources, name: keyof Facts): Promise<Readings> {
   try {
     return { [name]: { value: await sources[name]() } };
   } catch (error) {
-    return { [name]: { error: describeError(error) } };
+    return { [name]: { error: session.describe(error) } };
   }
 }
 

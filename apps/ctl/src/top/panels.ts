@@ -1,5 +1,6 @@
 import { terminalSafe } from '@ovnkeeper/service';
 import { heartbeatAge, shortType } from '../agents.js';
+import { troubleOf } from '../gateways/text.js';
 import { age, bar, table } from '../table.js';
 import type { Facts } from './sources.js';
 
@@ -92,15 +93,15 @@ function agents(all: Facts['agents']): Body {
 }
 
 function gateways({ chassis, unhosted }: Facts['gateways']): Body {
-  const loads = chassis.map(({ ranks: [active = 0, ...standby], ...rest }) => ({
-    ...rest,
-    active,
-    standby: standby.reduce((sum, count) => sum + count, 0),
-  }));
+  const loads = chassis.map((host) => {
+    const [active = 0, ...standby] = host.ranks;
+    return { ...host, active, standby: standby.reduce((sum, count) => sum + count, 0) };
+  });
   const most = Math.max(...loads.map(({ active }) => active));
   const drained = loads.filter((load) => load.drained).length;
+  const dead = loads.filter((load) => load.dead).length;
   const rows = loads
-    .toSorted((a, b) => b.active - a.active)
+    .toSorted((a, b) => Number(b.dead) - Number(a.dead) || b.active - a.active)
     .map((load) => [
       load.hostname || load.name,
       bar(load.active, most, 12),
@@ -108,15 +109,16 @@ function gateways({ chassis, unhosted }: Facts['gateways']): Body {
       'primary',
       load.standby,
       'standby',
-      load.drained ? 'drained' : '',
+      troubleOf(load),
     ]);
   const routers = loads.reduce((sum, { active }) => sum + active, 0);
   return {
-    tone: toneFor(unhosted.length, drained),
+    tone: toneFor(unhosted.length + dead, drained),
     summary: counts({
       chassis: chassis.length,
       'routers hosted': routers,
       unhosted: unhosted.length,
+      dead,
       drained,
     }),
     details: aligned(rows),

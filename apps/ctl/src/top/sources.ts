@@ -1,25 +1,17 @@
 import {
+  auditDrift,
   GatewayAdmin,
+  isMaintenanceLockHeld,
+  MAINTENANCE_LOCK,
   openCloud,
-  planSync,
+  type Drift,
   type GatewayLoad,
-  type OpenCloud,
+  type ListedAgent,
   type RingNodeStatus,
 } from '@ovnkeeper/neutron';
-import { openAgentCache, readAgents, type ListedAgent } from '../agents.js';
+import { openAgents } from '../agents.js';
 import { readRing } from '../ring.js';
 import { onDemand, type Session } from '../session.js';
-
-export interface Drift {
-  readonly auditedAt: Date;
-  readonly examined: number;
-  readonly units: readonly {
-    unit: string;
-    name: string | undefined;
-    state: 'differs' | 'blocked' | 'in flight';
-  }[];
-  readonly sqlChanges: number;
-}
 
 export interface Facts {
   readonly ring: readonly RingNodeStatus[];
@@ -31,26 +23,27 @@ export interface Facts {
 
 export type Sources = { readonly [Name in keyof Facts]: () => Promise<Facts[Name]> };
 
-const maintenanceLock = 'ovn_db_inconsistencies_periodics';
-
 /** How each panel is read. What they open stays open until `close` and the session's end. */
 export function openSources(session: Session, ping: boolean): { sources: Sources; close(): Promise<void> } {
   const { settings, logger } = session;
-  const cache = onDemand(() => openAgentCache(session));
-  const admin = onDemand(async () => {
-    const [db, nb, sb] = await Promise.all([session.db(), session.nb(), session.sb()]);
-    return GatewayAdmin.open({ db, settings, nb, sb });
-  });
+  const agents = onDemand(() => openAgents(session));
+  const admin = onDemand(async () => GatewayAdmin.open(await session.databases()));
   const cloud = onDemand(() => openCloud(settings, { logger }));
 
   const sources: Sources = {
     ring: () => readRing(session),
-    lock: async () => ({ name: maintenanceLock, held: await isLockHeld(session) }),
+    async lock() {
+      await requireConnected(session, 'nb');
+      return {
+        name: MAINTENANCE_LOCK,
+        held: await isMaintenanceLockHeld(await session.nb(), session.signal),
+      };
+    },
     async agents() {
       await requireConnected(session, 'nb', 'sb');
-      const agents = await cache.get();
-      if (ping) await agents.ping();
-      return readAgents(session, agents);
+      const directory = await agents.get();
+      if (ping) await directory.ovn.ping();
+      return directory.list();
     },
     async gateways() {
       await requireConnected(session, 'nb', 'sb');
@@ -58,7 +51,7 @@ export function openSources(session: Session, ping: boolean): { sources: Sources
     },
     async drift() {
       await requireConnected(session, 'nb', 'sb');
-      return audit(await cloud.get(), session.signal);
+      return auditDrift(await cloud.get(), session.signal);
     },
   };
   return { sources, close: async () => (await cloud.peek()?.catch(() => undefined))?.close() };
@@ -71,34 +64,4 @@ async function requireConnected(session: Session, ...databases: ('nb' | 'sb')[])
       throw new Error(`reconnecting to the ${database === 'nb' ? 'north' : 'south'}bound database`);
     }
   }
-}
-
-/** OVSDB tells only those who ask for a lock, so this asks, and withdraws as soon as the answer is in. */
-async function isLockHeld(session: Session): Promise<boolean> {
-  await requireConnected(session, 'nb');
-  const client = await session.nb();
-  const withdraw = new AbortController();
-  const held = client
-    .whileLocked(maintenanceLock, () => Promise.resolve(false), withdraw.signal)
-    .catch(() => true);
-  try {
-    // The first round trip may leave ahead of the request; the second cannot.
-    for (let trips = 0; trips < 2; trips++) await client.barrier({ signal: session.signal, timeoutMs: 5000 });
-  } finally {
-    withdraw.abort();
-  }
-  return held;
-}
-
-async function audit(cloud: OpenCloud, signal: AbortSignal): Promise<Drift> {
-  const { northbound, sql } = await planSync(cloud, { mode: 'log', signal });
-  const units = northbound.units
-    .filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined)
-    .map(({ unit, name, blocked, recent }) => ({ unit, name, state: stateOf(blocked, recent) }));
-  return { auditedAt: new Date(), examined: northbound.examined, units, sqlChanges: sql.length };
-}
-
-function stateOf(blocked: string | undefined, recent: boolean | undefined): Drift['units'][number]['state'] {
-  if (blocked !== undefined) return 'blocked';
-  return recent ? 'in flight' : 'differs';
 }

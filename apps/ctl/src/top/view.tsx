@@ -1,5 +1,6 @@
 import { Box, render, Text, useApp, useInput, useStdout } from 'ink';
 import { useEffect, useReducer, type ReactElement } from 'react';
+import type { Terminal } from '../output.js';
 import { fit, panelsOf, type Panel, type Readings } from './panels.js';
 
 const colours = { good: 'green', attention: 'yellow', bad: 'red', unknown: 'gray' };
@@ -10,15 +11,19 @@ const enterAlternateScreen = '\x1b[?1049h\x1b[H';
 const leaveAlternateScreen = '\x1b[?1049l';
 
 /** Draws until the operator quits or the signal aborts. */
-export async function showLive(current: () => Readings, signal: AbortSignal): Promise<void> {
-  process.stdout.write(enterAlternateScreen);
-  const app = render(<Top current={current} />);
+export async function showLive(
+  { stdin, stdout, stderr }: Terminal,
+  current: () => Readings,
+  signal: AbortSignal,
+): Promise<void> {
+  stdout.write(enterAlternateScreen);
+  const app = render(<Top current={current} />, { stdin, stdout, stderr });
   signal.addEventListener('abort', () => app.unmount());
   if (signal.aborted) app.unmount();
   try {
     await app.waitUntilExit();
   } finally {
-    process.stdout.write(leaveAlternateScreen);
+    stdout.write(leaveAlternateScreen);
   }
 }
 

@@ -1,13 +1,14 @@
-import { bin, fixture, GatewayProbe, run, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { bin, fixture, GatewayProbe, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
 import t from 'tap';
+import { ovnkeeper } from '../run-command.js';
 
 const sandbox = Sandbox.for(t);
 const cloud = await startCloud(sandbox, 'full');
 const probe = new GatewayProbe(cloud);
 const recorded = await probe.groups();
 
-const argsOf = (args: string[]) => [bin('ovnkeeper'), ...cloud.configArgs, 'gateways', ...args];
-const gateways = (...args: string[]) => run(process.execPath, argsOf(args));
+const argsOf = (args: string[]) => [...cloud.configArgs, 'gateways', ...args];
+const gateways = (...args: string[]) => ovnkeeper(argsOf(args));
 const json = async (...args: string[]) => JSON.parse((await gateways(...args, '--format', 'json')).stdout);
 // No ovn-controller stands behind these chassis.
 const unpaced = ['--yes', '--pause', '0', '--timeout', '0'];
@@ -131,12 +132,7 @@ await t.test('a drain says which routers have nowhere else to go', async (t) => 
   await reset();
 });
 
-const movedOff = async (host: string) => {
-  const groups = await probe.groups();
-  return ['admin-down', 'no-snat', 'multihomed'].filter((name) => !groups[name]?.hosts.includes(host));
-};
-
-await t.test('a batch that SB does not confirm stops the drain', async (t) => {
+await t.test('a batch that SB does not confirm is taken back, and stops the drain', async (t) => {
   for (const name of ['admin-down', 'no-snat', 'multihomed'])
     await probe.claim(`cr-${recorded[name]?.ports[0]}`, 'gateway3');
   const { status, stderr } = await gateways(
@@ -152,11 +148,44 @@ await t.test('a batch that SB does not confirm stops the drain', async (t) => {
   );
   t.match(
     { status, stderr },
-    { status: 1, stderr: /did not claim router:\S+ within 0.2 s; stopped with \d groups to go/ },
+    {
+      status: 1,
+      stderr:
+        /did not claim router:\S+ within 0.2 s, so the move was taken back; stopped with \d groups to go/,
+    },
   );
-  t.same(await movedOff('gateway3'), ['multihomed']);
+  for (const name of ['admin-down', 'no-snat', 'multihomed']) t.same(await probe.group(name), recorded[name]);
   await reset();
 });
+
+await t.test('a chassis that has stopped answering is given nothing', async (t) => {
+  const [global] = await cloud.nb.rows('NB_Global');
+  await cloud.nb.update('NB_Global', global?._uuid ?? '', { nb_cfg: 1000 });
+  const answer = (where: unknown[], nb_cfg: number) => ({
+    op: 'update',
+    table: 'Chassis_Private',
+    where,
+    row: { nb_cfg, nb_cfg_timestamp: 1 },
+  });
+  await cloud.sb.transact(
+    answer([], 1000),
+    answer([['name', '==', (await probe.chassis('gateway2')).name]], 1),
+  );
+  t.match((await gateways('list')).stdout, /^gateway2 .* dead$/m);
+  t.match((await gateways('add', 'main', 'gateway2', ...unpaced)).stderr, /is dead/);
+
+  const hadIt = await groupsOn('gateway2');
+  const { stderr } = await gateways('drain', 'gateway3', ...unpaced);
+  t.match(stderr, /gateway2 is dead[^]*\(no-snat\) stays/);
+  t.same(await probe.group('no-snat'), recorded['no-snat'], 'its only standby is the dead one');
+  t.same(
+    (await groupsOn('gateway2')).filter((name) => !hadIt.includes(name)),
+    [],
+  );
+  await reset();
+});
+
+const hasNewPrimary = async (name: string) => (await probe.group(name)).hosts[0] !== 'gateway3';
 
 await t.test(
   'the next batch waits for SB, a group that changed meanwhile is skipped, and Ctrl-C stops',
@@ -165,17 +194,23 @@ await t.test(
     await probe.claim(`cr-${recorded['no-default-route']?.ports[0]}`, 'gateway3');
     await probe.setMembers('admin-down', { gateway2: 1 });
     await probe.setMembers('no-default-route', { gateway3: 2, gateway4: 1 });
-    const command = sandbox.spawn(process.execPath, argsOf(['drain', 'gateway3', ...flags]));
-    await waitFor('the first move', async () => (await movedOff('gateway3')).includes('multihomed'));
+    const command = sandbox.spawn(process.execPath, [
+      bin('ovnkeeper'),
+      ...argsOf(['drain', 'gateway3', ...flags]),
+    ]);
+    await waitFor('the first move', () => hasNewPrimary('multihomed'));
+    t.equal(
+      (await probe.group('multihomed')).hosts.at(-1),
+      'gateway3',
+      'it stays until the traffic has left',
+    );
     t.same(await probe.group('no-snat'), recorded['no-snat']);
 
     await probe.setMembers('no-snat', { gateway3: 7 });
     const { ports, hosts } = await probe.group('multihomed');
     for (const port of ports) await probe.claim(`cr-${port}`, hosts[0] ?? '');
-    await waitFor(
-      'the third move',
-      async () => !(await probe.group('no-default-route')).hosts.includes('gateway3'),
-    );
+    await waitFor('the third move', () => hasNewPrimary('no-default-route'));
+    t.notOk((await probe.group('multihomed')).hosts.includes('gateway3'));
     const { status, stdout, stderr } = await command.stop('SIGINT');
     t.match({ status, stderr }, { status: 1, stderr: /1 group changed meanwhile .*; interrupted with/ });
     const outcomes = JSON.parse(stdout).moves.map((move: { name: string; outcome: string }) => [
@@ -191,3 +226,26 @@ await t.test(
     t.same((await probe.group('no-snat')).priorities, [7]);
   },
 );
+
+await t.test('a chassis that another operator drains meanwhile gets no further router', async (t) => {
+  await reset();
+  const running = gateways(
+    'drain',
+    'gateway3',
+    '--yes',
+    '--batch-size',
+    '1',
+    '--pause',
+    '0',
+    '--timeout',
+    '600',
+  );
+  await waitFor('the first move', () => hasNewPrimary('multihomed'));
+  const [global] = await cloud.nb.rows('NB_Global');
+  for (const { name } of await cloud.sb.rows('Chassis'))
+    await cloud.nb.setKey('NB_Global', global?._uuid ?? '', 'external_ids', `ovnkeeper:drained:${name}`, '');
+  const { ports, hosts } = await probe.group('multihomed');
+  for (const port of ports) await probe.claim(`cr-${port}`, hosts[0] ?? '');
+  t.match(await running, { status: 1, stderr: /changed meanwhile and got no move/ });
+  t.same(await probe.group('no-snat'), recorded['no-snat']);
+});

@@ -1,14 +1,13 @@
-import { AgentCache, agentColumns, type AgentState } from '@ovnkeeper/ovn';
+import { AgentDirectory } from '@ovnkeeper/neutron';
+import { agentColumns, type AgentState } from '@ovnkeeper/ovn';
 import type { Controller, Role } from '../controller.js';
 import { answerAgentCall } from './routes.js';
-
-export { deleteSqlAgent, listSqlAgents, type SqlAgent } from './sql-agents.js';
 
 const states: readonly AgentState[] = ['current', 'behind', 'dead', 'removed'];
 
 /** Follows the chassis' agents, and answers for them on the listener. It pings only when asked for a list. */
 function agentController(): Controller {
-  let cache: AgentCache | undefined;
+  let directory: AgentDirectory | undefined;
   return {
     name: 'agents',
     runsOn: 'every-server',
@@ -18,12 +17,12 @@ function agentController(): Controller {
       HA_Chassis: ['chassis_name', 'priority'],
     },
     southbound: agentColumns.southbound,
-    watch({ nb, sb, settings }) {
-      cache = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
+    watch(context) {
+      directory = new AgentDirectory(context);
     },
-    http: (url, context) => answerAgentCall(url, context, cache),
+    http: (url, context) => answerAgentCall(url, context, directory),
     metrics() {
-      const agents = cache?.list() ?? [];
+      const agents = directory?.ovn.list() ?? [];
       const value = states.map((state) => ({
         labels: { state },
         value: agents.filter((agent) => agent.state === state).length,

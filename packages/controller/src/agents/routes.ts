@@ -1,17 +1,17 @@
-import { toNeutronAgent, type AgentCache, type NeutronAgent } from '@ovnkeeper/ovn';
+import type { AgentDirectory } from '@ovnkeeper/neutron';
+import { toNeutronAgent, type NeutronAgent } from '@ovnkeeper/ovn';
 import type { Reply } from '@ovnkeeper/service';
 import type { Context } from '../context.js';
 import { matches, pickFields, unknownFilters } from './query.js';
-import { listSqlAgents } from './sql-agents.js';
 
 const agentPaths =
   /^\/v2\.0\/(?:agents(?:\/(?<agent>[^/]+?))?|routers\/(?<router>[^/]+)\/l3-agents)(?:\.json|\/)?$/;
 
-/** Neutron's read-only calls about agents. Without a cache, the server is still starting. */
+/** Neutron's read-only calls about agents. Without a directory, the server is still starting. */
 export async function answerAgentCall(
   url: URL,
   context: Context,
-  cache: AgentCache | undefined,
+  directory: AgentDirectory | undefined,
 ): Promise<Reply | undefined> {
   if (url.pathname === '/') return versions(url);
   const routerId = /^\/v2\.0\/routers\/([^/]+)$/.exec(url.pathname)?.[1];
@@ -19,37 +19,30 @@ export async function answerAgentCall(
   const groups = agentPaths.exec(url.pathname)?.groups;
   if (!groups) return undefined;
   // A stale replica would show dead agents as alive, or the reverse.
-  if (!cache || !context.nb.ready || !context.sb.ready) {
+  if (!directory || !context.nb.ready || !context.sb.ready) {
     return failure(503, 'ServiceUnavailable', 'The OVN databases cannot be reached.');
   }
 
   const query = url.searchParams;
-  if (groups.agent !== undefined) return showAgent(decode(groups.agent), query, context, cache);
+  if (groups.agent !== undefined) return showAgent(decode(groups.agent), query, directory);
   const unknown = unknownFilters(query);
   if (unknown.length > 0) return failure(400, 'HTTPBadRequest', `Unknown filter: ${unknown.join(', ')}`);
 
-  await cache.ping().catch((error: unknown) => context.logger.warn({ error }, 'Could not ping the chassis'));
-  const ovnAgents = cache.list().map(toNeutronAgent);
+  await directory.ovn
+    .ping()
+    .catch((error: unknown) => context.logger.warn({ error }, 'Could not ping the chassis'));
   const agents =
     groups.router === undefined
-      ? [...ovnAgents, ...(await listSqlAgents(context.db, context.settings))]
-      : gatewaysOf(decode(groups.router), ovnAgents, context);
+      ? (await directory.list()).map(({ api }) => api)
+      : gatewaysOf(decode(groups.router), directory.ovn.list().map(toNeutronAgent), context);
   const shown = agents.filter((agent) => matches(agent, query)).map((agent) => pickFields(agent, query));
   return { status: 200, body: { agents: shown } };
 }
 
-async function showAgent(
-  id: string,
-  query: URLSearchParams,
-  context: Context,
-  cache: AgentCache,
-): Promise<Reply> {
-  const inOvn = cache.get(id);
-  const agent = inOvn
-    ? toNeutronAgent(inOvn)
-    : (await listSqlAgents(context.db, context.settings)).find((each) => each.id === id);
+async function showAgent(id: string, query: URLSearchParams, directory: AgentDirectory): Promise<Reply> {
+  const agent = await directory.get(id);
   if (!agent) return failure(404, 'AgentNotFound', `Agent ${id} could not be found.`);
-  return { status: 200, body: { agent: pickFields(agent, query) } };
+  return { status: 200, body: { agent: pickFields(agent.api, query) } };
 }
 
 /** Highest priority first. */

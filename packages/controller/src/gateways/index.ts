@@ -4,7 +4,7 @@ import { gatewayHostController } from './gateway-host.js';
 import { groupController } from './groups.js';
 import { segmentHostController } from './segment-hosts.js';
 
-export { syncSegmentHost } from './segment-hosts.js';
+export { alignSegmentHosts } from './segment-hosts.js';
 
 export const gatewayControllers: Role = (settings) => [
   segmentHostController(),

@@ -28,16 +28,11 @@ export function segmentHostController(): Controller {
 
     // Only a chassis that is seen to go loses its mappings: any other host may be another driver's.
     keys: (context) => new Set(context.chassis().flatMap(({ hostname }) => hostname || [])),
-    reconcile: (hosts, turn) => alignHosts(turn, hosts),
+    reconcile: (hosts, turn) => alignSegmentHosts(turn, hosts),
   };
 }
 
-/** For a host whose agent has reported other physical networks. */
-export function syncSegmentHost(context: Context, host: string): Promise<void> {
-  return alignHosts(context, [host]);
-}
-
-async function alignHosts(context: Context, hosts: readonly string[]): Promise<void> {
+export async function alignSegmentHosts(context: Context, hosts: readonly string[]): Promise<void> {
   const { db, settings, logger } = context;
   const changes = await syncSegmentHosts({ db, settings, chassis: () => context.chassis() }, hosts);
   if (changes.length > 0) {

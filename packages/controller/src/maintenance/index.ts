@@ -1,4 +1,4 @@
-import type { Settings } from '@ovnkeeper/neutron';
+import { MAINTENANCE_LOCK, type Settings } from '@ovnkeeper/neutron';
 import { runRevisionLoop } from '@ovnkeeper/revision-sync';
 import type { Turn } from '../context.js';
 import type { Controller } from '../controller.js';
@@ -8,8 +8,7 @@ import { foreignPlugins } from './foreign-plugins.js';
 import { logResults } from './log-results.js';
 import { runTasks } from './run-tasks.js';
 
-/** Upstream's own lock, so that its maintenance worker and ours never work at once. */
-const leader = { runsOn: 'leader', lock: 'ovn_db_inconsistencies_periodics' } as const;
+const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
 
 export function maintenanceControllers(settings: Settings): Controller[] {
   return [revisions(), oneShotTasks(), ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits()])];

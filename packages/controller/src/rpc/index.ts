@@ -2,13 +2,12 @@ import { hasServicePlugin, type Settings } from '@ovnkeeper/neutron';
 import { ConfigError } from '@ovnkeeper/oslo-config';
 import { RpcTransport, type TransportOptions } from '@ovnkeeper/oslo-messaging';
 import { describeError } from '@ovnkeeper/service';
-import type { Turn } from '../context.js';
 import type { Controller, Enqueue, Role } from '../controller.js';
-import { syncSegmentHost } from '../gateways/index.js';
+import { alignSegmentHosts } from '../gateways/index.js';
 import { SRIOV_AGENT } from './agent-kinds.js';
-import { reportToPlacement } from './agent-placement.js';
+import { reportToPlacement } from './reports/agent-placement.js';
 import { rpcController } from './rpc-controller.js';
-import { sriovVnicTypes } from './sriov-binding.js';
+import { sriovVnicTypes } from './devices/sriov-binding.js';
 
 /** Nothing, unless `transport_url` names a broker and `rpc_workers` is not 0. */
 export const rpcControllers: Role = (settings) => {
@@ -17,12 +16,24 @@ export const rpcControllers: Role = (settings) => {
 
   const mapsSegments = hasServicePlugin(settings, 'segments');
   const reportsBandwidth = hasServicePlugin(settings, 'placement') && sriovVnicTypes(settings).length > 0;
-  const segments = followUp('rpc-segments', (host, turn) => syncSegmentHost(turn, host));
-  const placement = followUp('rpc-placement', reportToPlacement);
+  const segments = followUp({
+    name: 'rpc-segments',
+    reconcile: (hosts, turn) => alignSegmentHosts(turn, hosts),
+  });
+  const placement = followUp({
+    name: 'rpc-placement',
+    batchSize: 1,
+    async reconcile(hosts, turn) {
+      for (const host of hosts) await reportToPlacement(host, turn);
+    },
+  });
+  /** The first report that this process hears counts as a start: the last process may have died before mapping. */
+  const heardHosts = new Set<string>();
   const rpc = rpcController(connection, ({ agent_type, host, start_flag }, { previous }) => {
     // An agent reads its devices and networks from its config files, so only a start changes them.
     const started = start_flag === true || !previous;
-    if (mapsSegments && started) segments.add(host);
+    if (mapsSegments && (started || !heardHosts.has(host))) segments.add(host);
+    heardHosts.add(host);
     const needsPlacement = agent_type === SRIOV_AGENT && (started || !previous.resources_synced);
     if (reportsBandwidth && needsPlacement) placement.add(host);
   });
@@ -43,19 +54,11 @@ function connectionOf(settings: Settings): TransportOptions | undefined {
 }
 
 /** Work on a host that follows from a report. It is queued, so that the agent does not wait for it. */
-function followUp(
-  name: string,
-  work: (host: string, turn: Turn) => Promise<void>,
-): { controller: Controller; add: (host: string) => void } {
+function followUp(work: Pick<Controller, 'name' | 'reconcile' | 'batchSize'>): {
+  controller: Controller;
+  add: (host: string) => void;
+} {
   let enqueue: Enqueue | undefined;
-  const controller: Controller = {
-    name,
-    runsOn: 'every-server',
-    batchSize: 1,
-    watch: (_, add) => void (enqueue = add),
-    async reconcile(hosts, turn) {
-      for (const host of hosts) await work(host, turn);
-    },
-  };
+  const controller: Controller = { ...work, runsOn: 'every-server', watch: (_, add) => void (enqueue = add) };
   return { controller, add: (host) => enqueue?.(host) };
 }

@@ -3,13 +3,13 @@ import { RpcTransport, type Endpoint, type TransportOptions } from '@ovnkeeper/o
 import type { Turn } from '../context.js';
 import type { Controller } from '../controller.js';
 import { topics, topicsBarredBy } from './agent-kinds.js';
-import type { AgentReport, Recorded } from './agent-table.js';
-import { announceMoves, PORT_UPDATE_TOPIC } from './announce.js';
-import { deviceEndpoint } from './device-endpoint.js';
+import type { AgentReport, Recorded } from './reports/agent-table.js';
+import { announceMoves, PORT_UPDATE_TOPIC } from './devices/announce.js';
+import { deviceEndpoint } from './devices/device-endpoint.js';
 import { Listeners } from './listeners.js';
-import { REPORTS_PER_BATCH } from './report-batcher.js';
+import { REPORTS_PER_BATCH } from './reports/report-batcher.js';
 import { resourceEndpoint } from './resource-endpoint.js';
-import { stateEndpoint } from './state-endpoint.js';
+import { stateEndpoint } from './reports/state-endpoint.js';
 
 const ADMIN_CONTEXT = { is_admin: true };
 

@@ -6,7 +6,11 @@ import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);
 const nova = await StubNova.start(sandbox);
-const cloud = await startCloud(sandbox, 'full', { 'nova.auth_type': 'none', 'nova.endpoint': nova.url, 'ovnkeeper.grace_period': 0 });
+const cloud = await startCloud(sandbox, 'full', {
+  'nova.auth_type': 'none',
+  'nova.endpoint': nova.url,
+  'ovnkeeper.grace_period': 0,
+});
 const probe = new GatewayProbe(cloud);
 const recorded = await cloud.sql.checksums();
 const { idle, logs } = await startManager(sandbox, cloud, [gatewayHostController(), segmentHostController()]);
@@ -38,34 +42,48 @@ await t.test("upstream's own cloud needs no write", async (t) => {
   t.same({ ...(await cloud.sql.checksums()), ...ignored }, { ...recorded, ...ignored });
 });
 
-await t.test("the gateway port's host follows the chassis that claims it, and stays when none does", async (t) => {
-  const before = await gatewayPort();
-  await probe.claim(`cr-${routerPort}`, 'gateway4');
-  await idle();
-  const moved = { ...before, host: 'gateway4', revision_number: Number(before.revision_number) + 1 };
-  t.same(await gatewayPort(), moved);
+await t.test(
+  "the gateway port's host follows the chassis that claims it, and stays when none does",
+  async (t) => {
+    const before = await gatewayPort();
+    await probe.claim(`cr-${routerPort}`, 'gateway4');
+    await idle();
+    const moved = { ...before, host: 'gateway4', revision_number: Number(before.revision_number) + 1 };
+    t.same(await gatewayPort(), moved);
 
-  const where = [['logical_port', '==', `cr-${routerPort}`]];
-  await cloud.sb.transact({ op: 'update', table: 'Port_Binding', where, row: { chassis: wire.set() } });
-  await idle();
-  t.same(await gatewayPort(), moved);
-});
+    const where = [['logical_port', '==', `cr-${routerPort}`]];
+    await cloud.sb.transact({ op: 'update', table: 'Port_Binding', where, row: { chassis: wire.set() } });
+    await idle();
+    t.same(await gatewayPort(), moved);
+  },
+);
 
-await t.test('a DPDK host binds it as vhost-user, and a host without the physnet fails to bind it', async (t) => {
-  await probe.claim(`cr-${routerPort}`, 'compute3');
-  await idle();
-  const socket = `/var/run/openvswitch/vhu${routerPort.slice(4, 15)}`;
-  t.has(await gatewayPort(), { vif_type: 'vhostuser', vif_details: { vhostuser_socket: socket, datapath_type: 'netdev' } });
-  await probe.addChassis('island', { physnets: [] });
-  await probe.claim(`cr-${routerPort}`, 'island');
-  await idle();
-  t.has(await gatewayPort(), { host: 'island', vif_type: 'binding_failed', driver: null });
-});
+await t.test(
+  'a DPDK host binds it as vhost-user, and a host without the physnet fails to bind it',
+  async (t) => {
+    await probe.claim(`cr-${routerPort}`, 'compute3');
+    await idle();
+    const socket = `/var/run/openvswitch/vhu${routerPort.slice(4, 15)}`;
+    t.has(await gatewayPort(), {
+      vif_type: 'vhostuser',
+      vif_details: { vhostuser_socket: socket, datapath_type: 'netdev' },
+    });
+    await probe.addChassis('island', { physnets: [] });
+    await probe.claim(`cr-${routerPort}`, 'island');
+    await idle();
+    t.has(await gatewayPort(), { host: 'island', vif_type: 'binding_failed', driver: null });
+  },
+);
 
 await t.test('a disabled gateway port gets its host, and stays DOWN', async (t) => {
   const name = routerPort.slice('lrp-'.length);
   await cloud.sql.query("UPDATE ports SET status = 'DOWN', admin_state_up = 0 WHERE id = ?", [name]);
-  await cloud.nb.transact({ op: 'update', table: 'Logical_Switch_Port', where: [['name', '==', name]], row: { enabled: false } });
+  await cloud.nb.transact({
+    op: 'update',
+    table: 'Logical_Switch_Port',
+    where: [['name', '==', name]],
+    row: { enabled: false },
+  });
   await idle();
   await probe.claim(`cr-${routerPort}`, 'gateway1');
   await idle();
@@ -74,13 +92,18 @@ await t.test('a disabled gateway port gets its host, and stays DOWN', async (t) 
 
 await t.test("on a routed network it is bound to its subnet's segment", async (t) => {
   const portId = routerPort.slice('lrp-'.length);
-  await cloud.sql.query("INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')");
+  await cloud.sql.query(
+    "INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')",
+  );
   await cloud.sql.query(
     `INSERT INTO networksegments (id, network_id, network_type, physical_network, is_dynamic, segment_index, standard_attr_id)
      SELECT 'second', network_id, 'flat', 'rack9', 0, 1, 999999 FROM ports WHERE id = ?`,
     [portId],
   );
-  await cloud.sql.query("UPDATE subnets JOIN ports USING (network_id) SET segment_id = 'second' WHERE ports.id = ?", [portId]);
+  await cloud.sql.query(
+    "UPDATE subnets JOIN ports USING (network_id) SET segment_id = 'second' WHERE ports.id = ?",
+    [portId],
+  );
   await probe.addChassis('two-racks', { physnets: ['physnet1', 'physnet2', 'rack9'] });
   await probe.claim(`cr-${routerPort}`, 'two-racks');
   await idle();
@@ -88,13 +111,21 @@ await t.test("on a routed network it is bound to its subnet's segment", async (t
 });
 
 await t.test("mappings and Nova's aggregates follow a chassis as it comes, changes and goes", async (t) => {
-  const [segment] = await cloud.sql.query<{ id: string }>("SELECT id FROM networksegments WHERE physical_network = 'rack1'");
+  const [segment] = await cloud.sql.query<{ id: string }>(
+    "SELECT id FROM networksegments WHERE physical_network = 'rack1'",
+  );
   const aggregate = { id: 1, uuid: 'a', name: `Neutron segment id ${segment?.id}`, hosts: ['compute1'] };
   nova.aggregates.push(aggregate);
 
   await probe.addChassis('compute4', { options: '', physnets: ['rack1', 'physnet1'] });
   await idle();
-  t.same([await physnetsOf('compute4'), aggregate.hosts], [['physnet1', 'rack1'], ['compute1', 'compute4']]);
+  t.same(
+    [await physnetsOf('compute4'), aggregate.hosts],
+    [
+      ['physnet1', 'rack1'],
+      ['compute1', 'compute4'],
+    ],
+  );
   await probe.changeChassis('compute4', { options: '', physnets: ['physnet2'] });
   await idle();
   t.same([await physnetsOf('compute4'), aggregate.hosts], [['physnet2'], ['compute1']]);
@@ -105,10 +136,19 @@ await t.test("mappings and Nova's aggregates follow a chassis as it comes, chang
 
 await t.test('a malformed mapping is reported, removes nothing and harms no other host', async (t) => {
   const { _uuid } = await probe.chassis('gateway1');
-  await cloud.sb.setKey('Chassis', _uuid, 'other_config', 'ovn-bridge-mappings', 'physnet1:br-ex,physnet2;br-vlan');
+  await cloud.sb.setKey(
+    'Chassis',
+    _uuid,
+    'other_config',
+    'ovn-bridge-mappings',
+    'physnet1:br-ex,physnet2;br-vlan',
+  );
   await probe.addChassis('compute5', { options: '' });
   await idle();
-  t.same([await physnetsOf('gateway1'), await physnetsOf('compute5')], [['physnet1', 'physnet2'], ['physnet1']]);
+  t.same(
+    [await physnetsOf('gateway1'), await physnetsOf('compute5')],
+    [['physnet1', 'physnet2'], ['physnet1']],
+  );
   t.match(logs.find(({ level }) => level === 'warn')?.fields.problems, [/physnet2;br-vlan/]);
 });
 

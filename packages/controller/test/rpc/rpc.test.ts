@@ -131,6 +131,16 @@ await t.test(
   },
 );
 
+await t.test('a host that another server recorded, but did not live to map, is mapped', async (t) => {
+  await sql.query(
+    `INSERT INTO agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, resources_synced, configurations)
+     VALUES ('orphan', 'NIC Switch agent', '', '', 'sriov2', NOW(), NOW(), NOW(), 1, '')`,
+  );
+  t.equal(await report(running('sriov2')), 'alive');
+  await server.idle();
+  t.ok((await sql.query("SELECT 1 FROM segmenthostmappings WHERE host = 'sriov2'")).length > 0);
+});
+
 await t.test('a bad or stale report is refused, and harms no other in its batch', async (t) => {
   const node = (host: string, configurations = {}) => ({
     ...running(host),

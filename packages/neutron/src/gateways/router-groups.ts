@@ -99,7 +99,9 @@ function holdsOn(portId: string, router: Router, observed: Observed): boolean {
 function offSegments({ gateways }: Router, chassis: readonly Candidate[]): string[] {
   const physnets = gateways.flatMap((gateway) => gateway.segmentPhysnets);
   if (physnets.length === 0) return [];
-  return chassis.filter((one) => !physnets.some((physnet) => one.physnets.includes(physnet))).map((one) => one.name);
+  return chassis
+    .filter((one) => !physnets.some((physnet) => one.physnets.includes(physnet)))
+    .map((one) => one.name);
 }
 
 /** What OVN acts on now: the group that a gateway port refers to, or else its Gateway_Chassis rows. */

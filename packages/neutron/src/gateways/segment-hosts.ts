@@ -51,7 +51,10 @@ export async function planSegmentHosts(options: SegmentHostOptions): Promise<Sql
 }
 
 /** The changes are all of one kind and one segment. */
-function asSqlChange(alike: readonly SegmentHostChange[], options: SegmentHostOptions): SqlChange | undefined {
+function asSqlChange(
+  alike: readonly SegmentHostChange[],
+  options: SegmentHostOptions,
+): SqlChange | undefined {
   const [first] = alike;
   if (!first) return undefined;
   const { kind, segmentId, physnet } = first;
@@ -65,13 +68,19 @@ function asSqlChange(alike: readonly SegmentHostChange[], options: SegmentHostOp
     summary: `segment ${segmentId} on ${physnet} ${verb} ${hosts.join(', ')}`,
     async apply() {
       const left = await findDifferences(options, hosts, [segmentId]);
-      await write(options.db, left.filter((change) => change.kind === kind));
+      await write(
+        options.db,
+        left.filter((change) => change.kind === kind),
+      );
     },
   };
 }
 
 /** Brings the mappings of these hosts in line. A host without a chassis keeps only those of its other agents. */
-export async function syncSegmentHosts(options: SegmentHostOptions, hosts: readonly string[]): Promise<SegmentHostChange[]> {
+export async function syncSegmentHosts(
+  options: SegmentHostOptions,
+  hosts: readonly string[],
+): Promise<SegmentHostChange[]> {
   const changes = await findDifferences(options, hosts);
   await write(options.db, changes);
   return changes;
@@ -90,12 +99,20 @@ async function write(db: Database, changes: readonly SegmentHostChange[]): Promi
           .map(({ segmentId, host }) => ({ segment_id: segmentId, host }));
 
       const missing = rowsOf('insert');
-      if (missing.length > 0) await transaction.insertInto('segmenthostmappings').ignore().values(missing).execute();
+      if (missing.length > 0)
+        await transaction.insertInto('segmenthostmappings').ignore().values(missing).execute();
       for (const [host, stale] of groupBy(rowsOf('delete'), (row) => row.host)) {
         const segmentIds = stale.map((row) => row.segment_id);
-        await transaction.deleteFrom('segmenthostmappings').where('host', '=', host).where('segment_id', 'in', segmentIds).execute();
+        await transaction
+          .deleteFrom('segmenthostmappings')
+          .where('host', '=', host)
+          .where('segment_id', 'in', segmentIds)
+          .execute();
       }
-      await raiseRevisions(transaction, segments.map((segment) => segment.standard_attr_id));
+      await raiseRevisions(
+        transaction,
+        segments.map((segment) => segment.standard_attr_id),
+      );
     });
   }
 }
@@ -110,7 +127,7 @@ async function findDifferences(
 ): Promise<SegmentHostChange[]> {
   const chassis = groupBy(presentChassis(), (one) => hostKey(one.hostname));
   // An empty southbound database is one that is being rebuilt, not a cloud without hosts.
-  if (chassis.size === 0) return [];
+  const mayDelete = chassis.size > 0;
   const hosts = [...new Map(hostnames.filter(Boolean).map((host) => [hostKey(host), host])).values()].sort();
 
   const mappingQuery = db.selectFrom('segmenthostmappings').selectAll();
@@ -144,7 +161,9 @@ async function findDifferences(
     );
     return segments.flatMap(({ id, network_id, name, physical_network }): SegmentHostChange[] => {
       const physnet = physical_network ?? '';
-      const isRight = mapped.has(id) ? wanted.has(physnet) || tolerated(physnet) : !wanted.has(physnet);
+      const isRight = mapped.has(id)
+        ? !mayDelete || wanted.has(physnet) || tolerated(physnet)
+        : !wanted.has(physnet);
       if (isRight) return [];
       const kind = mapped.has(id) ? 'delete' : 'insert';
       return [{ kind, host, segmentId: id, networkId: network_id, networkName: name ?? '', physnet }];

@@ -8,19 +8,33 @@ const probe = new GatewayProbe(cloud);
 const recorded = await probe.groups();
 
 /** Damages the recorded cloud, repairs it, and checks that a second look finds nothing about placement. */
-async function repair(t: Test, damage: () => Promise<unknown>, scope: 'all' | `${string}:${string}`[] = 'all') {
+async function repair(
+  t: Test,
+  damage: () => Promise<unknown>,
+  scope: 'all' | `${string}:${string}`[] = 'all',
+) {
   await Promise.all([cloud.resetNorthbound(), cloud.sb.replace({ file: fixture('clouds/full/sb.db.gz') })]);
   await damage();
   await using open = await openCloud(await loadSettings(cloud.configFiles));
   const look = async () => {
     const plan = await planSync(open, { mode: 'repair', scope });
     const changes = plan.northbound.units.flatMap((unit) => unit.changes.filter(isPlacement));
-    const warnings = plan.northbound.units.flatMap((unit) => unit.warnings.map((text) => `${unit.name}: ${text}`));
-    return { plan, changes, warnings, mappings: plan.sql.filter(({ table }) => table === 'segmenthostmappings') };
+    const warnings = plan.northbound.units.flatMap((unit) =>
+      unit.warnings.map((text) => `${unit.name}: ${text}`),
+    );
+    return {
+      plan,
+      changes,
+      warnings,
+      mappings: plan.sql.filter(({ table }) => table === 'segmenthostmappings'),
+    };
   };
   const first = await look();
   const report = await applySync(open, first.plan);
-  t.same(report.northbound.filter(({ outcome }) => outcome !== 'applied'), []);
+  t.same(
+    report.northbound.filter(({ outcome }) => outcome !== 'applied'),
+    [],
+  );
   const second = await look();
   t.same([second.changes, second.mappings], [[], []], 'a second look finds nothing');
   return { ...first, groups: await probe.groups() };
@@ -36,7 +50,10 @@ await t.test("upstream's odd groups and an unhosted gateway are warnings, not dr
     /^front: its HA chassis group is not in the order of router/,
     /^provider-flat: no chassis serves its external ports: no gateway chassis maps/,
   ]) {
-    t.ok(warnings.some((warning) => expected.test(warning)), String(expected));
+    t.ok(
+      warnings.some((warning) => expected.test(warning)),
+      String(expected),
+    );
   }
 });
 
@@ -47,10 +64,13 @@ await t.test('one repair of an empty database gives every group back', async (t)
     t.has(groups[name], { ids }, name);
     t.same(groups[name]?.ports, ports);
   }
-  for (const name of ['main', 'no-snat', 'vlan-to-vlan', 'on-geneve', 'isolated']) t.same(groups[name]?.priorities, recorded[name]?.priorities);
+  for (const name of ['main', 'no-snat', 'vlan-to-vlan', 'on-geneve', 'isolated'])
+    t.same(groups[name]?.priorities, recorded[name]?.priorities);
   t.same(groups['project-vlan']?.hosts, groups.main?.hosts, "a new network group copies its router's order");
   t.equal(await probe.pin('on-geneve'), 'gateway5');
-  const primaries = ['main', 'no-snat', 'vlan-to-vlan', 'admin-down', 'multihomed'].map((name) => groups[name]?.hosts[0]);
+  const primaries = ['main', 'no-snat', 'vlan-to-vlan', 'admin-down', 'multihomed'].map(
+    (name) => groups[name]?.hosts[0],
+  );
   t.ok(new Set(primaries).size >= 4, 'gateways placed in one run see each other');
 });
 
@@ -68,33 +88,58 @@ await t.test('an unhosted gateway is placed, and one that still works stays as i
   t.same(groups['on-geneve']?.hosts, ['gateway5'], 'a pinned router does not fail over by itself');
 });
 
-await t.test('lost references, ids and pins are restored; orphans go, and groups of others stay', async (t) => {
-  const clear = (table: string) => ({ op: 'update', table, where: [], row: { ha_chassis_group: wire.set() } });
-  const group = (name: string) =>
-    cloud.nb.insert('HA_Chassis_Group', { name, external_ids: wire.map({ 'neutron:router_id': 'gone' }) });
-  const { groups } = await repair(t, async () => {
-    await cloud.nb.transact(clear('Logical_Router_Port'), clear('Logical_Switch_Port'));
-    for (const name of ['main', 'isolated']) await cloud.nb.update('HA_Chassis_Group', recorded[name]?.uuid ?? '', { external_ids: wire.map({}) });
-    await cloud.nb.setKey('Logical_Router', (await probe.router('on-geneve'))._uuid, 'options', 'chassis', undefined);
-    await cloud.nb.setKey('Logical_Router', (await probe.router('main'))._uuid, 'options', 'chassis', 'stray');
-    for (const name of ['neutron-gone', 'neutron-extport-gone', 'evpn-hcg-gone']) await group(name);
-  });
-  const { 'evpn-hcg-gone': foreign, ...ours } = groups;
-  t.ok(foreign);
-  t.same(ours, recorded);
-  t.same([await probe.pin('on-geneve'), await probe.pin('main')], ['gateway5', undefined]);
-});
+await t.test(
+  'lost references, ids and pins are restored; orphans go, and groups of others stay',
+  async (t) => {
+    const clear = (table: string) => ({
+      op: 'update',
+      table,
+      where: [],
+      row: { ha_chassis_group: wire.set() },
+    });
+    const group = (name: string) =>
+      cloud.nb.insert('HA_Chassis_Group', { name, external_ids: wire.map({ 'neutron:router_id': 'gone' }) });
+    const { groups } = await repair(t, async () => {
+      await cloud.nb.transact(clear('Logical_Router_Port'), clear('Logical_Switch_Port'));
+      for (const name of ['main', 'isolated'])
+        await cloud.nb.update('HA_Chassis_Group', recorded[name]?.uuid ?? '', { external_ids: wire.map({}) });
+      await cloud.nb.setKey(
+        'Logical_Router',
+        (await probe.router('on-geneve'))._uuid,
+        'options',
+        'chassis',
+        undefined,
+      );
+      await cloud.nb.setKey(
+        'Logical_Router',
+        (await probe.router('main'))._uuid,
+        'options',
+        'chassis',
+        'stray',
+      );
+      for (const name of ['neutron-gone', 'neutron-extport-gone', 'evpn-hcg-gone']) await group(name);
+    });
+    const { 'evpn-hcg-gone': foreign, ...ours } = groups;
+    t.ok(foreign);
+    t.same(ours, recorded);
+    t.same([await probe.pin('on-geneve'), await probe.pin('main')], ['gateway5', undefined]);
+  },
+);
 
 await t.test('Gateway_Chassis rows become a group with the same chassis and priorities', async (t) => {
   const { groups } = await repair(t, () => probe.makeLegacy('main', { gateway2: 30, lost: 20, gateway6: 0 }));
-  t.same({ ...groups.main, uuid: '' }, { ...recorded.main, uuid: '', hosts: ['gateway2', 'lost', 'gateway6'], priorities: [30, 20, 0] });
+  t.same(
+    { ...groups.main, uuid: '' },
+    { ...recorded.main, uuid: '', hosts: ['gateway2', 'lost', 'gateway6'], priorities: [30, 20, 0] },
+  );
   t.same(await cloud.nb.rows('Gateway_Chassis'), []);
 });
 
 await t.test('a repair of one router weighs the load of the others, and changes none of them', async (t) => {
   const routers = ['admin-down', 'no-default-route', 'multihomed', 'vlan-to-vlan', 'no-snat'];
   const damage = async () => {
-    for (const [index, host] of ['gateway1', 'gateway2', 'gateway3', 'gateway6'].entries()) await probe.setMembers(routers[index] ?? '', { [host]: 1 });
+    for (const [index, host] of ['gateway1', 'gateway2', 'gateway3', 'gateway6'].entries())
+      await probe.setMembers(routers[index] ?? '', { [host]: 1 });
     await probe.setMembers('no-snat', { lost: 1 });
     await probe.setMembers('main', {});
   };
@@ -115,27 +160,37 @@ await t.test('nothing is placed or removed while SB has no chassis', async (t) =
   t.same([changes, mappings, groups], [[], [], before]);
 });
 
-await t.test("segment-host mappings are rebuilt, and those of other agents' hosts and devices stay", async (t) => {
-  const mappings = () => cloud.sql.query('SELECT host, segment_id FROM segmenthostmappings ORDER BY 1, 2');
-  const mapRack1 = (host: string) =>
-    cloud.sql.query("INSERT INTO segmenthostmappings SELECT id, ? FROM networksegments WHERE physical_network = 'rack1'", [host]);
-  await mapRack1('openvswitch-host');
-  await mapRack1('compute2');
-  await cloud.sql.query(
-    `INSERT INTO agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, configurations)
+await t.test(
+  "segment-host mappings are rebuilt, and those of other agents' hosts and devices stay",
+  async (t) => {
+    const mappings = () => cloud.sql.query('SELECT host, segment_id FROM segmenthostmappings ORDER BY 1, 2');
+    const mapRack1 = (host: string) =>
+      cloud.sql.query(
+        "INSERT INTO segmenthostmappings SELECT id, ? FROM networksegments WHERE physical_network = 'rack1'",
+        [host],
+      );
+    await mapRack1('openvswitch-host');
+    await mapRack1('compute2');
+    await cloud.sql.query(
+      `INSERT INTO agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, configurations)
      VALUES ('nic', 'NIC Switch agent', '', '', 'compute2', NOW(), NOW(), NOW(), '{"device_mappings": {"rack1": ["eth1"]}}')`,
-  );
-  const right = await mappings();
-  await repair(t, async () => {
-    await cloud.sql.query("DELETE FROM segmenthostmappings WHERE host LIKE 'gateway%' OR host = 'compute1'");
-    await mapRack1('compute3');
-  });
-  t.same(await mappings(), right);
-});
+    );
+    const right = await mappings();
+    await repair(t, async () => {
+      await cloud.sql.query(
+        "DELETE FROM segmenthostmappings WHERE host LIKE 'gateway%' OR host = 'compute1'",
+      );
+      await mapRack1('compute3');
+    });
+    t.same(await mappings(), right);
+  },
+);
 
 await t.test('a router whose external network gains a second segment keeps its failover', async (t) => {
   const [gatewayPort = ''] = recorded.main?.ports ?? [];
-  await cloud.sql.query("INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')");
+  await cloud.sql.query(
+    "INSERT INTO standardattributes (id, resource_type) VALUES (999999, 'networksegments')",
+  );
   await cloud.sql.query(
     `INSERT INTO networksegments (id, network_id, network_type, physical_network, is_dynamic, segment_index, standard_attr_id)
      SELECT 'second', network_id, 'flat', 'elsewhere', 0, 1, 999999 FROM ports WHERE id = ?`,

@@ -107,6 +107,8 @@ await t.test("the same events give upstream's rows", { skip }, async (t) => {
     await api.list('routers', 'name=multihomed'),
     await api.list('networks', 'name=ext-flat'),
   ];
+  for (const { id } of await api.list('floatingips', `router_id=${router?.id}`))
+    await api.request('DELETE', `floatingips/${id}`);
   await api.request('PUT', `routers/${router?.id}/remove_external_gateways`, {
     router: { external_gateways: [{ network_id: network?.id }] },
   });

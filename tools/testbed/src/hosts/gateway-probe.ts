@@ -112,6 +112,8 @@ export class GatewayProbe {
     const taken = new Set((await this.#sb.rows('Encap')).map((row) => String(row.ip)));
     let host = 1;
     while (taken.has(`192.0.2.${host}`)) host++;
+    const [global] = await this.#nb.rows('NB_Global');
+    const answered = { nb_cfg: global?.nb_cfg ?? 0, nb_cfg_timestamp: Date.now() };
     const encap = { type: 'geneve', ip: `192.0.2.${host}`, chassis_name: name };
     const row = {
       name,
@@ -122,7 +124,11 @@ export class GatewayProbe {
     await this.#sb.transact(
       { op: 'insert', table: 'Encap', row: encap, 'uuid-name': 'encap' },
       { op: 'insert', table: 'Chassis', row, 'uuid-name': 'chassis' },
-      { op: 'insert', table: 'Chassis_Private', row: { name, chassis: ['named-uuid', 'chassis'] } },
+      {
+        op: 'insert',
+        table: 'Chassis_Private',
+        row: { name, ...answered, chassis: ['named-uuid', 'chassis'] },
+      },
     );
   }
 

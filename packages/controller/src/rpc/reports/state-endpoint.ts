@@ -1,12 +1,12 @@
 // What every RPC agent calls: its reports, and a few questions about the agents table.
-import { fromJsonColumn, inTransaction } from '@ovnkeeper/neutron';
+import { fromJsonColumn, inTransaction, isHeartbeatFresh } from '@ovnkeeper/neutron';
 import type { Endpoint } from '@ovnkeeper/oslo-messaging';
 import { sql } from 'kysely';
 import * as v from 'valibot';
-import type { Context } from '../context.js';
-import { isAlive, recordReports, type AgentReport, type Recorded } from './agent-table.js';
-import { anyOf, checked } from './checked.js';
-import { pythonTime, withoutNulls } from './python-values.js';
+import type { Context } from '../../context.js';
+import { recordReports, type AgentReport, type Recorded } from './agent-table.js';
+import { anyOf, checked } from '../checked.js';
+import { pythonTime, withoutNulls } from '../python-values.js';
 import { ReportBatcher } from './report-batcher.js';
 
 const name = v.pipe(v.string(), v.maxLength(255));
@@ -111,7 +111,8 @@ async function findAgents(
   }
   return (await query.execute())
     .filter(
-      (row) => typeof wantAlive !== 'boolean' || isAlive(row.heartbeat_timestamp, settings) === wantAlive,
+      (row) =>
+        typeof wantAlive !== 'boolean' || isHeartbeatFresh(row.heartbeat_timestamp, settings) === wantAlive,
     )
     .map((row) => ({
       ...row,

@@ -2,8 +2,8 @@
 import { provisioned, readPorts, type DecidePort, type PortState } from '@ovnkeeper/neutron';
 import type { Endpoint } from '@ovnkeeper/oslo-messaging';
 import * as v from 'valibot';
-import type { Context } from '../context.js';
-import { checked } from './checked.js';
+import type { Context } from '../../context.js';
+import { checked } from '../checked.js';
 import { findPortIds, type Device } from './find-ports.js';
 import { readPortDetails } from './port-details.js';
 import { bindIfNeeded } from './sriov-binding.js';

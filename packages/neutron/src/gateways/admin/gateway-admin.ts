@@ -1,14 +1,22 @@
-import { chassisFacts, type Chassis, type Northbound, type Southbound } from '@ovnkeeper/ovn';
+import {
+  AgentCache,
+  agentColumns,
+  chassisFacts,
+  type Chassis,
+  type Northbound,
+  type Southbound,
+} from '@ovnkeeper/ovn';
 import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
-import type { Database } from '../db/tables/index.js';
-import type { Settings } from '../settings/settings.js';
-import { drainedChassis, drainMarkKey, drainMarkValue } from './drain-marks.js';
-import { GatewayView, type GroupChange } from './gateway-view.js';
-import { GroupKeeper } from './group-keeper.js';
-import { sameMembers } from './group-rows.js';
-import { NO_MEMBERS } from './group-scheduler.js';
+import type { Database } from '../../db/tables/index.js';
+import type { Settings } from '../../settings/settings.js';
+import { drainedChassis, drainMarkKey, drainMarkValue } from '../drain-marks.js';
+import { GatewayView } from './gateway-view.js';
+import { GroupKeeper } from '../group-keeper.js';
+import { sameMembers } from '../group-rows.js';
+import { NO_MEMBERS } from '../group-scheduler.js';
 import { GatewayRequestError } from './member-edits.js';
-import { moveInBatches, type MoveOptions, type MoveReport } from './paced-moves.js';
+import { checkMoveOptions, moveInBatches, type MoveOptions, type MoveReport } from './paced-moves.js';
+import type { GatewayPlan, GroupChange } from './plan.js';
 
 export interface GatewayAdminOptions {
   db: Database;
@@ -24,16 +32,18 @@ export class GatewayAdmin {
   readonly #sb: Replica<Southbound>;
   readonly #bindings: Index<Southbound['Port_Binding']>;
   readonly #keeper: GroupKeeper;
+  readonly #agents: AgentCache;
 
   static async open(options: GatewayAdminOptions): Promise<GatewayAdmin> {
     const { columns } = GroupKeeper;
     const [nb, sb] = await Promise.all([
       options.nb.monitor({
         ...columns,
+        ...agentColumns.northbound,
         Logical_Switch_Port: { columns: columns.Logical_Switch_Port, anyOf: [['type', '==', 'external']] },
       }),
       options.sb.monitor({
-        Chassis: ['name', 'hostname', 'other_config'],
+        ...agentColumns.southbound,
         Port_Binding: {
           columns: ['logical_port', 'chassis'],
           anyOf: [
@@ -61,6 +71,7 @@ export class GatewayAdmin {
     this.#sb = sb;
     this.#bindings = sb.index('Port_Binding', (binding) => [binding.logical_port]);
     this.#keeper = new GroupKeeper({ db, settings, nb, chassis: () => this.#chassis() });
+    this.#agents = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
   }
 
   async view(): Promise<GatewayView> {
@@ -68,12 +79,28 @@ export class GatewayAdmin {
       settings: this.#settings,
       chassis: this.#chassis(),
       drained: drainedChassis(this.#nb.rows('NB_Global')),
+      dead: this.#deadChassis(),
       claimantOf: (binding) => this.#claimantOf(binding),
     });
   }
 
-  /** Sets or clears the mark that keeps every ovnkeeper from putting this chassis into a group. It moves nothing. */
-  async setDrained(chassis: string, drained: boolean): Promise<void> {
+  /** Applies a plan in batches. Each is confirmed in the southbound database before the next begins. */
+  async apply({ changes, mark }: GatewayPlan, options: MoveOptions = {}): Promise<MoveReport> {
+    checkMoveOptions(options);
+    // The mark goes first, so that no server fills the places again that the moves free.
+    if (mark && !options.signal?.aborted) await this.#setDrained(mark.chassis, mark.drained);
+    return moveInBatches(
+      changes,
+      {
+        write: (batch) => this.#write(batch),
+        claimantOf: (binding) => this.#claimantOf(binding),
+        usableChassis: () => this.#usableChassis(),
+      },
+      options,
+    );
+  }
+
+  async #setDrained(chassis: string, drained: boolean): Promise<void> {
     const [global] = this.#nb.rows('NB_Global');
     if (!global)
       throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
@@ -83,15 +110,6 @@ export class GatewayAdmin {
     const mark = drained ? drainMarkValue(new Date()) : undefined;
     transaction.setKeys('NB_Global', global._uuid, 'external_ids', { [drainMarkKey(chassis)]: mark });
     await transaction.commit();
-  }
-
-  /** Applies changes in batches. Each is confirmed in the southbound database before the next begins. */
-  move(changes: readonly GroupChange[], options: MoveOptions = {}): Promise<MoveReport> {
-    return moveInBatches(
-      changes,
-      { write: (batch) => this.#write(batch), claimantOf: (binding) => this.#claimantOf(binding) },
-      options,
-    );
   }
 
   async #write(changes: readonly GroupChange[]): Promise<GroupChange[]> {
@@ -108,6 +126,20 @@ export class GatewayAdmin {
 
   #chassis(): Chassis[] {
     return this.#sb.rows('Chassis').map(chassisFacts);
+  }
+
+  /** As of the last ping by anyone. A chassis that crashes stays in the southbound database. */
+  #deadChassis(): Set<string> {
+    const dead = this.#agents
+      .list()
+      .filter(({ id, chassisName, state }) => id === chassisName && state === 'dead');
+    return new Set(dead.map(({ id }) => id));
+  }
+
+  #usableChassis(): Set<string> {
+    const [drained, dead] = [drainedChassis(this.#nb.rows('NB_Global')), this.#deadChassis()];
+    const names = this.#sb.rows('Chassis').map(({ name }) => name);
+    return new Set(names.filter((name) => !drained.has(name) && !dead.has(name)));
   }
 
   #claimantOf(binding: string): string | undefined {

@@ -1,7 +1,7 @@
 // An operator's changes to one group, under the rules of Neutron's l3-agents API.
 import { candidates } from '@ovnkeeper/l3-scheduler';
-import type { Members } from './group-rows.js';
-import { HIGHEST_PRIORITY, NO_MEMBERS, numbered, type Group, type Pool } from './group-scheduler.js';
+import type { Members } from '../group-rows.js';
+import { HIGHEST_PRIORITY, NO_MEMBERS, numbered, type Group, type Pool } from '../group-scheduler.js';
 
 /** A request that names nothing, or that would make a wrong group. Nothing was written. */
 export class GatewayRequestError extends Error {
@@ -14,7 +14,9 @@ export type MemberEdit =
   | { kind: 'remove'; chassis: string }
   | { kind: 'priority'; chassis: string; priority: number };
 
-export function editMembers(group: Group, pool: Pool, edit: MemberEdit): Members {
+type LivePool = Pool & { readonly dead: ReadonlySet<string> };
+
+export function editMembers(group: Group, pool: LivePool, edit: MemberEdit): Members {
   const { chassis } = edit;
   const present = group.present ?? NO_MEMBERS;
   if (group.foreign) refuse("the router uses another owner's HA chassis group");
@@ -51,7 +53,7 @@ function withPriority(group: Group, chassis: string, wanted: number | undefined)
   return new Map([...others, [chassis, priority] as const].sort((left, right) => right[1] - left[1]));
 }
 
-function checkUsable(chassis: string, group: Group, pool: Pool): void {
+function checkUsable(chassis: string, group: Group, pool: LivePool): void {
   if (!candidates(group.needs, pool.chassis).includes(chassis)) {
     refuse(
       `chassis ${chassis} cannot host the router: it must be a gateway on the router's physnets and in its zones`,
@@ -60,6 +62,7 @@ function checkUsable(chassis: string, group: Group, pool: Pool): void {
   if (pool.chassis.some((one) => one.name === chassis && one.drained)) {
     refuse(`chassis ${chassis} is drained; undrain it first`);
   }
+  if (pool.dead.has(chassis)) refuse(`chassis ${chassis} is dead: its ovn-controller does not answer`);
 }
 
 function refuse(reason: string): never {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import {
   fromJsonColumn,
   inTransaction,
+  isHeartbeatFresh,
   toJsonColumn,
   type Database,
   type Settings,
@@ -40,10 +41,6 @@ export interface Recorded {
   previous: StoredAgent | undefined;
 }
 
-export function isAlive(heartbeat: Date, settings: Settings): boolean {
-  return Date.now() - heartbeat.getTime() <= settings.DEFAULT.agent_down_time * 1000;
-}
-
 /**
  * Writes reports to the `agents` table, and gives the outcome of each. Those that only say "still
  * here" share one statement. The others have their own, so that a bad one fails alone.
@@ -74,7 +71,7 @@ export async function recordReports(
         id,
         heartbeat_timestamp: now,
       });
-      const revived = previous && !isAlive(previous.heartbeat_timestamp, settings);
+      const revived = previous && !isHeartbeatFresh(previous.heartbeat_timestamp, settings);
       const status = revived ? 'revived' : previous ? 'alive' : 'new';
       outcomes.push({ status: 'fulfilled', value: { status, previous } });
     } catch (reason) {

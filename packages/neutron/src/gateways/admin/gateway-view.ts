@@ -4,37 +4,28 @@ import {
   rebalance,
   schedule,
   summarize,
+  type Chassis as Candidate,
   type ChassisLoad,
+  type Gateway,
   type Move,
 } from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { routerPortName, splitUnitKey, unitKey } from '../model/names.js';
-import type { Settings } from '../settings/settings.js';
-import { sameMembers, type Members } from './group-rows.js';
-import { asGateway, NO_MEMBERS, numbered, type Group, type Pool } from './group-scheduler.js';
+import { routerPortName, splitUnitKey, unitKey } from '../../model/names.js';
+import type { Settings } from '../../settings/settings.js';
+import { sameMembers, type Members } from '../group-rows.js';
+import { asGateway, NO_MEMBERS, numbered, type Group, type Pool } from '../group-scheduler.js';
 import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
-import type { Placements } from './placements.js';
-import { warningsAbout, whyNoCandidate } from './warnings.js';
-
-/** New members for the group of a router, a network or an external port. */
-export interface GroupChange {
-  readonly unit: UnitKey;
-  readonly name: string;
-  /** The priority of each chassis, best first. */
-  readonly from: ReadonlyMap<string, number>;
-  readonly to: ReadonlyMap<string, number>;
-  /** Whether the primary changes, which interrupts traffic for a moment. */
-  readonly movesPrimary: boolean;
-  /** The southbound port bindings that follow the primary. */
-  readonly bindings: readonly string[];
-}
+import type { GatewayPlan, GroupChange } from './plan.js';
+import type { Placements } from '../placements.js';
+import { warningsAbout, whyNoCandidate } from '../warnings.js';
 
 export interface GatewayLoad {
   readonly chassis: readonly (ChassisLoad & {
     hostname: string;
     zones: readonly string[];
     drained: boolean;
+    dead: boolean;
   })[];
   readonly unhosted: readonly { id: string; name: string; reason: string }[];
   /** Chassis that are marked as drained and are not gateways now, as while they restart. */
@@ -55,7 +46,7 @@ export interface RouterGateway {
     priority: number;
     /** Whether it has claimed the gateway in the southbound database. */
     active: boolean;
-    state: 'eligible' | 'drained' | 'ineligible' | 'gone';
+    state: 'eligible' | 'drained' | 'dead' | 'ineligible' | 'gone';
   }[];
   readonly candidates: readonly string[];
   readonly warnings: readonly string[];
@@ -65,9 +56,12 @@ export interface ViewFacts {
   readonly settings: Settings;
   readonly chassis: readonly Chassis[];
   readonly drained: ReadonlySet<string>;
+  readonly dead: ReadonlySet<string>;
   /** The chassis that has claimed a port binding. */
   readonly claimantOf: (binding: string) => string | undefined;
 }
+
+type Planner = (gateways: readonly Gateway[], chassis: readonly Candidate[]) => Move[];
 
 /** The placement at one moment. Its `plan` methods only work out changes. */
 export class GatewayView {
@@ -79,9 +73,16 @@ export class GatewayView {
   constructor(placements: Placements, facts: ViewFacts) {
     this.#placements = placements;
     this.#facts = facts;
+    const pinned = new Set(
+      placements.routerPool.groups.flatMap(({ unit, serves }) => (serves === 'pinned router' ? unit : [])),
+    );
     for (const { id, gateways } of placements.topology.routers) {
-      const names = gateways.map(({ portId, physnet }) => (physnet ? 'cr-' : '') + routerPortName(portId));
-      this.#bindings.set(unitKey('router', id), names);
+      const unit = unitKey('router', id);
+      const prefix = pinned.has(unit) ? '' : 'cr-';
+      this.#bindings.set(
+        unit,
+        gateways.map(({ portId }) => prefix + routerPortName(portId)),
+      );
     }
     for (const { id } of placements.topology.externalPorts) {
       const unit = placements.servingUnitOf(id);
@@ -94,11 +95,11 @@ export class GatewayView {
     const pool = this.#placements.routerPool;
     const summary = summarize(pool.groups.map(asGateway), pool.chassis);
     const unhosted = new Set(summary.unhosted);
-    const { drained } = this.#facts;
+    const { drained, dead } = this.#facts;
     return {
       chassis: summary.chassis.map((load) => {
         const { hostname = '', zones = [] } = this.#chassisNamed(load.name) ?? {};
-        return { ...load, hostname, zones, drained: drained.has(load.name) };
+        return { ...load, hostname, zones, drained: drained.has(load.name), dead: dead.has(load.name) };
       }),
       unhosted: pool.groups
         .filter((group) => unhosted.has(group.unit))
@@ -124,6 +125,7 @@ export class GatewayView {
     const stateOf = (name: string): RouterGateway['members'][number]['state'] => {
       if (!this.#chassisNamed(name)) return 'gone';
       if (!eligible.includes(name)) return 'ineligible';
+      if (this.#facts.dead.has(name)) return 'dead';
       return this.#facts.drained.has(name) ? 'drained' : 'eligible';
     };
     return {
@@ -149,7 +151,7 @@ export class GatewayView {
   }
 
   /** The name of the chassis that has this name or host name. One that only groups or marks name counts too. */
-  findChassis(wanted: string): string {
+  #findChassis(wanted: string): string {
     const isMember = this.#placements.pools.some((pool) =>
       pool.groups.some((group) => group.present?.has(wanted)),
     );
@@ -160,23 +162,29 @@ export class GatewayView {
     return theOnly(hosts, 'chassis', wanted, (one) => one.name).name;
   }
 
+  /** The chassis that could be members, but whose ovn-controller has stopped answering. Plans give them nothing. */
+  deadChassis(): string[] {
+    const names = this.#placements.pools.flatMap((pool) => pool.chassis.map(({ name }) => name));
+    return [...new Set(names)].filter((name) => this.#facts.dead.has(name));
+  }
+
   hostnameOf(chassis: string): string | undefined {
     return this.#chassisNamed(chassis)?.hostname;
   }
 
-  planRebalance(options: { maxMoves?: number } = {}): GroupChange[] {
-    const pool = this.#placements.routerPool;
-    return this.#changes(pool, rebalance(pool.groups.map(asGateway), pool.chassis, options));
+  planRebalance(options: { maxMoves?: number } = {}): GatewayPlan {
+    const changes = this.#plan(this.#placements.routerPool, (gateways, chassis) =>
+      rebalance(gateways, chassis, options),
+    );
+    return { changes, stuck: [] };
   }
 
-  /** `stuck` lists the groups that must keep the chassis. */
-  planDrain(chassis: string): {
-    changes: GroupChange[];
-    stuck: { unit: UnitKey; name: string; reason: string }[];
-  } {
+  /** Takes a chassis's name or host name, as the other plans do. */
+  planDrain(wanted: string): GatewayPlan {
+    const chassis = this.#findChassis(wanted);
     const { pools } = this.#placements;
     const changes = pools.flatMap((pool) =>
-      this.#changes(pool, drain(pool.groups.map(asGateway), pool.chassis, chassis)),
+      this.#plan(pool, (gateways, all) => drain(gateways, all, chassis), chassis),
     );
     const changed = new Set(changes.map((change) => change.unit));
     const stuck = pools
@@ -187,33 +195,40 @@ export class GatewayView {
         name: label,
         reason: foreign ? 'its group belongs to another owner' : 'no other chassis can take it',
       }));
-    return { changes, stuck };
+    return { changes, stuck, mark: { chassis, drained: true } };
   }
 
   /** Gives the chassis the free places that it can fill. No working primary moves. */
-  planUndrain(chassis: string): GroupChange[] {
+  planUndrain(wanted: string): GatewayPlan {
+    const chassis = this.#findChassis(wanted);
     const strategy = this.#facts.settings.ovn.ovn_l3_scheduler;
-    return this.#placements.pools.flatMap((pool) => {
-      const restored = pool.chassis.map((one) => (one.name === chassis ? { ...one, drained: false } : one));
-      const moves = schedule(pool.groups.map(asGateway), restored, { strategy });
-      return this.#changes(
-        pool,
-        moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis)),
-      );
-    });
+    const refill: Planner = (gateways, all) => {
+      const restored = all.map((one) => (one.name === chassis ? { ...one, drained: false } : one));
+      const moves = schedule(gateways, restored, { strategy });
+      return moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis));
+    };
+    const changes = this.#placements.pools.flatMap((pool) => this.#plan(pool, refill));
+    return { changes, stuck: [], mark: { chassis, drained: false } };
   }
 
   /** Adds a chassis to one router's group, removes one, or sets its priority. */
-  planEdit(router: string, edit: MemberEdit): GroupChange[] {
+  planEdit(router: string, edit: MemberEdit): GatewayPlan {
     const group = this.#routerGroup(router);
-    const to = editMembers(group, this.#placements.routerPool, {
-      ...edit,
-      chassis: this.findChassis(edit.chassis),
-    });
-    return sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)];
+    const named = { ...edit, chassis: this.#findChassis(edit.chassis) };
+    const to = editMembers(group, { ...this.#placements.routerPool, dead: this.#facts.dead }, named);
+    return {
+      changes: sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)],
+      stuck: [],
+    };
   }
 
-  #changes(pool: Pool, moves: readonly Move[]): GroupChange[] {
+  /** Plans as if the dead chassis were not there, for OVN has failed over from them. `shown` is not hidden. */
+  #plan(pool: Pool, planner: Planner, shown?: string): GroupChange[] {
+    const counts = (name: string): boolean => name === shown || !this.#facts.dead.has(name);
+    const moves = planner(
+      pool.groups.map(asGateway).map((gateway) => ({ ...gateway, chassis: gateway.chassis.filter(counts) })),
+      pool.chassis.filter(({ name }) => counts(name)),
+    );
     const lists = new Map(moves.map((move) => [move.gateway, move.to]));
     return pool.groups.flatMap((group) => {
       const list = lists.get(group.unit);
@@ -223,14 +238,12 @@ export class GatewayView {
 
   #change({ unit, label, present: from = NO_MEMBERS }: Group, to: Members): GroupChange {
     const [[before], [after]] = [from.keys(), to.keys()];
-    return {
-      unit,
-      name: label,
-      from,
-      to,
-      movesPrimary: before !== after,
-      bindings: this.#bindings.get(unit) ?? [],
-    };
+    const bindings = this.#bindings.get(unit) ?? [];
+    // After a failover it is a standby that has the traffic.
+    const dropsActive = bindings
+      .map(this.#facts.claimantOf)
+      .some((name = '') => from.has(name) && !to.has(name));
+    return { unit, name: label, from, to, movesPrimary: before !== after || dropsActive, bindings };
   }
 
   #chassisNamed(name: string): Chassis | undefined {

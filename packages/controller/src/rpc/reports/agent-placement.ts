@@ -1,10 +1,10 @@
 import { describeError } from '@ovnkeeper/service';
 import * as v from 'valibot';
-import type { Turn } from '../context.js';
-import { reportBandwidths } from '../placement/index.js';
-import { SRIOV_AGENT } from './agent-kinds.js';
+import type { Turn } from '../../context.js';
+import { reportBandwidths } from '../../placement/index.js';
+import { SRIOV_AGENT } from '../agent-kinds.js';
 import { readAgent } from './agent-table.js';
-import { sriovVnicTypes } from './sriov-binding.js';
+import { sriovVnicTypes } from '../devices/sriov-binding.js';
 
 const SRIOV_UUID_NAMESPACE = '87f1895c-73bb-11e8-9008-c4d987b2a692';
 

@@ -1,9 +1,17 @@
 // A port whose binding failed while its host's agent was dead is bound when that agent asks about it.
 import { isDeepStrictEqual } from 'node:util';
-import { isBound, raiseRevisions, type PortBinding, type PortState, type Settings } from '@ovnkeeper/neutron';
-import type { Context } from '../context.js';
-import { SRIOV_AGENT } from './agent-kinds.js';
-import { isAlive, readAgent } from './agent-table.js';
+import {
+  isBound,
+  isHeartbeatFresh,
+  raiseRevisions,
+  segmentsOfPorts,
+  type PortBinding,
+  type PortState,
+  type Settings,
+} from '@ovnkeeper/neutron';
+import type { Context } from '../../context.js';
+import { SRIOV_AGENT } from '../agent-kinds.js';
+import { readAgent } from '../reports/agent-table.js';
 
 const SRIOV_DRIVER = 'sriovnicswitch';
 const VNIC_TYPES = ['direct', 'macvtap', 'direct-physical', 'accelerator-direct'];
@@ -30,28 +38,14 @@ async function chooseBinding({ db, settings }: Context, port: PortState): Promis
   const { binding } = port;
   if (!binding?.host || isBound(port) || !needsAgent(binding, settings)) return undefined;
   const agent = await readAgent(db, SRIOV_AGENT, binding.host);
-  if (!agent || !isAlive(agent.heartbeat, settings)) return undefined;
+  if (!agent || !isHeartbeatFresh(agent.heartbeat, settings)) return undefined;
   const physnets = Object.keys(agent.configurations.device_mappings ?? {});
 
-  const segments = await db
-    .selectFrom('networksegments')
-    .select(['id', 'physical_network', 'segmentation_id'])
-    .where('network_id', '=', port.network_id)
-    .where('network_type', 'in', ['flat', 'vlan'])
-    .where('is_dynamic', '=', 0)
-    .orderBy('segment_index')
-    .execute();
-  const subnets = await db
-    .selectFrom('ipallocations')
-    .innerJoin('subnets', 'subnets.id', 'ipallocations.subnet_id')
-    .select('subnets.segment_id')
-    .where('ipallocations.port_id', '=', port.id)
-    .execute();
-  const fitsAddresses = (id: string): boolean =>
-    subnets.length === 0 || subnets.some(({ segment_id }) => segment_id === null || segment_id === id);
-  const segment = segments.find(({ id, physical_network }) => {
-    return physnets.includes(physical_network ?? '') && fitsAddresses(id);
-  });
+  const segments = (await segmentsOfPorts(db, [port.id])).get(port.id) ?? [];
+  const segment = segments.find(
+    ({ network_type, physical_network }) =>
+      ['flat', 'vlan'].includes(network_type) && physnets.includes(physical_network ?? ''),
+  );
   if (!segment) return undefined;
 
   return {

@@ -1,0 +1,64 @@
+import { loadSettings, neutronOptions } from '@ovnkeeper/neutron';
+import { secretsIn } from '@ovnkeeper/oslo-config';
+import { addConfigFlags, createLogger, describeError } from '@ovnkeeper/service';
+import { Command, CommanderError, Option } from 'commander';
+import { addAgentCommands } from './agents.js';
+import { addConfigCommand, type RunWithoutSettings } from './config.js';
+import { addGatewayCommands } from './gateways/index.js';
+import { terminalOutput, type Output, type Terminal } from './output.js';
+import { addRingCommand } from './ring.js';
+import { inSession, type Run } from './session.js';
+import { addTopCommand } from './top/index.js';
+
+export interface Invocation extends Terminal {
+  readonly env: NodeJS.ProcessEnv;
+  /** Lets work stop at a safe point. */
+  readonly signal: AbortSignal;
+}
+
+const FAILED = 1;
+const BAD_FLAGS = 2;
+
+/** Runs one command line, and gives its exit status. */
+export async function runCommand(args: readonly string[], invocation: Invocation): Promise<number> {
+  const { stdout, stderr, env, signal } = invocation;
+  const program = new Command('ovnkeeper')
+    .description("The operator's view of a Neutron ML2/OVN cloud.")
+    .version('0.1.0')
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
+    .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'));
+  const configArgs = addConfigFlags(program, neutronOptions);
+  program.exitOverride();
+
+  let secrets: string[] = [];
+  const runWithoutSettings: RunWithoutSettings = (work) => {
+    const output = terminalOutput(invocation, program.opts<Pick<Output, 'format'>>().format, signal);
+    const warn = (slip: string): void => output.note(`ovnkeeper: warning: ${slip}`);
+    return work(output, { args: configArgs(), env, defaults: 'server', warn });
+  };
+  const run: Run = (work) =>
+    runWithoutSettings(async (output, source) => {
+      const settings = await loadSettings(source);
+      secrets = secretsIn(neutronOptions, settings);
+      // The files' logging options are the server's: this command must not write to its log.
+      const debug = source.args.includes('--debug');
+      const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
+      await inSession({ output, settings, logger, signal, secrets }, work);
+    });
+
+  addAgentCommands(program, run);
+  addGatewayCommands(program, run);
+  addRingCommand(program, run);
+  addConfigCommand(program, runWithoutSettings);
+  addTopCommand(program, run);
+
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_FLAGS;
+    stderr.write(`ovnkeeper: ${describeError(error, secrets)}\n`);
+    return FAILED;
+  }
+}

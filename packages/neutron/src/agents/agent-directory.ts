@@ -1,0 +1,96 @@
+import {
+  AgentCache,
+  agentColumns,
+  AgentNotFoundError,
+  toNeutronAgent,
+  type Agent,
+  type AgentNorthbound,
+  type AgentSouthbound,
+  type AgentState,
+  type NeutronAgent,
+  type Northbound,
+  type Southbound,
+} from '@ovnkeeper/ovn';
+import type { Client } from '@ovnkeeper/ovsdb';
+import type { Database } from '../db/tables/index.js';
+import type { Settings } from '../settings/settings.js';
+import { deleteSqlAgent, listSqlAgents } from './sql-agents.js';
+
+export interface AgentDirectoryOptions {
+  db: Database;
+  settings: Settings;
+  /** Replicas that monitor at least `agentColumns`. */
+  nb: AgentNorthbound;
+  sb: AgentSouthbound;
+}
+
+/** An agent of either kind: OVN's have a lag, those that report over RPC only a heartbeat. */
+export interface ListedAgent {
+  /** As Neutron's API shows it. */
+  readonly api: NeutronAgent;
+  readonly state: AgentState;
+  readonly lag?: number;
+  /** The chassis with the same hostname that answers in this one's place. */
+  readonly replacedBy?: string | undefined;
+}
+
+/** Every agent of a cloud: those of OVN's chassis, and those of the `agents` table. */
+export class AgentDirectory {
+  /** OVN's agents alone. */
+  readonly ovn: AgentCache;
+  readonly #db: Database;
+  readonly #settings: Settings;
+
+  /** Makes its own replicas, which live as long as the clients. */
+  static async open(
+    options: { db: Database; settings: Settings; nb: Client<Northbound>; sb: Client<Southbound> },
+    signal?: AbortSignal,
+  ): Promise<AgentDirectory> {
+    const [nb, sb] = await Promise.all([
+      options.nb.monitor(agentColumns.northbound, { signal }),
+      options.sb.monitor(agentColumns.southbound, { signal }),
+    ]);
+    return new AgentDirectory({ ...options, nb, sb });
+  }
+
+  constructor({ db, settings, nb, sb }: AgentDirectoryOptions) {
+    this.ovn = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
+    this.#db = db;
+    this.#settings = settings;
+  }
+
+  /** OVN's come first. Their liveness is as of the last `ovn.ping()` by anyone. */
+  async list(): Promise<ListedAgent[]> {
+    const overRpc = await this.#overRpc();
+    return [...this.ovn.list().map(fromOvn), ...overRpc];
+  }
+
+  async get(id: string): Promise<ListedAgent | undefined> {
+    const inOvn = this.ovn.get(id);
+    return inOvn ? fromOvn(inOvn) : (await this.#overRpc()).find(({ api }) => api.id === id);
+  }
+
+  /**
+   * Removes an RPC agent, or the whole chassis of one of OVN's, and gives the agents that went. If a live
+   * one would go, `confirm` is called with it first, and may throw.
+   */
+  async delete(id: string, confirm: (live: NeutronAgent) => Promise<void>): Promise<NeutronAgent[]> {
+    const inOvn = this.ovn.get(id);
+    // A dead metadata agent often has a live ovn-controller beside it, whose ports would lose their binding.
+    const agent = await this.get(inOvn?.chassisName ?? id);
+    if (!agent && !inOvn) throw new AgentNotFoundError(id);
+    if (agent?.api.alive) await confirm(agent.api);
+    if (inOvn || !agent) return (await this.ovn.delete(id)).map(toNeutronAgent);
+    await deleteSqlAgent(this.#db, id);
+    return [agent.api];
+  }
+
+  async #overRpc(): Promise<ListedAgent[]> {
+    const agents = await listSqlAgents(this.#db, this.#settings);
+    return agents.map((api) => ({ api, state: api.alive ? 'current' : 'dead' }));
+  }
+}
+
+function fromOvn(agent: Agent): ListedAgent {
+  return { api: toNeutronAgent(agent), state: agent.state, lag: agent.lag, replacedBy: agent.replacedBy };
+}
