@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { referenceCommand, Sandbox, startCloud, type Cloud, type Cost } from '@ovnkeeper/testbed';
-import { logInSync, oneRouter, repairFromEmpty } from './ovnkeeper.js';
+import { logInSync, oneRouter, repairFromEmpty, repairGlobal } from './ovnkeeper.js';
 import { shapes, sqlOf } from './shapes.js';
 import { upstreamSync } from './upstream.js';
 
@@ -16,8 +16,6 @@ const { values: flags } = parseArgs({
     runs: { type: 'string', default: '3' },
     'upstream-modes': { type: 'string', default: 'log,repair' },
     'upstream-cpu-limit': { type: 'string', default: '600' },
-    /** Upstream's runs are long, so they can be made on their own. */
-    'upstream-only': { type: 'boolean', default: false },
   },
 });
 
@@ -62,7 +60,7 @@ async function measure(
     const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes.toFixed(0)];
     console.log(`| ${[title, run, ...figures, note].join(' | ')} |`);
   };
-  const compare = async (mode: 'log' | 'repair', ours?: Cost): Promise<void> => {
+  const compare = async (mode: 'log' | 'repair', ours: Cost, again: () => Promise<Cost>): Promise<void> => {
     if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
     if (mode === 'repair') {
       await cloud.nb.wipe();
@@ -70,29 +68,35 @@ async function measure(
       await cloud.nb.insert('NB_Global', {});
     }
     const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
+    // A shared machine's speed drifts during so long a run, so ours is measured on both sides of it.
+    const later = await again();
+    const ratio = (2 * theirs.cpuSeconds) / (ours.cpuSeconds + later.cpuSeconds);
     const notes = [
       theirs.capped && `stopped unfinished, at ${theirs.switchPorts} switch ports and ${theirs.acls} ACLs`,
-      ours && `${(theirs.cpuSeconds / ours.cpuSeconds).toFixed(0)} times the CPU`,
+      `${ratio.toFixed(0)} times the CPU`,
     ];
     print(`upstream ${mode}`, theirs, notes.filter(Boolean).join('; '));
+    print(`${mode}, once more`, later);
   };
 
   const tables = await cloud.sql.query('SHOW TABLES');
   await cloud.sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
   // A generated cloud has no rows in OVN until it is repaired. A recorded one is first checked as upstream left it.
   const firstRepair = isInSync ? undefined : await repairFromEmpty(cloud);
-  if (flags['upstream-only']) {
-    await compare('log');
-    return compare('repair');
-  }
+  // The recordings lack the keys that upstream's maintenance worker adds to NB_Global.
+  if (isInSync) await repairGlobal(cloud);
   const log = await logInSync(cloud, Number(flags.runs));
   print('log, in sync', log);
   const one = await oneRouter(cloud);
   print('log, one router', one, `${one.statements} queries read ${one.rowsRead} rows`);
-  await compare('log', log);
+  await compare('log', log, () => logInSync(cloud, Number(flags.runs)));
 
   const repair = firstRepair ?? (await repairFromEmpty(cloud));
   if (!firstRepair) await logInSync(cloud, 1);
-  print('repair from empty', repair, `longest stall of ovsdb-server ${repair.longestStallMs.toFixed(0)} ms`);
-  await compare('repair', repair);
+  print(
+    'repair from empty',
+    repair,
+    `ovsdb-server held for at most ${repair.longestStall.cpuMs.toFixed(0)} ms of CPU, ${repair.longestStall.wallMs.toFixed(0)} ms of wall time`,
+  );
+  await compare('repair', repair, () => repairFromEmpty(cloud));
 }

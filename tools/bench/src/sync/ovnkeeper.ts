@@ -1,25 +1,39 @@
 // Measures ovnkeeper-sync on one cloud. A run that does not do its job fails the benchmark.
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bin, call, timed, type Cloud, type Cost } from '@ovnkeeper/testbed';
 
-export async function repairFromEmpty(cloud: Cloud): Promise<Cost & { longestStallMs: number }> {
+export async function repairFromEmpty(cloud: Cloud): Promise<Cost & { longestStall: Stall }> {
   await cloud.nb.wipe();
   const done = new AbortController();
   const stall = longestStall(cloud, done.signal);
   const cost = await sync(cloud, '--ovn-neutron_sync_mode', 'repair').finally(() => done.abort());
-  return { ...cost, longestStallMs: await stall };
+  return { ...cost, longestStall: await stall };
+}
+
+interface Stall {
+  wallMs: number;
+  /** What the server itself used meanwhile, which other load on the machine does not inflate. */
+  cpuMs: number;
 }
 
 /** The longest that another client had to wait for ovsdb-server. */
-async function longestStall(cloud: Cloud, signal: AbortSignal): Promise<number> {
-  let longest = 0;
+async function longestStall({ nb }: Cloud, signal: AbortSignal): Promise<Stall> {
+  const cpuMs = (): number =>
+    Number.parseInt(readFileSync(`/proc/${nb.process?.pid}/schedstat`, 'utf8')) / 1e6;
+  const longest = { wallMs: 0, cpuMs: 0 };
   while (!signal.aborted) {
-    const start = performance.now();
-    await call(cloud.nb.remote, 'echo', []);
-    longest = Math.max(longest, performance.now() - start);
+    const start = { wallMs: performance.now(), cpuMs: cpuMs() };
+    await call(nb.remote, 'echo', []);
+    longest.wallMs = Math.max(longest.wallMs, performance.now() - start.wallMs);
+    longest.cpuMs = Math.max(longest.cpuMs, cpuMs() - start.cpuMs);
     await sleep(20);
   }
   return longest;
+}
+
+export function repairGlobal(cloud: Cloud): Promise<Cost> {
+  return sync(cloud, '--ovn-neutron_sync_mode', 'repair', '--only', 'global');
 }
 
 /** The run with the median CPU time. The exit status proves that the cloud is in sync. */
