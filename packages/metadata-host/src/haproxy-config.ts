@@ -12,6 +12,15 @@ export interface HaproxyInput {
 
 type RateLimits = MetadataAgentSettings['metadata_rate_limiting'];
 
+// Otherwise most of haproxy's start goes to reading the system's CAs, for an HTTP client that is never used.
+const SKIP_AUTHORITIES = [
+  '.if version_atleast(2.6)',
+  '.if feature(OPENSSL)',
+  'httpclient.ssl.verify none',
+  '.endif',
+  '.endif',
+];
+
 /** The directives and their order are those of Neutron's agent, which lets `isEquivalent` adopt its proxies. */
 export function haproxyConfig({ network, settings, account, pidFile }: HaproxyInput): string {
   const { DEFAULT: general, metadata_haproxy: timeouts, metadata_rate_limiting: limits } = settings;
@@ -29,6 +38,7 @@ export function haproxyConfig({ network, settings, account, pidFile }: HaproxyIn
       'nbthread 2',
       `pidfile ${quoted(pidFile)}`,
       'daemon',
+      ...SKIP_AUTHORITIES,
     ]),
     section('defaults', [
       'log global',
@@ -104,5 +114,6 @@ function essenceOf(config: string): string {
     .split('\n')
     .map((line) => line.trim().replace(/\s+/g, ' ').replace('add-header', 'set-header'))
     .filter((line) => !/^($|#|pidfile |http-request del-header X-Forwarded-For$)/.test(line))
+    .filter((line) => !SKIP_AUTHORITIES.includes(line))
     .join('\n');
 }

@@ -40,7 +40,7 @@ export class Namespaces {
 
   /** The networks whose namespace or veth is gone. It runs no program, so it can be asked often. */
   missingAmong(networkIds: readonly string[]): string[] {
-    const devices = new Set(readFileSync('/proc/net/dev', 'utf8').match(/[^\s:]+(?=:)/g));
+    const devices = hostDevices();
     return networkIds.filter((id) => !devices.has(vethNames(id).outer) || namespaceState(id) !== 'mounted');
   }
 
@@ -103,8 +103,9 @@ export class Namespaces {
     ]);
   }
 
-  #outerLink(networkId: string): Promise<Link | undefined> {
-    return this.#show(['-details', 'link', 'show', 'dev', vethNames(networkId).outer]);
+  async #outerLink(networkId: string): Promise<Link | undefined> {
+    const { outer } = vethNames(networkId);
+    return hostDevices().has(outer) ? this.#show(['-details', 'link', 'show', 'dev', outer]) : undefined;
   }
 
   async #otherOwner(networkId: string, outer: Link): Promise<string | undefined> {
@@ -135,6 +136,10 @@ export class Namespaces {
       throw new Error(`could not run "ip ${commands[line - 1] ?? '-batch'}"`, { cause });
     }
   }
+}
+
+function hostDevices(): Set<string> {
+  return new Set(readFileSync('/proc/net/dev', 'utf8').match(/[^\s:]+(?=:)/g));
 }
 
 function namespaceState(networkId: string): Wiring['namespace'] {
