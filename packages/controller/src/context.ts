@@ -7,9 +7,10 @@ import type { Reconciler } from '@ovnkeeper/revision-sync';
 export interface Ports {
   /**
    * Changes ports in one SQL transaction, and resolves once it has committed. Nova and Ironic are
-   * then told, and the new revisions are carried to OVN, in the background.
+   * then told, and the new revisions are carried to OVN, in the background. With `likely`, rows are
+   * locked without a first look at whether they need a change.
    */
-  edit(ids: readonly string[], decide: DecidePort): Promise<PortChange[]>;
+  edit(ids: readonly string[], decide: DecidePort, options?: { likely?: boolean }): Promise<PortChange[]>;
   /** Hears, after each commit, of the ports whose status or binding this server changed. */
   onChange(listener: (changes: readonly PortChange[]) => void): void;
 }

@@ -1,4 +1,4 @@
-import { externalId, type PortChange, type PortState } from '@ovnkeeper/neutron';
+import { externalId, type DecidePort, type PortChange, type PortState } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context } from '../context.js';
 import { statusEdit, wantedHostId, type Evidence, type Flip } from './status-rules.js';
@@ -23,12 +23,14 @@ export async function alignPorts(
 ): Promise<PortChange[]> {
   const createsTap = context.settings.ovn.ovs_create_tap;
   const ports = new Map<string, PortState>();
-  const changes = await context.ports.edit(portIds, (port) => {
+  const decide: DecidePort = (port) => {
     ports.set(port.id, port);
     // Looked up only now, because the port may have flipped again while we waited for its row.
     const row = switchPortOf(context, port.id);
     return row && statusEdit(port, { ...evidenceFor(port.id), live: isLive(row), createsTap });
-  });
+  };
+  const likely = portIds.every((id) => evidenceFor(id).flip?.firstHand);
+  const changes = await context.ports.edit(portIds, decide, { likely });
 
   const hostIds = [...ports.values()].flatMap((port) => {
     const row = switchPortOf(context, port.id);

@@ -19,10 +19,13 @@ export function portWriter(db: Database, nova: NovaDelivery | undefined, logger:
 
   return {
     onChange: (listener) => void listeners.push(listener),
-    async edit(ids, decide) {
+    async edit(ids, decide, { likely } = {}) {
       let events: RecordedEvent[] = [];
-      const changes = await editPorts(db, ids, decide, async (transaction, pending) => {
-        if (nova) events = await nova.record(transaction, pending);
+      const changes = await editPorts(db, ids, decide, {
+        likely,
+        async beforeCommit(transaction, pending) {
+          if (nova) events = await nova.record(transaction, pending);
+        },
       });
       nova?.send(events);
       const revised = changes.filter(({ before, after }) => before.revision_number !== after.revision_number);

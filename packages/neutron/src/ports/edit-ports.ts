@@ -16,7 +16,7 @@ export interface PortEdit {
   announce?: 'plugged' | 'unplugged' | undefined;
 }
 
-/** Called more than once for a port, the last time with its row locked. It must be safe to repeat. */
+/** May be called more than once for a port, the last time with its row locked. */
 export type DecidePort = (port: PortState) => PortEdit | undefined;
 
 export interface PortChange {
@@ -25,19 +25,25 @@ export interface PortChange {
   readonly announce: PortEdit['announce'];
 }
 
+export interface EditOptions {
+  /** Every port is likely to change, so its row is locked without a first look. */
+  likely?: boolean | undefined;
+  /** May add writes of its own. */
+  beforeCommit?: (transaction: Database, changes: readonly PortChange[]) => Promise<void>;
+}
+
 /**
  * Changes ports in one transaction, with what Neutron's own hooks would do in SQL: the revision is
  * raised, the DHCP block completed and the trunk activated. Missing ports are skipped.
- * `beforeCommit` may add writes of its own.
  */
 export async function editPorts(
   db: Database,
   ids: readonly string[],
   decide: DecidePort,
-  beforeCommit?: (transaction: Database, changes: readonly PortChange[]) => Promise<void>,
+  { likely, beforeCommit }: EditOptions = {},
 ): Promise<PortChange[]> {
   // Most looks find nothing to do, and those take no lock.
-  const needed = changesOf(await readPorts(db, ids), decide).map(({ before }) => before.id);
+  const needed = likely ? ids : changesOf(await readPorts(db, ids), decide).map(({ before }) => before.id);
   if (needed.length === 0) return [];
 
   return inTransaction(db, async (transaction) => {

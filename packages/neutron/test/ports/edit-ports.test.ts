@@ -70,7 +70,7 @@ await t.test(
 
 await t.test('a failure before the commit undoes everything', async (t) => {
   const before = await cloud.sql.checksums();
-  await t.rejects(editPorts(db, [id], provisioned, () => Promise.reject(new Error('no'))));
+  await t.rejects(editPorts(db, [id], provisioned, { beforeCommit: () => Promise.reject(new Error('no')) }));
   t.same(await cloud.sql.checksums(), before);
 });
 
