@@ -110,12 +110,13 @@ await t.test('apply does what was reviewed and is still needed, and no more', as
   const file = sandbox.freshPath('plan');
   await unfilterPort();
   const stale = await addStalePort();
-  await sync(cloud, '--save-plan', file);
+  t.match((await sync(cloud, MODE, 'repair', '--save-plan', file)).stdout, /^Nothing was changed/m);
   await nb.mutate('Logical_Switch', portSwitch._uuid, ['ports', 'delete', wire.uuid(stale)]);
   await disableRouter();
   const { status, stdout } = await run(bin('ovnkeeper-sync'), ['apply', file, ...cloud.configArgs]);
   t.equal(status, 0);
   t.match(stdout, /^withheld: router:/m);
+  t.match(stdout, /^No longer needed as saved, so left out: 1 change/m);
   t.match(await drift(), [/^Logical_Router.* enabled: true -> false/]);
   t.equal((await drift()).length, 1);
 });
@@ -139,6 +140,14 @@ await t.test('undo puts NB back exactly, and reports what it must skip', async (
     status: 1,
     stdout: new RegExp(`^skipped: port:${port.name}`, 'm'),
   });
+});
+
+await t.test('undo --only reverses that unit alone', async (t) => {
+  const journal = sandbox.freshPath('journal');
+  await Promise.all([disableRouter(), unfilterPort()]);
+  await sync(cloud, MODE, 'repair', '--journal', journal);
+  await sync(cloud, 'undo', journal, '--only', `port:${port.name}`);
+  t.match(await drift(), { length: 1, 0: /port_security/ });
 });
 
 await t.test("rebuilds the installed OVN's older schema too", async (t) => {

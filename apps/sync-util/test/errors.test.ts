@@ -53,6 +53,7 @@ await t.test('mode off, foreign plugins and a missing ML2 file are refused', asy
 await t.test('bad flags exit 2', async (t) => {
   failsWith(t, await sync(cloud, '--colour'), /--colour/, 2);
   failsWith(t, await sync(cloud, MODE, 'mend'), /mend/, 2);
+  failsWith(t, await sync(cloud, 'apply', 'old', '--save-plan', 'new'), /--save-plan/, 2);
   failsWith(t, await sync(cloud, '--only', 'volume:1'), /securityGroup/, 2);
 });
 

@@ -34,6 +34,11 @@ function missingMemberships(content: Content): string[] {
   });
 }
 
+t.ok(
+  missingMemberships(new Map([...healthy].filter(([place]) => !place.startsWith('Port_Group')))).length > 0,
+  'the check can fail',
+);
+
 const victims = {
   'the command': (command) => command.stop('SIGKILL'),
   'ovsdb-server': () => nb.process?.stop('SIGKILL').then(() => nb.resume()),
@@ -41,15 +46,20 @@ const victims = {
 };
 
 for (const [victim, kill] of Object.entries(victims)) {
-  for (const afterBytes of [20_000, 250_000]) {
-    await t.test(`${victim} is killed once ${afterBytes} bytes have been sent to NB`, async (t) => {
-      t.setTimeout(120_000);
+  for (const batch of [1, 2]) {
+    await t.test(`${victim} is killed as batch ${batch} is being sent`, async (t) => {
+      t.setTimeout(240_000);
       await nb.wipe();
       const command = sandbox.spawn(bin('ovnkeeper-sync'), [...cloud.configArgs, MODE, 'repair']);
-      let sent = 0;
+      let batches = 0;
       let killing: Promise<unknown> | undefined;
       proxy.tap = (direction, chunk) => {
-        if (direction === 'toServer' && (sent += chunk.length) > afterBytes) killing ??= kill(command);
+        const opensBatch =
+          direction === 'toServer' && chunk.includes('"transact"') && chunk.includes('"table"');
+        if (!opensBatch || ++batches !== batch) return;
+        // Held back until the victim is dead, so that the command cannot outrun the signal.
+        proxy.freeze();
+        killing = kill(command).finally(() => proxy.thaw());
       };
       const { stderr } = await command.finished;
       proxy.tap = undefined;

@@ -1,17 +1,14 @@
 // The source's own writer acts at the worst moments. The hooks place its writes exactly.
 import { CuttingProxy, Sandbox, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { kinds, outcomes, smallWorld, startNorthbound, startToy } from './support/toy.js';
+import { withoutDeletions } from '../src/index.js';
+import { kinds, outcomes, smallWorld, startInSync, startNorthbound, startToy } from './support/toy.js';
 
 const sandbox = Sandbox.for(t);
 const nb = await startNorthbound(sandbox);
 const HOUR = 3_600_000;
 
-async function inSync(t, options = {}) {
-  const toy = await startToy(t, nb, options);
-  await toy.sync.reconcile('all');
-  return toy;
-}
+const inSync = (t, options = {}) => startInSync(t, nb, options);
 
 const addPort = (network: string, name: string) =>
   nb.insert(
@@ -150,6 +147,37 @@ await t.test(
   },
 );
 
+await t.test(
+  'a run that is to delete nothing still takes back a rule that was revoked as it was inserted',
+  async (t) => {
+    const { sync, world, hooks, names } = await inSync(t);
+    world.group.web!.rules = ['icmp', 'udp'];
+    hooks.afterRead = () => world.group.web!.rules.pop();
+    t.same(kinds(await sync.reconcile('all', { filter: withoutDeletions })), [
+      'insert web udp',
+      'delete web udp',
+    ]);
+    t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
+  },
+);
+
+await t.test('a repair gives up on a unit that keeps changing, and on no other', async (t) => {
+  const { sync, world, hooks } = await inSync(t);
+  let reads = 0;
+  hooks.beforeRead = function disturb() {
+    world.port.vm1!.tag = ++reads;
+
+    world.port.vm2!.tag = reads < 2 ? 1 : 2;
+    hooks.beforeRead = disturb;
+  };
+  const { units } = await sync.reconcile('all');
+  t.match(
+    units.filter(({ outcome }) => outcome !== 'applied'),
+    { length: 1, 0: { unit: 'port:vm1', reason: /something else writing/ } },
+  );
+  t.equal(reads, 8);
+});
+
 await t.test('a rule that is being revoked, row first and commit later, does not return', async (t) => {
   for (const doubtful of [false, true]) {
     const { sync, world, names, removeChild } = await inSync(t, { graceMs: HOUR });
@@ -183,6 +211,19 @@ await t.test('a unit whose stamp is ahead of the source is left whole, until for
   t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
   t.equal((await named('Port_Group', 'web')).external_ids.rev, '1');
 });
+
+await t.test(
+  'a stamp that is ahead with no other difference is reported, and lowered by force',
+  async (t) => {
+    const { sync, named } = await inSync(t);
+    await nb.setKey('Port_Group', (await named('Port_Group', 'web'))._uuid, 'external_ids', 'rev', '9');
+    t.match((await sync.plan('all')).units, [{ changes: { length: 0 }, warnings: [/revision 9/] }]);
+    await sync.reconcile('all');
+    t.equal((await named('Port_Group', 'web')).external_ids.rev, '9');
+    await sync.reconcile('all', { force: true });
+    t.equal((await named('Port_Group', 'web')).external_ids.rev, '1');
+  },
+);
 
 await t.test('a stamp is never written without the content that it stands for', async (t) => {
   const { sync, world, owe, named } = await inSync(t);

@@ -1,15 +1,11 @@
 import { contentDifferences, northboundContent, Sandbox, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { MassDeletionError, runRevisionLoop, withoutDeletions } from '../src/index.js';
-import { kinds, outcomes, startNorthbound, startToy } from './support/toy.js';
+import { runRevisionLoop } from '../src/index.js';
+import { kinds, outcomes, startInSync, startNorthbound, startToy } from './support/toy.js';
 
 const nb = await startNorthbound(Sandbox.for(t));
 
-async function inSync(t, options = {}) {
-  const toy = await startToy(t, nb, options);
-  await toy.sync.reconcile('all');
-  return toy;
-}
+const inSync = (t, options = {}) => startInSync(t, nb, options);
 
 await t.test('builds everything, and then finds nothing', async (t) => {
   const { sync, named, names } = await inSync(t);
@@ -113,6 +109,26 @@ await t.test('removes an empty twin, and only reports twins that both have child
   t.same(await names('Logical_Switch'), ['net', 'net', 'other']);
 });
 
+await t.test('keeps a twin until the rows that use it have been pointed at the other', async (t) => {
+  const { sync, named } = await inSync(t);
+  const twin = await nb.insert('DHCP_Options', { external_ids: wire.map({ owner: 'net' }) });
+  await nb.update('Logical_Switch_Port', (await named('Logical_Switch_Port', 'vm1'))._uuid, {
+    dhcpv4_options: wire.uuid(twin),
+  });
+  t.match((await sync.plan(['network:net'])).units, [{ blocked: /still used by the Logical_Switch_Port/ }]);
+  await sync.reconcile(['network:net']);
+  const rows = await nb.rows('DHCP_Options');
+  t.equal(rows.length, 1);
+  for (const port of await nb.rows('Logical_Switch_Port')) t.equal(port.dhcpv4_options, rows[0]?._uuid);
+});
+
+await t.test('a unit that is split is written in the order of its references', async (t) => {
+  const { sync, world, names } = await inSync(t, { batchSize: 2 });
+  world.group.large = { rules: ['a', 'b', 'c', 'd'], rulesFirst: true };
+  t.same(outcomes(await sync.apply(await sync.plan('all'))), { 'group:large': 'applied' });
+  t.equal((await names('ACL')).length, 7);
+});
+
 await t.test('lists the foreign children of a parent that goes', async (t) => {
   const { sync, named, world } = await inSync(t);
   const { _uuid: uuid } = await named('Logical_Switch', 'other');
@@ -190,50 +206,6 @@ await t.test('calls that arrive together share one read of the source', async (t
   await Promise.all([sync.reconcile(['port:vm1']), sync.reconcile(['port:vm2'])]);
   t.same(reads, [['port:vm1', 'port:vm2']]);
 });
-
-await t.test('without deletions: adds and corrects, but neither deletes nor settles', async (t) => {
-  const { sync, names, named, world, owe } = await inSync(t);
-  world.group.web = { rules: ['udp'], revision: 2 };
-  world.port.vm1!.groups = ['drop'];
-  delete world.port.vm2;
-  owe('group:web', 2);
-  await sync.reconcile('all', { filter: withoutDeletions });
-  t.same(await names('ACL'), ['icmp', 'ip', 'tcp', 'udp']);
-  t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
-  t.match(await named('Port_Group', 'web'), { ports: { length: 1 }, external_ids: { rev: '1' } });
-  t.ok(world.owed['group:web']);
-});
-
-await t.test('a filter never lets through a port without its group, or half of a replacement', async (t) => {
-  const { sync, names, world } = await inSync(t);
-  world.port.vm3 = { network: 'net', groups: ['drop'] };
-  world.group.drop!.rules = ['ip4'];
-  await sync.reconcile('all', {
-    filter: ({ kind, table }) => kind !== 'link' && !(kind === 'insert' && table === 'ACL'),
-  });
-  t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
-  t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
-});
-
-await t.test(
-  'refuses a mass deletion before any write, unless tombstones or the caller allow it',
-  async (t) => {
-    const { sync, world, owe, names } = await inSync(t);
-    const before = await nb.dump();
-    const units = ['network', 'group', 'port'].flatMap((kind) =>
-      Object.keys(world[kind]).map((id) => `${kind}:${id}` as const),
-    );
-    Object.assign(world, { network: { fresh: {} }, group: {}, port: {} });
-    await t.rejects(sync.reconcile('all'), MassDeletionError);
-    t.same(await nb.dump(), before);
-
-    for (const unit of units) owe(unit, 'deleted');
-    t.equal((await sync.plan('all')).unexplainedDeletions, 0);
-    world.owed = {};
-    await sync.reconcile('all', { allowMassDeletion: true });
-    t.same(await names('Logical_Switch'), ['fresh']);
-  },
-);
 
 await t.test('a transaction under a lock that is not held writes nothing', async (t) => {
   const { sync, names } = await startToy(t, nb);

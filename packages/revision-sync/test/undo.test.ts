@@ -3,14 +3,13 @@ import { Sandbox, wire } from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import t from 'tap';
 import { FileFormatError, Journal, readSavedPlan, savePlan } from '../src/index.js';
-import { kinds, startNorthbound, startToy, type World } from './support/toy.js';
+import { kinds, startInSync, startNorthbound, type World } from './support/toy.js';
 
 const sandbox = Sandbox.for(t);
 const nb = await startNorthbound(sandbox);
 
 async function inSync(t, options = {}) {
-  const toy = await startToy(t, nb, { everyColumn: true, ...options });
-  await toy.sync.reconcile('all');
+  const toy = await startInSync(t, nb, { everyColumn: true, ...options });
   const journalled = async (path = sandbox.freshPath('journal')) => {
     await using journal = await Journal.open(path);
     await toy.sync.reconcile('all', { journal, allowMassDeletion: true });
@@ -139,6 +138,45 @@ await t.test('a journal that is cut off undoes what it holds, and can be added t
 
   await journalled(path);
   t.match(await Journal.read(path), { cutOff: false, units: { length: 2 } });
+});
+
+await t.test('the records of runs that overlap are told apart', async (t) => {
+  const { world, journalled } = await inSync(t);
+  const lines = async () => (await readFile(await journalled(), 'utf8')).trim().split('\n');
+  world.network.other!.mtu = 9000;
+  const [header, first, firstOutcome] = await lines();
+  world.port.vm2!.tag = 7;
+  const [, second, secondOutcome] = await lines();
+  const path = sandbox.freshPath('journal');
+  await writeFile(path, [header, header, first, second, firstOutcome, secondOutcome].join('\n'));
+  t.same(
+    (await Journal.read(path)).units.map(({ unit }) => unit),
+    ['network:other', 'port:vm2'],
+  );
+});
+
+await t.test("another database's journal is refused before any write", async (t) => {
+  const { world, names, journalled, undo } = await inSync(t);
+  await nb.insert('NB_Global', {});
+  delete world.network.other;
+  const path = await journalled();
+  await nb.transact(
+    { op: 'delete', table: 'NB_Global', where: [] },
+    { op: 'insert', table: 'NB_Global', row: {} },
+  );
+  await t.rejects(undo(path), { name: 'FileFormatError', message: /another database/ });
+  t.same(await names('Logical_Switch'), ['net']);
+});
+
+await t.test('many units are undone in few transactions', async (t) => {
+  const { world, replica, names, journalled, undo } = await inSync(t);
+  for (let index = 0; index < 100; index++) world.port[`p${index}`] = { network: 'net', groups: ['drop'] };
+  const path = await journalled();
+  let transactions = 0;
+  replica.onUpdate(() => transactions++);
+  await undo(path);
+  t.same(await names('Logical_Switch_Port'), ['vm1', 'vm2']);
+  t.equal(transactions, 1);
 });
 
 await t.test('a foreign, garbled or newer file is refused, and never written to', async (t) => {

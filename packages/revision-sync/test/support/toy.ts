@@ -21,8 +21,17 @@ interface Resource {
 
 export interface World {
   network: Record<string, Resource & { mtu?: number; dhcp?: boolean }>;
-  group: Record<string, Resource & { rules: string[]; doubtful?: boolean }>;
-  port: Record<string, Resource & { network: string; groups: string[]; addresses?: string[]; tag?: number }>;
+  group: Record<string, Resource & { rules: string[]; doubtful?: boolean; rulesFirst?: boolean }>;
+  port: Record<
+    string,
+    Resource & {
+      network: string;
+      groups: string[];
+      addresses?: string[];
+      tag?: number;
+      recordsGroups?: boolean;
+    }
+  >;
   owed: Partial<Record<UnitKey, Revision>>;
 }
 
@@ -34,9 +43,10 @@ interface Marked {
 
 const marked = (kind: string) => (row: Marked) =>
   row.external_ids.owner === undefined ? undefined : (`${kind}:${row.external_ids.owner}` as const);
-const keys = { external_ids: ['owner', 'mtu', 'rev'] };
+const keys = { external_ids: ['owner', 'mtu', 'groups', 'rev'] };
 
 const tables: Model['tables'] = {
+  NB_Global: { key: () => 'global', unit: () => undefined, columns: [] },
   Logical_Switch: {
     key: (row: Marked) => row.name,
     unit: marked('network'),
@@ -100,10 +110,8 @@ function project(world: World, unit: UnitKey): Desired {
       doubtful: group.doubtful ?? false,
       values: { match, action: 'allow', direction: 'to-lport', external_ids },
     }));
-    return {
-      ...common,
-      rows: [{ table: 'Port_Group', key: id, revision, values: { name: id, external_ids } }, ...acls],
-    };
+    const own = { table: 'Port_Group', key: id, revision, values: { name: id, external_ids } };
+    return { ...common, rows: group.rulesFirst ? [...acls, own] : [own, ...acls] };
   }
   const { network: on = '', groups = [], addresses, tag } = port ?? {};
   const dhcp = world.network[on]?.dhcp ? ref('DHCP_Options', on) : undefined;
@@ -117,7 +125,7 @@ function project(world: World, unit: UnitKey): Desired {
       addresses,
       tag_request: tag,
       dhcpv4_options: dhcp,
-      external_ids,
+      external_ids: { ...external_ids, groups: port?.recordsGroups ? groups.join() : undefined },
       column_of_a_later_release: 1,
     },
     memberOf: groups.map((name) => ({ holder: ref('Port_Group', name), column: 'ports' })),
@@ -149,7 +157,7 @@ type ToyOptions = Partial<ReconcilerOptions> & { remote?: string; world?: World;
 
 /** Empties the database, and gives a reconciler over `toy.world`. */
 export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) {
-  const roots = ['Logical_Switch', 'Port_Group', 'DHCP_Options'];
+  const roots = ['NB_Global', 'Logical_Switch', 'Port_Group', 'DHCP_Options'];
   await nb.transact(...roots.map((table) => ({ op: 'delete', table, where: [] })));
   const client = await connect({ name: 'OVN_Northbound' }, { remotes: options.remote ?? nb.remote });
   test.teardown(() => client.close());
@@ -166,7 +174,7 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
   const reads: unknown[] = [];
   const model: Model = {
     tables,
-    links: [{ table: 'Port_Group', column: 'ports' }],
+    links: [{ table: 'Port_Group', column: 'ports', recordedIn: 'external_ids:groups' }],
     stamp: { column: 'external_ids', key: 'rev' },
     order: ['network', 'group', 'port'],
     async load(scope) {
@@ -209,6 +217,12 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
   const removeChild = async (table: string, name: string, column: string, uuid: string) =>
     nb.mutate(table, (await named(table, name))._uuid, [column, 'delete', ['uuid', uuid]]);
   return { sync, client, replica, world, hooks, reads, owe, named, names, removeChild };
+}
+
+export async function startInSync(test, nb: OvsdbServer, options: ToyOptions = {}) {
+  const toy = await startToy(test, nb, options);
+  await toy.sync.reconcile('all');
+  return toy;
 }
 
 export const outcomes = ({ units }) => Object.fromEntries(units.map(({ unit, outcome }) => [unit, outcome]));
