@@ -70,7 +70,13 @@ export async function soak(
     shuffledForever(infrastructureFaults(cloud), dice('infrastructure faults')),
   ];
 
-  report.round('start', await untilRight(checks));
+  async function judge(name: string): Promise<void> {
+    const outcome = await untilRight(checks);
+    report.round(name, outcome);
+    if (outcome.findings.length > 0) await cloud.save(join(logs, name.replaceAll(' ', '-')));
+  }
+
+  await judge('start');
   const rounds = Math.ceil(minutes / ROUND_MINUTES);
   for (let round = 1; round <= rounds; round++) {
     const end = AbortSignal.timeout(Math.round((minutes * 60_000) / rounds));
@@ -79,9 +85,7 @@ export async function soak(
       ...series.map((faults) => inflict(faults, end, report)),
       meter.run(end),
     ]);
-    const outcome = await untilRight(checks);
-    report.round(`round ${round} of ${rounds}`, outcome);
-    if (outcome.findings.length > 0) await cloud.save(join(logs, `round-${round}`));
+    await judge(`round ${round} of ${rounds}`);
   }
 
   const usage = flatUsage(meter);

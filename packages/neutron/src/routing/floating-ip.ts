@@ -32,7 +32,7 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
     project(id) {
       const floatingIp = floatingIps.get(id);
       const router = routers.get(floatingIp?.routerId ?? '');
-      if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, null, observed) };
+      if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, floatingIp, observed) };
       return projectFloatingIp(
         { floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') },
         source,
@@ -61,7 +61,7 @@ export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired
       unitKey('router', router.id),
       ...[floatingIp.networkId, ...balancedNetworks(router, facts)].map((id) => unitKey('network', id)),
     ],
-    related: () => portsNaming(floatingIp.id, floatingIp.portId, facts.observed),
+    related: () => portsNaming(floatingIp.id, floatingIp, facts.observed),
   };
 }
 
@@ -98,8 +98,18 @@ function apiHasAppliedQos({ portId, ownQosPolicyId, revision }: FloatingIp): boo
   return portId !== null && (ownQosPolicyId !== null || revision > REVISION_AFTER_CREATION);
 }
 
-/** A port's row names its floating IP: the present port's should, and the previous one's may. */
-function portsNaming(id: string, portId: string | null, observed: Observed): UnitKey[] {
-  const previous = observed.find<nb.NAT>('NAT', id)?.row.external_ids[externalId.fipPortId];
-  return [portId, previous].flatMap((each) => (each ? unitKey('port', each) : []));
+/** A port's row names its floating IP: the present port's should, and any that held it since the last write may. */
+function portsNaming(id: string, floatingIp: FloatingIp | undefined, observed: Observed): UnitKey[] {
+  const nat = observed.find<nb.NAT>('NAT', id)?.row;
+  const address = floatingIp?.address ?? nat?.external_ip ?? '';
+  const naming = observed
+    .search('Logical_Switch_Port', floatingAddressOf, address)
+    .map(({ row }) => row.name);
+  const portIds = [floatingIp?.portId, nat?.external_ids[externalId.fipPortId], ...naming];
+  return portIds.flatMap((each) => (each ? unitKey('port', each) : []));
+}
+
+function floatingAddressOf({ external_ids }: nb.LogicalSwitchPort): string[] {
+  const address = external_ids[externalId.portFip];
+  return address ? [address] : [];
 }

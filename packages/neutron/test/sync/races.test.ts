@@ -134,3 +134,46 @@ await t.test(
     t.same(await cloud.sync.pending(), []);
   },
 );
+
+await t.test('a floating IP that moves is named by its present port alone', async (t) => {
+  const [{ id, floating_ip_address: address, fixed_port_id: first }] = (await sql.query<any>(
+    'SELECT * FROM floatingips WHERE fixed_port_id IS NOT NULL',
+  )) as any;
+  const [second, third] = await sql.query<{ id: string }>(
+    `SELECT DISTINCT id FROM ports JOIN ipallocations a ON port_id = id
+     WHERE device_owner NOT LIKE 'network:%' AND id <> ? AND ip_address LIKE '%.%'`,
+    [first],
+  );
+  const moveTo = async (port: string) => {
+    await sql.query(
+      `UPDATE floatingips JOIN ipallocations ON port_id = ? AND ip_address LIKE '%.%'
+       SET fixed_port_id = port_id, fixed_ip_address = ip_address WHERE id = ?`,
+      [port, id],
+    );
+    await revise('floatingips', id);
+  };
+  const naming = async () =>
+    (await nb.rows(LSP))
+      .filter((each) => each.external_ids['neutron:port_fip'] === address)
+      .map(({ name }) => name);
+
+  await moveTo(second!.id);
+  await revise('ports', first);
+  await cloud.sync.reconcile([`port:${first}`]);
+  t.same(await naming(), [second!.id], 'when the work on a port is what brings it in');
+  t.same(await cloud.sync.pending(), []);
+
+  await moveTo(third!.id);
+  await cloud.sync.apply(await cloud.sync.plan([`port:${third!.id}`]));
+  await moveTo(first);
+  await cloud.sync.reconcile([`floatingIp:${id}`]);
+  t.same(await naming(), [first], 'when a port held it too briefly for the NAT row to say so');
+
+  await moveTo(second!.id);
+  await cloud.sync.apply(await cloud.sync.plan([`floatingIp:${id}`]));
+  t.same(
+    await cloud.sync.pending(),
+    [`floatingIp:${id}`],
+    'a plan that leaves the ports out settles nothing',
+  );
+});

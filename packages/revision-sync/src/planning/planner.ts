@@ -70,9 +70,10 @@ export class Planner {
       };
       const diffs = await this.#compare(context, snapshot, units);
       const inTheWay = planRemovals(context, diffs);
-      const related = new Map(
-        diffs.filter((diff) => follows && asked.has(diff.unit)).map((diff) => [diff.unit, relatedTo(diff)]),
-      );
+      // An owed revision is the only record of what its change affects, however its unit came to be here.
+      const fansOut = ({ unit, desired }: UnitDiff): boolean =>
+        scope !== 'all' && (Boolean(desired.revisions?.length) || (follows === true && asked.has(unit)));
+      const related = new Map(diffs.filter(fansOut).map((diff) => [diff.unit, relatedTo(diff)]));
 
       const examined = units.size;
       if (follows && widenings < MOST_WIDENINGS) {
@@ -81,7 +82,7 @@ export class Planner {
       }
       if (units.size > examined) continue;
       const version = scope === 'all' ? snapshot.version : undefined;
-      return { ...this.#assemble(context, diffs, related, snapshot.now, examined), version };
+      return { ...this.#assemble(context, diffs, related, snapshot.now, units), version };
     }
   }
 
@@ -110,7 +111,7 @@ export class Planner {
     diffs: readonly UnitDiff[],
     related: ReadonlyMap<UnitKey, UnitKey[]>,
     sourceNow: number,
-    examined: number,
+    examined: ReadonlySet<UnitKey>,
   ): Planned {
     const isGone = (diff: UnitDiff): boolean => diff.desired.rows.length === 0;
     // What has gone is removed first, since its names and addresses may be in use again.
@@ -131,7 +132,9 @@ export class Planner {
       if (diff.blocked) plan.blocked = diff.blocked.reason;
 
       const isWhole = !diff.blocked && plan.withheld.length === 0 && (!filter || plan.changes.length > 0);
-      const revisions = isWhole ? (desired.revisions ?? []) : [];
+      const affected = related.get(unit) ?? [];
+      const settles = isWhole && affected.every((other) => examined.has(other));
+      const revisions = settles ? (desired.revisions ?? []) : [];
       const admitted = diff.steps.filter((step) => step.parts.length > 0);
       if (!desired.revisions?.length) {
         for (const step of admitted) if (step.action === 'delete') step.hold = 'briefly';
@@ -149,14 +152,14 @@ export class Planner {
         lateSteps: written.filter(isLate),
         anchors: anchorsOf(context, diff),
         revisions: mayWrite ? revisions : [],
-        related: related.get(unit) ?? [],
+        related: affected,
       };
     });
 
     const units = work.map(({ plan }) => plan).filter(isWorthShowing);
     const { ownedRows } = this.#inventory;
     const unitsAhead = this.#options.force ? 0 : diffs.filter(stampAhead).length;
-    return { work, plan: { units, examined, ownedRows, unexplainedDeletions, unitsAhead } };
+    return { work, plan: { units, examined: examined.size, ownedRows, unexplainedDeletions, unitsAhead } };
   }
 
   /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */

@@ -61,6 +61,7 @@ export async function apiSource(sandbox: Sandbox, dice: Dice, logs: string): Pro
       await api.delete('networks', networkId);
     },
     writes: () => true,
+    writesOvn: (table) => table !== 'NB_Global',
     excuses: (change) => faultsAfter(api.calls)(change) !== undefined,
   };
 }
@@ -86,9 +87,10 @@ async function startApi(
     uwsgi --plugin python3 --module neutron.wsgi.api:application --py-sys-executable /usr/bin/python3
     --http-socket ${new URL(reference.apiUrl).host} --master --processes 1 --lazy-apps --enable-threads
     --need-app --no-orphans --buffer-size 65535 --disable-logging --add-header Connection:close`;
-  const api = sandbox.spawn(reference.command, ['exec', ...uwsgi.split(/\s+/)], { env: reference.env });
-  sandbox.defer(() => writeFile(join(logs, 'api.log'), api.stdout + api.stderr));
+  const log = join(logs, 'api.log');
+  const command = [reference.command, 'exec', ...uwsgi.split(/\s+/)];
+  const api = sandbox.spawn('sh', ['-c', 'exec "$@" >"$0" 2>&1', log, ...command], { env: reference.env });
   const answers = async (): Promise<boolean> => (await fetch(`${reference.apiUrl}/v2.0/networks`)).ok;
   await waitFor("upstream's API", async () => !api.running || (await answers()), START_TIMEOUT_MS);
-  if (!api.running) throw new Error(`upstream's API has ended: ${api.stderr}`);
+  if (!api.running) throw new Error(`upstream's API has ended: see ${log}`);
 }

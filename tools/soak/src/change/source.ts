@@ -26,6 +26,8 @@ export interface Source {
   deleteGuest(port: GuestPort): Promise<void>;
   /** Whether the source writes this SQL table. */
   writes(table: string): boolean;
+  /** Whether the source rewrites rows of this NB table. */
+  writesOvn(table: string): boolean;
   /** Whether the source itself leaves this difference in OVN. */
   excuses(change: Change): boolean;
 }

@@ -47,6 +47,7 @@ export async function sqlSource(sandbox: Sandbox, dice: Dice): Promise<Source> {
         await tables.delete('networks', 'id', networkId);
       }),
     writes: (table) => WRITTEN_TABLES.includes(table),
+    writesOvn: () => false,
     excuses: () => false,
   };
 }

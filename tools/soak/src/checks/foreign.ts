@@ -24,10 +24,13 @@ interface Planted {
   parent: Parent | undefined;
 }
 
-export async function foreignState({ cloud, lasting, writes }: Source, { chassis }: Agent): Promise<Check> {
+export async function foreignState(
+  { cloud, lasting, writes, writesOvn }: Source,
+  { chassis }: Agent,
+): Promise<Check> {
   const { nb, sql } = cloud;
   const planted = await plantRows(nb, lasting);
-  const marked = await markRows(nb);
+  const marked = await markRows(nb, writesOvn);
   await sql.query('INSERT INTO ovn_hash_ring VALUES (?, ?, ?, NOW(), NOW())', [
     randomUUID(),
     THEIRS,
@@ -86,9 +89,11 @@ export async function foreignState({ cloud, lasting, writes }: Source, { chassis
   };
 }
 
-/** Puts a foreign key on every row that there is, and returns their UUIDs. */
-async function markRows(nb: OvsdbAccess): Promise<string[]> {
-  const tables = Object.entries(await nb.dump()).filter(([, rows]) => rows[0]?.external_ids);
+/** Puts a foreign key on every row that the source leaves alone, and returns their UUIDs. */
+async function markRows(nb: OvsdbAccess, writesOvn: Source['writesOvn']): Promise<string[]> {
+  const tables = Object.entries(await nb.dump()).filter(
+    ([table, rows]) => rows[0]?.external_ids && !writesOvn(table),
+  );
   const mutations = [['external_ids', 'insert', wire.map({ [THEIRS]: 'kept' })]];
   await nb.transact(...tables.map(([table]) => ({ op: 'mutate', table, where: [], mutations })));
   return tables.flatMap(([, rows]) => rows.map(({ _uuid }) => _uuid));

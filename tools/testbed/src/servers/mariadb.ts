@@ -44,6 +44,8 @@ export class MariaDb {
       '--no-defaults',
       `--user=${userInfo().username}`,
       `--datadir=${this.#data}`,
+      // A server that starts deletes the temporary tables that it finds, whoever made them.
+      `--tmpdir=${this.#data}`,
       `--socket=${this.socket}`,
       '--bind-address=127.0.0.1',
       `--port=${this.port}`,

@@ -31,7 +31,13 @@ function mariaDb(): SqlFlavour {
     tuning,
     firstStatements: "DELETE FROM mysql.global_priv WHERE Host <> 'localhost'; FLUSH PRIVILEGES;",
     install: (folder) =>
-      output('mariadb-install-db', ['--no-defaults', `--datadir=${folder}`, ...accounts, ...tuning]),
+      output('mariadb-install-db', [
+        '--no-defaults',
+        `--datadir=${folder}`,
+        `--tmpdir=${folder}`,
+        ...accounts,
+        ...tuning,
+      ]),
   };
 }
 
