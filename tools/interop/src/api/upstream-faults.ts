@@ -28,6 +28,11 @@ const FAULTS: Fault[] = [
     cause: /^PUT subnets/,
   },
   {
+    what: 'a port without port security that loses its last virtual parent lacks the address unknown',
+    change: /^update Logical_Switch_Port addresses .*"from":\[("[^"]+")\],"to":\[\1,"unknown"\]/,
+    cause: /^PUT ports.*allowed_address_pairs/,
+  },
+  {
     what: 'an update of a QoS row loses a DSCP mark of 0',
     change: /^update QoS action:dscp .*"from":null,"to":0/,
     cause: /"dscp_mark":0/,

@@ -19,12 +19,15 @@ const FILES = [
   'apps/sync-util/dist/test/interrupted.test.js',
 ];
 
+/** Plain MySQL has none of its variables. */
+const WITHOUT_GALERA = { TAP_GREP: '/wsrep/', TAP_INVERT: '1' };
+
 for (const file of FILES) {
   await t.test(file, { skip, timeout: 1_800_000 }, async (t) => {
     const { status, stdout } = await run(process.execPath, [join(repositoryRoot, file)], {
-      env: { TESTBED_MYSQL: prefix ?? '', TAP_TIMEOUT: '1800' },
+      env: { TESTBED_MYSQL: prefix ?? '', TAP_TIMEOUT: '1800', ...WITHOUT_GALERA },
     });
     t.equal(status, 0, 'passes on MySQL', { output: stdout.replace(/^ *ok .*\n/gm, '') });
-    t.comment(/^# \{ total.*/m.exec(stdout)?.[0]);
+    t.comment(/(?<=^# )\{ total.*/m.exec(stdout)?.[0]);
   });
 }
