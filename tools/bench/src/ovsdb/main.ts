@@ -62,7 +62,8 @@ async function measureClient(name: string, run: Run, pipe: Pipe): Promise<Figure
 
   const afterUpdates = async (messages: string): ReturnType<typeof settledUsage> => {
     pipe.send(messages);
-    await waitFor(`${name} to read the updates`, () => pipe.caughtUp, PATIENCE_MS);
+    await waitFor(`${name} to read the updates`, () => pipe.caughtUp || pipe.dropped, PATIENCE_MS);
+    if (pipe.dropped) throw new Error(`${name} hung up during the updates`);
     return settledUsage(client.pid);
   };
   // The first batch includes the time that Node takes to compile the code for updates.

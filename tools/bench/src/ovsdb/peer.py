@@ -25,7 +25,7 @@ def report_ready(replica):
 def run_bare():
     class Replica(idl.Idl):
         def notify(self, event, row, old=None):
-            if event == idl.ROW_UPDATE and row.up == [True] and old.up == [False]:
+            if event == idl.ROW_UPDATE and getattr(old, 'up', None) == [False] and row.up == [True]:
                 port_came_up()
 
     replica = Replica(remote, helper)

@@ -18,6 +18,8 @@ export class Pipe {
   answer: ((requestId: unknown) => Iterable<string>) | undefined;
   /** Whether the client has answered the echo that `send` puts after its text. */
   caughtUp = false;
+  /** Whether the client has hung up, as it does when it crashes or refuses an update. */
+  dropped = false;
   #client: Socket | undefined;
 
   private constructor(path: string) {
@@ -47,7 +49,11 @@ export class Pipe {
   #join(client: Socket, server: Socket): void {
     this.#client = client;
     server.on('error', () => {}).pipe(client);
-    client.on('error', () => {}).on('close', () => server.destroy());
+    client.on('error', () => {});
+    client.on('close', () => {
+      this.dropped = true;
+      server.destroy();
+    });
     let pending = '';
     client.setEncoding('utf8').on('data', (text: string) => {
       pending += text;
