@@ -139,13 +139,14 @@ function decodeMap({ key, value }: ColumnSchema, json: unknown): MapOf<Atom> {
 /** A pair equal to the stored one removes its key; any other sets it. */
 function patchMap({ key, value }: ColumnSchema, old: MapOf<Atom>, json: unknown): MapOf<Atom> {
   const map = Object.assign(newMap(), old);
-  const removed = new Set<string>();
+  let removed: Set<string> | undefined;
   for (const pair of pairsOf(json)) {
     const name = String(decodeAtom(key, pair[0]));
-    map[name] = decodeAtom(value!, pair[1]);
-    if (map[name] === old[name]) removed.add(name);
+    const item = decodeAtom(value!, pair[1]);
+    if (item === map[name]) (removed ??= new Set()).add(name);
+    else map[name] = item;
   }
-  if (removed.size === 0) return Object.freeze(map);
+  if (!removed) return Object.freeze(map);
   // Rebuilt, because `delete` would turn the object into a hash table.
   const rest = newMap();
   for (const name in map) if (!removed.has(name)) rest[name] = map[name]!;

@@ -53,6 +53,7 @@ export class Framer {
   #envelope = '';
   #monitorId: number | undefined;
   #table = '';
+  #tableOpening: string | undefined;
   #uuid = '';
   /** The depth at which the present row ends, or 0 outside a row. */
   #rowDepth = 0;
@@ -151,14 +152,18 @@ export class Framer {
 
   /** Takes what lies before a row: a comma after the previous one, or else the opening of a table. */
   #keepInEnvelope(text: string): void {
-    if (text.trim() === ',') return;
-    const table = TABLE_OPENING.exec(text)?.[1];
-    if (table === undefined) throw new Error('a row is not inside a table');
+    // Updates come in runs for one table. Keeping its name also spares every later lookup a new hash.
+    if (!(this.#tableOpening && text.endsWith(this.#tableOpening))) {
+      if (text.trim() === ',') return;
+      const [opening, table] = TABLE_OPENING.exec(text) ?? [];
+      if (table === undefined) throw new Error('a row is not inside a table');
+      this.#tableOpening = opening;
+      this.#table = table;
+    }
     if (this.#envelope === '') {
       const id = MONITOR_ID.exec(text)?.[1];
       this.#monitorId = id === undefined ? undefined : Number(id);
     }
-    this.#table = table;
     this.#envelope += text;
   }
 
