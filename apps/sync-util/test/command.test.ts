@@ -55,7 +55,7 @@ await t.test("on a terminal: a coloured plan by resource, in which users' text c
   const { stdout } = await run('script', ['-qec', command, '/dev/null'], { env });
   t.ok(stdout.includes('\x1b[32m"router"'));
   t.notOk(stdout.includes('\x1b[2J\x9b') || stdout.includes('\x9b') || stdout.includes('\nforged'));
-  t.match(stripVTControlCharacters(stdout), /router:\S+ \(router\)\r\n {2}~ Logical_Router/);
+  t.match(stripVTControlCharacters(stdout), /router:\S+ \(router\)\r\n {2}~ Logical_Router neutron-\w{8}… /);
 });
 
 await t.test('differences go to the configured log file too', async (t) => {

@@ -13,8 +13,21 @@ import { MODE, recordedSettings, startRecorded } from './support/command.js';
 import { unknowableIn } from './support/history.js';
 
 const sandbox = Sandbox.for(t);
-const cloud = await startRecorded(sandbox, 'full');
+const cloud = await startRecorded(sandbox, 'basic');
 const { nb, sql } = cloud;
+// Enough copies of a server's port, with its groups, for several batches.
+const [model] = await sql.query<{ id: string }>("SELECT id FROM ports WHERE name = 'vm1'");
+await sql.query(
+  `CREATE TEMPORARY TABLE copies WITH RECURSIVE numbers (n) AS (SELECT 1000 UNION ALL SELECT n + 1 FROM numbers WHERE n < 1600)
+     SELECT n, concat('copy-', n) AS id FROM numbers;
+   INSERT INTO standardattributes (id, resource_type, revision_number) SELECT n, 'ports', 1 FROM copies;
+   INSERT INTO ports (id, name, network_id, mac_address, admin_state_up, status, device_id, device_owner, standard_attr_id)
+     SELECT copies.id, '', network_id, concat('fa:16:3e:00:', insert(n, 3, 0, ':')), 1, 'DOWN', '', '', n
+     FROM copies, ports WHERE ports.id = ?;
+   INSERT INTO securitygroupportbindings (port_id, security_group_id)
+     SELECT id, security_group_id FROM copies, securitygroupportbindings WHERE port_id = ?`,
+  [model?.id, model?.id],
+);
 const settings = await loadSettings(cloud.configFiles);
 const proxy = await CuttingProxy.start(sandbox, nb.remote);
 await cloud.configure({ ...recordedSettings, 'ovn.ovn_nb_connection': proxy.remote });

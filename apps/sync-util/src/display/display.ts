@@ -3,7 +3,7 @@ import type { UndoResult } from '@ovnkeeper/revision-sync';
 import type { Logger } from '@ovnkeeper/service';
 import { planJson, undoJson } from './json.js';
 import { planSections, resultSections, undoSections, type Purpose, type Section } from './sections.js';
-import { plainLines, terminalLines } from './text.js';
+import { plainLines, terminalLines, type Terminal } from './text.js';
 
 export interface Display extends AsyncDisposable {
   /** Shown only on a terminal. */
@@ -20,13 +20,14 @@ export async function createDisplay(format: 'text' | 'json', logger: Logger | un
   // ink takes longer to load than a small cloud takes to check.
   const bar = onTerminal ? new (await import('./progress.js')).ProgressBar(stdout) : undefined;
 
+  const terminal = (): Terminal => ({ hasColours: stdout.hasColors(env), columns: stdout.columns || 80 });
   const write = (lines: readonly string[]): void => {
     bar?.clear();
     if (lines.length > 0) stdout.write(`${lines.join('\n')}\n`);
   };
   const show = (sections: () => Section[]): void => {
     const made = format === 'text' || logger ? sections() : [];
-    if (format === 'text') write(onTerminal ? terminalLines(made, stdout.hasColors(env)) : plainLines(made));
+    if (format === 'text') write(onTerminal ? terminalLines(made, terminal()) : plainLines(made));
     for (const section of logger ? made : []) {
       for (const line of plainLines([section]))
         logger?.[section.groups.length > 0 ? 'warn' : 'info']({ line }, 'sync');

@@ -49,7 +49,7 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
     ]),
     section(
       {
-        title: 'SNAT rules to delete (they carry no marker, so they may have been added by hand)',
+        title: 'Rows to delete that carry no marker (SNAT), so may have been added by hand',
         tag: 'unmarked SNAT',
       },
       changes.filter(([, change]) => isUnmarked(change)).map(described),

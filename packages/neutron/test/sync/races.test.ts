@@ -177,3 +177,39 @@ await t.test('a floating IP that moves is named by its present port alone', asyn
     'a plan that leaves the ports out settles nothing',
   );
 });
+
+await t.test(
+  'a resource that is deleted after it was found to be owed is not made, and the others are',
+  async (t) => {
+    await createPort('gone', 'fa:16:3e:00:00:03');
+    await createPort('stays', 'fa:16:3e:00:00:04');
+    await sql.query(
+      `INSERT INTO ovn_revision_numbers (resource_uuid, resource_type, standard_attr_id, revision_number, created_at)
+     SELECT id, 'ports', standard_attr_id, -1, '2020-01-01' FROM ports WHERE id IN ('gone', 'stays')`,
+    );
+    const owed = await cloud.sync.pending();
+    t.same(owed.toSorted(), ['port:gone', 'port:stays']);
+    await remove('ports', 'gone');
+    t.same(
+      (await cloud.sync.reconcile(owed)).units.map(({ unit }) => unit),
+      ['port:stays'],
+    );
+    t.same(await cloud.sync.pending(), []);
+  },
+);
+
+await t.test(
+  "a deleted port's row goes though its related rows went first, and its tombstone stays until then",
+  async (t) => {
+    await sql.query('UPDATE floatingips SET fixed_port_id = NULL, router_id = NULL');
+    await remove('ports', vm.name);
+    const related = ['DNS', 'DHCP_Options'].map((table) => ({ op: 'delete', table, where: [] }));
+    await nb.transact(...related);
+    const sync = racing(0, () => nb.setKey(LSP, vm._uuid, 'external_ids', 'theirs', 'x'));
+    t.same(outcomes(await sync.apply(await sync.plan([`port:${vm.name}`]))), ['port conflict']);
+    t.same(await sync.pending(), [`port:${vm.name}`]);
+    await sync.reconcile([`port:${vm.name}`]);
+    t.same(await nb.rows(LSP, { name: vm.name }), []);
+    t.same(await sql.query('SELECT * FROM ovn_revision_numbers WHERE resource_uuid = ?', [vm.name]), []);
+  },
+);
