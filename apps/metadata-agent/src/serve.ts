@@ -10,9 +10,9 @@ export async function serve(
   const agent = new MetadataAgent({
     settings,
     logger,
-    searchPath: process.env.PATH,
+    env: process.env,
     onReady: () => {
-      logger.info({ socket: settings.DEFAULT.metadata_proxy_socket }, 'Ready');
+      logger.info({ socket: settings.DEFAULT.metadata_proxy_socket }, 'ready');
       void notifySystemd('ready', process.env, logger);
     },
   });
@@ -23,7 +23,9 @@ export async function serve(
     metrics: () => agent.metrics(),
   });
   let notified: Promise<void> | undefined;
-  signal.addEventListener('abort', () => (notified = notifySystemd('stopping', process.env, logger)));
+  signal.addEventListener('abort', () => {
+    notified = notifySystemd('stopping', process.env, logger);
+  });
   try {
     await agent.run(signal);
   } finally {

@@ -27,7 +27,7 @@ await t.test('the agent through restarts, crashes and outages', { skip }, async 
   const isGone = async (network: RigNetwork) => Object.keys(await rig.partsOf(network)).length === 0;
   const served = (network: RigNetwork) =>
     waitFor('the network to be served', () =>
-      agent.stderr.includes(`Serving a network network=${network.id}`),
+      agent.stderr.includes(`serving a network network=${network.id}`),
     );
   const restart = async (overrides: Overrides = {}, wrapper: string[] = []) => {
     await agent.stop();
@@ -163,7 +163,7 @@ await t.test('the agent through restarts, crashes and outages', { skip }, async 
     const onTwin = await rig.boot(twin, ['192.0.2.5/24']);
     await waitFor('the refusal', () => agent.stderr.includes(`is taken by network ${network.id}`));
     await onTwin.vm.unplug();
-    await waitFor('the removal', () => agent.stderr.includes(`Removed a network network=${twin.id}`));
+    await waitFor('the removal', () => agent.stderr.includes(`removed a network network=${twin.id}`));
     t.strictSame(await rig.partsOf(network), before);
     t.equal(await instance.served(), instance.id);
   });

@@ -44,7 +44,7 @@ await t.test('the agent before the control plane', { skip }, async (t) => {
         { op: 'insert', table: 'Encap', 'uuid-name': 'encap', row: { type: 'geneve', ip: '198.51.100.1' } },
         { op: 'insert', table: 'Chassis', row: { name: 'hv1', encaps: ['named-uuid', 'encap'] } },
       );
-      await waitFor('the agent to be ready', () => agent.stderr.includes('Ready'));
+      await waitFor('the agent to be ready', () => agent.stderr.includes('] ready'));
       await sb.insert('Chassis_Private', { name: 'hv2' });
       await sb.insert('Chassis_Private', { name: 'hv1' });
       await waitFor('the registration', async () => (await keys())['neutron:ovn-metadata-id']);

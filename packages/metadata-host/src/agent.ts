@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { createMetadataProxy, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
+import type { Environment } from '@ovnkeeper/oslo-config';
 import { southbound as southboundDatabase, vswitch as vswitchDatabase } from '@ovnkeeper/ovn';
 import { connect, type ConnectOptions } from '@ovnkeeper/ovsdb';
 import type { Checks, Logger, Metric } from '@ovnkeeper/service';
@@ -28,8 +29,8 @@ import { Vswitch } from './vswitch.js';
 export interface MetadataAgentOptions {
   settings: MetadataAgentSettings;
   logger: Logger;
-  /** Where `ip`, `haproxy` and `ethtool` are looked for before the usual `sbin` directories. */
-  searchPath?: string | undefined;
+  /** Programs are looked for in its `PATH`, then in `sbin`. `REQUESTS_CA_BUNDLE` stands in for `auth_ca_cert`. */
+  env?: Environment | undefined;
   /** Called once, when the agent knows its instances and answers requests. */
   onReady?: (() => void) | undefined;
 }
@@ -51,14 +52,14 @@ export class MetadataAgent {
     this.#flavour = flavourOf(settings);
     this.#connections = { vswitch: vswitchConnection(settings), southbound: southboundConnection(settings) };
     this.#proxy = createMetadataProxy({
-      nova: novaOptions(settings),
+      nova: novaOptions(settings, options.env),
       findInstances: (caller) => this.#instances?.find(caller) ?? [],
       onAnswer: (answer) => this.#requests.add(answer),
       logger,
     });
     const limits = settings.metadata_rate_limiting;
     if (limits.rate_limit_enabled && !isRateLimited(limits)) {
-      logger.warn({ ip_versions: limits.ip_versions }, 'Rate limiting is off: name exactly one IP version');
+      logger.warn({ ip_versions: limits.ip_versions }, 'rate limiting is off: name exactly one IP version');
     }
   }
 
@@ -84,9 +85,9 @@ export class MetadataAgent {
   }
 
   async #work(stopped: AbortSignal): Promise<void> {
-    const { settings, logger, searchPath, onReady } = this.#options;
+    const { settings, logger, env, onReady } = this.#options;
     const general = settings.DEFAULT;
-    const programs = new Programs(searchPath);
+    const programs = new Programs(env?.PATH);
     programs.check();
     const account = await resolveProxyAccount(general, programs);
     const haproxies = new Haproxies(settings, account, programs);

@@ -113,7 +113,7 @@ export class NetworkFollower {
   #complain(problems: readonly string[]): void {
     const present = new Set(problems);
     for (const problem of present) {
-      if (!this.#complaints.has(problem)) this.#options.logger.warn({ problem }, 'Waiting for OVN');
+      if (!this.#complaints.has(problem)) this.#options.logger.warn({ problem }, 'waiting for OVN');
     }
     this.#complaints = present;
   }

@@ -43,7 +43,7 @@ export class Provisioner {
       },
       onFailure: (network, error, retryInMs) => {
         this.#serving.delete(network);
-        options.logger.error({ network, error, retryInMs }, 'Could not set up or remove a network');
+        options.logger.error({ network, error, retryInMs }, 'could not set up or remove a network');
       },
     });
   }
@@ -91,7 +91,7 @@ export class Provisioner {
   #check(): void {
     const { namespaces, haproxies, supervision, logger } = this.#options;
     for (const id of namespaces.missingAmong(this.#settled().map(({ id }) => id))) {
-      logger.warn({ network: id }, 'A namespace or veth has gone');
+      logger.warn({ network: id }, 'a namespace or veth has gone');
       this.#queue.add(id);
     }
     for (const { id } of this.#settled().filter(({ id }) => !haproxies.isRunning(id))) {
@@ -139,7 +139,7 @@ export class Provisioner {
     await vswitch.plug(outer, plan.portId, signal);
 
     if (!this.#serving.has(plan.id))
-      logger.info({ network: plan.id, adopted: wiring.intact }, 'Serving a network');
+      logger.info({ network: plan.id, adopted: wiring.intact }, 'serving a network');
     this.#serving.add(plan.id);
   }
 
@@ -149,7 +149,7 @@ export class Provisioner {
     await this.#dismantle(await namespaces.inspect(networkId));
     // The files go last: after a crash or a reboot, they tell the next run what is left to remove.
     await haproxies.removeFiles(networkId);
-    logger.info({ network: networkId }, 'Removed a network');
+    logger.info({ network: networkId }, 'removed a network');
   }
 
   async #dismantle(wiring: Wiring): Promise<void> {

@@ -51,7 +51,7 @@ export class Registration {
         await this.#align(signal);
         await wakeup.wait(this.#heartbeatDue);
       } catch (error) {
-        if (!signal.aborted) logger.warn({ error }, 'Could not write to Chassis_Private; will try again');
+        if (!signal.aborted) logger.warn({ error }, 'could not write to Chassis_Private; will try again');
         await wakeup.wait(performance.now() + RETRY_MS);
       }
     }
@@ -75,7 +75,7 @@ export class Registration {
       transaction.setKeys('Chassis_Private', row._uuid, 'external_ids', changes);
       await transaction.commit({ signal });
     }
-    if (this.#registeredIn !== row._uuid) logger.info({ chassis: row.name, flavour }, 'Registered the agent');
+    if (this.#registeredIn !== row._uuid) logger.info({ chassis: row.name, flavour }, 'registered the agent');
     this.#registeredIn = row._uuid;
   }
 

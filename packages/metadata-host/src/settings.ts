@@ -85,7 +85,10 @@ const SYSTEM_AUTHORITIES = [
   '/etc/ssl/ca-bundle.pem',
 ];
 
-export function novaOptions({ DEFAULT: general, metadata_haproxy }: MetadataAgentSettings): NovaOptions {
+export function novaOptions(
+  { DEFAULT: general, metadata_haproxy }: MetadataAgentSettings,
+  env: Environment = {},
+): NovaOptions {
   const {
     nova_metadata_protocol: scheme,
     nova_metadata_host: host,
@@ -97,7 +100,8 @@ export function novaOptions({ DEFAULT: general, metadata_haproxy }: MetadataAgen
       '[DEFAULT] nova_metadata_host must be a host name or an IP address, and nothing more',
     );
   }
-  const caFile = insecure ? undefined : general.auth_ca_cert || SYSTEM_AUTHORITIES.find(existsSync);
+  const namedCaFile = general.auth_ca_cert || env.REQUESTS_CA_BUNDLE;
+  const caFile = insecure ? undefined : namedCaFile || SYSTEM_AUTHORITIES.find(existsSync);
   const { nova_client_cert: certFile, nova_client_priv_key: keyFile } = general;
   const client = certFile && keyFile ? { certFile, keyFile } : {};
   return {

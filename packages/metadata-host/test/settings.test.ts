@@ -59,6 +59,10 @@ await t.test("builds Nova's address and TLS from the options", async (t) => {
     tls: { insecure: false, caFile: '/ca.pem', certFile: '/cert.pem', keyFile: '/key.pem' },
     timeoutMs: 90_000,
   });
+  const env = { REQUESTS_CA_BUNDLE: '/bundle.pem' };
+  t.equal(novaOptions(settings, env).tls?.caFile, '/ca.pem');
+  const unnamed = await withEnv({ OS_DEFAULT__NOVA_METADATA_PROTOCOL: 'https' });
+  t.equal(novaOptions(unnamed, env).tls?.caFile, '/bundle.pem', 'as Python would');
   for (const host of ['http://nova.example', 'nova.example:8775', '', 'a b']) {
     const bad = await withEnv({ OS_DEFAULT__NOVA_METADATA_HOST: host });
     t.throws(() => novaOptions(bad), /nova_metadata_host must be/, host);

@@ -118,12 +118,12 @@ class ProxyServer implements MetadataProxy {
     const refusal = error instanceof Refusal ? error : new Refusal(500, 'internal error', { cause: error });
     const cause = refusal.cause instanceof Error ? refusal.cause.message : undefined;
     if (response.headersSent) {
-      logger?.warn({ ...caller, cause }, 'A metadata answer was cut short');
+      logger?.warn({ ...caller, cause }, 'a metadata answer was cut short');
       response.destroy();
     } else {
       logger?.warn(
         { ...caller, status: refusal.status, reason: refusal.message, cause },
-        'Refused a metadata request',
+        'refused a metadata request',
       );
       refuse(response, refusal);
     }

@@ -18,7 +18,7 @@ export interface SyntheticNetwork {
 export interface SyntheticCloud {
   networks: SyntheticNetwork[];
   /** Moves each network's first instance to the local chassis, in one transaction. */
-  bindHere(networks: readonly SyntheticNetwork[]): Promise<void>;
+  bindHere(networks: readonly SyntheticNetwork[]): Promise<unknown>;
 }
 
 /** Fills an empty southbound database. The local chassis has no port yet. */
@@ -55,7 +55,7 @@ export async function buildCloud(
     where: wire.whereUuid(firstBinding),
     row: { chassis: wire.uuid(local) },
   });
-  return { networks, bindHere: async (chosen) => void (await sb.transact(...chosen.map(bind))) };
+  return { networks, bindHere: (chosen) => sb.transact(...chosen.map(bind)) };
 }
 
 function chassisRows(uuid: string, name: string, host: number): object[] {

@@ -59,7 +59,7 @@ export class AgentHost {
 
   async startAgent(overrides: Overrides = {}, wrapper: readonly string[] = []): Promise<Process> {
     const agent = this.spawnAgent(overrides, wrapper);
-    await waitFor('the agent to be ready', () => agent.stderr.includes('] Ready') || !agent.running);
+    await waitFor('the agent to be ready', () => agent.stderr.includes('] ready') || !agent.running);
     if (!agent.running) throw new Error(`the agent ended: ${agent.stderr}`);
     return agent;
   }
