@@ -37,17 +37,17 @@ export async function startUpstream(cloud: ReferenceCloud, switches: readonly st
   const services = ['api', ...(switches.includes('--maintenance') ? ['maintenance'] : [])];
   return {
     startedAt: statSync(idFile('api')).mtimeMs,
-    // Only the workers count, not the masters that forked them.
-    pids: () => services.flatMap((service) => workersUnder(parseInt(readFileSync(idFile(service), 'utf8')))),
+    pids: () => services.map((service) => workerUnder(parseInt(readFileSync(idFile(service), 'utf8')))),
   };
 }
 
-function workersUnder(pid: number): number[] {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')
-    .split(' ')
-    .filter(Boolean)
-    .map(Number);
-  return children.length === 0 ? [pid] : children.flatMap(workersUnder);
+/** The largest process of a service. Its master and its small helpers are not counted. */
+function workerUnder(pid: number): number {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+  const size = (each: number): number => usageOf(each).residentMegabytes;
+  return children
+    .map((child) => workerUnder(Number(child)))
+    .reduce((largest, each) => (size(each) > size(largest) ? each : largest), pid);
 }
 
 /** With every default role, and a listener. */

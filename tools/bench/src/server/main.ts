@@ -112,6 +112,6 @@ async function inSandbox<Result>(use: (sandbox: Sandbox) => Promise<Result>): Pr
 
 function print(title: string, ours: number, theirs: number | undefined): void {
   const figure = (value: number): string => value.toFixed(value < 100 ? 1 : 0);
-  const compared = theirs === undefined ? ['', ''] : [figure(theirs), figure(theirs / ours)];
+  const compared = theirs === undefined ? ['', ''] : [figure(theirs), (theirs / ours).toFixed(1)];
   console.log(`| ${[title, figure(ours), ...compared].join(' | ')} |`);
 }
