@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 
 export type Contender = 'ovnkeeper' | 'upstream';
 
-export const PATIENCE_MS = 600_000;
+export const PATIENCE_MS = 300_000;
 const TICKS_PER_SECOND = 100;
 
 /** Runs a scenario in an isolated network, and prints its figures for main.ts. */

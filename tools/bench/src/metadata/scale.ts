@@ -9,8 +9,7 @@ import {
   waitFor,
   type Sandbox,
 } from '@ovnkeeper/testbed';
-import { once } from 'node:events';
-import { get, type IncomingMessage } from 'node:http';
+import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { PATIENCE_MS, runScenario, startContender, type Meter } from './contender.js';
 import { buildCloud, FIRST_ADDRESS, LOCAL_CHASSIS, type SyntheticNetwork } from './synthetic-cloud.js';
@@ -67,12 +66,12 @@ async function startDummySwitch(sandbox: Sandbox): Promise<OvsdbServer> {
   return ovs;
 }
 
-/** On a connection of its own, as haproxy asks. */
-async function ask({ socket }: AgentHost, network: SyntheticNetwork): Promise<string> {
-  const headers = { 'X-OVN-Network-ID': network.id, 'X-Forwarded-For': FIRST_ADDRESS };
-  const request = get({ socketPath: socket, path: '/latest/meta-data/instance-id', headers, agent: false });
-  const [response] = (await once(request, 'response')) as [IncomingMessage];
-  return text(response);
+/** On a connection of its own, as haproxy asks. The answer stays raw, since Node cannot parse Neutron's 404. */
+function ask({ socket }: AgentHost, network: SyntheticNetwork): Promise<string> {
+  const identity = `X-OVN-Network-ID: ${network.id}\r\nX-Forwarded-For: ${FIRST_ADDRESS}`;
+  const connection = connect(socket);
+  connection.write(`GET /latest/meta-data/instance-id HTTP/1.1\r\nHost: metadata\r\n${identity}\r\n\r\n`);
+  return text(connection);
 }
 
 /** There is no warm-up: the agent's first requests count. */
@@ -81,7 +80,7 @@ async function cpuMsPerRequest(meter: Meter, host: AgentHost, network: Synthetic
   let requests = 0;
   while (requests < MAX_REQUESTS && meter.cpuSeconds() - before < MAX_LOAD_CPU_SECONDS) {
     const answers = await Promise.all(Array.from({ length: CLIENTS }, () => ask(host, network)));
-    const wrong = answers.find((answer) => answer !== network.firstInstance);
+    const wrong = answers.find((answer) => !answer.endsWith(network.firstInstance));
     if (wrong !== undefined) throw new Error(`a wrong answer: ${wrong}`);
     requests += CLIENTS;
   }
