@@ -38,3 +38,9 @@ export function usageOf(pid: number): { cpuSeconds: number; residentMegabytes: n
     residentMegabytes: Number(resident) / 1024,
   };
 }
+
+/** The CPU time of a running process and of its living descendants. */
+export function cpuSecondsOfTree(pid: number): number {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+  return children.reduce((sum, child) => sum + cpuSecondsOfTree(Number(child)), usageOf(pid).cpuSeconds);
+}

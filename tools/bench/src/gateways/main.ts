@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import {
   bin,
+  cpuSecondsOfTree,
   fixture,
   GatewayProbe,
   moreRoutersSql,
@@ -101,15 +102,9 @@ async function upstream(sandbox: Sandbox, routers: number): Promise<object> {
   const probe = await placeRouters(reference);
   await reference.run('up', '--no-northd');
   const [master] = readFileSync(`${reference.env.NEUTRON_REF_DIR}/state/run/api.id`, 'utf8').split(' ');
-  const workers = processTree(Number(master));
-  const cpuSeconds = (): number => workers.reduce((sum, pid) => sum + usageOf(pid).cpuSeconds, 0);
+  const cpuSeconds = (): number => cpuSecondsOfTree(Number(master));
   await untilQuiet(cpuSeconds);
   return loseChassis(reference, probe, cpuSeconds);
-}
-
-function processTree(pid: number): number[] {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
-  return [pid, ...children.flatMap((child) => processTree(Number(child)))];
 }
 
 if (!referenceCommand) console.log('NEUTRON_REFERENCE is not set, so upstream is not measured.');

@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { connectDatabase, loadSettings, type Database } from '@ovnkeeper/neutron';
 import { RpcTransport, type RpcClient } from '@ovnkeeper/oslo-messaging';
 import {
+  cpuSecondsOfTree,
   fixture,
   RabbitMq,
   Sandbox,
@@ -14,7 +15,6 @@ import {
   startReference,
   startServer,
   toIni,
-  usageOf,
   waitFor,
   withoutReference,
   type Reference,
@@ -41,11 +41,6 @@ interface Rig {
 interface Cost {
   server: number;
   sql: number;
-}
-
-function cpuSecondsOfTree(pid: number): number {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
-  return children.reduce((sum, child) => sum + cpuSecondsOfTree(Number(child)), usageOf(pid).cpuSeconds);
 }
 
 function pidOf(reference: Reference, service: string): number {
