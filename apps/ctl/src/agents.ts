@@ -3,7 +3,7 @@ import type { NeutronAgent } from '@ovnkeeper/ovn';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Run, Session } from './session.js';
-import { age, table } from './table.js';
+import { age, tableWithin } from './table.js';
 
 export function addAgentCommands(program: Command, run: Run): void {
   const agents = program.command('agents').description("OVN's agents, and those that report over RPC");
@@ -48,9 +48,11 @@ async function list(session: Session, { host, ping }: ListOptions): Promise<void
       .catch((error: unknown) => session.note(`Could not ping the chassis: ${session.describe(error)}`));
   }
   const agents = (await directory.list()).filter(({ api }) => host === undefined || api.host === host);
+  // Whoever names a host is often after an id.
+  const columns = host === undefined ? session.terminal.stdout.columns : undefined;
   session.print(
     agents.map(({ api }) => api),
-    () => (agents.length > 0 ? agentTable(agents) : 'There are no agents.'),
+    () => (agents.length > 0 ? agentTable(agents, columns) : 'There are no agents.'),
   );
 }
 
@@ -71,8 +73,10 @@ async function remove(session: Session, id: string, yes: boolean | undefined): P
   );
 }
 
-function agentTable(agents: readonly ListedAgent[]): string {
-  return table(
+function agentTable(agents: readonly ListedAgent[], columns: number | undefined): string {
+  return tableWithin(
+    columns,
+    'ID',
     ['HOST', 'TYPE', 'STATE', 'LAG', 'HEARTBEAT', 'ZONES', 'ID', ''],
     agents.map(({ api, state, lag, replacedBy }) => [
       api.host,

@@ -1,7 +1,7 @@
 import { listRingNodes, OVNKEEPER_RING_GROUP, type RingNodeStatus } from '@ovnkeeper/neutron';
 import type { Command } from 'commander';
 import type { Run, Session } from './session.js';
-import { age, table } from './table.js';
+import { age, tableWithin } from './table.js';
 
 export function addRingCommand(program: Command, run: Run): void {
   program
@@ -10,7 +10,9 @@ export function addRingCommand(program: Command, run: Run): void {
     .action(() =>
       run(async (session) => {
         const nodes = await readRing(session);
-        session.print(nodes, () => (nodes.length > 0 ? ringTable(nodes) : 'The ring has no nodes.'));
+        session.print(nodes, () =>
+          nodes.length > 0 ? ringTable(nodes, session.terminal.stdout.columns) : 'The ring has no nodes.',
+        );
       }),
     );
 }
@@ -20,8 +22,10 @@ export async function readRing(session: Session): Promise<RingNodeStatus[]> {
   return listRingNodes(await session.db(), expiryMs);
 }
 
-function ringTable(nodes: readonly RingNodeStatus[]): string {
-  return table(
+function ringTable(nodes: readonly RingNodeStatus[], columns: number | undefined): string {
+  return tableWithin(
+    columns,
+    'NODE',
     ['GROUP', 'HOST', 'STATE', 'HEARTBEAT', 'SHARE %', 'NODE'],
     nodes.map(({ group, hostname, live, ageMs, share, id }) => [
       group,

@@ -17,6 +17,23 @@ export function table(heading: readonly string[], rows: readonly (readonly Cell[
   return lines.map(align).join('\n');
 }
 
+/** A table without its column `expendable`, and a line that says so, if the whole would wrap on the terminal. */
+export function tableWithin(
+  columns: number | undefined,
+  expendable: string,
+  heading: readonly string[],
+  rows: readonly (readonly Cell[])[],
+): string {
+  const whole = table(heading, rows);
+  if (!columns || whole.split('\n').every((line) => line.length <= columns)) return whole;
+  const isKept = (_: unknown, column: number): boolean => heading[column] !== expendable;
+  const narrow = table(
+    heading.filter(isKept),
+    rows.map((row) => row.filter(isKept)),
+  );
+  return `${narrow}\n\nThe ${expendable} column does not fit. Widen the terminal, or use a pipe.`;
+}
+
 const units = [
   ['d', 86_400_000],
   ['h', 3_600_000],

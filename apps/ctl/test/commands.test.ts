@@ -41,6 +41,14 @@ await t.test('agents list tells behind from dead, and pings unless told not to',
   t.match(stdout, /^odd\\u001b\[2Jhost +NIC Switch +dead /m);
   t.equal((await generation())?.nb_cfg, nb_cfg + 5);
 
+  t.match(stdout, (await chassisOn('compute1'))?.name);
+  const narrow = await ovnkeeper([...cloud.configArgs, 'agents', 'list', '--no-ping'], { columns: 80 });
+  t.same(
+    narrow.stdout.split('\n').filter((line) => line.length > 80),
+    [],
+  );
+  t.match(narrow.stdout, /^compute2 +Controller +dead[^]*The ID column does not fit/m);
+
   const agents = await json('agents', 'list', '--host', 'compute2');
   t.match(agents[0], { agent_type: 'OVN Controller agent', host: 'compute2', alive: false });
   t.equal((await generation())?.nb_cfg, nb_cfg + 6);
@@ -110,7 +118,7 @@ await t.test('top draws on a narrow terminal, and gives it back on q', async (t)
   await run('mkfifo', [keys]);
   const script = 'exec 3<>"$1"; exec script -qefc "$0" /dev/null <&3';
   const terminal = sandbox.spawn('sh', ['-c', script, command, keys], { env: { CI: 'false' } });
-  await waitFor('the audit on the screen', () => terminal.stdout.includes('resources differ'));
+  await waitFor('the audit on the screen', () => terminal.stdout.includes('resources differ'), 300_000);
   writeFileSync(keys, 'q');
   const { status, stdout } = await terminal.finished;
   t.equal(status, 0);

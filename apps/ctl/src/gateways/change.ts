@@ -22,8 +22,8 @@ export async function carryOut(
   const shown = movesText(changes, view);
   if (session.format === 'text') session.print(undefined, () => shown);
   else if (!flags.yes && !flags.dryRun) for (const line of shown.split('\n')) session.note(line);
-  for (const chassis of view.deadChassis())
-    session.note(`${view.hostnameOf(chassis) || chassis} is dead, so it is given nothing.`);
+  const dead = view.deadChassis().map((chassis) => view.hostnameOf(chassis) || chassis);
+  if (dead.length > 0) session.note(`Dead, and so given nothing: ${dead.sort().join(', ')}`);
   for (const { unit, name, reason } of stuck) session.note(`${unit} (${name}) stays: ${reason}`);
 
   let report: MoveReport | undefined;

@@ -176,7 +176,7 @@ await t.test('a chassis that has stopped answering is given nothing', async (t) 
 
   const hadIt = await groupsOn('gateway2');
   const { stderr } = await gateways('drain', 'gateway3', ...unpaced);
-  t.match(stderr, /gateway2 is dead[^]*\(no-snat\) stays/);
+  t.match(stderr, /given nothing: gateway2\n[^]*\(no-snat\) stays/);
   t.same(await probe.group('no-snat'), recorded['no-snat'], 'its only standby is the dead one');
   t.same(
     (await groupsOn('gateway2')).filter((name) => !hadIt.includes(name)),
