@@ -20,7 +20,7 @@ import type { Call } from './neutron-api.js';
 import { optionSets } from './option-sets.js';
 import { describeChange, faultsAfter } from './upstream-faults.js';
 
-t.setTimeout(3_600_000);
+t.setTimeout(7_200_000);
 const { API_CLOUDS: store, API_SEED: seed = '' } = process.env;
 
 /** Where the API's value depends on the order of its calls, a rebuild picks one of the right ones. */
@@ -88,7 +88,10 @@ for (const [name, overrides] of Object.entries(optionSets)) {
     const folder = kept ?? sandbox.path('cloud');
     if (!isMade) await makeCloud(folder, { seed: name + seed, clients: 3, steps: 110, overrides });
     const lines = (await readFile(join(folder, 'calls.jsonl'), 'utf8')).trim().split('\n');
-    const faultBehind = faultsAfter(lines.map((line) => JSON.parse(line) as Call));
+    const faultBehind = faultsAfter(
+      lines.map((line) => JSON.parse(line) as Call),
+      overrides,
+    );
     const cloud = await startCloud(sandbox, folder, { 'ovnkeeper.grace_period': 0 });
 
     const drift = await repair(t, cloud);

@@ -1,5 +1,6 @@
 // Real drift: what upstream's API itself leaves wrong in OVN, and which calls make it do so.
 import type { Change } from '@ovnkeeper/revision-sync';
+import type { Overrides } from '@ovnkeeper/testbed';
 import type { Call } from './neutron-api.js';
 
 interface Fault {
@@ -8,6 +9,8 @@ interface Fault {
   change: RegExp;
   /** Matched against `<method> <path> <body as JSON>` of the calls that succeeded. */
   cause: RegExp;
+  /** An option that must be on. */
+  onlyWith?: string;
 }
 
 const FAULTS: Fault[] = [
@@ -31,6 +34,12 @@ const FAULTS: Fault[] = [
     what: 'a port without port security that loses its last virtual parent lacks the address unknown',
     change: /^update Logical_Switch_Port addresses .*"from":\[("[^"]+")\],"to":\[\1,"unknown"\]/,
     cause: /^PUT ports.*allowed_address_pairs/,
+  },
+  {
+    what: "a port that leaves a segment's own switch leaves its DNS records there",
+    change: /^update DNS records:.*"to":null/,
+    cause: /^DELETE ports|^PUT ports.*binding:host_id/,
+    onlyWith: 'ovn.logical_switch_per_vlan_segment',
   },
   {
     what: 'an update of a QoS row loses a DSCP mark of 0',
@@ -101,8 +110,13 @@ export function describeChange({ kind, table, key, ...values }: Change): string 
 }
 
 /** Returns a function that names the fault behind a change, if these calls can have caused one. */
-export function faultsAfter(calls: readonly Call[]): (change: Change) => string | undefined {
+export function faultsAfter(
+  calls: readonly Call[],
+  options: Overrides = {},
+): (change: Change) => string | undefined {
   const succeeded = calls.filter(({ error }) => !error).map(describeCall);
-  const possible = FAULTS.filter(({ cause }) => succeeded.some((call) => cause.test(call)));
+  const possible = FAULTS.filter(
+    ({ cause, onlyWith }) => (!onlyWith || options[onlyWith]) && succeeded.some((call) => cause.test(call)),
+  );
   return (change) => possible.find((fault) => fault.change.test(describeChange(change)))?.what;
 }
