@@ -2,4 +2,3 @@ export { connectDatabase, type ConnectOptions } from './connect.js';
 export { DatabaseError } from './errors.js';
 export type { Database } from './tables/index.js';
 export { inTransaction } from './transactions.js';
-export { chunks } from './bulk.js';

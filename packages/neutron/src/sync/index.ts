@@ -1,4 +1,4 @@
-export type { Finding, SqlChange, SqlPlan } from './sql-change.js';
+export type { Finding, SqlChange } from './sql-change.js';
 export { applySync, isPlacement, planSync, type SyncPlan, type SyncReport } from './cloud-sync.js';
 export { openCloud, type Cloud, type OpenCloud, type OpenOptions } from './open-cloud.js';
 export { connectNorthbound, connectSouthbound, type OvnConnectOptions } from './ovn-connect.js';
