@@ -20,7 +20,7 @@ for (const version of versions) {
     await sql.query("DELETE FROM segmenthostmappings WHERE host = 'compute1'");
     const { status, summary, changes, sql: sqlChanges } = await syncJson(cloud, 'apply', file('plan.json'));
     t.match({ status, ...summary }, { status: 0, withheld: 0, obsolete: 0, leftWrong: 0 });
-    t.same([...new Set(changes.map(({ kind }) => kind))].sort(), [
+    t.same([...new Set<string>(changes.map(({ kind }) => kind))].sort(), [
       'delete',
       'insert',
       'link',

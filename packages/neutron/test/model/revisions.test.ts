@@ -83,7 +83,7 @@ await t.test("keeps a young port's tombstone until a late create can no longer c
   t.strictSame(await pending(), []);
   t.ok((await numbers()).some((row) => row.resource_uuid === 'late'));
 
-  const [{ _uuid: uuid = '' } = {}] = await nb.rows('Logical_Switch');
+  const uuid = (await nb.rows('Logical_Switch'))[0]!._uuid;
   const row = { name: 'late', external_ids: wire.map({ 'neutron:port_name': '' }) };
   await nb.insert('Logical_Switch_Port', row, { table: 'Logical_Switch', uuid, column: 'ports' });
   await waitFor('the late row to be seen', async () => (await pending()).includes('port:late'));

@@ -136,9 +136,10 @@ await t.test(
 );
 
 await t.test('a floating IP that moves is named by its present port alone', async (t) => {
-  const [{ id, floating_ip_address: address, fixed_port_id: first }] = (await sql.query<any>(
-    'SELECT * FROM floatingips WHERE fixed_port_id IS NOT NULL',
-  )) as any;
+  const [floatingIp] = await sql.query<Record<'id' | 'address' | 'first', string>>(
+    'SELECT id, floating_ip_address address, fixed_port_id first FROM floatingips WHERE fixed_port_id IS NOT NULL',
+  );
+  const { id, address, first } = floatingIp!;
   const [second, third] = await sql.query<{ id: string }>(
     `SELECT DISTINCT id FROM ports JOIN ipallocations a ON port_id = id
      WHERE device_owner NOT LIKE 'network:%' AND id <> ? AND ip_address LIKE '%.%'`,
