@@ -43,7 +43,7 @@ export class Report {
   }
 
   round(name: string, { findings, seconds, slowest }: Outcome): void {
-    const wait = slowest ? `after ${seconds.toFixed(0)} s (last: ${slowest})` : 'at once';
+    const wait = slowest ? `after ${seconds.toFixed(0)} s (last to go: ${slowest.slice(0, 120)})` : 'at once';
     this.#verdict(name, `right ${wait}`, findings);
   }
 

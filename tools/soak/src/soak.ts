@@ -29,8 +29,8 @@ export interface SoakOptions {
 /** Later changes mend earlier losses, so the cloud is judged after every round and not only at the end. */
 const ROUND_MINUTES = 3;
 
-/** Something that is done again and again, with this long from one start to the next. */
-type Routine = [name: string, everyMs: number, step: () => Promise<unknown>];
+/** Something that is done again and again. A step may say more closely what it did. */
+type Routine = [name: string, everyMs: number, step: () => Promise<string | string[] | void>];
 
 /** Returns whether every check held after every round, and noticed its sabotage at the end. */
 export async function soak(
@@ -42,7 +42,7 @@ export async function soak(
   const report = new Report(options, print);
   const dice = (purpose: string): Dice => new Dice(`${seed}/${purpose}`);
   const source = await { sql: sqlSource, api: apiSource }[options.source](sandbox, dice('source'), logs);
-  const { cloud } = source;
+  const { cloud, paceMs } = source;
   const agent = await Agent.start(sandbox, cloud, logs);
   const foreign = await foreignState(source, agent);
   const [liveRows, nova] = [await rows(cloud), await novaEvents(cloud)];
@@ -57,10 +57,10 @@ export async function soak(
   const checks: Check[] = [...ofProcesses, ...ofData];
   const [portDice, gatewayDice] = [dice('ports'), dice('gateways')];
   const routines: Routine[] = [
-    ['change', source.paceMs, () => source.change()],
-    ['flip ports', 2000, async () => report.count('ports flipped', await flipPorts(cloud, portDice))],
-    ['rotate gateways', 40_000, () => rotateGateways(cloud, gatewayDice)],
-    ['replace a guest', 20_000, () => guests.replaceOldest()],
+    ['change', paceMs.change, () => source.change()],
+    ['flip ports', paceMs.ports, async () => report.count('ports flipped', await flipPorts(cloud, portDice))],
+    ['rotate gateways', paceMs.gateways, () => rotateGateways(cloud, gatewayDice)],
+    ['replace a guest', paceMs.guests, () => guests.replaceOldest()],
     ['ask for metadata', 1000, () => guests.ask()],
     ['note rows', 10_000, () => liveRows.note()],
   ];
@@ -101,7 +101,7 @@ async function repeat([name, everyMs, step]: Routine, end: AbortSignal, report: 
   while (!end.aborted) {
     const due = delay(everyMs, undefined, { signal: end }).catch(() => {});
     await step().then(
-      (detail) => report.step(typeof detail === 'string' ? detail : name),
+      (done) => [done ?? name].flat().forEach((what) => report.step(what)),
       (error: unknown) => error instanceof NothingToPick || report.failedStep(name, error),
     );
     await due;

@@ -40,9 +40,16 @@ export async function apiSource(sandbox: Sandbox, dice: Dice, logs: string): Pro
 
   return {
     cloud,
-    paceMs: 3000,
+    // One worker answers the calls and handles the events, which would crowd the calls out.
+    paceMs: { change: 1500, ports: 30_000, gateways: 120_000, guests: 90_000 },
     lasting: { networkId: (await create('networks', {})).id, routerId: (await create('routers', {})).id },
-    change: () => activity.run(1),
+    async change() {
+      const before = api.calls.length;
+      await activity.run(1);
+      return api.calls
+        .slice(before)
+        .map(({ method, error }) => (error ? 'API refused a call' : `API ${method}`));
+    },
     async createGuest() {
       const { id: network_id } = await create('networks', { name: 'guest', port_security_enabled: false });
       // The metadata port takes the first free address.

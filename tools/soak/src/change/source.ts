@@ -16,11 +16,12 @@ export interface GuestPort {
 /** A cloud, and the users who change it. */
 export interface Source {
   cloud: SoakCloud;
-  paceMs: number;
+  /** From the start of one step of each kind to the next. */
+  paceMs: Record<'change' | 'ports' | 'gateways' | 'guests', number>;
   /** A network and a router that stay, for other owners to attach their rows to. */
   lasting: { networkId: string; routerId: string };
-  /** Does one thing that a user might, and may say what. */
-  change(): Promise<string | void>;
+  /** Does something that users might, and says what. */
+  change(): Promise<string | string[]>;
   /** Makes a network with one port, which is bound to the hypervisor. */
   createGuest(): Promise<GuestPort>;
   deleteGuest(port: GuestPort): Promise<void>;

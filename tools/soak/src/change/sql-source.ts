@@ -32,7 +32,7 @@ export async function sqlSource(sandbox: Sandbox, dice: Dice): Promise<Source> {
 
   return {
     cloud,
-    paceMs: 700,
+    paceMs: { change: 700, ports: 2000, gateways: 40_000, guests: 20_000 },
     lasting: project,
     async change() {
       const [name, change] = dice.pick(Object.entries(SQL_CHANGES));

@@ -15,7 +15,7 @@ export interface Check {
 export interface Outcome {
   findings: string[];
   seconds: number;
-  /** The check that was the last to hold. */
+  /** The last finding to go. */
   slowest: string | undefined;
 }
 
@@ -43,7 +43,10 @@ export async function untilRight(checks: readonly Check[]): Promise<Outcome> {
 }
 
 async function firstWrong(checks: readonly Check[]): Promise<string | undefined> {
-  for (const check of checks) if ((await findAll([check])).length > 0) return check.name;
+  for (const check of checks) {
+    const [finding] = await findAll([check]);
+    if (finding) return finding;
+  }
   return undefined;
 }
 
