@@ -32,6 +32,7 @@ export class TestServer {
     await waitFor(
       'the server to be ready',
       async () => !this.process.running || (await this.readiness()).ready,
+      300_000,
     );
     if (!this.process.running) throw new Error(`the server has ended: ${this.process.stderr}`);
   }
