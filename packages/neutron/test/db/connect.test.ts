@@ -19,12 +19,12 @@ const sandbox = Sandbox.for(t);
 const ca = await CertificateAuthority.create(sandbox);
 const identity = await ca.issue('sql', 'IP:127.0.0.1');
 const server = await MariaDb.start(sandbox, [
-  ...[`--ssl-ca=${ca.certFile}`, `--ssl-cert=${identity.certFile}`, `--ssl-key=${identity.keyFile}`],
-  ...[
-    '--default-time-zone=+09:00',
-    '--transaction-isolation=READ-COMMITTED',
-    '--sql-mode=NO_BACKSLASH_ESCAPES',
-  ],
+  `--ssl-ca=${ca.certFile}`,
+  `--ssl-cert=${identity.certFile}`,
+  `--ssl-key=${identity.keyFile}`,
+  '--default-time-zone=+09:00',
+  '--transaction-isolation=READ-COMMITTED',
+  '--sql-mode=NO_BACKSLASH_ESCAPES',
 ]);
 await server.load(gunzipSync(await readFile(fixture('clouds/basic/neutron.sql.gz'))));
 
