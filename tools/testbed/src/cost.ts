@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { run, type Finished, type SpawnOptions } from './processes.js';
 
 export interface Cost {
@@ -41,6 +41,9 @@ export function usageOf(pid: number): { cpuSeconds: number; residentMegabytes: n
 
 /** The CPU time of a running process and of its living descendants. */
 export function cpuSecondsOfTree(pid: number): number {
-  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+  // Each thread has its own list.
+  const children = readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
+    readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').split(' ').filter(Boolean),
+  );
   return children.reduce((sum, child) => sum + cpuSecondsOfTree(Number(child)), usageOf(pid).cpuSeconds);
 }

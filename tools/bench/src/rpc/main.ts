@@ -91,6 +91,8 @@ async function measure(rig: Rig, serverPid: number): Promise<Cost[]> {
       sql: perReport(cpuSecondsOfTree(rig.sqlPid) - before.sql),
     });
   }
+  if (costs.some(({ server }) => server < 0.01))
+    throw new Error(`process ${serverPid} is not the one that does the work`);
   return costs;
 }
 
