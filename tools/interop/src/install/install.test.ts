@@ -75,7 +75,8 @@ const ways = {
 };
 for (const [way, { prefix, specifiers }] of Object.entries(ways)) {
   await t.test(`from ${way}`, async (t) => {
-    const folder = await install(...specifiers);
+    // One example imports commander itself, and the root package keeps its own copy private.
+    const folder = await install(...specifiers, `commander@${manifest(clone).dependencies.commander}`);
     await t.resolves(useLibraries(folder, prefix, libraries), 'the libraries import, with their types');
     await runMainJobs(t, join(folder, 'node_modules/.bin'));
   });
