@@ -67,7 +67,8 @@ async function play(side: Side) {
     rows[`port on ${host}`] = [
       JSON.parse(values.pop() ?? ''),
       values,
-      options,
+      // Upstream writes this on some paths only. OVN does not read it on a router's port, so it is not kept up.
+      { ...options, 'requested-chassis': '' },
       { ...external_ids, 'neutron:revision_number': '' },
     ];
   }
