@@ -45,6 +45,8 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   const edit = live ? comeUp(port) : goDown(port, evidence);
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.
   if (port.device_owner === DISTRIBUTED_INTERFACE) return { ...edit, status: port.status };
+  // OVN has yet to hear that the port is disabled. No change of status would ever take a plug back.
+  if (live && !port.admin_state_up && port.status !== 'ACTIVE') return edit;
   // At second hand, repeat only what a hard reboot waits for.
   const tellsNova = witnessed && isServers(port) && (flip.firstHand || (live && edit.status === 'ACTIVE'));
   return tellsNova ? { ...edit, announce: live ? 'plugged' : 'unplugged' } : edit;

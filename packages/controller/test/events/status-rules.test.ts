@@ -46,7 +46,7 @@ const cases: [string, PortCase, Partial<Evidence>, string | undefined][] = [
   ['a port goes down', active, down, 'DOWN [L2] unplugged'],
   ['a flap that was merged away still tells Nova', active, up, 'ACTIVE [] plugged'],
   ['another block keeps it DOWN', { blocks: ['L2', 'other'] }, up, 'DOWN [other] plugged'],
-  ['a disabled port stays DOWN', { admin_state_up: false }, up, 'DOWN [] plugged'],
+  ['a disabled port stays DOWN, and Nova is not told otherwise', { admin_state_up: false }, up, 'DOWN []'],
   ['an unbound port stays DOWN', { binding: unbound }, up, 'DOWN [] plugged'],
   ['a failed binding stays DOWN', { binding: { vif_type: 'binding_failed' } }, up, 'DOWN [] plugged'],
   [
