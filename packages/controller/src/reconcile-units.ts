@@ -8,10 +8,11 @@ export async function reconcileUnits(keys: readonly string[], { sync, logger }: 
   for (const { unit, outcome, reason } of units) {
     if (outcome === 'blocked') logger.warn({ unit, reason }, 'cannot write a resource to OVN');
   }
-  const failed = units.find(({ outcome }) => outcome === 'failed' || outcome === 'conflict');
+  const failed = units.find(({ outcome }) => outcome === 'failed');
   if (failed) throw new Error(`cannot write ${failed.unit} to OVN: ${failed.reason ?? failed.outcome}`);
 
-  const deferred = units.filter(({ outcome }) => outcome === 'deferred');
+  // A lost race is no failure: that would split the batch, and many small passes are slow.
+  const deferred = units.filter(({ outcome }) => outcome === 'deferred' || outcome === 'conflict');
   if (deferred.length === 0) return undefined;
   const againInMs = deferred.reduce((soonest, { waitMs = 1000 }) => Math.min(soonest, waitMs), Infinity);
   return { againInMs, keys: deferred.map(({ unit }) => unit) };

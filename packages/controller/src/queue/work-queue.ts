@@ -71,8 +71,9 @@ export class WorkQueue {
     this.#changed.ring();
   }
 
-  /** While paused, keys gather and no batch starts. */
+  /** While paused, keys gather and no batch starts. What failed before a pause is put down to its cause. */
   setPaused(paused: boolean): void {
+    if (this.#paused && !paused) this.#failing.clear();
     this.#paused = paused;
     this.#changed.ring();
   }

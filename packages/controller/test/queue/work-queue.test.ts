@@ -159,3 +159,21 @@ await t.test('no key runs twice at once, and each runs after its last change', a
   );
   await t.resolves(fc.assert(property, { seed: 5, numRuns: 100 }));
 });
+
+await t.test('a batch that failed in an outage is retried whole', async (t) => {
+  const sizes: number[] = [];
+  const stop = new AbortController();
+  const queue: WorkQueue = new WorkQueue({
+    onError() {
+      queue.setPaused(true);
+      for (let key = 0; key < 8; key++) queue.add(String(key));
+      queue.setPaused(false);
+    },
+  });
+  for (let key = 0; key < 8; key++) queue.add(String(key));
+  await queue.run(async (keys) => {
+    if (sizes.push(keys.length) === 1) throw new Error('the database is away');
+    stop.abort();
+  }, stop.signal);
+  t.same(sizes, [8, 8]);
+});
