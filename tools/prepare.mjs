@@ -23,7 +23,7 @@ for (const top of ['packages', 'apps']) {
     for (const path of files) fs.cpSync(`${top}/${name}/${path}`, `lib/${name}/${path}`, { recursive: true });
   }
 }
-for (const name of fs.readdirSync('lib', { recursive: true })) {
+for (const name of fs.readdirSync('lib', { recursive: true, encoding: 'utf8' })) {
   if (!/\.(js|d\.ts)$/.test(name)) continue;
   const text = fs.readFileSync(`lib/${name}`, 'utf8');
   fs.writeFileSync(

@@ -10,7 +10,7 @@ await t.test('the recorded cloud per-segment', async (t) => {
     const [segment] = await sql.query("SELECT id FROM networksegments WHERE physical_network = 'rack2'");
     await sql.query('SET foreign_key_checks = 0; DELETE FROM networksegments WHERE id = ?', [segment?.id]);
     await syncJson(cloud, MODE, 'repair');
-    t.same(await nb.rows('Logical_Switch', { name: `neutron-${segment?.id}` }), []);
+    t.same(await nb.rows('Logical_Switch', { name: `neutron-${String(segment?.id)}` }), []);
     t.same(await sql.query('SELECT 1 FROM ovn_revision_numbers WHERE resource_uuid = ?', [segment?.id]), []);
   });
 });

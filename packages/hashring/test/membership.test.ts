@@ -96,7 +96,7 @@ await t.test('still owns its share after removing itself, for peers that cache t
   await store.heartbeat(node('python'));
   let whileLingering: Promise<[string[], string[]]> | undefined;
   const info = (_: object, message: string) => {
-    if (message.startsWith('left')) whileLingering = Promise.all([live(store), a.owned()]);
+    if (message.startsWith('left')) whileLingering = Promise.all([live(store), Promise.resolve(a.owned())]);
   };
   const a = start(t, store, 'a', { lingerMs: 20, logger: { info, warn() {} } });
   await waitFor('the join', () => a.member.joined);

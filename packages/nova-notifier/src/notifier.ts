@@ -125,7 +125,7 @@ export class NovaNotifier {
 
     clearTimeout(flushTimer);
     this.#state = 'stopped';
-    for (const entry of [...this.#waiting.values()]) this.#settle(entry, 'dropped');
+    for (const entry of this.#waiting.values()) this.#settle(entry, 'dropped');
   }
 
   async #tryToSend(batch: Waiting[], giveUp: AbortSignal): Promise<void> {

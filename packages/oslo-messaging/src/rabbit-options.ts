@@ -53,12 +53,12 @@ const defaults: RabbitOptions = {
 
 /** The URL's query wins over the given options, and those over the defaults. */
 export function resolveOptions(given: Partial<RabbitOptions>, query: Record<string, string>): RabbitOptions {
-  const entries = Object.entries(defaults).map(([name, fallback]) => {
+  const entries = Object.entries(defaults).map(([name, fallback]): [string, unknown] => {
     const text = query[name];
     const value = text ? parseAs(typeof fallback, name, text) : given[name as keyof RabbitOptions];
     return [name, value ?? fallback];
   });
-  const options = Object.fromEntries(entries) as RabbitOptions;
+  const options = { ...defaults, ...Object.fromEntries(entries) };
   if (options.rabbit_quorum_queue && options.rabbit_ha_queues) {
     throw new Error('rabbit_quorum_queue and rabbit_ha_queues exclude each other: turn one off');
   }

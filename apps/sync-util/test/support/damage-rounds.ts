@@ -17,7 +17,7 @@ function disowns({ kind, row }: Damage): boolean {
   const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
   return (
     (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
-    /^DNS external_ids:ls_name is removed/.test(kind) ||
+    kind.startsWith('DNS external_ids:ls_name is removed') ||
     // An unmarked extra route does the job, and may be an operator's.
     (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
   );

@@ -25,8 +25,8 @@ export async function segmentsOfPorts(
     .select('segment_index')
     .distinct()
     .where('is_dynamic', '=', 0)
-    .where(({ eb, or, ref }) =>
-      or([eb('subnets.segment_id', 'is', null), eb('subnets.segment_id', '=', ref('segment.id'))]),
+    .where((eb) =>
+      eb.or([eb('subnets.segment_id', 'is', null), eb('subnets.segment_id', '=', eb.ref('segment.id'))]),
     )
     .orderBy('segment_index');
   return groupBy(await rowsWhere(query, 'ports.id', portIds), (row) => row.portId);

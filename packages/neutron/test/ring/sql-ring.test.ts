@@ -82,7 +82,12 @@ await t.test('members that start at once, while SQL is down, all join when it is
   await sql.process?.stop();
   const stop = new AbortController();
   let failures = 0;
-  const logger = { info() {}, warn: () => void failures++ };
+  const logger = {
+    info() {},
+    warn: () => {
+      failures++;
+    },
+  };
   const members = [1, 2, 3, 4, 5].map(
     (pid) => new Membership({ store, node: ringNode('g', 'host', pid), refreshMs: 100, logger }),
   );

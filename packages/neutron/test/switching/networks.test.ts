@@ -74,7 +74,7 @@ await t.test('makes no localnet port for a dynamic segment', async (t) => {
 });
 
 await t.test('with several segments, each value that Neutron could have left is right', async (t) => {
-  const { external_ids: ids } = project({ segments: [segment(), vlan({ index: 1 })] }).rows[0]?.values as {
+  const { external_ids: ids } = project({ segments: [segment(), vlan({ index: 1 })] }).rows[0]!.values as {
     external_ids: Record<string, unknown>;
   };
   t.strictSame(accepted(ids['neutron:provnet-network-type'], ['', 'vlan', 'geneve', 'flat', undefined]), [

@@ -16,7 +16,7 @@ import {
 } from '@ovnkeeper/testbed';
 
 async function syncRepairs(cloud: Cloud): Promise<void> {
-  const sync = (mode: string) =>
+  const sync = (mode: string): ReturnType<typeof run> =>
     run(bin('ovnkeeper-sync'), [...cloud.configArgs, '--ovn-neutron_sync_mode', mode, '--detailed-exitcode']);
   await cloud.nb.transact({ op: 'delete', table: 'Logical_Router', where: [] });
   const repair = await sync('repair');

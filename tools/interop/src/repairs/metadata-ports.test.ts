@@ -13,7 +13,11 @@ await t.test('metadata ports', { skip: withoutReference, timeout: 1_800_000 }, a
   const sync = (mode: string) =>
     run(bin('ovnkeeper-sync'), [
       ...cloud.configArgs,
-      ...['--ovn-neutron_sync_mode', mode, '--ovnkeeper-grace_period', '0', '--detailed-exitcode'],
+      '--ovn-neutron_sync_mode',
+      mode,
+      '--ovnkeeper-grace_period',
+      '0',
+      '--detailed-exitcode',
     ]);
   const metadataPorts = (network: Resource) =>
     api.list('ports', `network_id=${network.id}&device_owner=network:distributed`);

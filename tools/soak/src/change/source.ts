@@ -26,9 +26,9 @@ export interface Source {
   createGuest(): Promise<GuestPort>;
   deleteGuest(port: GuestPort): Promise<void>;
   /** Whether the source writes this SQL table. */
-  writes(table: string): boolean;
+  writes: (table: string) => boolean;
   /** Whether the source rewrites rows of this NB table. */
-  writesOvn(table: string): boolean;
+  writesOvn: (table: string) => boolean;
   /** Whether the source itself leaves this difference in OVN. */
-  excuses(change: Change): boolean;
+  excuses: (change: Change) => boolean;
 }

@@ -162,7 +162,13 @@ export class MetadataRig {
       ...labels,
     };
     await this.central.nbctl(
-      ...['lsp-add', `neutron-${networkId}`, id, '--', 'set', 'Logical_Switch_Port', id],
+      'lsp-add',
+      `neutron-${networkId}`,
+      id,
+      '--',
+      'set',
+      'Logical_Switch_Port',
+      id,
       `type="${type}"`,
       `addresses=${addresses}`,
       `port_security=${type === '' ? addresses : '[]'}`,

@@ -19,7 +19,10 @@ export function deviceEndpoint(context: Context): Endpoint {
   const lists = v.object({ devices_up: deviceList, devices_down: deviceList, host });
 
   async function attempt<Result>(update: Promise<Result>): Promise<Result | undefined> {
-    return update.catch((err: unknown) => void context.logger.warn({ err }, 'cannot update devices'));
+    return update.catch((err: unknown) => {
+      context.logger.warn({ err }, 'cannot update devices');
+      return undefined;
+    });
   }
 
   return {
@@ -32,7 +35,9 @@ export function deviceEndpoint(context: Context): Endpoint {
       get_devices_details_list: checked(v.object({ devices: deviceList, host }), (args) =>
         describe(context, args.devices, args.host),
       ),
-      update_device_up: checked(one, async (args) => void (await setUp(context, [args.device], args.host))),
+      update_device_up: checked(one, async (args) => {
+        await setUp(context, [args.device], args.host);
+      }),
       update_device_down: checked(one, async (args) => (await setDown(context, [args.device], args.host))[0]),
       update_device_list: checked(lists, async (args) => {
         const up = await attempt(setUp(context, args.devices_up, args.host));
