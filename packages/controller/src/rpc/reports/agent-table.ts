@@ -7,6 +7,7 @@ import {
   type Database,
   type Settings,
 } from '@ovnkeeper/neutron';
+import { sql } from 'kysely';
 
 export interface AgentReport {
   agent_type: string;
@@ -41,53 +42,75 @@ export interface Recorded {
   previous: StoredAgent | undefined;
 }
 
-/**
- * Writes reports to the `agents` table, and gives the outcome of each. Those that only say "still
- * here" share one statement. The others have their own, so that a bad one fails alone.
- */
+interface Write {
+  id: string;
+  report: AgentReport;
+  reported: Reported;
+}
+
+/** Writes reports to the `agents` table in one transaction, and gives the outcome of each. A bad one fails alone. */
 export async function recordReports(
   db: Database,
   settings: Settings,
   reports: readonly AgentReport[],
 ): Promise<PromiseSettledResult<Recorded>[]> {
+  const agents = await readAgents(db, reports);
+  const record = async (batch: readonly AgentReport[]): Promise<PromiseSettledResult<Recorded>[]> => {
+    try {
+      return (await recordTogether(db, settings, agents, batch)).map((value) => ({
+        status: 'fulfilled',
+        value,
+      }));
+    } catch (reason) {
+      if (batch.length === 1) return [{ status: 'rejected', reason }];
+      const outcomes: PromiseSettledResult<Recorded>[] = [];
+      for (const report of batch) outcomes.push(...(await record([report])));
+      return outcomes;
+    }
+  };
+  return record(reports);
+}
+
+/** Updates `agents` once the reports are committed. */
+async function recordTogether(
+  db: Database,
+  settings: Settings,
+  agents: Map<string, StoredAgent>,
+  reports: readonly AgentReport[],
+): Promise<Recorded[]> {
   // MySQL would round a fraction up, into the future.
   const now = new Date(Math.floor(Date.now() / 1000) * 1000);
-  const agents = await readAgents(db, reports);
+  const updated = new Map<string, StoredAgent>();
   const unchangedIds: string[] = [];
-  const outcomes: PromiseSettledResult<Recorded>[] = [];
+  const writes: Write[] = [];
 
-  for (const report of reports) {
-    try {
-      const previous = agents.get(keyOf(report));
-      const reported = reportedColumns(report);
-      const id = previous?.id ?? randomUUID();
-      if (previous && !report.start_flag && holds(previous, reported)) unchangedIds.push(id);
-      else await upsert(db, settings, { id, report, reported, now });
+  const outcomes = reports.map((report): Recorded => {
+    const previous = updated.get(keyOf(report)) ?? agents.get(keyOf(report));
+    const reported = reportedColumns(report);
+    const id = previous?.id ?? randomUUID();
+    if (previous && !report.start_flag && holds(previous, reported)) unchangedIds.push(id);
+    else writes.push({ id, report, reported });
+    updated.set(keyOf(report), {
+      resources_synced: null,
+      ...previous,
+      ...reported,
+      id,
+      heartbeat_timestamp: now,
+    });
+    const revived = previous && !isHeartbeatFresh(previous.heartbeat_timestamp, settings);
+    return { status: revived ? 'revived' : previous ? 'alive' : 'new', previous };
+  });
 
-      agents.set(keyOf(report), {
-        resources_synced: null,
-        ...previous,
-        ...reported,
-        id,
-        heartbeat_timestamp: now,
-      });
-      const revived = previous && !isHeartbeatFresh(previous.heartbeat_timestamp, settings);
-      const status = revived ? 'revived' : previous ? 'alive' : 'new';
-      outcomes.push({ status: 'fulfilled', value: { status, previous } });
-    } catch (reason) {
-      outcomes.push({ status: 'rejected', reason });
-    }
-  }
-
-  if (unchangedIds.length > 0) {
-    await inTransaction(db, (transaction) =>
-      transaction
-        .updateTable('agents')
-        .set({ heartbeat_timestamp: now })
-        .where('id', 'in', unchangedIds)
-        .execute(),
-    );
-  }
+  await inTransaction(db, async (transaction) => {
+    for (const run of runsOfOneShape(writes)) await upsert(transaction, settings, run, now);
+    if (unchangedIds.length === 0) return;
+    await transaction
+      .updateTable('agents')
+      .set({ heartbeat_timestamp: now })
+      .where('id', 'in', unchangedIds)
+      .execute();
+  });
+  for (const [key, agent] of updated) agents.set(key, agent);
   return outcomes;
 }
 
@@ -132,27 +155,43 @@ function holds(stored: StoredAgent, reported: Reported): boolean {
   return Object.entries(reported).every(([column, value]) => stored[column as keyof Reported] === value);
 }
 
+/** The columns that a write replaces in a row that exists. */
+function replacedColumns({ report, reported }: Write): string[] {
+  return [
+    ...Object.keys(reported),
+    'host',
+    'heartbeat_timestamp',
+    ...(report.start_flag ? ['started_at'] : []),
+  ];
+}
+
+/** Neighbours that replace the same columns can share a statement, and the order of reports is kept. */
+function runsOfOneShape(writes: readonly Write[]): [Write, ...Write[]][] {
+  const runs: [Write, ...Write[]][] = [];
+  for (const write of writes) {
+    const run = runs.at(-1);
+    if (run && replacedColumns(run[0]).join() === replacedColumns(write).join()) run.push(write);
+    else runs.push([write]);
+  }
+  return runs;
+}
+
 /** Another server may insert the same agent at the same moment. */
-async function upsert(
-  db: Database,
-  settings: Settings,
-  { id, report, reported, now }: { id: string; report: AgentReport; reported: Reported; now: Date },
-): Promise<void> {
-  const changes = { ...reported, host: report.host, heartbeat_timestamp: now };
-  const firstValues = {
+async function upsert(db: Database, settings: Settings, run: [Write, ...Write[]], now: Date): Promise<void> {
+  const rows = run.map(({ id, report, reported }) => ({
+    ...reported,
     id,
     agent_type: report.agent_type,
+    host: report.host,
     admin_state_up: Number(settings.DEFAULT.enable_new_agents),
     created_at: now,
     started_at: now,
-  };
-  await inTransaction(db, (transaction) =>
-    transaction
-      .insertInto('agents')
-      .values({ ...firstValues, ...changes })
-      .onDuplicateKeyUpdate({ ...changes, ...(report.start_flag && { started_at: now }) })
-      .execute(),
+    heartbeat_timestamp: now,
+  }));
+  const replaced = replacedColumns(run[0]).map(
+    (column) => [column, sql`values(${sql.ref(column)})`] as const,
   );
+  await db.insertInto('agents').values(rows).onDuplicateKeyUpdate(Object.fromEntries(replaced)).execute();
 }
 
 /** The `configurations` of a host's agent, if it has one of this type. */
