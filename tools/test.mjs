@@ -3,7 +3,8 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { createInterface } from 'node:readline';
+import { availableParallelism } from 'node:os';
+import { text } from 'node:stream/consumers';
 
 const TAP = 'node_modules/.bin/tap';
 const interop = process.argv.includes('--interop');
@@ -17,7 +18,8 @@ function compiledTests(workspace, folder) {
     .map((name) => `${workspace}/dist/${folder}/${name.replace(/\.tsx?$/, '.js')}`);
 }
 
-const workspaces = ['packages', 'apps', 'tools'].flatMap((top) =>
+// The apps' files are the longest, so they start first.
+const workspaces = ['apps', 'tools', 'packages'].flatMap((top) =>
   readdirSync(top).map((name) => `${top}/${name}`),
 );
 const all = interop
@@ -33,20 +35,46 @@ if (files.length === 0) {
 const built = readFileSync('node_modules/@tapjs/test/test-built/dist/esm/index.js', 'utf8');
 if (built.includes('@tapjs/typescript')) execFileSync(TAP, ['build'], { stdio: 'ignore' });
 
-const limits = interop ? ['--jobs=1', '--timeout=3600'] : [];
-const tap = spawn(TAP, ['-Rtap', ...limits, ...files], { stdio: ['ignore', 'pipe', 'inherit'] });
-let totals = '';
-let sinceLastFile = [];
-createInterface(tap.stdout).on('line', (line) => {
-  if (line.startsWith('# { total:')) totals = line;
-  if (!/^\s+ok /.test(line)) sinceLastFile.push(line);
-  if (!/^(not )?ok /.test(line)) return;
-  console.log(line.startsWith('ok') ? line : sinceLastFile.join('\n'));
-  sinceLastFile = [];
-});
-const [status] = await once(tap, 'close');
-if (status !== 0) console.log(sinceLastFile.join('\n'));
+// tap's own runner loads its hooks into every Node process that a test starts, which slows the commands
+// under test and breaks some inside namespaces. So each file runs as a plain program.
+const timeout = interop ? 7200 : 600;
+const totals = { pass: 0, fail: 0, skip: 0 };
 
-const count = (key) => Number(new RegExp(`${key}: (\\d+)`).exec(totals)?.[1] ?? 0);
-console.log(`${count('pass')} passed, ${count('fail')} failed, ${count('skip') + count('todo')} skipped`);
-process.exitCode = status === 0 && (interop || count('pass') > 0) ? 0 : 1;
+async function runFile(file) {
+  const startedAt = performance.now();
+  const child = spawn(process.execPath, ['--enable-source-maps', file], {
+    stdio: ['ignore', 'pipe', 'pipe'],
+    env: { TAP_TIMEOUT: String(timeout), ...process.env },
+    timeout: (timeout + 30) * 1000,
+    killSignal: 'SIGKILL',
+  });
+  const [stdout, stderr, [status]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, 'close'),
+  ]);
+
+  const summary = /^# \{ total: .*/m.exec(stdout)?.[0];
+  const count = (key) => Number(new RegExp(`${key}: (\\d+)`).exec(summary ?? '')?.[1] ?? 0);
+  const passed = status === 0 && summary !== undefined && count('fail') === 0;
+  totals.pass += count('pass');
+  totals.fail += passed ? 0 : Math.max(count('fail'), 1);
+  totals.skip += count('skip') + count('todo');
+
+  if (!passed) console.log(stdout.replace(/^\s*ok .*\n/gm, '') + stderr);
+  console.log(
+    `${passed ? 'ok' : 'not ok'} ${file} (${((performance.now() - startedAt) / 1000).toFixed(1)} s)`,
+  );
+}
+
+// Tests spend part of their time waiting for servers, so there are more jobs than cores.
+const jobs = interop ? 1 : Math.min(availableParallelism() + 1, 8);
+const queue = files.values();
+await Promise.all(
+  Array.from({ length: jobs }, async () => {
+    for (const file of queue) await runFile(file);
+  }),
+);
+
+console.log(`${totals.pass} passed, ${totals.fail} failed, ${totals.skip} skipped`);
+process.exitCode = totals.fail === 0 && (interop || totals.pass > 0) ? 0 : 1;

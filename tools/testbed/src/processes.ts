@@ -23,11 +23,9 @@ export class Process {
   readonly #child: ChildProcess;
 
   constructor(command: string, args: readonly string[], { env, cwd, input }: SpawnOptions = {}) {
-    // tap's NODE_OPTIONS would load its own plugins into every Node child.
-    const { NODE_OPTIONS: _tap, ...inherited } = process.env;
     this.#child = spawn('setpriv', ['--pdeathsig', 'KILL', command, ...args], {
       cwd,
-      env: { ...inherited, PATH: `${process.env.PATH}:/usr/sbin:/sbin`, ...env },
+      env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin`, ...env },
     });
     this.#child.stdout?.setEncoding('utf8').on('data', (text: string) => (this.stdout += text));
     this.#child.stderr?.setEncoding('utf8').on('data', (text: string) => (this.stderr += text));

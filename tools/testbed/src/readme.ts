@@ -28,8 +28,8 @@ export async function compileExamples(sandbox: Sandbox, modules: Record<string, 
     skipLibCheck: true,
   };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-  const { status, stdout } = await run(join(repositoryRoot, 'node_modules/.bin/tsc'), ['-p', folder]);
-  if (status !== 0) throw new Error(`the examples do not compile:\n${stdout}`);
+  const { status, stdout, stderr } = await run(join(repositoryRoot, 'node_modules/.bin/tsc'), ['-p', folder]);
+  if (status !== 0) throw new Error(`the examples do not compile:\n${stdout}${stderr}`);
   return folder;
 }
 
