@@ -30,13 +30,21 @@ async function install(...specifiers: string[]): Promise<string> {
   return folder;
 }
 
-/** Imports each library, and type-checks its README's first example against the installed declarations. */
-async function useLibraries(folder: string, prefix: string, names: string[]): Promise<void> {
+/** Imports each library, and type-checks an example from its README against the installed declarations. */
+async function useLibraries(
+  folder: string,
+  prefix: string,
+  names: string[],
+  installed = names,
+): Promise<void> {
   const imports = names.map((name) => `import '${prefix}${name}';`).join('');
   await output(process.execPath, ['--input-type=module', '--eval', imports], { cwd: folder });
 
   for (const name of names) {
-    const [example = ''] = codeBlocks(`packages/${name}/README.md`);
+    const example = codeBlocks(`packages/${name}/README.md`).find((code) =>
+      [...code.matchAll(/'@ovnkeeper\/([\w-]+)'/g)].every(([, used = '']) => installed.includes(used)),
+    );
+    if (example === undefined) throw new Error(`each example of ${name} needs another package`);
     writeFileSync(join(folder, `${name}.ts`), example.replaceAll('@ovnkeeper/', prefix));
   }
   const compilerOptions = {
@@ -99,7 +107,7 @@ function withSiblings(name: string): string[] {
 for (const name of libraries) {
   await t.test(`${name} works with only its own dependencies`, async (t) => {
     const folder = await install(...withSiblings(name).map(tarball));
-    await t.resolves(useLibraries(folder, '@ovnkeeper/', [name]));
+    await t.resolves(useLibraries(folder, '@ovnkeeper/', [name], withSiblings(name)));
     t.ok(existsSync(join(folder, 'node_modules/@ovnkeeper', name, 'README.md')));
   });
 }
