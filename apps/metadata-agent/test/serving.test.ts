@@ -221,7 +221,11 @@ await t.test('the agent on a real chassis', { skip }, async (t) => {
     await chassis.controller?.stop('SIGKILL');
     await chassis.vsctl('set', 'Open_vSwitch', '.', 'external_ids:ovn-bridge=br-new');
     await waitFor('a complaint', () => agent.stderr.includes('the integration bridge br-new does not exist'));
-    chassis.startController();
+    // ovn-controller stays down until the guest has moved too, or it would release the guest's port.
+    const datapath = (await chassis.vsctl('get', 'Bridge', 'br-int', 'datapath_type')).trim();
+    await chassis.vsctl(
+      ...`add-br br-new -- set Bridge br-new fail_mode=secure datapath_type=${datapath}`.split(' '),
+    );
     await waitFor(
       'the port to move',
       async () => (await chassis.vsctl('port-to-br', red.tap)) === 'br-new\n',
@@ -239,7 +243,9 @@ await t.test('the agent on a real chassis', { skip }, async (t) => {
       'Interface',
       tap,
       `external_ids:iface-id=${onRed.port.id}`,
+      `external_ids:vm-uuid=${onRed.id}`,
     );
+    chassis.startController();
     t.equal(await onRed.served(), onRed.id);
     t.equal((await central.sb.rows('Chassis_Private'))[0]?.external_ids['neutron:ovn-bridge'], 'br-new');
   });
