@@ -8,7 +8,7 @@ import { allowingRetraction } from './planning/filter.js';
 import { Inventory, type RowUpdates } from './observe/inventory.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
-import { Patience } from './planning/patience.js';
+import { Patience } from './planning/in-flight-holds.js';
 import type { Plan, Report, UnitResult } from './plan.js';
 import {
   LARGEST_READ_BY_KEY,

@@ -1,7 +1,7 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { PortChange } from '@ovnkeeper/neutron';
 import type { Controller } from '../controller.js';
-import { Recent } from '../queue/recent.js';
+import { Recent } from '../queue/expiring-map.js';
 import { NOVA_WAIT_MS } from '../timing.js';
 
 /** Tells Ironic when the status of a bare-metal port changes. A newer event replaces a waiting one. */

@@ -1,6 +1,6 @@
 import { unitKey } from '@ovnkeeper/neutron';
 import type { Controller } from '../controller.js';
-import { reconcileUnits } from '../reconcile-units.js';
+import { reconcileUnits } from './reconcile-units.js';
 
 /**
  * Logs each port that this server changed, and carries its new revision to OVN. The whole unit is

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Again } from '../controller.js';
 import { backoffMs } from '../timing.js';
-import { Bell } from './bell.js';
+import { Bell } from './wakeup.js';
 import { Timetable } from './timetable.js';
 
 /** A batch that fails is retried in this many parts. */

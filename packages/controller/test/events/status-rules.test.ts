@@ -1,7 +1,7 @@
 import type { PortBinding, PortState } from '@ovnkeeper/neutron';
 import fc from 'fast-check';
 import t from 'tap';
-import { statusEdit, wantedHostId, type Evidence } from '../../src/events/status-rules.js';
+import { statusEdit, wantedHostId, type Evidence } from '../../src/roles/events/status-rules.js';
 
 type PortCase = Partial<Omit<PortState, 'binding'>> & { binding?: Partial<PortBinding> };
 

@@ -8,7 +8,7 @@ import {
   type SeenGroup,
 } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
-import { groupController } from '../../src/gateways/groups.js';
+import { groupController } from '../../src/roles/events/gateways/groups.js';
 import { startManager } from '../support/manager.js';
 
 const cloud = await startCloud(Sandbox.for(t), 'full');

@@ -1,7 +1,7 @@
 import { GatewayProbe, Sandbox, startCloud, StubNova, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { gatewayHostController } from '../../src/gateways/gateway-host.js';
-import { segmentHostController } from '../../src/gateways/segment-hosts.js';
+import { gatewayHostController } from '../../src/roles/events/gateways/gateway-host.js';
+import { segmentHostController } from '../../src/roles/events/gateways/segment-hosts.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { connect } from '@ovnkeeper/ovsdb';
 import { output, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { maintenanceControllers } from '../../src/maintenance/index.js';
+import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
 import { startManager } from '../support/manager.js';
 
 const LOCK = 'ovn_db_inconsistencies_periodics';

@@ -10,7 +10,7 @@ import {
   type PlainRow,
 } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { maintenanceControllers } from '../../src/maintenance/index.js';
+import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);

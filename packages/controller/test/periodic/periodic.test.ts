@@ -2,8 +2,8 @@ import { defaultSettings } from '@ovnkeeper/neutron';
 import { Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 import type { Controller, Role } from '../../src/index.js';
-import { floatingIpJanitor } from '../../src/periodic/floating-ip-janitor.js';
-import { periodicControllers } from '../../src/periodic/index.js';
+import { floatingIpJanitor } from '../../src/roles/periodic/floating-ip-janitor.js';
+import { periodicControllers } from '../../src/roles/periodic/index.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);

@@ -1,7 +1,11 @@
 import { defaultSettings } from '@ovnkeeper/neutron';
 import { Sandbox, startCloud, StubNova, StubPlacement, waitFor } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
-import { alignSegmentAggregates, placementControllers, reportBandwidths } from '../../src/placement/index.js';
+import {
+  alignSegmentAggregates,
+  placementControllers,
+  reportBandwidths,
+} from '../../src/roles/events/placement/index.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);

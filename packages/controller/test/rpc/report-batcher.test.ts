@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import type { AgentReport } from '../../src/rpc/reports/agent-table.js';
-import { ReportBatcher } from '../../src/rpc/reports/report-batcher.js';
+import type { AgentReport } from '../../src/roles/rpc/reports/agent-table.js';
+import { ReportBatcher } from '../../src/roles/rpc/reports/report-batcher.js';
 
 const reportOf = (host: string): AgentReport => ({
   agent_type: 't',

@@ -10,7 +10,7 @@ import {
   waitFor,
 } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { rpcControllers } from '../../src/rpc/index.js';
+import { rpcControllers } from '../../src/roles/rpc/index.js';
 import { startManager } from '../support/manager.js';
 
 t.setTimeout(600_000);

@@ -1,6 +1,6 @@
 import { CloudPorts, Sandbox, startCloud, StubNova, waitFor, type Overrides } from '@ovnkeeper/testbed';
 import type { Test } from 'tap';
-import { eventControllers } from '../../src/events/index.js';
+import { eventControllers } from '../../src/roles/events/index.js';
 import { startManager, type RunningManager } from './manager.js';
 
 /** A recorded cloud and a stub Nova, shared by the tests of a file. */

@@ -14,7 +14,7 @@ import {
 import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../db/tables/index.js';
 import type { Settings } from '../settings/settings.js';
-import { deleteSqlAgent, listSqlAgents } from './sql-agents.js';
+import { deleteSqlAgent, listSqlAgents } from '../store/sql-agents.js';
 
 export interface AgentDirectoryOptions {
   db: Database;

@@ -2,3 +2,4 @@ export { connectDatabase, type ConnectOptions } from './connect.js';
 export { DatabaseError } from './errors.js';
 export type { Database } from './tables/index.js';
 export { inTransaction } from './transactions.js';
+export { fromJsonColumn, toJsonColumn } from './json-column.js';

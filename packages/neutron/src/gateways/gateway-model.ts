@@ -9,12 +9,18 @@ import type {
   UnitKey,
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
-import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../model/names.js';
-import type { ModelOptions } from '../model/neutron-model.js';
-import { groupTables, keptGroupRows, keptLegacyRows, ROUTER_PORT, SWITCH_PORT } from './group-rows.js';
-import type { Policy } from './group-scheduler.js';
-import { coverage, loadScope, Placements, type Scope } from './placements.js';
-import type { Router, Topology } from './topology.js';
+import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../resources/names.js';
+import type { ModelOptions } from '../sync/neutron-model.js';
+import {
+  groupTables,
+  keptGroupRows,
+  keptLegacyRows,
+  ROUTER_PORT,
+  SWITCH_PORT,
+} from '../projection/ha-groups/group-rows.js';
+import type { Policy } from '../projection/ha-groups/group-scheduler.js';
+import { coverage, loadScope, Placements, type Scope } from '../projection/ha-groups/ha-groups.js';
+import type { Router, Topology } from '../projection/ha-groups/topology.js';
 
 /** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
 const borrowed = { key: (row: { name: string }) => row.name, unit: () => undefined };

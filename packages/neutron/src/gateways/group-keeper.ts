@@ -1,10 +1,10 @@
 import type { Replica } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
-import { unitKey } from '../model/names.js';
-import type { ModelOptions } from '../model/neutron-model.js';
+import { unitKey } from '../resources/names.js';
+import type { ModelOptions } from '../sync/neutron-model.js';
 import { gatewayModel, loadLivePlacements } from './gateway-model.js';
-import type { Policy } from './group-scheduler.js';
-import { loadScope, type Placements, type Scope } from './placements.js';
+import type { Policy } from '../projection/ha-groups/group-scheduler.js';
+import { loadScope, type Placements, type Scope } from '../projection/ha-groups/ha-groups.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */

@@ -9,4 +9,4 @@ export {
   syncSegmentHosts,
   type SegmentHostChange,
   type SegmentHostOptions,
-} from './segment-hosts.js';
+} from '../repairs/segment-hosts.js';

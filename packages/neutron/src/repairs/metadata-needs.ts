@@ -3,17 +3,17 @@ import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import type { Facts } from '../model/area.js';
-import { loadNetworks } from '../model/load-networks.js';
-import { loadPorts } from '../model/load-ports.js';
-import { deviceOwner } from '../model/names.js';
-import type { FixedIp, Network, Port, Subnet } from '../model/records.js';
-import { routesMetadataTo } from '../switching/dhcp-options.js';
-import { dhcpKey } from '../switching/dhcp-syntax.js';
-import { metadataDeviceOf } from '../switching/metadata-addresses.js';
-import { isMetadataPort, metadataDeviceId } from '../switching/port-kinds.js';
-import { hasOtherLayout, switchIdsOf } from '../switching/switch-layout.js';
-import { isAutoAddressed } from './ipam.js';
+import type { Facts } from '../extension/extension.js';
+import { loadNetworks } from '../resources/load-networks.js';
+import { loadPorts } from '../resources/load-ports.js';
+import { deviceOwner } from '../resources/names.js';
+import type { FixedIp, Network, Port, Subnet } from '../resources/records.js';
+import { routesMetadataTo } from '../projection/switching/dhcp-options.js';
+import { dhcpKey } from '../projection/switching/dhcp-syntax.js';
+import { metadataDeviceOf } from '../projection/switching/metadata-addresses.js';
+import { isMetadataPort, metadataDeviceId } from '../resources/port-kinds.js';
+import { hasOtherLayout, switchIdsOf } from '../resources/switch-layout.js';
+import { isAutoAddressed } from '../store/ipam.js';
 
 export interface MetadataState {
   network: Network;

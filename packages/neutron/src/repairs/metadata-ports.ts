@@ -4,13 +4,13 @@ import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction, isDuplicateKey } from '../db/transactions.js';
-import { unitKey } from '../model/names.js';
-import type { Network, Subnet } from '../model/records.js';
+import { unitKey } from '../resources/names.js';
+import type { Network, Subnet } from '../resources/records.js';
 import type { Settings } from '../settings/index.js';
-import type { Finding, SqlChange, SqlPlan } from '../sync/sql-change.js';
-import { firstFreeAddress, loadAddressBooks, type AddressBook } from './ipam.js';
+import type { Finding, SqlChange, SqlPlan } from '../extension/sql-change.js';
+import { firstFreeAddress, loadAddressBooks, type AddressBook } from '../store/ipam.js';
 import { lastChange, loadMetadataStates, metadataNeeds, needsAddress, type Need } from './metadata-needs.js';
-import { meetNeed } from './metadata-writes.js';
+import { meetNeed } from '../store/metadata-writes.js';
 
 export interface MetadataOptions {
   db: Database;

@@ -3,11 +3,11 @@ import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction } from '../db/transactions.js';
-import { unitKey } from '../model/names.js';
-import { fromJsonColumn, toJsonColumn } from '../ports/json-column.js';
-import { raiseRevisions } from '../ports/write-ports.js';
-import type { SqlChange, SqlPlan } from '../sync/sql-change.js';
-import { revisePorts } from './revise.js';
+import { unitKey } from '../resources/names.js';
+import { fromJsonColumn, toJsonColumn } from '../db/json-column.js';
+import { raiseRevisions } from '../store/write-ports.js';
+import type { SqlChange, SqlPlan } from '../extension/sql-change.js';
+import { revisePorts } from '../store/revise.js';
 
 export async function planMigration(db: Database): Promise<SqlPlan> {
   const changes = await inSnapshot(db, async (sql) => [

@@ -3,9 +3,9 @@ import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import { rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import { deviceOwner, unitKey } from '../model/names.js';
-import { isBound, isMigrating, readPorts, type PortState } from '../ports/port-state.js';
-import type { Finding, SqlPlan } from '../sync/sql-change.js';
+import { deviceOwner, unitKey } from '../resources/names.js';
+import { isBound, isMigrating, readPorts, type PortState } from '../resources/port-state.js';
+import type { Finding, SqlPlan } from '../extension/sql-change.js';
 
 export async function auditPortStatus(
   db: Database,

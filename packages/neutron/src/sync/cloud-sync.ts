@@ -11,7 +11,7 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { DatabaseError } from '../db/index.js';
 import type { Cloud } from './open-cloud.js';
-import type { Finding, SqlChange } from './sql-change.js';
+import type { Finding, SqlChange } from '../extension/sql-change.js';
 import { planSqlRepairs } from './sql-repairs.js';
 import type { SyncRequest } from './sync-request.js';
 

@@ -2,7 +2,8 @@ import { chassisFacts, type Chassis } from '@ovnkeeper/ovn';
 import type { Client, Logger, MonitorSpec, Replica } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { connectDatabase, type Database } from '../db/index.js';
-import { neutronModel, sqlRevisionStore } from '../model/index.js';
+import { sqlRevisionStore } from '../store/revisions.js';
+import { neutronModel } from './neutron-model.js';
 import type { Settings } from '../settings/index.js';
 import { connectNorthbound, connectSouthbound } from './ovn-connect.js';
 

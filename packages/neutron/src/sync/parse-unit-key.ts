@@ -1,5 +1,5 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { splitUnitKey, unitKey, unitKinds } from '../model/names.js';
+import { splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
 
 const fold = (kind: string): string => kind.replace(/[-_]/g, '').toLowerCase();
 

@@ -1,11 +1,11 @@
 // The checks whose repairs are writes to Neutron's own tables.
 import { planSegmentHosts } from '../gateways/index.js';
-import { idsOfKind } from '../model/names.js';
+import { idsOfKind } from '../resources/names.js';
 import { planMetadataPorts } from '../repairs/metadata-ports.js';
 import { planMigration } from '../repairs/migration.js';
 import { auditPortStatus } from '../repairs/status-audit.js';
 import type { Cloud } from './open-cloud.js';
-import type { SqlPlan } from './sql-change.js';
+import type { SqlPlan } from '../extension/sql-change.js';
 import type { SyncRequest } from './sync-request.js';
 
 export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promise<SqlPlan> {

@@ -1,7 +1,7 @@
 import t from 'tap';
-import type { Port } from '../../src/model/records.js';
+import type { Port } from '../../src/resources/records.js';
 import { metadataNeeds } from '../../src/repairs/metadata-needs.js';
-import { factsOf, network, port, subnet, vlan, type Given } from '../switching/support.js';
+import { factsOf, network, port, subnet, vlan, type Given } from '../projection/switching/support.js';
 
 const metadataPort = (id: string, address: string, device = 'net') =>
   port({

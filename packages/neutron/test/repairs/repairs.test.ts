@@ -9,7 +9,7 @@ import {
   planSync,
   type SyncMode,
 } from '../../src/index.js';
-import { autoAddress, firstFreeAddress } from '../../src/repairs/ipam.js';
+import { autoAddress, firstFreeAddress } from '../../src/store/ipam.js';
 import { planMetadataPorts } from '../../src/repairs/metadata-ports.js';
 
 const sandbox = Sandbox.for(t);

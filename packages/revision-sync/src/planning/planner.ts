@@ -4,7 +4,7 @@ import { withhold, type ChangeFilter } from './filter.js';
 import type { Inventory } from '../observe/inventory.js';
 import { Matching } from './matching.js';
 import type { Model, Snapshot, UnitKey } from '../model.js';
-import type { Patience } from './patience.js';
+import type { Patience } from './in-flight-holds.js';
 import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';

@@ -9,11 +9,11 @@ import {
 import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
-import { drainedChassis, drainMarkKey, drainMarkValue } from '../drain-marks.js';
+import { drainedChassis, drainMarkKey, drainMarkValue } from '../../projection/ha-groups/drain-marks.js';
 import { GatewayView } from './gateway-view.js';
 import { GroupKeeper } from '../group-keeper.js';
-import { sameMembers } from '../group-rows.js';
-import { NO_MEMBERS } from '../group-scheduler.js';
+import { sameMembers } from '../../projection/ha-groups/group-rows.js';
+import { NO_MEMBERS } from '../../projection/ha-groups/group-scheduler.js';
 import { GatewayRequestError } from './member-edits.js';
 import { checkMoveOptions, moveInBatches, type MoveOptions, type MoveReport } from './paced-moves.js';
 import type { GatewayPlan, GroupChange } from './plan.js';

@@ -11,14 +11,20 @@ import {
 } from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { routerPortName, splitUnitKey, unitKey } from '../../model/names.js';
+import { routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
-import { sameMembers, type Members } from '../group-rows.js';
-import { asGateway, NO_MEMBERS, numbered, type Group, type Pool } from '../group-scheduler.js';
+import { sameMembers, type Members } from '../../projection/ha-groups/group-rows.js';
+import {
+  asGateway,
+  NO_MEMBERS,
+  numbered,
+  type Group,
+  type Pool,
+} from '../../projection/ha-groups/group-scheduler.js';
 import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
-import type { Placements } from '../placements.js';
-import { warningsAbout, whyNoCandidate } from '../warnings.js';
+import type { Placements } from '../../projection/ha-groups/ha-groups.js';
+import { warningsAbout, whyNoCandidate } from '../../projection/ha-groups/warnings.js';
 
 export interface GatewayLoad {
   readonly chassis: readonly (ChassisLoad & {

@@ -1,7 +1,13 @@
 // An operator's changes to one group, under the rules of Neutron's l3-agents API.
 import { candidates } from '@ovnkeeper/l3-scheduler';
-import type { Members } from '../group-rows.js';
-import { HIGHEST_PRIORITY, NO_MEMBERS, numbered, type Group, type Pool } from '../group-scheduler.js';
+import type { Members } from '../../projection/ha-groups/group-rows.js';
+import {
+  HIGHEST_PRIORITY,
+  NO_MEMBERS,
+  numbered,
+  type Group,
+  type Pool,
+} from '../../projection/ha-groups/group-scheduler.js';
 
 /** A request that names nothing, or that would make a wrong group. Nothing was written. */
 export class GatewayRequestError extends Error {

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { priorities } from '@ovnkeeper/l3-scheduler';
 import { chunks } from '../../db/bulk.js';
-import type { Members } from '../group-rows.js';
+import type { Members } from '../../projection/ha-groups/group-rows.js';
 import type { GroupChange } from './plan.js';
 
 export interface MoveOptions {

@@ -1,0 +1,82 @@
+import type { Context } from '../../context.js';
+import type { Controller } from '../../controller.js';
+import { Recent } from '../../queue/expiring-map.js';
+import { NOVA_WAIT_MS } from '../../timing.js';
+import { alignPorts, flipOf } from './align-ports.js';
+import type { Flip } from './status-rules.js';
+import {
+  isLive,
+  isNeutronPort,
+  portBindingOf,
+  SWITCH_PORT_COLUMNS,
+  switchPortOf,
+} from '../../shared/switch-ports.js';
+
+export const PORT_STATUS = 'port-status';
+
+/** How long northd may take to show in the northbound database that a chassis has let a port go. */
+const NORTHD_LAG_MS = 30_000;
+
+/** Keeps `ports.status` equal to what OVN says. */
+export function portStatus(): Controller {
+  // Kept for other servers' ports too, since we may inherit them.
+  const flips = new Recent<Flip>(NOVA_WAIT_MS);
+  const releasedBy = new Recent<string>(NORTHD_LAG_MS);
+  let healed = 0;
+
+  function heldBy(context: Context, portId: string): string[] | undefined {
+    // Other kinds of port are served by a chassis that is not their host.
+    if (switchPortOf(context, portId)?.type !== '') return undefined;
+    const uuid = portBindingOf(context, portId)?.chassis ?? releasedBy.get(portId);
+    const chassis = uuid === undefined ? undefined : context.sb.get('Chassis', uuid);
+    return chassis && [chassis.name, chassis.hostname];
+  }
+
+  return {
+    name: PORT_STATUS,
+    yieldsToPython: true,
+    // So that a row which someone else keeps locked does not hold up every other port.
+    concurrency: 4,
+    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
+    southbound: { Port_Binding: ['logical_port', 'chassis'] },
+
+    watch(context, enqueue) {
+      context.nb.onChange('Logical_Switch_Port', ({ kind, row, previous }) => {
+        if (kind === 'delete' || !isNeutronPort(row)) return;
+        if (previous && isLive(previous) !== isLive(row)) flips.set(row.name, flipOf(context, row, row));
+        // Any other update means that the port changed in SQL: it may be bound now.
+        enqueue(row.name, row);
+      });
+      context.sb.onChange('Port_Binding', ({ row, previous }) => {
+        if (previous?.chassis && !row.chassis) releasedBy.set(row.logical_port, previous.chassis);
+      });
+    },
+
+    keys: ({ nb }) =>
+      nb
+        .rows('Logical_Switch_Port')
+        .filter(isNeutronPort)
+        .map((row) => row.name),
+
+    async reconcile(portIds, turn) {
+      const handled = new Map(portIds.map((id) => [id, flips.get(id)]));
+      const changes = await alignPorts(turn, portIds, (id) => {
+        handled.set(id, flips.get(id));
+        return { flip: flips.get(id), heldBy: heldBy(turn, id) };
+      });
+      for (const [id, flip] of handled) flips.settle(id, flip);
+      healed += changes.filter(
+        ({ before, after }) => before.status !== after.status && !handled.get(after.id)?.firstHand,
+      ).length;
+    },
+
+    metrics: () => [
+      {
+        name: 'ovnkeeper_healed_ports_total',
+        help: 'Ports whose status was wrong because an event had been missed.',
+        type: 'counter',
+        value: healed,
+      },
+    ],
+  };
+}

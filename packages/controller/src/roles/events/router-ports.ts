@@ -1,0 +1,49 @@
+import { externalId, routerPortName, unitKey } from '@ovnkeeper/neutron';
+import type { nb } from '@ovnkeeper/ovn';
+import type { Index } from '@ovnkeeper/ovsdb';
+import type { Context } from '../../context.js';
+import type { Controller } from '../../controller.js';
+import { reconcileUnits } from '../../ports/reconcile-units.js';
+import { isRouterInterface } from './status-rules.js';
+import { revisionOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
+
+/**
+ * Rewrites a router's port when its twin on the switch changes: the API updates only the twin.
+ * It needs no sweep, because a missed rewrite leaves a revision behind, which maintenance finds.
+ */
+export function routerPorts(): Controller {
+  let byName: Index<nb.LogicalRouterPort> | undefined;
+
+  /** Without a router port, the router is not OVN's, or the API is still adding the interface. */
+  function lagsBehind(context: Context, portId: string): boolean {
+    const twin = switchPortOf(context, portId);
+    const [routerPort] = byName?.get(routerPortName(portId)) ?? [];
+    return twin !== undefined && routerPort !== undefined && !(revisionOf(routerPort) >= revisionOf(twin));
+  }
+
+  return {
+    name: 'router-ports',
+    yieldsToPython: true,
+    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS, Logical_Router_Port: ['name', 'external_ids'] },
+
+    watch({ nb }, enqueue) {
+      byName = nb.index('Logical_Router_Port', (row) => [row.name]);
+      nb.onChange('Logical_Switch_Port', ({ kind, row }) => {
+        if (kind === 'update' && isRouterInterface(row.external_ids[externalId.deviceOwner]))
+          enqueue(row.name, row);
+      });
+    },
+
+    async reconcile(portIds, turn) {
+      const lagging = portIds.filter((id) => lagsBehind(turn, id));
+      if (lagging.length === 0) return undefined;
+      // SQL names the router. An event must never delete one that a wrong database does not know.
+      const query = turn.db.selectFrom('routerports').select('router_id');
+      const routers = await query.where('port_id', 'in', lagging).execute();
+      if (routers.length === 0) return undefined;
+      const units = new Set(routers.map(({ router_id }) => unitKey('router', router_id)));
+      const again = await reconcileUnits([...units], turn);
+      return again ? { againInMs: again.againInMs, keys: lagging } : undefined;
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { externalId, isBound, type PortEdit, type PortState } from '@ovnkeeper/neutron';
+import type { nb } from '@ovnkeeper/ovn';
+import type { Context } from '../../context.js';
+import type { Controller } from '../../controller.js';
+import {
+  isNeutronPort,
+  portBindingOf,
+  SWITCH_PORT_COLUMNS,
+  switchPortOf,
+  writeExternalId,
+} from '../../shared/switch-ports.js';
+
+/** Records which host answers for each virtual address, in SQL and on the switch port. */
+export function virtualPorts(): Controller {
+  return {
+    name: 'virtual-ports',
+    yieldsToPython: true,
+    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
+    southbound: { Port_Binding: ['logical_port', 'chassis'] },
+
+    watch(context, enqueue) {
+      context.sb.onChange('Port_Binding', ({ kind, row, previous }) => {
+        const port = switchPortOf(context, row.logical_port);
+        const holderChanged = kind !== 'update' || row.chassis !== previous.chassis;
+        if (port && holderChanged && isOrWasVirtual(port)) enqueue(port.name, row);
+      });
+      context.nb.onChange('Logical_Switch_Port', ({ kind, row, previous }) => {
+        if (kind !== 'update' || row.type === previous.type || !isOrWasVirtual(row)) return;
+        enqueue(row.name, portBindingOf(context, row.name));
+      });
+    },
+
+    keys: ({ nb }) =>
+      nb
+        .rows('Logical_Switch_Port')
+        .filter(isOrWasVirtual)
+        .map((row) => row.name),
+
+    async reconcile(portIds, turn) {
+      const hosts = new Map(portIds.map((id) => [id, holderOf(turn, id)]));
+      await turn.ports.edit(portIds, (port) => withParentHost(port, hosts.get(port.id) ?? ''));
+      const wanted = [...hosts].flatMap(([id, host]) => {
+        const row = switchPortOf(turn, id);
+        return row && (row.external_ids[externalId.parentHostname] ?? '') !== host
+          ? [[row, host] as const]
+          : [];
+      });
+      await writeExternalId(turn, externalId.parentHostname, wanted);
+    },
+  };
+}
+
+function isOrWasVirtual(row: nb.LogicalSwitchPort): boolean {
+  return (
+    isNeutronPort(row) && (row.type === 'virtual' || Boolean(row.external_ids[externalId.parentHostname]))
+  );
+}
+
+/** The hostname, or the empty text when no chassis answers for the port. */
+function holderOf(context: Context, portId: string): string {
+  const uuid =
+    switchPortOf(context, portId)?.type === 'virtual' ? portBindingOf(context, portId)?.chassis : undefined;
+  return (uuid && context.sb.get('Chassis', uuid)?.hostname) ?? '';
+}
+
+export function withParentHost(port: PortState, host: string): PortEdit | undefined {
+  // A real binding is a server's, and must never be replaced.
+  if (!port.binding || isBound(port) || (port.binding.vif_details.parent_hostname ?? '') === host)
+    return undefined;
+  const vif_details = { parent_hostname: host };
+  return {
+    binding: { host: '', vif_type: 'unbound', vnic_type: 'normal', profile: {}, vif_details, levels: [] },
+  };
+}

@@ -1,0 +1,126 @@
+import { MAINTENANCE_LOCK, type Settings } from '@ovnkeeper/neutron';
+import { runRevisionLoop } from '@ovnkeeper/revision-sync';
+import type { Turn } from '../../context.js';
+import type { Controller } from '../../controller.js';
+import { pause, untilAborted } from '../../timing.js';
+import { syncCloud } from './cloud-sync.js';
+import { foreignPlugins } from './foreign-plugins.js';
+import { logResults } from './log-results.js';
+import { runTasks } from './run-tasks.js';
+
+const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
+
+export function maintenanceControllers(settings: Settings): Controller[] {
+  return [revisions(), oneShotTasks(), ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits()])];
+}
+
+function revisions(): Controller {
+  let repaired = 0;
+  return {
+    name: 'revisions',
+    ...leader,
+    run: ({ sync, settings, logger, lock, signal }) =>
+      runRevisionLoop(
+        {
+          reconciler: sync,
+          intervalMs: settings.ovnkeeper.revision_poll_interval * 1000,
+          lock,
+          onReport({ units }) {
+            repaired += units.filter(({ outcome }) => outcome === 'applied').length;
+            logResults(logger, units, 'the revision loop');
+          },
+          onError: (err) => logger.warn({ err }, 'a pass of the revision loop failed; retrying'),
+        },
+        signal,
+      ),
+    metrics: () => [
+      {
+        name: 'ovnkeeper_revision_repairs_total',
+        type: 'counter',
+        help: 'Resources that the revision loop has rewritten.',
+        value: repaired,
+      },
+    ],
+  };
+}
+
+function oneShotTasks(): Controller {
+  let runs = 0;
+  return {
+    name: 'maintenance-tasks',
+    ...leader,
+    async run(turn) {
+      const plugins = foreignPlugins(turn.settings);
+      if (plugins.length > 0) {
+        turn.logger.warn(
+          { plugins },
+          "any periodic jobs of these plugins stop while this server holds Python's maintenance lock",
+        );
+      }
+      while (!turn.signal.aborted) {
+        const { version } = turn.nb.client.schema;
+        await runTasks(turn);
+        runs++;
+        turn.logger.info({ schema: version }, 'the maintenance tasks are done');
+        await untilSchemaChanges(turn, version);
+      }
+    },
+    metrics: () => [
+      {
+        name: 'ovnkeeper_maintenance_task_runs_total',
+        type: 'counter',
+        help: 'Completed runs of the one-shot maintenance tasks.',
+        value: runs,
+      },
+    ],
+  };
+}
+
+async function untilSchemaChanges({ nb, signal }: Turn, version: string): Promise<void> {
+  const changed = new AbortController();
+  const check = (): void => {
+    if (nb.ready && nb.client.schema.version !== version) changed.abort();
+  };
+  const unsubscribe = nb.onReadyChange(check);
+  check();
+  await untilAborted(AbortSignal.any([signal, changed.signal]));
+  unsubscribe();
+}
+
+/** The start-up sync, and after it audits that only report. Leaders change often, so a new turn repeats neither. */
+function audits(): Controller {
+  let last: { at: number; drift: number } | undefined;
+  let isLeader = false;
+  return {
+    name: 'sync',
+    ...leader,
+    southbound: {},
+    async run(turn) {
+      const { ovn, ovnkeeper } = turn.settings;
+      isLeader = true;
+      try {
+        for (;;) {
+          if (last)
+            await pause(
+              Math.max(0, last.at + ovnkeeper.audit_interval * 1000 - performance.now()),
+              turn.signal,
+            );
+          if (turn.signal.aborted) return;
+          // As in upstream's worker, mode migrate only reports.
+          const drift = await syncCloud(turn, !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log');
+          last = { at: performance.now(), drift };
+        }
+      } finally {
+        isLeader = false;
+      }
+    },
+    metrics: () => [
+      {
+        name: 'ovnkeeper_drift_resources',
+        type: 'gauge',
+        help: 'Resources that differed at the last audit. Only the holder of the maintenance lock reports it.',
+        value: isLeader && last ? last.drift : [],
+      },
+    ],
+  };
+}

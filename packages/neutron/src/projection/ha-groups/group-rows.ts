@@ -1,0 +1,177 @@
+// HA chassis groups as northbound rows: who owns them, how they are read, and what is written.
+import {
+  ref,
+  type DesiredRow,
+  type Entry,
+  type Observed,
+  type TableRule,
+  type UnitKey,
+} from '@ovnkeeper/revision-sync';
+import {
+  externalId,
+  idOfOvnName,
+  ovnName,
+  sortedBy,
+  splitUnitKey,
+  unitKey,
+  withoutPrefix,
+} from '../../resources/names.js';
+
+export const GROUP = 'HA_Chassis_Group';
+export const ROUTER_PORT = 'Logical_Router_Port';
+export const SWITCH_PORT = 'Logical_Switch_Port';
+
+/** The priority of each chassis, best first. */
+export type Members = ReadonlyMap<string, number>;
+
+type ExternalIds = Readonly<Record<string, string>>;
+
+export interface GroupRow {
+  name: string;
+  ha_chassis: readonly string[];
+  external_ids: ExternalIds;
+}
+
+export interface PortRow {
+  ha_chassis_group: string | undefined;
+  gateway_chassis?: readonly string[];
+  external_ids: ExternalIds;
+}
+
+interface MemberRow {
+  chassis_name: string;
+  priority: number;
+}
+
+const PORT_GROUP_PREFIX = 'neutron-extport-';
+
+export function groupNameOf(unit: UnitKey): string {
+  const { kind, id } = splitUnitKey(unit);
+  return kind === 'port' ? PORT_GROUP_PREFIX + id : ovnName(id);
+}
+
+/** Name and ids must agree: EVPN's groups carry a router's id too. */
+function unitOfGroup({ name, external_ids }: GroupRow): UnitKey | undefined {
+  const portId = withoutPrefix(name, PORT_GROUP_PREFIX);
+  if (portId) return unitKey('port', portId);
+  const id = idOfOvnName(name);
+  if (!id) return undefined;
+  if (external_ids[externalId.networkId] === id) return unitKey('network', id);
+  return external_ids[externalId.routerId] === id ? unitKey('router', id) : undefined;
+}
+
+/** The router that a port's own ids name. Older rows have the bare id there. */
+export function routerIdOf({ external_ids }: Pick<PortRow, 'external_ids'>): string | undefined {
+  const name = external_ids[externalId.routerName];
+  return name ? (idOfOvnName(name) ?? name) : undefined;
+}
+
+function unitOfGatewayPort(port: PortRow | undefined): UnitKey | undefined {
+  const isGateway = port?.external_ids[externalId.isExternalGateway]?.toLowerCase() === 'true';
+  const routerId = port && isGateway ? routerIdOf(port) : undefined;
+  return routerId ? unitKey('router', routerId) : undefined;
+}
+
+function memberKey(row: MemberRow, parent: Entry | undefined): string | undefined {
+  return parent?.key === undefined ? undefined : `${parent.key} ${row.chassis_name}`;
+}
+
+export const groupTables: Readonly<Record<string, TableRule>> = {
+  [GROUP]: {
+    key: (row: GroupRow) => row.name,
+    unit: unitOfGroup,
+    columns: ['name'],
+    keys: { external_ids: [externalId.zoneHints, externalId.networkId, externalId.routerId] },
+    reads: ['ha_chassis'],
+    normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
+  },
+  HA_Chassis: {
+    parent: { table: GROUP, column: 'ha_chassis' },
+    key: memberKey,
+    unit: (_row, parent) => parent?.unit,
+    columns: ['chassis_name', 'priority'],
+  },
+  // What Neutron wrote before it used groups. None is ever created.
+  Gateway_Chassis: {
+    parent: { table: ROUTER_PORT, column: 'gateway_chassis' },
+    key: memberKey,
+    unit: (_row, parent) => unitOfGatewayPort(parent?.row as PortRow | undefined),
+    columns: [],
+    reads: ['chassis_name', 'priority'],
+  },
+};
+
+function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {
+  const rows = uuids.flatMap((uuid) => observed.get<MemberRow>(table, uuid)?.row ?? []);
+  // Between equal priorities, ovn-controller prefers the name that sorts last.
+  rows.sort(
+    (left, right) => right.priority - left.priority || (left.chassis_name < right.chassis_name ? 1 : -1),
+  );
+  const members = new Map<string, number>();
+  for (const row of rows) if (!members.has(row.chassis_name)) members.set(row.chassis_name, row.priority);
+  return members;
+}
+
+export function membersOf(group: Entry<GroupRow> | undefined, observed: Observed): Members {
+  return readMembers(observed, 'HA_Chassis', group?.row.ha_chassis);
+}
+
+export function legacyMembersOf(port: Entry<PortRow> | undefined, observed: Observed): Members {
+  return readMembers(observed, 'Gateway_Chassis', port?.row.gateway_chassis);
+}
+
+export function sameMembers(left: Members, right: Members): boolean {
+  return left.size === right.size && [...left].every(([name, priority]) => right.get(name) === priority);
+}
+
+/** The group that a port refers to now. */
+export function groupOf(port: Entry<PortRow> | undefined, observed: Observed): Entry<GroupRow> | undefined {
+  const uuid = port?.row.ha_chassis_group;
+  return uuid === undefined ? undefined : observed.get<GroupRow>(GROUP, uuid);
+}
+
+/** Made by an operator or another project. A port that refers to one is left as it is. */
+export function isForeign(
+  group: Entry<GroupRow> | undefined,
+): group is Entry<GroupRow> & { unit: undefined } {
+  return group !== undefined && group.unit === undefined && idOfOvnName(group.row.name) === undefined;
+}
+
+export function groupRows(
+  name: string,
+  ids: Readonly<Record<string, unknown>>,
+  members: Members,
+): DesiredRow[] {
+  const parent = ref(GROUP, name);
+  const rows: DesiredRow[] = [{ table: GROUP, key: name, values: { name, external_ids: ids } }];
+  for (const [chassis, priority] of members) {
+    rows.push({
+      table: 'HA_Chassis',
+      key: `${name} ${chassis}`,
+      parent,
+      values: { chassis_name: chassis, priority },
+    });
+  }
+  return rows;
+}
+
+/** Wants a unit's group to stay as it is, if it has one. */
+export function keptGroupRows(unit: UnitKey, observed: Observed): DesiredRow[] {
+  const group = observed.find<GroupRow>(GROUP, groupNameOf(unit));
+  return group?.unit === unit
+    ? groupRows(group.row.name, group.row.external_ids, membersOf(group, observed))
+    : [];
+}
+
+/** Wants these ports' Gateway_Chassis rows to stay. */
+export function keptLegacyRows(
+  unit: UnitKey,
+  observed: Observed,
+  keeps: (portName: string) => boolean,
+): DesiredRow[] {
+  return observed.ownedBy(unit).flatMap(({ table, key, parent }) => {
+    if (table !== 'Gateway_Chassis' || key === undefined || parent?.key === undefined || !keeps(parent.key))
+      return [];
+    return { table, key, parent: ref(ROUTER_PORT, parent.key), values: {}, optional: true };
+  });
+}

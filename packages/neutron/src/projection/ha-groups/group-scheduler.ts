@@ -1,0 +1,184 @@
+// Decides which groups get new members, and has l3-scheduler choose them.
+import {
+  candidates,
+  priorities,
+  schedule,
+  type Chassis as Candidate,
+  type Gateway,
+} from '@ovnkeeper/l3-scheduler';
+import type { Chassis } from '@ovnkeeper/ovn';
+import type { Entry, Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import { splitUnitKey } from '../../resources/names.js';
+import type { Settings } from '../../settings/settings.js';
+import { drainedChassis } from './drain-marks.js';
+import {
+  GROUP,
+  membersOf,
+  ROUTER_PORT,
+  sameMembers,
+  SWITCH_PORT,
+  type GroupRow,
+  type Members,
+} from './group-rows.js';
+
+export const HIGHEST_PRIORITY = 32767;
+
+/** Which groups may get other members. */
+export type Policy =
+  /** The sync's: those that do not work at all. What is merely odd is reported. */
+  | { revise: 'unhosted' }
+  /** Those with no member or an ineligible one, so that an operator's additions and removals stay. */
+  | { revise: 'broken' }
+  /** Also those that are too short, too long or in one zone. */
+  | { revise: 'all' }
+  /** Only these, and only while they still have the members that the operator was shown. */
+  | { revise: 'chosen'; changes: ReadonlyMap<UnitKey, { from: Members; to: Members }> };
+
+/** A group whose members the scheduler chooses. */
+export interface Group {
+  readonly unit: UnitKey;
+  /** The resource's own name, for people. */
+  readonly label: string;
+  /** A router's gateway on a physnet, a router that is pinned to one chassis, or external ports. */
+  readonly serves: 'gateway' | 'pinned router' | 'ports';
+  readonly needs: Pick<Gateway, 'physnet' | 'zoneHints' | 'excluded'>;
+  /** Undefined if there is no such group yet. */
+  readonly present: Members | undefined;
+  /** Another owner's group stands in for it. */
+  readonly foreign?: boolean;
+}
+
+/** Groups that share their load, and the chassis that they draw on. */
+export interface Pool {
+  readonly kind: 'router' | 'network' | 'port';
+  readonly groups: readonly Group[];
+  readonly chassis: readonly Candidate[];
+}
+
+export interface Situation {
+  readonly settings: Settings;
+  readonly chassis: readonly Chassis[];
+  readonly observed: Observed;
+  readonly policy: Policy;
+  /** Whether the plan will write this unit. The others stay as they are. */
+  readonly covers: (unit: UnitKey) => boolean;
+}
+
+export const NO_MEMBERS: Members = new Map();
+
+/** The chassis that a kind of group draws on. */
+export function poolChassis(kind: Pool['kind'], { chassis, observed }: Situation): Candidate[] {
+  const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')];
+  const drained = drainedChassis(globals.map((entry) => entry.row));
+  return chassis
+    .filter((one) => (kind === 'port' ? one.hostsExternalPorts : one.isGateway))
+    .map(({ name, physnets, zones }) => ({
+      name,
+      isGateway: true,
+      physnets,
+      zones,
+      drained: drained.has(name),
+    }));
+}
+
+/**
+ * Outside physnet gateways, Neutron takes "no hints" to mean "only chassis without a zone". It enforces
+ * that on every update of an external port, so a wider choice would be undone again and again.
+ */
+export function zonedUnlessHinted(zoneHints: readonly string[], chassis: readonly Candidate[]): string[] {
+  return zoneHints.length > 0 ? [] : chassis.filter((one) => one.zones.length > 0).map((one) => one.name);
+}
+
+export function asGateway(group: Group): Gateway {
+  return {
+    id: group.unit,
+    ...group.needs,
+    chassis: [...(group.present?.keys() ?? [])],
+    fixed: group.foreign === true,
+  };
+}
+
+export function numbered(group: Group, chassis: readonly string[]): Members {
+  // Neutron's own scheduler sees only the priorities N down to 1.
+  return priorities(chassis, group.serves === 'gateway' ? chassis.length : HIGHEST_PRIORITY);
+}
+
+/** The new members of the groups that change. */
+export function reviseGroups(pool: Pool, situation: Situation): Map<UnitKey, Members> {
+  const { policy, settings } = situation;
+  const writable = pool.groups.filter((group) => situation.covers(group.unit) && !group.foreign);
+  const revised = new Map<UnitKey, Members>();
+  if (policy.revise === 'chosen') {
+    for (const { unit, present = NO_MEMBERS } of writable) {
+      const change = policy.changes.get(unit);
+      if (change && sameMembers(change.from, present)) revised.set(unit, change.to);
+    }
+    return revised;
+  }
+
+  const due = new Set(writable.filter((group) => isDue(group, pool, situation)));
+  if (due.size === 0) return revised;
+  const gateways = pool.groups.map((group) => ({ ...asGateway(group), fixed: !due.has(group) }));
+  const strategy = settings.ovn.ovn_l3_scheduler;
+  const moves = schedule([...gateways, ...otherLoad(pool, situation.observed)], pool.chassis, { strategy });
+  const lists = new Map(moves.map((move) => [move.gateway, move.to]));
+  for (const group of due) {
+    const list = lists.get(group.unit);
+    if (list) revised.set(group.unit, numbered(group, list));
+  }
+  return revised;
+}
+
+function isDue(group: Group, pool: Pool, { policy, chassis }: Situation): boolean {
+  const { present } = group;
+  if (policy.revise === 'all' || !present) return true;
+  if (policy.revise === 'broken') return present.size === 0 || ineligibleMembers(group, pool).length > 0;
+  return group.serves === 'ports' ? hasOnlyLostMembers(present, chassis) : isUnhosted(group, pool);
+}
+
+export function ineligibleMembers(group: Group, pool: Pool): string[] {
+  const eligible = candidates(group.needs, pool.chassis);
+  return [...(group.present?.keys() ?? [])].filter((name) => !eligible.includes(name));
+}
+
+/** Whether no eligible chassis serves it. OVN does not fail a pinned router over, so only its first counts. */
+export function isUnhosted(group: Group, pool: Pool): boolean {
+  const members = [...(group.present?.keys() ?? [])];
+  const ineligible = ineligibleMembers(group, pool);
+  return members
+    .slice(0, group.serves === 'pinned router' ? 1 : undefined)
+    .every((name) => ineligible.includes(name));
+}
+
+/** An empty group does not count: Neutron makes many. */
+export function hasOnlyLostMembers(members: Members, chassis: readonly Chassis[]): boolean {
+  return members.size > 0 && !chassis.some((one) => members.has(one.name));
+}
+
+/** The groups that a scoped run did not load still weigh on their chassis. */
+function otherLoad({ kind, groups }: Pool, observed: Observed): Gateway[] {
+  const loaded = new Set(groups.map((group) => group.unit));
+  const gateways: Gateway[] = [];
+  for (const group of observed.all<GroupRow>(GROUP)) {
+    const { unit } = group;
+    if (!unit || loaded.has(unit) || splitUnitKey(unit).kind !== kind || !isInUse(group, kind, observed))
+      continue;
+    gateways.push({ id: unit, zoneHints: [], chassis: [...membersOf(group, observed).keys()], fixed: true });
+  }
+  return gateways;
+}
+
+function isInUse({ row }: Entry<GroupRow>, kind: Pool['kind'], observed: Observed): boolean {
+  const ports = observed.holders(
+    kind === 'router' ? ROUTER_PORT : SWITCH_PORT,
+    'ha_chassis_group',
+    row._uuid,
+  );
+  return ports.length > 0 || pinOf(row.name, observed) !== undefined;
+}
+
+/** The chassis that a router is pinned to now. */
+export function pinOf(routerName: string, observed: Observed): string | undefined {
+  return observed.find<{ options: Record<string, string> }>('Logical_Router', routerName)?.row.options
+    .chassis;
+}

@@ -1,0 +1,150 @@
+import { keep, ref, type Choice, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
+import type { Selection } from '../../db/bulk.js';
+import type { Database } from '../../db/tables/index.js';
+import { ovnName, routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
+import { hasServicePlugin } from '../../settings/plugins.js';
+import {
+  GROUP,
+  groupNameOf,
+  groupOf,
+  isForeign,
+  keptGroupRows,
+  ROUTER_PORT,
+  SWITCH_PORT,
+  type PortRow,
+} from './group-rows.js';
+import type { Pool, Situation } from './group-scheduler.js';
+import { placeNetworks, type Contribution } from './network-groups.js';
+import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
+import { loadTopology, type Topology } from './topology.js';
+
+/** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
+export class Placements {
+  readonly topology: Topology;
+  readonly routerPool: Pool;
+  readonly pools: readonly Pool[];
+  readonly #situation: Situation;
+  readonly #units: Map<UnitKey, Contribution>;
+  readonly #routers: ReadonlyMap<string, PlacedRouter>;
+  readonly #gatewayPorts: ReadonlyMap<string, GroupReference>;
+  readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
+
+  constructor(topology: Topology, situation: Situation) {
+    const routers = placeRouters(topology.routers, situation);
+    const networks = placeNetworks(topology, routers.placed, situation);
+    this.topology = topology;
+    this.routerPool = routers.pool;
+    this.pools = [routers.pool, ...networks.pools];
+    this.#situation = situation;
+    this.#routers = new Map(routers.placed.map((placed) => [placed.router.id, placed]));
+    this.#gatewayPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
+    this.#servingUnits = networks.servingUnits;
+    this.#units = new Map(networks.units);
+    for (const { router, rows, warnings } of routers.placed) {
+      const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
+      this.#units.set(unitKey('router', router.id), { name: router.name, rows, warnings, related });
+    }
+  }
+
+  /** The units that SQL has and that may have a group. */
+  units(): Iterable<UnitKey> {
+    return this.#units.keys();
+  }
+
+  of(unit: UnitKey): Contribution | undefined {
+    return this.#units.get(unit);
+  }
+
+  /** Adds a unit's group to its other rows. */
+  addTo(unit: UnitKey, desired: Desired): Desired {
+    const own = this.#units.get(unit);
+    if (!own) {
+      const { chassis, observed } = this.#situation;
+      const kept = chassis.length === 0 ? keptGroupRows(unit, observed) : [];
+      return kept.length > 0 ? { ...desired, rows: [...desired.rows, ...kept] } : desired;
+    }
+    return {
+      ...desired,
+      rows: [...desired.rows, ...own.rows],
+      warnings: [...(desired.warnings ?? []), ...own.warnings],
+      related: () => [...(desired.related?.() ?? []), ...own.related],
+    };
+  }
+
+  /** The value of a Logical_Router_Port's `ha_chassis_group`. */
+  groupOfRouterPort(portId: string): GroupReference {
+    if (this.#gatewayPorts.has(portId)) return this.#gatewayPorts.get(portId);
+    return this.#noGroupOfOurs(ROUTER_PORT, routerPortName(portId));
+  }
+
+  /** The value of a Logical_Switch_Port's `ha_chassis_group`. */
+  groupOfSwitchPort(portId: string): GroupReference {
+    const unit = this.#servingUnits.get(portId);
+    if (!unit) return this.#noGroupOfOurs(SWITCH_PORT, portId);
+    const { chassis, observed } = this.#situation;
+    const group = ref(GROUP, groupNameOf(unit));
+    return chassis.length > 0 ? group : keep(observed.find(GROUP, group.key) && group);
+  }
+
+  /** The unit whose group serves an external port. */
+  servingUnitOf(portId: string): UnitKey | undefined {
+    return this.#servingUnits.get(portId);
+  }
+
+  /** The value of a Logical_Router's `options:chassis`. */
+  pinnedChassis(routerId: string): string | Choice | undefined {
+    return this.#routers.get(routerId)?.pin;
+  }
+
+  /** Whether a gateway port has a group once the plan is applied. */
+  isHosted(portId: string): boolean {
+    const port = this.#situation.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
+    const reference = this.#gatewayPorts.get(portId);
+    if (reference && 'table' in reference) return true;
+    if (!port) return reference?.preferred !== undefined;
+    const isCleared = this.#gatewayPorts.has(portId) && reference === undefined;
+    return !isCleared && port.row.ha_chassis_group !== undefined;
+  }
+
+  #noGroupOfOurs(table: string, name: string): GroupReference {
+    const { observed } = this.#situation;
+    return isForeign(groupOf(observed.find<PortRow>(table, name), observed)) ? keep() : undefined;
+  }
+}
+
+export type Scope = readonly UnitKey[] | 'all';
+
+export function loadScope(
+  sql: Database,
+  scope: Scope,
+  { settings }: Pick<Situation, 'settings'>,
+): Promise<Topology> {
+  const units = scope === 'all' ? [] : scope.map(splitUnitKey);
+  const idsOf = (kind: string): Selection =>
+    scope === 'all' ? scope : units.filter((unit) => unit.kind === kind).map((unit) => unit.id);
+  return loadTopology(sql, settings, {
+    router: idsOf('router'),
+    network: idsOf('network'),
+    port: idsOf('port'),
+  });
+}
+
+export function coverage(scope: Scope): Situation['covers'] {
+  const units = new Set(scope === 'all' ? [] : scope);
+  return (unit) => scope === 'all' || units.has(unit);
+}
+
+/** The placements of a sync, which changes only what does not work at all. */
+export async function loadPlacements(
+  sql: Database,
+  scope: Scope,
+  facts: Pick<Situation, 'settings' | 'chassis' | 'observed'>,
+): Promise<Placements> {
+  const situation: Situation = { ...facts, policy: { revise: 'unhosted' }, covers: coverage(scope) };
+  const topology = await loadScope(sql, scope, facts);
+  // Without OVN's router plugin no router is created, but one that exists is kept right.
+  const routers = hasServicePlugin(facts.settings, 'ovn-router')
+    ? topology.routers
+    : topology.routers.filter(({ id }) => facts.observed.find('Logical_Router', ovnName(id)));
+  return new Placements({ ...topology, routers }, situation);
+}

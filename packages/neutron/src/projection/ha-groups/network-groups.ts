@@ -1,0 +1,240 @@
+// The groups that serve external ports: a network's, which copies its router's if it has one, and a port's own.
+import { oneOf, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
+import { groupBy } from '../../db/bulk.js';
+import { externalId, ovnName, unitKey } from '../../resources/names.js';
+import {
+  GROUP,
+  groupNameOf,
+  groupOf,
+  groupRows,
+  isForeign,
+  membersOf,
+  SWITCH_PORT,
+  type GroupRow,
+  type Members,
+  type PortRow,
+} from './group-rows.js';
+import {
+  hasOnlyLostMembers,
+  NO_MEMBERS,
+  poolChassis,
+  reviseGroups,
+  zonedUnlessHinted,
+  type Group,
+  type Pool,
+  type Situation,
+} from './group-scheduler.js';
+import type { PlacedRouter } from './router-groups.js';
+import type { ExternalPort, Network, Topology } from './topology.js';
+import { warningsAbout } from './warnings.js';
+
+export interface Contribution {
+  readonly name: string;
+  readonly rows: readonly DesiredRow[];
+  readonly warnings: readonly string[];
+  /** The units whose groups follow this one's, or that it refers to. */
+  readonly related: readonly UnitKey[];
+}
+
+export interface PlacedNetworks {
+  readonly pools: readonly Pool[];
+  readonly units: ReadonlyMap<UnitKey, Contribution>;
+  /** By external port id: the unit whose group serves it. */
+  readonly servingUnits: ReadonlyMap<string, UnitKey | undefined>;
+}
+
+/** A network with what its group depends on. */
+interface Site {
+  readonly network: Network;
+  readonly unit: UnitKey;
+  readonly existing: Entry<GroupRow> | undefined;
+  readonly routers: readonly PlacedRouter[];
+  /** The router whose group it copies. */
+  readonly leader: PlacedRouter | undefined;
+  /** Each port, with the unit whose group serves it; none if another owner's does. */
+  readonly ports: readonly { port: ExternalPort; servedBy: UnitKey | undefined }[];
+}
+
+export function placeNetworks(
+  topology: Topology,
+  routers: readonly PlacedRouter[],
+  situation: Situation,
+): PlacedNetworks {
+  const gateways = poolChassis('network', situation);
+  const portHosts = poolChassis('port', situation);
+  const sites = findSites(topology, routers, portHosts.length > 0, situation);
+  const networkGroups = sites.flatMap((site) => networkGroup(site, gateways, situation) ?? []);
+  const portGroups = sites.flatMap((site) => ownGroups(site, portHosts, situation));
+  const pools: Pool[] = [
+    { kind: 'network', chassis: gateways, groups: networkGroups },
+    { kind: 'port', chassis: portHosts, groups: portGroups },
+  ];
+
+  const scheduled = new Map<UnitKey, Decision>();
+  for (const pool of pools) {
+    const revised = reviseGroups(pool, situation);
+    for (const group of pool.groups) {
+      const members = revised.get(group.unit);
+      const warnings = members ? [] : warningsAbout(group, pool);
+      scheduled.set(group.unit, { members: members ?? group.present ?? NO_MEMBERS, warnings });
+    }
+  }
+
+  const units = new Map<UnitKey, Contribution>();
+  const servingUnits = new Map<string, UnitKey | undefined>();
+  for (const site of sites) {
+    units.set(site.unit, networkContribution(site, scheduled.get(site.unit), situation));
+    for (const { port, servedBy } of site.ports) {
+      const unit = unitKey('port', port.id);
+      units.set(unit, portContribution(port, site, scheduled.get(unit), situation));
+      servingUnits.set(port.id, servedBy);
+    }
+  }
+  return { pools, units, servingUnits };
+}
+
+interface Decision {
+  readonly members: Members;
+  readonly warnings: readonly string[];
+}
+
+function findSites(
+  topology: Topology,
+  routers: readonly PlacedRouter[],
+  hasPortHosts: boolean,
+  situation: Situation,
+): Site[] {
+  const attachments = groupBy(
+    routers.flatMap((placed) => placed.router.interfaces.map(({ networkId }) => ({ networkId, placed }))),
+    ({ networkId }) => networkId,
+  );
+  const portsByNetwork = groupBy(topology.externalPorts, (port) => port.networkId);
+  return topology.networks.map((network) => {
+    const existing = situation.observed.find<GroupRow>(GROUP, ovnName(network.id));
+    const attached = (attachments.get(network.id) ?? []).map(({ placed }) => placed);
+    const hosted = attached
+      .filter(({ shared }) => shared.size > 0)
+      .sort((left, right) => (left.router.id < right.router.id ? -1 : 1));
+    const linkedId = existing?.row.external_ids[externalId.routerId];
+    const leader = hosted.find(({ router }) => router.id === linkedId) ?? hosted[0];
+    const ports = (portsByNetwork.get(network.id) ?? []).map((port) => ({
+      port,
+      servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, situation),
+    }));
+    return { network, unit: unitKey('network', network.id), existing, routers: attached, leader, ports };
+  });
+}
+
+function chooseGroup(
+  port: ExternalPort,
+  isRouted: boolean,
+  hasPortHosts: boolean,
+  { observed, policy, chassis }: Situation,
+): UnitKey | undefined {
+  const present = groupOf(observed.find<PortRow>(SWITCH_PORT, port.id), observed);
+  if (isForeign(present)) return undefined;
+  const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
+  const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === present?.key);
+  // Which of the two Neutron chose depends on the order of events, so the sync accepts either.
+  if (presentUnit && policy.revise === 'unhosted') return presentUnit;
+  if (isRouted) return shared;
+  const members = membersOf(present, observed);
+  if (presentUnit && chassis.some((one) => members.has(one.name))) return presentUnit;
+  return hasPortHosts ? own : shared;
+}
+
+function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: Situation): Group | undefined {
+  const { network, unit, existing } = site;
+  if (site.leader || !servesPorts(site)) return undefined;
+  const { physnet, zoneHints } = network;
+  return {
+    unit,
+    label: network.name,
+    serves: 'ports',
+    needs: { physnet, zoneHints, excluded: zonedUnlessHinted(zoneHints, chassis) },
+    present: existing && membersOf(existing, observed),
+  };
+}
+
+function servesPorts({ ports, unit }: Site): boolean {
+  return ports.some(({ servedBy }) => servedBy === unit);
+}
+
+function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], situation: Situation): Group[] {
+  const { zoneHints } = network;
+  return ports.flatMap(({ port, servedBy }) => {
+    if (servedBy !== unitKey('port', port.id)) return [];
+    const existing = situation.observed.find<GroupRow>(GROUP, groupNameOf(servedBy));
+    // A card does not hand a virtual function's traffic back to its own host.
+    const ownHost = situation.chassis.filter((one) => one.hostname === port.host).map((one) => one.name);
+    return {
+      unit: servedBy,
+      label: port.name,
+      serves: 'ports',
+      needs: { zoneHints, excluded: [...zonedUnlessHinted(zoneHints, chassis), ...ownHost] },
+      present: existing && membersOf(existing, situation.observed),
+    };
+  });
+}
+
+function networkContribution(
+  site: Site,
+  scheduled: Decision | undefined,
+  situation: Situation,
+): Contribution {
+  const { network, existing, leader } = site;
+  const { observed, policy, chassis } = situation;
+  const base = { name: network.name, related: site.ports.map(({ port }) => unitKey('port', port.id)) };
+  const rowsWith = (members: Members, routerId: unknown): DesiredRow[] =>
+    groupRows(ovnName(network.id), { ...groupIds(network), [externalId.routerId]: routerId }, members);
+
+  // Neutron fails to make the group of a network that has no switch of its own, and only ports would miss it.
+  const isWanted =
+    scheduled !== undefined || (leader !== undefined && (!network.hasSwitchPerSegment || servesPorts(site)));
+  if (!existing && (!isWanted || chassis.length === 0)) return { ...base, rows: [], warnings: [] };
+
+  const present = membersOf(existing, observed);
+  const mends = policy.revise !== 'unhosted' && chassis.length > 0;
+  const isDead = chassis.length > 0 && hasOnlyLostMembers(present, chassis);
+  if (leader && (mends || !existing || leader.isMoving || isDead)) {
+    return { ...base, rows: rowsWith(leader.shared, leader.router.id), warnings: [] };
+  }
+
+  // Neutron writes the router that was attached last, and removes the key when any router leaves.
+  const routerIds = site.routers.map(({ router }) => router.id);
+  const routerId = mends ? undefined : oneOf(leader?.router.id, undefined, ...routerIds);
+  const isOdd = leader !== undefined && [...present.keys()].join() !== [...leader.shared.keys()].join();
+  return {
+    ...base,
+    rows: rowsWith(scheduled?.members ?? present, routerId),
+    warnings: isOdd
+      ? [
+          `its HA chassis group is not in the order of router ${leader.router.id}, which external ports need for routing`,
+        ]
+      : (scheduled?.warnings ?? []),
+  };
+}
+
+function portContribution(
+  port: ExternalPort,
+  site: Site,
+  scheduled: Decision | undefined,
+  situation: Situation,
+): Contribution {
+  const name = groupNameOf(unitKey('port', port.id));
+  const existing = situation.observed.find<GroupRow>(GROUP, name);
+  const isFrozen = situation.chassis.length === 0;
+  const isWanted = scheduled !== undefined && !isFrozen;
+  const isKept = existing !== undefined && (isFrozen || situation.policy.revise === 'unhosted');
+  const members = scheduled?.members ?? membersOf(existing, situation.observed);
+  return {
+    name: port.name,
+    rows: isWanted || isKept ? groupRows(name, groupIds(site.network), members) : [],
+    warnings: scheduled?.warnings ?? [],
+    related: [site.unit],
+  };
+}
+
+function groupIds(network: Network): Record<string, string> {
+  return { [externalId.networkId]: network.id, [externalId.zoneHints]: network.zoneHints.join(',') };
+}

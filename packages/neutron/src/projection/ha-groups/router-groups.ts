@@ -1,0 +1,217 @@
+// A router's group, and what its row and its gateway ports say about it.
+import { candidates, type Chassis as Candidate } from '@ovnkeeper/l3-scheduler';
+import {
+  keep,
+  ref,
+  type Choice,
+  type DesiredRow,
+  type Observed,
+  type RowRef,
+} from '@ovnkeeper/revision-sync';
+import { externalId, ovnName, routerPortName, unitKey } from '../../resources/names.js';
+import {
+  GROUP,
+  groupOf,
+  groupRows,
+  isForeign,
+  keptLegacyRows,
+  legacyMembersOf,
+  membersOf,
+  ROUTER_PORT,
+  type GroupRow,
+  type Members,
+  type PortRow,
+} from './group-rows.js';
+import {
+  NO_MEMBERS,
+  pinOf,
+  poolChassis,
+  reviseGroups,
+  zonedUnlessHinted,
+  type Group,
+  type Pool,
+  type Situation,
+} from './group-scheduler.js';
+import type { Router } from './topology.js';
+import { warningsAbout } from './warnings.js';
+
+/** The value of a port's `ha_chassis_group`. */
+export type GroupReference = RowRef | Choice | undefined;
+
+export interface PlacedRouter {
+  readonly router: Router;
+  readonly rows: readonly DesiredRow[];
+  readonly warnings: readonly string[];
+  /** By gateway port id. */
+  readonly references: ReadonlyMap<string, GroupReference>;
+  /** The value of `options:chassis`. */
+  readonly pin: string | Choice | undefined;
+  /** The members that its networks copy; none unless it is hosted on a physnet. */
+  readonly shared: Members;
+  readonly isMoving: boolean;
+}
+
+export function placeRouters(
+  routers: readonly Router[],
+  situation: Situation,
+): { pool: Pool; placed: PlacedRouter[] } {
+  const chassis = poolChassis('router', situation);
+  const groups = routers.map((router) => wantedGroup(router, chassis, situation.observed));
+  const pool: Pool = { kind: 'router', chassis, groups: groups.filter((group) => group !== undefined) };
+  const revised = reviseGroups(pool, situation);
+  const placed = routers.map((router, index) => {
+    const group = groups[index];
+    return group
+      ? withGateway(router, group, revised.get(group.unit), pool, situation)
+      : withoutGateway(router, situation);
+  });
+  return { pool, placed };
+}
+
+function wantedGroup(router: Router, chassis: readonly Candidate[], observed: Observed): Group | undefined {
+  if (router.gateways.length === 0) return undefined;
+  const { zoneHints } = router;
+  const base = {
+    unit: unitKey('router', router.id),
+    label: router.name,
+    ...presentMembers(router, observed),
+  };
+  const physnets = router.gateways.flatMap((gateway) => gateway.physnet ?? []);
+  if (physnets.length === 0) {
+    // Neutron pins such a router when it is new, but leaves alone one from an older release, or from before
+    // its external network got a second segment. A pin would take its failover away.
+    if (router.gateways.some(({ portId }) => holdsOn(portId, router, observed))) {
+      return { ...base, serves: 'gateway', needs: { zoneHints, excluded: offSegments(router, chassis) } };
+    }
+    const excluded = zonedUnlessHinted(zoneHints, chassis);
+    return { ...base, serves: 'pinned router', needs: { zoneHints, excluded } };
+  }
+  return { ...base, serves: 'gateway', needs: physnetNeeds(physnets, zoneHints, base.present, chassis) };
+}
+
+/** Whether a gateway port has the router's group, or the rows that stood for it in older releases. */
+function holdsOn(portId: string, router: Router, observed: Observed): boolean {
+  const port = observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
+  return Boolean(port?.row.gateway_chassis?.length) || groupOf(port, observed)?.key === ovnName(router.id);
+}
+
+/** The chassis that reach no segment of the router's gateways. Any reaches a tunnelled one. */
+function offSegments({ gateways }: Router, chassis: readonly Candidate[]): string[] {
+  const physnets = gateways.flatMap((gateway) => gateway.segmentPhysnets);
+  if (physnets.length === 0) return [];
+  return chassis
+    .filter((one) => !physnets.some((physnet) => one.physnets.includes(physnet)))
+    .map((one) => one.name);
+}
+
+/** What OVN acts on now: the group that a gateway port refers to, or else its Gateway_Chassis rows. */
+function presentMembers(router: Router, observed: Observed): Pick<Group, 'present' | 'foreign'> {
+  const ports = router.gateways.map(({ portId }) =>
+    observed.find<PortRow>(ROUTER_PORT, routerPortName(portId)),
+  );
+  const referenced = ports.map((port) => groupOf(port, observed));
+  const foreign = referenced.find(isForeign);
+  if (foreign) return { present: membersOf(foreign, observed), foreign: true };
+
+  const own = observed.find<GroupRow>(GROUP, ovnName(router.id));
+  const members = own && membersOf(own, observed);
+  if (members?.size && referenced.some((group) => group?.key === own?.key)) return { present: members };
+  const legacy = ports.map((port) => legacyMembersOf(port, observed)).find((list) => list.size > 0);
+  return { present: legacy ?? members };
+}
+
+/** All gateway ports share one group, so its members should reach every physnet. Failing that, one will do. */
+function physnetNeeds(
+  physnets: readonly string[],
+  zoneHints: readonly string[],
+  present: Members | undefined,
+  chassis: readonly Candidate[],
+): Group['needs'] {
+  if (new Set(physnets).size === 1) return { physnet: physnets[0], zoneHints };
+  const lacking = chassis.filter((one) => !physnets.every((physnet) => one.physnets.includes(physnet)));
+  const everyPhysnet = { zoneHints, excluded: lacking.map((one) => one.name) };
+  if (candidates(everyPhysnet, chassis).length > 0) return everyPhysnet;
+
+  const [primary = ''] = present?.keys() ?? [];
+  const eachPhysnet = physnets.map((physnet) => ({ physnet, zoneHints }));
+  return (
+    eachPhysnet.find((needs) => candidates(needs, chassis).includes(primary)) ??
+    eachPhysnet.find((needs) => candidates(needs, chassis).length > 0) ??
+    everyPhysnet
+  );
+}
+
+function withGateway(
+  router: Router,
+  group: Group,
+  revised: Members | undefined,
+  pool: Pool,
+  situation: Situation,
+): PlacedRouter {
+  const { observed } = situation;
+  const name = ovnName(router.id);
+  const members = revised ?? group.present ?? NO_MEMBERS;
+  const isPinned = group.serves === 'pinned router';
+  const common = {
+    router,
+    warnings: warningsAbout(group, pool),
+    shared: isPinned ? NO_MEMBERS : members,
+    isMoving: revised !== undefined,
+  };
+
+  if (group.foreign || situation.chassis.length === 0) {
+    const rows = idleRows(router, observed);
+    const portNames = router.gateways.map(({ portId }) => routerPortName(portId));
+    // A port that has to be made again is still given the group that the router has.
+    const initial = rows.length > 0 && !group.foreign ? ref(GROUP, name) : undefined;
+    return {
+      ...common,
+      rows: [...rows, ...keptLegacyRows(group.unit, observed, (port) => portNames.includes(port))],
+      references: new Map(router.gateways.map(({ portId, physnet }) => [portId, keep(physnet && initial)])),
+      pin: keep(isPinned ? [...members.keys()][0] : undefined),
+    };
+  }
+
+  const references = new Map<string, GroupReference>();
+  for (const { portId, physnet } of router.gateways) {
+    const isReached = pool.chassis.some(
+      (one) => members.has(one.name) && physnet && one.physnets.includes(physnet),
+    );
+    // While none of its chassis is there, a port holds on to what it has: they may come back.
+    references.set(portId, isReached || holdsOn(portId, router, observed) ? ref(GROUP, name) : undefined);
+  }
+  const needsGroup = isPinned || members.size > 0 || group.present !== undefined;
+  return {
+    ...common,
+    rows: needsGroup ? groupRows(name, groupIds(router), members) : [],
+    references,
+    // northd refuses a pin on a router whose port has a group, and failover stops.
+    pin: isPinned ? [...members.keys()][0] : undefined,
+  };
+}
+
+function withoutGateway(router: Router, { observed }: Situation): PlacedRouter {
+  const name = ovnName(router.id);
+  // Neutron pins a router whenever its idle group changes. That is untidy, but no damage.
+  const pin = pinOf(name, observed);
+  const isLeftover = pin !== undefined && membersOf(observed.find(GROUP, name), observed).has(pin);
+  return {
+    router,
+    rows: idleRows(router, observed),
+    warnings: [],
+    references: new Map(),
+    pin: isLeftover ? pin : undefined,
+    shared: NO_MEMBERS,
+    isMoving: false,
+  };
+}
+
+/** Neutron keeps a router's group until the router is deleted. */
+function idleRows(router: Router, observed: Observed): DesiredRow[] {
+  const group = observed.find<GroupRow>(GROUP, ovnName(router.id));
+  return group ? groupRows(group.row.name, groupIds(router), membersOf(group, observed)) : [];
+}
+
+function groupIds(router: Router): Record<string, string> {
+  return { [externalId.routerId]: router.id, [externalId.zoneHints]: router.zoneHints.join(',') };
+}

@@ -1,0 +1,94 @@
+import { oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { prefixLengthOf } from '../../resources/addresses.js';
+import type { Facts } from '../../extension/extension.js';
+import { externalId, ovnName, routerPortName } from '../../resources/names.js';
+import type { Network, Port, Segment } from '../../resources/records.js';
+import type { Router } from '../../resources/router-records.js';
+
+/** The route that lets IPv6-only instances reach the metadata service. */
+const METADATA_ROUTE = 'MEDIUM-fe80::a9fe:a9fe/128';
+
+export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
+  const { inventory, placements } = facts;
+  const distributed = facts.settings.ovn.enable_distributed_floating_ip;
+  const inside = router.interfaces.map((port) => inventory.network(port.networkId));
+  const smallestMtu = inside.reduce((smallest, network) => Math.min(smallest, network.mtu), Infinity);
+  // Traffic can be routed where it starts only if none of it has to pass through a tunnel.
+  const staysLocal = distributed && inside.every(isPhysical);
+
+  function row(port: Port, isGateway: boolean): DesiredRow {
+    const name = routerPortName(port.id);
+    const network = inventory.network(port.networkId);
+    const gatewayOptions = isGateway && {
+      gateway_mtu: String(Math.min(smallestMtu, network.mtu)),
+      'redirect-type': staysLocal && inside.length > 0 ? 'bridged' : undefined,
+    };
+    const addresses = port.fixedIps.map(
+      (ip) => `${ip.address}/${prefixLengthOf(inventory.subnet(ip.subnetId).cidr)}`,
+    );
+    return {
+      table: 'Logical_Router_Port',
+      key: name,
+      parent: ref('Logical_Router', ovnName(router.id)),
+      revision: port.revision,
+      values: {
+        name,
+        mac: port.mac,
+        networks: [...new Set(addresses)],
+        ipv6_ra_configs: advertisements(port, isGateway && network.external, network, facts),
+        options: {
+          'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
+          ...gatewayOptions,
+        },
+        ha_chassis_group: placements.groupOfRouterPort(port.id),
+        external_ids: {
+          [externalId.subnetIds]: port.fixedIps.map((ip) => ip.subnetId).join(' '),
+          [externalId.networkName]: ovnName(network.id),
+          [externalId.isExternalGateway]: isGateway ? 'True' : 'False',
+          [externalId.routerName]: ovnName(router.id),
+        },
+      },
+    };
+  }
+
+  return [
+    ...router.gateways.map((port) => row(port, true)),
+    ...router.interfaces.map((port) => row(port, false)),
+  ];
+}
+
+function isVlanOrFlat(segment: Segment): boolean {
+  return segment.type === 'vlan' || segment.type === 'flat';
+}
+
+/** The API gives a network with several segments no type at all. */
+function isPhysical({ segments }: Network): boolean {
+  const fixed = segments.filter((segment) => !segment.isDynamic);
+  return fixed.length === 1 && fixed.every(isVlanOrFlat);
+}
+
+/** With several segments, upstream goes by whichever type the switch happens to be marked with. */
+function ifPhysical(network: Network, value: string): unknown {
+  if (isPhysical(network)) return value;
+  return network.segments.some((segment) => !segment.isDynamic && isVlanOrFlat(segment))
+    ? oneOf(value, undefined)
+    : undefined;
+}
+
+function advertisements(
+  port: Port,
+  facesOutside: boolean,
+  network: Network,
+  { inventory, settings }: Facts,
+): object {
+  const modes = port.fixedIps.flatMap(
+    (ip) => inventory.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
+  );
+  if (modes.length === 0) return {};
+  return {
+    address_mode: oneOf(...modes),
+    send_periodic: String(!facesOutside),
+    mtu: String(network.mtu),
+    route_info: settings.ovn.ovn_metadata_enabled ? METADATA_ROUTE : undefined,
+  };
+}

@@ -1,0 +1,110 @@
+import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
+import { groupBy, narrowed, rowsWhere, type Selection } from '../../db/bulk.js';
+import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
+import { externalId, ovnName, unitKey } from '../../resources/names.js';
+import type { Route } from '../../resources/records.js';
+import { loadQosPolicies, qosRows, type QosPolicy } from '../switching/qos.js';
+import { routerPortRows } from './router-ports.js';
+import { loadRouterRecords, type Router } from '../../resources/router-records.js';
+import { defaultRouteRows, extraRouteRows } from './routes.js';
+import { sourceNatRows } from './source-nat.js';
+
+export interface RouterInput {
+  router: Router;
+  routes: readonly Route[];
+  qosPolicy: QosPolicy | undefined;
+  /** Known only in a scoped run. */
+  floatingIpIds: readonly string[];
+}
+
+export async function loadRouters(ids: Selection, source: Source): Promise<Units> {
+  const { sql, inventory } = source;
+  const routers = await loadRouterRecords(ids, source);
+  const policyIdOf = ({ qosPolicyId, primary }: Router): string | undefined =>
+    qosPolicyId ?? inventory.networks.get(primary?.networkId ?? '')?.qosPolicyId;
+  const policies = await loadQosPolicies(
+    sql,
+    narrowed(ids, () => [...routers.values()].map(policyIdOf)),
+  );
+  const routes = await rowsWhere(sql.selectFrom('routerroutes').selectAll(), 'router_id', ids);
+  const routesOf = groupBy(routes, (route) => route.router_id);
+  const floatingIps = await rowsWhere(
+    sql.selectFrom('floatingips').select(['id', 'router_id']),
+    'router_id',
+    ids === 'all' ? [] : ids,
+  );
+  const floatingIpsOf = groupBy(floatingIps, (floatingIp) => floatingIp.router_id);
+
+  return {
+    ids: () => routers.keys(),
+    project(id) {
+      const router = routers.get(id);
+      if (!router) return nothing;
+      const input = {
+        router,
+        routes: routesOf.get(id) ?? [],
+        qosPolicy: policies.get(policyIdOf(router) ?? ''),
+        floatingIpIds: floatingIpsOf.get(id)?.map((floatingIp) => floatingIp.id) ?? [],
+      };
+      return projectRouter(input, source);
+    },
+  };
+}
+
+export function projectRouter(
+  { router, routes, qosPolicy, floatingIpIds }: RouterInput,
+  facts: Facts,
+): Desired {
+  const ports = [...router.gateways, ...router.interfaces];
+  const gatewaySubnets = router.gateways.flatMap((port) =>
+    port.fixedIps.map((ip) => facts.inventory.subnet(ip.subnetId)),
+  );
+  return {
+    name: router.name,
+    // A change of a subnet's gateway makes the API add a route, without looking for one.
+    changedAt: [...ports, ...gatewaySubnets].reduce(
+      (latest, each) => Math.max(latest, each.changedAt),
+      router.changedAt,
+    ),
+    rows: [
+      routerRow(router, facts),
+      ...routerPortRows(router, facts),
+      ...defaultRouteRows(router, facts.inventory),
+      ...extraRouteRows(router.id, routes),
+      ...sourceNatRows(router, facts),
+      ...gatewayQosRows(router, qosPolicy),
+    ],
+    needs: () => router.gateways.map((port) => unitKey('network', port.networkId)),
+    related: () => [
+      ...ports.map((port) => unitKey('port', port.id)),
+      ...floatingIpIds.map((id) => unitKey('floatingIp', id)),
+    ],
+  };
+}
+
+function routerRow(router: Router, { settings, placements }: Facts): DesiredRow {
+  const name = ovnName(router.id);
+  const zones =
+    router.zoneHints.length > 0 ? router.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
+  return {
+    table: 'Logical_Router',
+    key: name,
+    revision: router.revision,
+    values: {
+      name,
+      enabled: router.adminStateUp,
+      external_ids: { [externalId.routerName]: router.name, [externalId.zoneHints]: zones.join(',') },
+      options: {
+        always_learn_from_arp_request: 'false',
+        dynamic_neigh_routers: 'true',
+        mac_binding_age_threshold: String(settings.ovn.mac_binding_age_threshold),
+        chassis: placements.pinnedChassis(router.id),
+      },
+    },
+  };
+}
+
+function gatewayQosRows({ id, primary }: Router, policy: QosPolicy | undefined): DesiredRow[] {
+  if (!primary) return [];
+  return qosRows({ kind: 'router', id, switchName: ovnName(primary.networkId), portId: primary.id }, policy);
+}

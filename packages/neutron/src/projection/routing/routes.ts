@@ -1,0 +1,70 @@
+import { ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { groupBy } from '../../db/bulk.js';
+import type { Inventory } from '../../resources/resources.js';
+import { externalId, ovnName, routerPortName } from '../../resources/names.js';
+import type { Route } from '../../resources/records.js';
+import type { Router } from '../../resources/router-records.js';
+
+const ROUTES = 'Logical_Router_Static_Route';
+
+interface RouteIdentity {
+  ip_prefix: string;
+  nexthop: string;
+  output_port?: string | undefined;
+}
+
+export function routeKey(routerName: string, route: RouteIdentity, viaGateway: boolean): string {
+  const port = route.output_port ? ` on ${route.output_port}` : '';
+  return `${routerName} ${viaGateway ? 'gateway ' : ''}${route.ip_prefix} via ${route.nexthop}${port}`;
+}
+
+export function bfdKey(session: { logical_port: string; dst_ip: string }): string {
+  return `${session.logical_port} ${session.dst_ip}`;
+}
+
+export function extraRouteRows(routerId: string, routes: readonly Route[]): DesiredRow[] {
+  const routerName = ovnName(routerId);
+  const parent = ref('Logical_Router', routerName);
+  return routes.map(({ destination, nexthop }) => {
+    const values = { ip_prefix: destination, nexthop, external_ids: { [externalId.isStaticRoute]: 'true' } };
+    return { table: ROUTES, key: routeKey(routerName, values, false), parent, values };
+  });
+}
+
+/** A default route for each address of the primary gateway, and with ECMP of every gateway. */
+export function defaultRouteRows(router: Router, inventory: Pick<Inventory, 'subnet'>): DesiredRow[] {
+  const routerName = ovnName(router.id);
+  const ports = router.gateways.filter((port) => router.ecmp || port === router.primary);
+  const routes = ports.flatMap((port) =>
+    port.fixedIps.flatMap(({ subnetId }) => {
+      const { gatewayIp, ipVersion } = inventory.subnet(subnetId);
+      if (!gatewayIp) return [];
+      return {
+        ip_prefix: ipVersion === 4 ? '0.0.0.0/0' : '::/0',
+        nexthop: gatewayIp,
+        output_port: router.bfd ? routerPortName(port.id) : undefined,
+        external_ids: {
+          [externalId.isExternalGateway]: 'true',
+          [externalId.isStaticRoute]: 'true',
+          [externalId.subnetId]: subnetId,
+        },
+      };
+    }),
+  );
+
+  return [...groupBy(routes, (route) => routeKey(routerName, route, true))].flatMap(([key, alike]) => {
+    const [values] = alike;
+    if (!values) return [];
+    // The API adds one route for each address, even where two of them share a subnet.
+    const route = {
+      table: ROUTES,
+      key,
+      parent: ref('Logical_Router', routerName),
+      values,
+      copies: alike.length,
+    };
+    if (!values.output_port) return route;
+    const session = { logical_port: values.output_port, dst_ip: values.nexthop };
+    return [route, { table: 'BFD', key: bfdKey(session), parent: ref(ROUTES, key), values: session }];
+  });
+}

@@ -1,0 +1,139 @@
+// Which rows of the routing tables are Neutron's, and which of their fields.
+import type { nb } from '@ovnkeeper/ovn';
+import type { Entry, TableRule } from '@ovnkeeper/revision-sync';
+import { externalId, idOfOvnName, sortedBy, unitKey } from '../../resources/names.js';
+import { FORWARDING_OWNER } from './port-forwarding.js';
+import { bfdKey, routeKey } from './routes.js';
+import { sourceNatKey } from './source-nat.js';
+
+const lowerCase = (text: string): string => text.toLowerCase();
+
+const router: TableRule<nb.LogicalRouter> = {
+  key: (row) => row.name,
+  unit: ({ name, external_ids }) =>
+    externalId.routerName in external_ids ? unitKey('router', idOfOvnName(name) ?? name) : undefined,
+  columns: ['name', 'enabled'],
+  keys: {
+    external_ids: [externalId.routerName, externalId.zoneHints],
+    options: [
+      'always_learn_from_arp_request',
+      'dynamic_neigh_routers',
+      'mac_binding_age_threshold',
+      'chassis',
+    ],
+  },
+  normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
+  lookup: ['name'],
+};
+
+const routerPort: TableRule<nb.LogicalRouterPort> = {
+  parent: { table: 'Logical_Router', column: 'ports' },
+  key: (row) => row.name,
+  unit: (row, parent) => (externalId.routerName in row.external_ids ? parent?.unit : undefined),
+  columns: ['name', 'mac', 'networks', 'ha_chassis_group'],
+  keys: {
+    ipv6_ra_configs: ['address_mode', 'send_periodic', 'mtu', 'route_info'],
+    options: ['reside-on-redirect-chassis', 'gateway_mtu', 'redirect-type'],
+    external_ids: [
+      externalId.subnetIds,
+      externalId.networkName,
+      externalId.isExternalGateway,
+      externalId.routerName,
+    ],
+  },
+  normalize: {
+    [`external_ids:${externalId.subnetIds}`]: sortedBy(' '),
+    [`external_ids:${externalId.isExternalGateway}`]: lowerCase,
+  },
+};
+
+function isMarked(row: nb.LogicalRouterStaticRoute, marker: string): boolean {
+  return row.external_ids[marker]?.toLowerCase() === 'true';
+}
+
+function hasMarker(row: nb.LogicalRouterStaticRoute): boolean {
+  return isMarked(row, externalId.isStaticRoute) || isMarked(row, externalId.isExternalGateway);
+}
+
+/** Older releases wrote these for a subnet without a gateway. */
+function leadsNowhere(row: nb.LogicalRouterStaticRoute): boolean {
+  return row.nexthop === '' && (row.ip_prefix === '0.0.0.0/0' || row.ip_prefix === '::/0');
+}
+
+const route: TableRule<nb.LogicalRouterStaticRoute> = {
+  parent: { table: 'Logical_Router', column: 'static_routes' },
+  key(row, parent) {
+    // Another owner's route by source, or in another table, does not do the work of ours.
+    if (!hasMarker(row) && (row.policy === 'src-ip' || row.route_table)) return undefined;
+    return parent?.key && routeKey(parent.key, row, isMarked(row, externalId.isExternalGateway));
+  },
+  unit: (row, parent) => (hasMarker(row) || leadsNowhere(row) ? parent?.unit : undefined),
+  columns: ['ip_prefix', 'nexthop', 'output_port'],
+  keys: { external_ids: [externalId.isStaticRoute, externalId.isExternalGateway, externalId.subnetId] },
+  reads: ['policy', 'route_table'],
+  normalize: {
+    [`external_ids:${externalId.isStaticRoute}`]: lowerCase,
+    [`external_ids:${externalId.isExternalGateway}`]: lowerCase,
+  },
+  leaveUnmarked: true,
+  lacksMarker: (row) => !hasMarker(row),
+};
+
+const bfd: TableRule<nb.BFD> = {
+  parent: { table: 'Logical_Router_Static_Route', column: 'bfd' },
+  key: bfdKey,
+  unit(_row, parent) {
+    const user = parent as Entry<nb.LogicalRouterStaticRoute> | undefined;
+    return user && isMarked(user.row, externalId.isExternalGateway) ? user.unit : undefined;
+  },
+  columns: ['logical_port', 'dst_ip'],
+};
+
+const nat: TableRule<nb.NAT> = {
+  parent: { table: 'Logical_Router', column: 'nat' },
+  key(row, parent) {
+    const floatingIpId = row.external_ids[externalId.fipId];
+    if (floatingIpId) return floatingIpId;
+    // A floating IP's row that lost its marker is still known by its UUID.
+    const isSource = row.type === 'snat' || row.logical_ip.includes('/');
+    return isSource ? parent?.key && sourceNatKey(parent.key, row) : row._uuid;
+  },
+  unit(row, parent) {
+    const floatingIpId = row.external_ids[externalId.fipId];
+    if (floatingIpId) return unitKey('floatingIp', floatingIpId);
+    return row.type === 'snat' ? parent?.unit : undefined;
+  },
+  columns: ['type', 'logical_ip', 'external_ip', 'logical_port', 'external_mac', 'gateway_port'],
+  keys: {
+    options: ['stateless'],
+    external_ids: [
+      externalId.fipId,
+      externalId.fipPortId,
+      externalId.routerName,
+      externalId.fipExternalMac,
+      externalId.fipNetworkId,
+    ],
+  },
+  lacksMarker: (row) => !row.external_ids[externalId.fipId],
+};
+
+const balancer: TableRule<nb.LoadBalancer> = {
+  key: (row) => row.name,
+  unit({ external_ids }) {
+    const floatingIpId = external_ids[externalId.fipId];
+    const isOurs = floatingIpId && external_ids[externalId.deviceOwner] === FORWARDING_OWNER;
+    return isOurs ? unitKey('floatingIp', floatingIpId) : undefined;
+  },
+  columns: ['name', 'protocol', 'vips'],
+  keys: { external_ids: [externalId.deviceOwner, externalId.fipId, externalId.routerName] },
+  lookup: ['name'],
+};
+
+export const routingTables = {
+  Logical_Router: router,
+  Logical_Router_Port: routerPort,
+  Logical_Router_Static_Route: route,
+  BFD: bfd,
+  NAT: nat,
+  Load_Balancer: balancer,
+};

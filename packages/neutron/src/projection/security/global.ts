@@ -1,0 +1,67 @@
+// What a cloud has only once: Neutron's keys in NB_Global, the drop groups and the log meters.
+import { oneOf, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import type { Source, Units } from '../../extension/extension.js';
+import { externalId } from '../../resources/names.js';
+import { hasServicePlugin, type Settings } from '../../settings/index.js';
+import { aclKey, aclRow, allIpTraffic, portGroupRow, priority } from './acl.js';
+import { loadAllLogs } from './load-logs.js';
+import { logColumns, logsOf, meterName, meterRows, type Log, type LogFacts } from './logging.js';
+import { DROP_GROUP, PVLAN_DROP_GROUP } from './names.js';
+
+export const GLOBAL_ROW_KEY = 'global';
+
+export async function loadGlobal(source: Source): Promise<Units> {
+  const logs = await loadAllLogs(source.sql);
+  return { ids: () => [''], project: () => projectGlobal(logs, source) };
+}
+
+export function projectGlobal(logs: readonly Log[], facts: LogFacts): Desired {
+  const { settings } = facts;
+  const dropLogs = logsOf(logs, 'DROP').filter((log) => log.wholeCloud);
+  return {
+    rows: [
+      globalRow(settings),
+      ...meterRows(logs, facts),
+      ...dropGroupRows(DROP_GROUP, priority.drop, dropLogs, facts),
+      ...(hasServicePlugin(settings, 'pvlan')
+        ? dropGroupRows(PVLAN_DROP_GROUP, priority.pvlanDrop, [], facts)
+        : []),
+    ],
+    changedAt: logs.reduce((latest, log) => Math.max(latest, log.changedAt), 0),
+  };
+}
+
+function dropGroupRows(group: string, rank: number, logs: readonly Log[], facts: LogFacts): DesiredRow[] {
+  const meter = meterName(facts.settings);
+  return [
+    portGroupRow(group),
+    ...allIpTraffic(group, rank).map((acl) =>
+      aclRow(group, acl, { action: 'drop', ...logColumns(aclKey(group, acl), logs, meter, facts) }),
+    ),
+  ];
+}
+
+function globalRow({ ovn, ovn_nb_global }: Settings): DesiredRow {
+  const [receive, transmit, misses] = {
+    normal: ['1000', '100', '3'],
+    // Upstream halves the interval as a float.
+    aggressive: [oneOf('500.0', '500'), '100', '3'],
+    conservative: ['1000', '100', '6'],
+    manual: [ovn.bfd_min_rx, ovn.bfd_min_tx, ovn.bfd_mult].map(String),
+  }[ovn.ha_failover_strategy];
+  return {
+    table: 'NB_Global',
+    key: GLOBAL_ROW_KEY,
+    values: {
+      options: {
+        ignore_lsp_down: String(ovn_nb_global.ignore_lsp_down),
+        fdb_removal_limit: String(ovn_nb_global.fdb_removal_limit),
+        mac_binding_removal_limit: String(ovn_nb_global.mac_binding_removal_limit),
+        'bfd-min-rx': receive,
+        'bfd-min-tx': transmit,
+        'bfd-mult': misses,
+      },
+      external_ids: { [externalId.fipDistributed]: ovn.enable_distributed_floating_ip ? 'True' : 'False' },
+    },
+  };
+}

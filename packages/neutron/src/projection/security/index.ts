@@ -1,0 +1,20 @@
+import type { Area } from '../../extension/extension.js';
+import { externalId } from '../../resources/names.js';
+import { loadAddressGroups } from './address-group.js';
+import { loadGlobal } from './global.js';
+import { loadPrivateVlans } from './pvlan.js';
+import { loadSecurityGroups } from './security-group.js';
+import { securityTables } from './tables.js';
+
+export const security: Area = {
+  tables: securityTables,
+  links: [
+    { table: 'Port_Group', column: 'ports', recordedIn: `external_ids:${externalId.securityGroupIds}` },
+  ],
+  loaders: {
+    global: (_ids, source) => loadGlobal(source),
+    addressGroup: loadAddressGroups,
+    securityGroup: loadSecurityGroups,
+    pvlan: loadPrivateVlans,
+  },
+};

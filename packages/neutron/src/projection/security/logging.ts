@@ -1,0 +1,115 @@
+// Packet logs: the columns that they set on ACLs, and the meters that limit their rate.
+import { createHash } from 'node:crypto';
+import type { nb } from '@ovnkeeper/ovn';
+import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import type { Facts } from '../../extension/extension.js';
+import { externalId, ovnName } from '../../resources/names.js';
+import { hasServicePlugin, type Settings } from '../../settings/index.js';
+import { aclKey, aclRow, allIpTraffic, priority } from './acl.js';
+
+export const METER_OWNER = 'logging-plugin';
+
+export interface Log {
+  id: string;
+  /** `ALL`, `ACCEPT` or `DROP`. */
+  event: string;
+  enabled: boolean;
+  /** It names neither a group nor a port. */
+  wholeCloud: boolean;
+  changedAt: number;
+}
+
+export type LogFacts = Pick<Facts, 'settings' | 'observed'>;
+
+export function meterName(settings: Settings, stateful = true): string {
+  return `${settings.network_log.local_output_log_base || 'acl_log_meter'}${stateful ? '' : '_stateless'}`;
+}
+
+export function logsOf(logs: readonly Log[], event: 'ACCEPT' | 'DROP'): Log[] {
+  return logs.filter((log) => log.event === event || log.event === 'ALL');
+}
+
+/** The log columns of an ACL that `logs` cover. The first log to reach an ACL names it. */
+export function logColumns(
+  key: string,
+  logs: readonly Log[],
+  meter: string,
+  facts: LogFacts,
+): DesiredRow['values'] {
+  if (logs.length === 0) return {};
+  const present = facts.observed.find<nb.ACL>('ACL', key)?.row;
+  // Without the plugin, the API neither starts nor stops logging.
+  const mayStart = hasServicePlugin(facts.settings, 'log') || present?.log;
+  const active = mayStart ? logs.filter((log) => log.enabled) : [];
+  const names = [...active, ...logs].map((log) => ovnName(log.id));
+  // Disabling a log may clear `log` alone, or the other columns too.
+  if (active.length === 0 && !names.includes(present?.name ?? '')) return {};
+  return {
+    log: active.length > 0,
+    name: oneOf(...names),
+    severity: 'info',
+    meter,
+    label: keepIf((label) => Boolean(label), labelOf(key)),
+    options: { 'log-related': 'true' },
+  };
+}
+
+/** Upstream draws a label at random. A hash makes plans repeat. */
+function labelOf(key: string): number {
+  return createHash('sha256').update(key).digest().readUInt32BE() || 1;
+}
+
+/** A group logs what it drops through ACLs of its own, just above the common drop. */
+export function loggedDropRows(
+  group: string,
+  logs: readonly Log[],
+  stateful: boolean,
+  facts: LogFacts,
+): DesiredRow[] {
+  const active = logsOf(logs, 'DROP').filter((log) => log.enabled && !log.wholeCloud);
+  if (active.length === 0) return [];
+  const { settings, observed } = facts;
+  return allIpTraffic(group, priority.loggedDrop).map((acl) => {
+    const key = aclKey(group, acl);
+    const present = observed.find<nb.ACL>('ACL', key)?.row;
+    // They start without a label, and gain one when the log is next applied to the group.
+    const columns =
+      present?.label && present.options['log-related']
+        ? logColumns(key, active, meterName(settings, stateful), facts)
+        : {
+            log: true,
+            name: oneOf(...active.map((log) => ovnName(log.id))),
+            severity: 'info',
+            meter: meterName(settings),
+          };
+    return {
+      ...aclRow(group, acl, { action: 'drop', ...columns }),
+      optional: !hasServicePlugin(settings, 'log'),
+    };
+  });
+}
+
+/** The meters come with the first enabled log and go with the last log of any kind. */
+export function meterRows(logs: readonly Log[], { settings, observed }: LogFacts): DesiredRow[] {
+  if (logs.length === 0) return [];
+  const needed = hasServicePlugin(settings, 'log') && logs.some((log) => log.enabled);
+  return [true, false].flatMap((stateful) => {
+    const name = meterName(settings, stateful);
+    if (!needed && !observed.find('Meter', name)) return [];
+    const share = (limit: number): number => (stateful ? limit : Math.floor(limit / 2));
+    const { rate_limit, burst_limit } = settings.network_log;
+    return [
+      {
+        table: 'Meter',
+        key: name,
+        values: { name, unit: 'pktps', fair: true, external_ids: { [externalId.deviceOwner]: METER_OWNER } },
+      },
+      {
+        table: 'Meter_Band',
+        key: name,
+        parent: ref('Meter', name),
+        values: { action: 'drop', rate: share(rate_limit), burst_size: share(burst_limit) },
+      },
+    ];
+  });
+}

@@ -1,0 +1,108 @@
+// The DNS row of a switch. Its unit has the switch's id.
+import type { nb } from '@ovnkeeper/ovn';
+import { keep, keepIf, oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { groupBy, narrowed, type Selection } from '../../db/bulk.js';
+import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
+import { deviceOwner, ovnName, sortedWords, unitKey } from '../../resources/names.js';
+import type { Network, Port } from '../../resources/records.js';
+import { dnsRecordsOf, loadDnsNames, type DnsName, type DnsRecord } from './dns-records.js';
+import { loadNetworksOfSwitches, networkOfSwitch } from './network.js';
+import { loadBoundSegments } from './port-details.js';
+import { checkLayout, switchIdOf, switchIdsOf } from '../../resources/switch-layout.js';
+
+export interface NamedPort {
+  port: Port;
+  dns: DnsName;
+}
+
+export async function loadDnsUnits(ids: Selection, source: Source): Promise<Units> {
+  const { sql, inventory, settings } = source;
+  const networks = await loadNetworksOfSwitches(ids, source);
+  const names = await loadDnsNames(
+    sql,
+    'ports.network_id',
+    narrowed(ids, () => networks.map(({ id }) => id)),
+  );
+  const portIds = narrowed(ids, () => names.keys());
+  await inventory.loadPorts(portIds);
+  const boundSegments = await loadBoundSegments(
+    sql,
+    settings.ovn.logical_switch_per_vlan_segment ? portIds : [],
+  );
+
+  const named = [...names]
+    .map(([id, dns]) => ({ port: inventory.port(id), dns }))
+    .filter(({ port }) => port.fixedIps.length > 0 && port.deviceOwner !== deviceOwner.floatingIp);
+  const bySwitch = groupBy(named, ({ port }) =>
+    switchIdOf(port, inventory.network(port.networkId), { settings, boundSegments }),
+  );
+  return {
+    ids: () => [...bySwitch.keys()].filter((id) => id !== undefined),
+    project: (id) => projectDns(id, networkOfSwitch(id, inventory), bySwitch.get(id) ?? [], source),
+  };
+}
+
+export function projectDns(
+  switchId: string,
+  network: Network | undefined,
+  ports: readonly NamedPort[],
+  facts: Facts,
+): Desired {
+  const key = ovnName(switchId);
+  if (network) checkLayout(network, facts);
+  if (!network || !switchIdsOf(network, facts.settings).includes(switchId)) return leftBehind(key, facts);
+
+  const row: DesiredRow = {
+    table: 'DNS',
+    key,
+    optional: ports.length === 0,
+    memberOf: [{ holder: ref('Logical_Switch', key), column: 'dns_records' }],
+    values: {
+      records: mergeRecords(ports, network, facts),
+      options: { 'ovn-owned': ovnOwned(ports, facts) },
+      external_ids: { ls_name: key },
+    },
+  };
+  return {
+    name: network.name,
+    rows: [row],
+    changedAt: ports.reduce((latest, { port }) => Math.max(latest, port.changedAt), 0),
+    needs: () => [unitKey('network', switchId)],
+  };
+}
+
+/** Neutron does not delete the row with its network. An empty one is no drift. */
+function leftBehind(key: string, { observed }: Facts): Desired {
+  const present = observed.find<nb.DNS>('DNS', key);
+  if (!present || Object.keys(present.row.records).length > 0) return nothing;
+  const values = { options: { 'ovn-owned': keep() }, external_ids: { ls_name: key } };
+  return { rows: [{ table: 'DNS', key, optional: true, values }] };
+}
+
+function mergeRecords(ports: readonly NamedPort[], network: Network, facts: Facts): Record<string, unknown> {
+  // The names are users' text, so the object must inherit none.
+  const records = Object.create(null) as Record<string, unknown>;
+  const rivals: DnsRecord[] = [];
+  for (const { port, dns } of ports) {
+    for (const record of dnsRecordsOf(port, dns, network, facts.settings)) {
+      if (records[record[0]] === undefined) records[record[0]] = record[1];
+      else rivals.push(record);
+    }
+  }
+  // Several ports may have one name, and any of them may hold the record.
+  for (const [name, others] of groupBy(rivals, ([rival]) => rival)) {
+    const values = new Set([String(records[name]), ...others.map(([, value]) => value)].map(sortedWords));
+    records[name] = keepIf(
+      (present) => typeof present === 'string' && values.has(sortedWords(present)),
+      records[name],
+    );
+  }
+  return records;
+}
+
+/** Neutron sets the option only on its second write to a row. A port that has come up has caused one. */
+function ovnOwned(ports: readonly NamedPort[], { settings }: Facts): unknown {
+  if (settings.ovn.dns_records_ovn_owned) return 'true';
+  const mayBeWrittenOnce = ports.length < 2 && ports[0]?.port.status !== 'ACTIVE';
+  return mayBeWrittenOnce ? oneOf('false', undefined) : 'false';
+}

@@ -1,0 +1,75 @@
+import type { nb } from '@ovnkeeper/ovn';
+import { oneOf, ref, type DesiredRow, type RowRef } from '@ovnkeeper/revision-sync';
+import { groupBy } from '../../db/bulk.js';
+import { externalId } from '../../resources/names.js';
+import type { Port, Subnet } from '../../resources/records.js';
+import { subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
+import { braced, dhcpKey, servesDhcp } from './dhcp-syntax.js';
+import { disablesDhcp, translateDhcpOption, type ExtraDhcpOption } from './extra-dhcp-options.js';
+import { isNetworkDevice } from '../../resources/port-kinds.js';
+
+export interface PortDhcp {
+  /** What the switch port refers to. */
+  target: RowRef;
+  /** The port's own row, if it has options of its own. */
+  row?: DesiredRow;
+}
+
+/** Undefined if OVN serves the port no DHCP of this version. */
+export function portDhcp(
+  port: Port,
+  ipVersion: 4 | 6,
+  allExtras: readonly ExtraDhcpOption[],
+  facts: DhcpFacts,
+): PortDhcp | undefined {
+  const isBareMetal = port.vnicType === 'baremetal';
+  if (isNetworkDevice(port) || (isBareMetal && facts.settings.ovn.disable_ovn_dhcp_for_baremetal_ports))
+    return undefined;
+  const extras = allExtras.filter((option) => option.ipVersion === ipVersion);
+  const subnet = extras.some(disablesDhcp) ? undefined : servingSubnet(port, ipVersion, facts);
+  if (!subnet) return undefined;
+
+  const own = extras.flatMap((option) => translateDhcpOption(option, isBareMetal) ?? []);
+  if (own.length === 0) return { target: ref('DHCP_Options', dhcpKey(subnet.id)) };
+
+  const inherited = subnetDhcpOptions(subnet, facts);
+  const options: Record<string, unknown> = { ...inherited };
+  for (const [name, given] of groupBy(own, (option) => option.name)) {
+    const inheritedRoutes = name === 'classless_static_route' ? inherited[name] : undefined;
+    const values = given.map(({ value }) => (inheritedRoutes ? joinRoutes(inheritedRoutes, value) : value));
+    // An option can be given twice, by number and by name, and then either wins.
+    options[name] = values.length === 1 ? values[0] : oneOf(...values);
+  }
+  const key = dhcpKey(subnet.id, port.id);
+  const externalIds = {
+    subnet_id: subnet.id,
+    port_id: port.id,
+    [externalId.networkId]: subnet.networkId,
+    // Copied at creation and never compared, so it is no stamp.
+    [externalId.revision]: String(subnet.revision),
+  };
+  return {
+    target: ref('DHCP_Options', key),
+    row: { table: 'DHCP_Options', key, values: { cidr: subnet.cidr, options, external_ids: externalIds } },
+  };
+}
+
+function joinRoutes(inherited: string, own: string): string {
+  return braced([inherited.slice(1, -1), own.slice(1, -1)]);
+}
+
+/** A switch port can name one row for each version. Among equals, the present choice stands. */
+function servingSubnet(port: Port, ipVersion: 4 | 6, { inventory, observed }: DhcpFacts): Subnet | undefined {
+  const serving = port.fixedIps
+    .map(({ subnetId }) => inventory.subnet(subnetId))
+    .filter((subnet) => subnet.ipVersion === ipVersion && servesDhcp(subnet));
+  if (serving.length < 2) return serving[0];
+
+  const stateful = serving.filter((subnet) => subnet.ipv6AddressMode !== 'dhcpv6-stateless');
+  const equals = stateful.length > 0 ? stateful : serving;
+  const uuid = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row[
+    `dhcpv${ipVersion}_options`
+  ];
+  const presentId = uuid && observed.get<nb.DHCPOptions>('DHCP_Options', uuid)?.row.external_ids.subnet_id;
+  return equals.find((subnet) => subnet.id === presentId) ?? equals[0];
+}

@@ -1,0 +1,41 @@
+import type { nb } from '@ovnkeeper/ovn';
+import type { DesiredRow } from '@ovnkeeper/revision-sync';
+import { ovnName } from '../../resources/names.js';
+import type { Network, Port } from '../../resources/records.js';
+import type { PortFacts } from './port-details.js';
+import { isNetworkDevice } from '../../resources/port-kinds.js';
+import { qosRows, type QosTarget } from './qos.js';
+import { hasSwitchPerSegment, staticSegments } from '../../resources/switch-layout.js';
+
+export interface PortQos {
+  rows: DesiredRow[];
+  options?: Record<string, string | undefined>;
+}
+
+export function portQos(port: Port, network: Network, facts: PortFacts): PortQos | undefined {
+  const policy = facts.qosPolicies.get(port.qosPolicyId ?? network.qosPolicyId ?? '');
+  if (!policy || isNetworkDevice(port) || hasSwitchPerSegment(network, facts.settings)) return undefined;
+
+  const target: QosTarget = { kind: 'port', id: port.id, portId: port.id, switchName: ovnName(network.id) };
+  const { minKbps, maxKbps, burstKbits, dscp } = policy.egress;
+  if (minKbps === undefined || !isPhysical(port, network, facts)) return { rows: qosRows(target, policy) };
+
+  // A guarantee needs a queue on the physical interface, and that queue then does the limiting too.
+  return {
+    rows: qosRows(target, { ingress: policy.ingress, egress: { dscp } }),
+    options: { qos_min_rate: bits(minKbps), qos_max_rate: bits(maxKbps), qos_burst: bits(burstKbits) },
+  };
+}
+
+function isPhysical(port: Port, network: Network, { observed }: PortFacts): boolean {
+  const segments = staticSegments(network);
+  if (!segments.some(({ type }) => type === 'flat' || type === 'vlan')) return false;
+  if (segments.length === 1) return true;
+  // With several segments, it depends on how many there were when the policy was applied.
+  const present = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id);
+  return present?.row.options.qos_min_rate !== undefined;
+}
+
+function bits(kilobits: number | undefined): string | undefined {
+  return kilobits === undefined ? undefined : String(kilobits * 1000);
+}

@@ -1,0 +1,188 @@
+// A port's switch port, with its own DHCP rows, its QoS rows and its place in port groups.
+import type { nb } from '@ovnkeeper/ovn';
+import { oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import type { Selection } from '../../db/bulk.js';
+import { nothing, type Source, type Units } from '../../extension/extension.js';
+import { prefixLengthOf } from '../../resources/addresses.js';
+import { deviceOwner, externalId, ovnName } from '../../resources/names.js';
+import type { Network, Port } from '../../resources/records.js';
+import { groupsOfPort } from '../security/membership.js';
+import { isExternal, parseBindingProfile, type BindingProfile } from '../../resources/binding-profile.js';
+import { portAddresses } from './port-addresses.js';
+import { loadPortFacts, type PortFacts } from './port-details.js';
+import { portDhcp } from './port-dhcp.js';
+import {
+  isHealthMonitorPort,
+  isMetadataPort,
+  isOldHealthMonitorPort,
+  isTrusted,
+} from '../../resources/port-kinds.js';
+import { addChassisOptions, baseOptions, copiedMtu, routerOptions, type Options } from './port-options.js';
+import { portQos } from './port-qos.js';
+import { loadPortRelations, portNeeds } from './port-relations.js';
+import { checkLayout, switchIdOf } from '../../resources/switch-layout.js';
+import { virtualRole } from './virtual-ports.js';
+
+export async function loadPortUnits(ids: Selection, source: Source): Promise<Units> {
+  const { inventory } = source;
+  await inventory.loadPorts(ids);
+  const ports =
+    ids === 'all' ? [...inventory.ports.values()] : ids.flatMap((id) => inventory.ports.get(id) ?? []);
+  const facts = await loadPortFacts(ids, ports, source);
+  const relatedTo = await loadPortRelations(source.sql, ids === 'all' ? [] : ports, facts);
+  return {
+    ids: () => ports.filter(hasSwitchPort).map((port) => port.id),
+    project(id) {
+      const port = inventory.ports.get(id);
+      const related = (): ReturnType<typeof relatedTo> => relatedTo(id);
+      if (!port) return { ...nothing, related };
+      const { name, changedAt } = port;
+      return { name, changedAt, rows: portRows(port, facts), related, needs: () => portNeeds(port, facts) };
+    },
+  };
+}
+
+function hasSwitchPort(port: Port): boolean {
+  return port.deviceOwner !== deviceOwner.floatingIp;
+}
+
+export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
+  const network = facts.inventory.network(port.networkId);
+  checkLayout(network, facts);
+  const switchId = switchIdOf(port, network, facts);
+  if (!switchId || !hasSwitchPort(port)) return [];
+
+  const profile = parseBindingProfile(port);
+  const { type, options } = typeAndOptions(port, network, profile, facts);
+  const extras = facts.extraDhcpOptions.get(port.id) ?? [];
+  const dhcp4 = portDhcp(port, 4, extras, facts);
+  const dhcp6 = portDhcp(port, 6, extras, facts);
+  const qos = isExternal(port, profile) ? undefined : portQos(port, network, facts);
+  const { addresses, portSecurity } =
+    type === 'router' || type === 'vtep'
+      ? { addresses: [type === 'router' ? 'router' : 'unknown'], portSecurity: [] }
+      : portAddresses(port, type, Boolean(dhcp4 ?? dhcp6), facts);
+
+  if (qos?.options) Object.assign(options, qos.options);
+
+  const switchPort: DesiredRow = {
+    table: 'Logical_Switch_Port',
+    key: port.id,
+    parent: ref('Logical_Switch', ovnName(switchId)),
+    revision: port.revision,
+    // The driver of a flavoured router may have taken the port out of OVN.
+    optional: port.deviceOwner !== deviceOwner.routerGateway && Boolean(facts.routers.get(port.id)?.flavorId),
+    memberOf: groupsOfPort(port, network, facts, type),
+    values: {
+      name: port.id,
+      type,
+      addresses,
+      port_security: portSecurity,
+      enabled: port.adminStateUp,
+      parent_name: profile.trunk?.parentId,
+      tag_request: profile.trunk?.tag,
+      dhcpv4_options: dhcp4?.target,
+      dhcpv6_options: dhcp6?.target,
+      ha_chassis_group: facts.placements.groupOfSwitchPort(port.id),
+      options,
+      external_ids: externalIds(port, type, switchId, profile, facts),
+    },
+  };
+  const rows = [switchPort];
+  if (dhcp4?.row) rows.unshift(dhcp4.row);
+  if (dhcp6?.row) rows.unshift(dhcp6.row);
+  return qos ? rows.concat(qos.rows) : rows;
+}
+
+function typeAndOptions(
+  port: Port,
+  network: Network,
+  profile: BindingProfile,
+  facts: PortFacts,
+): { type: string; options: Options } {
+  if (facts.routers.get(port.id)?.flavorId === null) return { type: 'router', options: routerOptions(port) };
+
+  const options = baseOptions();
+  let type = intrinsicType(port, profile, facts);
+  if (profile.vtep) {
+    options['vtep-physical-switch'] = profile.vtep.physicalSwitch;
+    options['vtep-logical-switch'] = profile.vtep.logicalSwitch;
+  }
+  const role = profile.vtep ? undefined : virtualRole(port, facts.claims.get(port.id) ?? [], facts.observed);
+  if (role) {
+    type ||= 'virtual';
+    options['virtual-ip'] = role.address;
+    options['virtual-parents'] = role.parentIds.join(',');
+  }
+  if (profile.representor) {
+    options['vif-plug-type'] = 'representor';
+    options['vif-plug-mtu-request'] = copiedMtu(port, network);
+    options['vif-plug:representor:pf-mac'] = profile.representor.pfMac;
+    options['vif-plug:representor:vf-num'] = String(profile.representor.vfNumber);
+  }
+  // An HA chassis group binds an external port, and the ARP of a parent a virtual one.
+  if (type !== 'external' && type !== 'virtual') addChassisOptions(options, port, profile, facts);
+  return { type, options };
+}
+
+/** The type that a port has whatever other ports say of it. */
+function intrinsicType(port: Port, profile: BindingProfile, { observed }: PortFacts): string {
+  if (profile.vtep) return 'vtep';
+  if (isExternal(port, profile)) return 'external';
+  if (isMetadataPort(port) || isHealthMonitorPort(port)) return 'localport';
+  // Only earlier releases knew such a port for what it is. One that they made must go on working.
+  if (!isOldHealthMonitorPort(port)) return '';
+  const present = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id);
+  return present?.row.type === 'localport' ? 'localport' : '';
+}
+
+function externalIds(
+  port: Port,
+  type: string,
+  switchId: string,
+  profile: BindingProfile,
+  facts: PortFacts,
+): Record<string, unknown> {
+  const cidrs: string[] = [];
+  const addressScopes: Record<number, string> = {};
+  for (const { address, subnetId } of profile.vtep ? [] : port.fixedIps) {
+    const { cidr, ipVersion, addressScopeId } = facts.inventory.subnet(subnetId);
+    cidrs.push(`${address}/${prefixLengthOf(cidr)}`);
+    if (addressScopeId) addressScopes[ipVersion] = addressScopeId;
+  }
+  const segmentId = switchId === port.networkId ? undefined : switchId;
+  return {
+    [externalId.portName]: port.name,
+    [externalId.deviceId]: port.deviceId,
+    [externalId.deviceOwner]: port.deviceOwner,
+    [externalId.projectId]: port.projectId,
+    [externalId.networkName]: ovnName(port.networkId),
+    [externalId.cidrs]: cidrs.join(' '),
+    [externalId.addressScope4]: addressScopes[4] ?? '',
+    [externalId.addressScope6]: addressScopes[6] ?? '',
+    [externalId.securityGroupIds]: isTrusted(port) ? '' : port.securityGroupIds.join(' '),
+    [externalId.vnicType]: port.vnicType,
+    [externalId.portCapabilities]: profile.capabilities.join(';'),
+    [externalId.mtu]: type === 'localport' || profile.representor ? mtuOf(port, segmentId, facts) : '',
+    [externalId.portSegmentId]: segmentId,
+    [externalId.portFip]: floatingAddress(port, facts),
+  };
+}
+
+function mtuOf(port: Port, segmentId: string | undefined, { inventory }: PortFacts): unknown {
+  const network = inventory.network(port.networkId);
+  // Neutron has no network at hand when it makes a segment's metadata port. The first update mends that.
+  if (segmentId && port.revision <= 1) return oneOf(String(network.mtu), 'None');
+  return copiedMtu(port, network);
+}
+
+/** With several floating IPs the last one written wins, and removing any of them removes the key. */
+function floatingAddress(port: Port, { floatingIps }: PortFacts): unknown {
+  const all = floatingIps.get(port.id);
+  if (!all) return undefined;
+  const addresses = all.map(({ address }) => address);
+  const mayHaveLostOne = port.fixedIps.some(
+    ({ address }) => !address.includes(':') && !all.some(({ fixedAddress }) => fixedAddress === address),
+  );
+  return mayHaveLostOne ? oneOf(...addresses, undefined) : oneOf(...addresses);
+}

@@ -1,0 +1,119 @@
+// Which rows of the switching tables are Neutron's, and which of their fields.
+import type { nb } from '@ovnkeeper/ovn';
+import type { TableRule } from '@ovnkeeper/revision-sync';
+import {
+  externalId,
+  idOfOvnName,
+  localnetPortName,
+  sortedBy,
+  sortedWords,
+  unitKey,
+} from '../../resources/names.js';
+import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
+import { normalizeAddressEntry } from './port-addresses.js';
+import { ownedOptionKeys } from './port-options.js';
+
+export const switchRule: TableRule<nb.LogicalSwitch> = {
+  key: (row) => row.name,
+  unit(row) {
+    const id = idOfOvnName(row.name);
+    return id && externalId.networkName in row.external_ids ? unitKey('network', id) : undefined;
+  },
+  columns: ['name'],
+  keys: {
+    external_ids: [
+      externalId.networkName,
+      externalId.mtu,
+      externalId.zoneHints,
+      externalId.networkType,
+      externalId.physicalNetwork,
+    ],
+    other_config: [
+      'mcast_snoop',
+      'mcast_flood_unregistered',
+      'vlan-passthru',
+      'fdb_age_threshold',
+      'broadcast-arps-to-all-routers',
+    ],
+  },
+  normalize: {
+    'other_config:broadcast-arps-to-all-routers': (text) => text.toLowerCase(),
+    [`external_ids:${externalId.zoneHints}`]: sortedBy(','),
+  },
+  lookup: ['name'],
+};
+
+export const switchPortRule: TableRule<nb.LogicalSwitchPort> = {
+  parent: { table: 'Logical_Switch', column: 'ports' },
+  key: (row) => row.name,
+  unit(row, parent) {
+    if (externalId.portName in row.external_ids) return unitKey('port', row.name);
+    return row.name.startsWith(localnetPortName('')) ? parent?.unit : undefined;
+  },
+  columns: [
+    'name',
+    'type',
+    'addresses',
+    'port_security',
+    'enabled',
+    'parent_name',
+    'tag_request',
+    'dhcpv4_options',
+    'dhcpv6_options',
+    'ha_chassis_group',
+  ],
+  keys: {
+    options: ownedOptionKeys,
+    external_ids: [
+      externalId.portName,
+      externalId.deviceId,
+      externalId.deviceOwner,
+      externalId.projectId,
+      externalId.networkName,
+      externalId.cidrs,
+      externalId.addressScope4,
+      externalId.addressScope6,
+      externalId.securityGroupIds,
+      externalId.vnicType,
+      externalId.portCapabilities,
+      externalId.mtu,
+      externalId.portSegmentId,
+      externalId.portFip,
+      externalId.physicalNetwork,
+    ],
+  },
+  reads: ['up'],
+  normalize: {
+    addresses: normalizeAddressEntry,
+    port_security: normalizeAddressEntry,
+    [`external_ids:${externalId.cidrs}`]: sortedWords,
+    [`external_ids:${externalId.securityGroupIds}`]: sortedWords,
+  },
+};
+
+export const dhcpRule: TableRule<nb.DHCPOptions> = {
+  key: ({ external_ids: { subnet_id, port_id } }) => (subnet_id ? dhcpKey(subnet_id, port_id) : undefined),
+  unit({ external_ids: { subnet_id, port_id, [externalId.networkId]: networkId } }) {
+    // A row of ours that no longer names its subnet is of no use, and the network wants none.
+    if (!subnet_id) return networkId ? unitKey('network', networkId) : undefined;
+    return port_id ? unitKey('port', port_id) : unitKey('subnet', subnet_id);
+  },
+  columns: ['cidr', 'options'],
+  keys: { external_ids: ['subnet_id', 'port_id', externalId.networkId] },
+  normalize: {
+    'options:classless_static_route': (text) => (text.startsWith('{') ? braced(unbraced(text).sort()) : text),
+  },
+  lookup: ['external_ids:subnet_id', 'external_ids:port_id'],
+};
+
+export const dnsRule: TableRule<nb.DNS> = {
+  key: (row) => row.external_ids.ls_name,
+  unit(row) {
+    const id = idOfOvnName(row.external_ids.ls_name ?? '');
+    return id ? unitKey('dns', id) : undefined;
+  },
+  columns: ['records'],
+  keys: { options: ['ovn-owned'], external_ids: ['ls_name'] },
+  normalize: { 'records:*': sortedWords },
+  lookup: ['external_ids:ls_name'],
+};

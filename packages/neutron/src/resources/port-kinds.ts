@@ -1,0 +1,51 @@
+// What a port's owner and name say about it.
+import { deviceOwner } from './names.js';
+import type { Port } from './records.js';
+
+type Device = Pick<Port, 'deviceOwner' | 'deviceId'>;
+
+const METADATA_PREFIX = 'ovnmeta-';
+
+/** `id` is that of the network, or of a segment that has its own switch. */
+export function metadataDeviceId(id: string): string {
+  return METADATA_PREFIX + id;
+}
+
+export function isMetadataPort(port: Device): boolean {
+  return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith(METADATA_PREFIX);
+}
+
+export function isHealthMonitorPort(port: Device): boolean {
+  return port.deviceOwner === 'ovn-lb-hm:distributed' && port.deviceId.startsWith('ovn-lb-hm');
+}
+
+/** Octavia's health monitors once shared their owner with metadata ports. */
+export function isOldHealthMonitorPort(port: Device): boolean {
+  return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith('ovn-lb-hm');
+}
+
+/** The last three are left by the agent-based plugin that a cloud migrated from. */
+export const interfaceOwners: readonly string[] = [
+  deviceOwner.routerInterface,
+  'network:router_interface_distributed',
+  'network:ha_router_replicated_interface',
+  'network:router_ha_interface',
+];
+
+/** The ports that have a router port in OVN. That plugin's `router_centralized_snat` ports have none. */
+export const routerOwners: readonly string[] = [deviceOwner.routerGateway, ...interfaceOwners];
+
+/** Neutron's own ports get neither DHCP nor QoS. */
+export function isNetworkDevice(port: Device): boolean {
+  return port.deviceOwner.startsWith('network:') || port.deviceOwner.startsWith('neutron:');
+}
+
+/** Only administrators may give a port such an owner, so it is never filtered. */
+export function isTrusted(port: Device): boolean {
+  return port.deviceOwner.startsWith('network:');
+}
+
+/** The load balancer answers for this address; a port that did too would steal its traffic. */
+export function isLoadBalancerVip(port: Port): boolean {
+  return port.name.startsWith('ovn-lb-vip-') && port.deviceOwner === '' && port.vifType === 'unbound';
+}

@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from 'node:util';
+import { sql } from 'kysely';
+import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import { toJsonColumn } from '../db/json-column.js';
+import type { PortBinding, PortState } from '../resources/port-state.js';
+
+interface Difference {
+  before: PortState;
+  after: PortState;
+}
+
+/** The number of statements does not grow with the number of ports, unless bindings change. */
+export async function writePortChanges(transaction: Database, changes: readonly Difference[]): Promise<void> {
+  const newStatus = changes.filter(({ before, after }) => before.status !== after.status);
+  for (const [status, group] of groupBy(newStatus, ({ after }) => after.status)) {
+    for (const ids of chunks(group.map(({ after }) => after.id))) {
+      await transaction.updateTable('ports').set({ status }).where('id', 'in', ids).execute();
+      if (status === 'ACTIVE') await activateTrunks(transaction, ids);
+    }
+  }
+  await writeBlocks(transaction, changes);
+  for (const { before, after } of changes) {
+    if (after.binding && !isDeepStrictEqual(before.binding, after.binding)) {
+      await replaceBinding(transaction, before, after.binding);
+    }
+  }
+  const revised = changes.filter(({ before, after }) => before.revision_number !== after.revision_number);
+  await raiseRevisions(
+    transaction,
+    revised.map(({ after }) => after.standard_attr_id),
+  );
+}
+
+/** Python's ORM does this for every change, and a racing Python writer retries because of it. */
+export async function raiseRevisions(
+  transaction: Database,
+  standardAttrIds: readonly number[],
+): Promise<void> {
+  for (const ids of chunks(standardAttrIds)) {
+    await transaction
+      .updateTable('standardattributes')
+      .set({ revision_number: sql`revision_number + 1`, updated_at: sql`utc_timestamp()` })
+      .where('id', 'in', ids)
+      .execute();
+  }
+}
+
+async function activateTrunks(transaction: Database, parentIds: readonly string[]): Promise<void> {
+  const query = transaction.selectFrom('trunks').select('standard_attr_id').where('status', '!=', 'ACTIVE');
+  const ids = (await rowsWhere(query, 'port_id', parentIds)).map((trunk) => trunk.standard_attr_id);
+  if (ids.length === 0) return;
+  await transaction
+    .updateTable('trunks')
+    .set({ status: 'ACTIVE' })
+    .where('standard_attr_id', 'in', ids)
+    .execute();
+  await raiseRevisions(transaction, ids);
+}
+
+async function writeBlocks(transaction: Database, changes: readonly Difference[]): Promise<void> {
+  const removed = changes.flatMap(({ before, after }) => blocksOnlyIn(before, after));
+  for (const [entity, blocks] of groupBy(removed, (block) => block.entity)) {
+    for (const ids of chunks(blocks.map((block) => block.standard_attr_id))) {
+      await transaction
+        .deleteFrom('provisioningblocks')
+        .where('entity', '=', entity)
+        .where('standard_attr_id', 'in', ids)
+        .execute();
+    }
+  }
+  for (const blocks of chunks(changes.flatMap(({ before, after }) => blocksOnlyIn(after, before)))) {
+    await transaction
+      .insertInto('provisioningblocks')
+      .values(blocks)
+      .onDuplicateKeyUpdate({ entity: sql`entity` })
+      .execute();
+  }
+}
+
+function blocksOnlyIn(port: PortState, other: PortState): { standard_attr_id: number; entity: string }[] {
+  return port.blocks
+    .filter((entity) => !other.blocks.includes(entity))
+    .map((entity) => ({ standard_attr_id: port.standard_attr_id, entity }));
+}
+
+async function replaceBinding(transaction: Database, port: PortState, binding: PortBinding): Promise<void> {
+  // The host is part of both tables' primary keys.
+  const hosts = [port.binding?.host ?? binding.host, binding.host];
+  for (const table of ['ml2_port_binding_levels', 'ml2_port_bindings'] as const) {
+    await transaction.deleteFrom(table).where('port_id', '=', port.id).where('host', 'in', hosts).execute();
+  }
+  const { host, vif_type, vnic_type, profile, vif_details, levels } = binding;
+  await transaction
+    .insertInto('ml2_port_bindings')
+    .values({
+      port_id: port.id,
+      host,
+      vif_type,
+      vnic_type,
+      profile: toJsonColumn(profile),
+      vif_details: toJsonColumn(vif_details),
+      status: 'ACTIVE',
+    })
+    .execute();
+  if (levels.length === 0) return;
+  await transaction
+    .insertInto('ml2_port_binding_levels')
+    .values(
+      levels.map(({ driver, segment_id }, level) => ({ port_id: port.id, host, level, driver, segment_id })),
+    )
+    .execute();
+}

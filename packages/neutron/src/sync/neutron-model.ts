@@ -1,0 +1,69 @@
+import type { Chassis } from '@ovnkeeper/ovn';
+import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-sync';
+
+import type { Database } from '../db/tables/index.js';
+import { inSnapshot } from '../db/transactions.js';
+import { groupTables } from '../projection/ha-groups/group-rows.js';
+import { loadPlacements } from '../projection/ha-groups/ha-groups.js';
+import type { Settings } from '../settings/index.js';
+import type { Area, Source, Units } from '../extension/extension.js';
+import { areas } from './built-in.js';
+import { Inventory } from '../resources/resources.js';
+import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
+import { loadOwedRevisions, readVersion } from '../store/revisions.js';
+
+export interface ModelOptions {
+  db: Database;
+  settings: Settings;
+  /** The chassis that the southbound database has now. */
+  chassis: () => readonly Chassis[];
+}
+
+/** What OVN's northbound database should hold for a Neutron database. */
+export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
+  return {
+    tables: { ...Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))), ...groupTables },
+    links: areas.flatMap((area) => area.links ?? []),
+    stamp: { column: 'external_ids', key: externalId.revision },
+    order: unitKinds,
+    load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
+      inSnapshot(db, async (sql, now) => {
+        const facts = { settings, observed, chassis: chassis() };
+        const placements = await loadPlacements(sql, scope, facts);
+        return load(scope, { ...facts, sql, placements, inventory: new Inventory(sql) }, now);
+      }),
+    version: () => readVersion(db),
+  };
+}
+
+async function load(scope: readonly UnitKey[] | 'all', source: Source, now: number): Promise<Snapshot> {
+  if (scope === 'all') await source.inventory.loadPorts('all');
+  const loaders: Area['loaders'] = Object.fromEntries(areas.flatMap((area) => Object.entries(area.loaders)));
+
+  const loaded = new Map<string, Units>();
+  for (const kind of unitKinds) {
+    const ids = idsOfKind(scope, kind);
+    const loader = loaders[kind];
+    if (loader && ids.length > 0) loaded.set(kind, await loader(ids, source));
+  }
+  const owed = await loadOwedRevisions(source.sql, scope, source.observed);
+
+  return {
+    now,
+    version: scope === 'all' ? await readVersion(source.sql) : undefined,
+    units() {
+      const units = new Set(owed.keys());
+      for (const kind of unitKinds)
+        for (const id of loaded.get(kind)?.ids() ?? []) units.add(unitKey(kind, id));
+      return units;
+    },
+    project(unit) {
+      const { kind, id } = splitUnitKey(unit);
+      const units = loaded.get(kind);
+      if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
+      const desired = source.placements.addTo(unit, units.project(id));
+      const revisions = owed.get(unit);
+      return revisions ? { ...desired, revisions } : desired;
+    },
+  };
+}
