@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
-import { Application, type ApplyOptions } from './write/apply.js';
+import { PlanWriter, type ApplyOptions } from './write/apply.js';
 import { refuseMassDeletion } from './planning/brake.js';
 import { getOrAdd } from './observe/multi-map.js';
 import { FileFormatError } from './files/file-format.js';
@@ -8,7 +8,7 @@ import { allowingRetraction } from './planning/filter.js';
 import { Inventory, type RowUpdates } from './observe/inventory.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
-import { Patience } from './planning/in-flight-holds.js';
+import { InFlightHolds } from './planning/in-flight-holds.js';
 import type { Plan, Report, UnitResult } from './plan.js';
 import {
   LARGEST_READ_BY_KEY,
@@ -55,7 +55,7 @@ const BATCH_SIZE = 500;
 /** Keeps the model's rows equal to the source. */
 export class Reconciler {
   readonly #options: ReconcilerOptions;
-  readonly #patience: Patience;
+  readonly #holds: InFlightHolds;
   readonly #made = new WeakMap<Plan, Made>();
   #inventory: Inventory | undefined;
   /** What the replica has heard since the inventory was last brought up to date. */
@@ -66,7 +66,7 @@ export class Reconciler {
 
   constructor(options: ReconcilerOptions) {
     this.#options = options;
-    this.#patience = new Patience(options.graceMs ?? 60_000);
+    this.#holds = new InFlightHolds(options.graceMs ?? 60_000);
     options.replica.onUpdate((changes) => {
       for (const { kind, table, row } of this.#inventory ? changes : []) {
         if (!(table in options.model.tables)) continue;
@@ -93,7 +93,7 @@ export class Reconciler {
     // In this order, a resource made between the two reads looks missing, never stale.
     await this.#options.client.barrier({ signal: options.signal });
     const { plan, ...made } = await this.#withStillInventory((inventory) =>
-      new Planner(this.#options.model, inventory, this.#patience, options).plan(scope),
+      new Planner(this.#options.model, inventory, this.#holds, options).plan(scope),
     );
     this.#made.set(plan, { ...made, options });
     return plan;
@@ -106,11 +106,11 @@ export class Reconciler {
     this.#made.delete(plan);
 
     const { replica, revisions, batchSize = BATCH_SIZE } = this.#options;
-    const application = new Application(replica, work, this.#origin(), options);
-    await application.run(batchSize);
-    const settled = application.revisionsToSettle();
+    const writer = new PlanWriter(replica, work, this.#origin(), options);
+    await writer.run(batchSize);
+    const settled = writer.revisionsToSettle();
     if (settled.length > 0) await revisions.settle(settled);
-    return { units: application.results() };
+    return { units: writer.results() };
   }
 
   /** Applies a plan, then plans its units again and applies that, until nothing is left or it gives up. */

@@ -1,12 +1,12 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { PortChange } from '@ovnkeeper/neutron';
 import type { Controller } from '../controller.js';
-import { Recent } from '../queue/expiring-map.js';
+import { ExpiringMap } from '../queue/expiring-map.js';
 import { NOVA_WAIT_MS } from '../timing.js';
 
 /** Tells Ironic when the status of a bare-metal port changes. A newer event replaces a waiting one. */
 export function ironicEvents(ironic: ServiceClient): Controller {
-  const waiting = new Recent<Record<string, string>>(NOVA_WAIT_MS);
+  const waiting = new ExpiringMap<Record<string, string>>(NOVA_WAIT_MS);
   return {
     name: 'ironic-events',
     runsOn: 'every-server',

@@ -97,7 +97,7 @@ export class NovaDelivery {
   }
 
   /** Strikes out answered events. One may have been overtaken by another server's newer one: that is said again. */
-  bookkeeper(): Controller {
+  outboxCleanup(): Controller {
     return {
       name: 'nova-answers',
       runsOn: 'every-server',
@@ -122,7 +122,7 @@ export class NovaDelivery {
   }
 
   /** Sends what a dead server left in the outbox. */
-  heir(): Controller {
+  outboxReplay(): Controller {
     const isOrphan = ({ portId }: OwedEvent): boolean =>
       !this.#waiting.has(portId) && !this.#finished.has(portId);
     return {

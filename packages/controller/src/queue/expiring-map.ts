@@ -1,5 +1,5 @@
 /** A map that forgets each entry some time after it was set. */
-export class Recent<Value> {
+export class ExpiringMap<Value> {
   /** Oldest first. */
   readonly #entries = new Map<string, { value: Value; setAt: number }>();
   readonly #lifeMs: number;

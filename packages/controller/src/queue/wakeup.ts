@@ -1,5 +1,5 @@
 /** Lets loops sleep until something has changed. */
-export class Bell {
+export class Wakeup {
   readonly #sleepers = new Set<() => void>();
 
   ring(): void {

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Again } from '../controller.js';
 import { backoffMs } from '../timing.js';
-import { Bell } from './wakeup.js';
+import { Wakeup } from './wakeup.js';
 import { Timetable } from './timetable.js';
 
 /** A batch that fails is retried in this many parts. */
@@ -37,7 +37,7 @@ export class WorkQueue {
   readonly #later = new Timetable((key) => this.add(key));
   readonly #running = new Set<string>();
   readonly #failing = new Map<string, { failures: number; batchSize: number }>();
-  readonly #changed = new Bell();
+  readonly #changed = new Wakeup();
   #paused = false;
 
   constructor(options: WorkQueueOptions = {}) {

@@ -13,7 +13,7 @@ import {
   type Driver,
 } from 'kysely';
 import { createHash } from 'node:crypto';
-import { Recent } from '../queue/expiring-map.js';
+import { ExpiringMap } from '../queue/expiring-map.js';
 import { withFields } from './logging.js';
 
 /** Statements that are known to change no data. Any other is taken for a write. */
@@ -24,7 +24,7 @@ type LogWrite = Logger['info'];
 
 /** What is never written is found again by each sweep, so a line that starts with "would" is not repeated at once. */
 export function dryLogger(logger: Logger): Logger {
-  const logged = new Recent<true>(REPEAT_AFTER_MS);
+  const logged = new ExpiringMap<true>(REPEAT_AFTER_MS);
   const info: LogWrite = (fields, message) => {
     if (!message.startsWith('would ')) return logger.info(fields, message);
     const text = JSON.stringify([message, fields], (_key, value: unknown) =>

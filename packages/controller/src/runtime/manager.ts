@@ -7,11 +7,11 @@ import { setMaxListeners } from 'node:events';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
 import { PORT_STATUS } from '../roles/events/port-status.js';
-import { Bell } from '../queue/wakeup.js';
+import { Wakeup } from '../queue/wakeup.js';
 import { endsWithin } from '../timing.js';
 import { Connections } from './connections.js';
 import { sharesKeys } from './runner.js';
-import { Session } from './session.js';
+import { ManagerSession } from './session.js';
 
 const CLOSE_MS = 3000;
 const DATABASES = ['sql', 'northbound', 'southbound'] as const;
@@ -38,10 +38,10 @@ export class Manager {
   readonly #options: ManagerOptions;
   readonly #controllers: Controller[] = [];
   readonly #connections: Connections;
-  readonly #connected = new Bell();
+  readonly #connected = new Wakeup();
   readonly #ended = new AbortController();
   #state: 'new' | 'running' = 'new';
-  #session: Session | undefined;
+  #session: ManagerSession | undefined;
 
   constructor(options: ManagerOptions) {
     const { ring_heartbeat_interval, ring_node_timeout } = options.settings.ovnkeeper;
@@ -74,7 +74,7 @@ export class Manager {
     const controllers = this.#controllers;
     try {
       checkIsOvnCloud(this.#options.settings);
-      this.#session = new Session(await this.#connections.open(controllers, signal), {
+      this.#session = new ManagerSession(await this.#connections.open(controllers, signal), {
         controllers,
         ringGroup: this.#ringGroup(),
         handlesEvents: controllers.some(({ name }) => name === PORT_STATUS),

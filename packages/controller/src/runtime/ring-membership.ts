@@ -25,7 +25,7 @@ export interface RingSeatOptions {
  * A server's place in the rings. Our own group decides which server has a key, in both modes.
  * Python's group decides only whether that server waits for Python or acts at once.
  */
-export class RingSeat implements Ring {
+export class RingMembership implements Ring {
   readonly #group: string | undefined;
   readonly #own: Membership | undefined;
   readonly #pythonObserver: RingObserver;

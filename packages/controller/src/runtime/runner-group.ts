@@ -7,7 +7,7 @@ const DRAIN_MS = 2000;
 const FINISH_MS = 6000;
 
 /** Runners that start and stop together. */
-export class Crew {
+export class RunnerGroup {
   readonly runners: readonly Runner[];
   readonly #context: Context;
   readonly #stop = new AbortController();
@@ -18,7 +18,7 @@ export class Crew {
     this.#context = context;
   }
 
-  /** The locks that this crew's leaders contend for. */
+  /** The locks that this group's leaders contend for. */
   get locks(): string[] {
     return this.#context.dryRun ? [] : [...new Set(this.runners.flatMap((runner) => lockOf(runner) ?? []))];
   }

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import type { Context, Turn } from '../context.js';
 import type { Controller, Enqueue } from '../controller.js';
-import { Bell } from '../queue/wakeup.js';
+import { Wakeup } from '../queue/wakeup.js';
 import { HeadStart } from '../queue/head-start.js';
-import { Recent } from '../queue/expiring-map.js';
+import { ExpiringMap } from '../queue/expiring-map.js';
 import { WorkQueue } from '../queue/work-queue.js';
 import { backoffMs, keepTrying, NOVA_WAIT_MS } from '../timing.js';
 import { withFields } from './logging.js';
@@ -20,8 +20,8 @@ export class Runner {
   readonly counts = { keys: 0, failures: 0 };
   readonly #context: Context;
   /** Changes that were another server's to handle, in case that server has died. */
-  readonly #othersKeys = new Recent<true>(NOVA_WAIT_MS);
-  readonly #sweepBell = new Bell();
+  readonly #othersKeys = new ExpiringMap<true>(NOVA_WAIT_MS);
+  readonly #sweepBell = new Wakeup();
   #sweepWanted = true;
   #inSweep = false;
   #available = false;

@@ -5,17 +5,17 @@ import { ironicEvents } from '../ports/ironic-events.js';
 import { NovaDelivery } from '../ports/nova-delivery.js';
 import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
-import { RingSeat } from './ring-membership.js';
+import { RingMembership } from './ring-membership.js';
 import { keepTrying, pollUntil, untilAborted } from '../timing.js';
 import type { Connected, Connections } from './connections.js';
-import { Crew } from './runner-group.js';
+import { RunnerGroup } from './runner-group.js';
 import { queueMetrics } from './queue-metrics.js';
 import { Runner, sharesKeys } from './runner.js';
 import { SqlHealth } from './sql-health.js';
 
 const LEADERS_WAIT_MS = 3000;
 
-export interface SessionOptions {
+export interface ManagerSessionOptions {
   controllers: readonly Controller[];
   /** Undefined if no controller shares its keys. */
   ringGroup: string | undefined;
@@ -25,18 +25,21 @@ export interface SessionOptions {
 }
 
 /** A manager's life once its databases are open. */
-export class Session {
+export class ManagerSession {
   readonly context: Context;
-  readonly #ring: RingSeat;
+  readonly #ring: RingMembership;
   readonly #sql = new SqlHealth();
   readonly #lastProblem: Connections['lastProblem'];
   /** In the order of stopping: each may leave work for those after it. */
-  readonly #crews: Crew[];
+  readonly #groups: RunnerGroup[];
 
-  constructor(connected: Connected, { controllers, ringGroup, handlesEvents, lastProblem }: SessionOptions) {
+  constructor(
+    connected: Connected,
+    { controllers, ringGroup, handlesEvents, lastProblem }: ManagerSessionOptions,
+  ) {
     const { settings, logger, db, nb, sb, dryRun } = connected;
     this.#lastProblem = lastProblem;
-    this.#ring = new RingSeat({
+    this.#ring = new RingMembership({
       db,
       settings,
       logger,
@@ -50,15 +53,15 @@ export class Session {
     this.context = { ...connected, ring: this.#ring, ports: portWriter(db, nova, logger) };
 
     const stages = [
-      [...controllers, handlesEvents && !dryRun && nova?.heir()],
+      [...controllers, handlesEvents && !dryRun && nova?.outboxReplay()],
       [nova?.sender()],
-      [nova?.bookkeeper(), portRevisions(), ironic && ironicEvents(ironic)],
+      [nova?.outboxCleanup(), portRevisions(), ironic && ironicEvents(ironic)],
     ];
-    this.#crews = stages.map((stage) => {
+    this.#groups = stages.map((stage) => {
       const runners = stage.flatMap((each) =>
         each ? new Runner(each, this.context, () => this.#sql.check()) : [],
       );
-      return new Crew(runners, this.context);
+      return new RunnerGroup(runners, this.context);
     });
     nb.onReadyChange(() => this.#updateAvailability());
     sb.onReadyChange(() => this.#updateAvailability());
@@ -77,11 +80,11 @@ export class Session {
     void this.#sql.run(db, logger, () => this.#updateAvailability(), stopped.signal);
     // A leader may begin by reading the whole cloud, and ports that wait for their status come first.
     const caughtUp = pollUntil(() => signal.aborted || this.#hasCaughtUp(), LEADERS_WAIT_MS);
-    for (const crew of this.#crews) crew.start(caughtUp);
+    for (const group of this.#groups) group.start(caughtUp);
     await Promise.all([this.#ring.run(signal), untilAborted(signal)]);
     // A key that we inherited waits for Python too, although it may be on the share that Python skips.
     if (this.#ring.isShared) for (const { headStart } of this.#runners()) headStart.releaseAll();
-    for (const crew of this.#crews) await crew.stop();
+    for (const group of this.#groups) await group.stop();
     stopped.abort();
   }
 
@@ -101,7 +104,7 @@ export class Session {
 
   metrics(): Metric[] {
     const { client } = this.context.nb;
-    const locks = this.#crews.flatMap((crew) => crew.locks);
+    const locks = this.#groups.flatMap((group) => group.locks);
     return [
       {
         name: 'ovnkeeper_lock_held',
@@ -116,7 +119,7 @@ export class Session {
   }
 
   #runners(): Runner[] {
-    return this.#crews.flatMap((crew) => crew.runners);
+    return this.#groups.flatMap((group) => group.runners);
   }
 
   #hasCaughtUp(): boolean {

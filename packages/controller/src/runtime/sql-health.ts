@@ -2,7 +2,7 @@ import type { Database } from '@ovnkeeper/neutron';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import { describeError } from '@ovnkeeper/service';
 import { sql } from 'kysely';
-import { Bell } from '../queue/wakeup.js';
+import { Wakeup } from '../queue/wakeup.js';
 import { endsWithin } from '../timing.js';
 
 const PROBE_EVERY_MS = 2000;
@@ -13,7 +13,7 @@ const PROBE_TIMEOUT_MS = 15_000;
 export class SqlHealth {
   /** Why the database cannot be used, if it cannot. */
   problem: string | undefined;
-  readonly #doubt = new Bell();
+  readonly #doubt = new Wakeup();
 
   /** Looks now, rather than at the next probe. */
   check(): void {

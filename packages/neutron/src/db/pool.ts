@@ -1,5 +1,5 @@
 import type { Driver, TransactionSettings } from 'kysely';
-import { Session, type SessionOptions } from './session.js';
+import { SqlSession, type SessionOptions } from './session.js';
 
 export interface PoolLimits {
   /** Sessions kept for later use. */
@@ -13,7 +13,7 @@ export interface PoolLimits {
 export class Pool implements Driver {
   readonly #options: SessionOptions;
   readonly #limits: PoolLimits;
-  readonly #idle: { session: Session; since: number }[] = [];
+  readonly #idle: { session: SqlSession; since: number }[] = [];
   readonly #waiting: (() => void)[] = [];
   #busy = 0;
   #destroyed = false;
@@ -26,7 +26,7 @@ export class Pool implements Driver {
 
   async init(): Promise<void> {}
 
-  async acquireConnection(): Promise<Session> {
+  async acquireConnection(): Promise<SqlSession> {
     if (this.#busy < this.#limits.busy) this.#busy++;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
     try {
@@ -37,7 +37,7 @@ export class Pool implements Driver {
     }
   }
 
-  async releaseConnection(session: Session): Promise<void> {
+  async releaseConnection(session: SqlSession): Promise<void> {
     const isWanted = this.#waiting.length > 0 || this.#idle.length < this.#limits.idle;
     if (isWanted && !this.#destroyed) this.#idle.push({ session, since: performance.now() });
     else session.close();
@@ -45,18 +45,18 @@ export class Pool implements Driver {
   }
 
   async beginTransaction(
-    session: Session,
+    session: SqlSession,
     { isolationLevel, accessMode }: TransactionSettings,
   ): Promise<void> {
     if (isolationLevel) await session.run(`set transaction isolation level ${isolationLevel}`);
     await session.run(`start transaction ${accessMode ?? ''}`);
   }
 
-  async commitTransaction(session: Session): Promise<void> {
+  async commitTransaction(session: SqlSession): Promise<void> {
     await session.run('commit');
   }
 
-  async rollbackTransaction(session: Session): Promise<void> {
+  async rollbackTransaction(session: SqlSession): Promise<void> {
     // The server has rolled back a lost session, and the error that ended it is the one to report.
     if (!session.isBroken) await session.run('rollback');
   }
@@ -67,9 +67,9 @@ export class Pool implements Driver {
   }
 
   /** The server logs each abandoned handshake, so one that lacks TLS is asked again only after a failure. */
-  async #open(): Promise<Session> {
+  async #open(): Promise<SqlSession> {
     try {
-      const session = await Session.open(this.#options, this.#tryTls);
+      const session = await SqlSession.open(this.#options, this.#tryTls);
       this.#tryTls = session.usesTls;
       return session;
     } catch (error) {
@@ -78,7 +78,7 @@ export class Pool implements Driver {
     }
   }
 
-  #takeIdle(): Session | undefined {
+  #takeIdle(): SqlSession | undefined {
     for (let idle = this.#idle.pop(); idle; idle = this.#idle.pop()) {
       if (!idle.session.isBroken && performance.now() - idle.since < this.#limits.idleMs) return idle.session;
       idle.session.close();

@@ -28,7 +28,7 @@ const UNKNOWN_VARIABLE = 1193;
 const SERVER_GONE = new Set([1053, 1927, 1047]);
 
 /** One connection to MySQL or MariaDB. */
-export class Session implements DatabaseConnection {
+export class SqlSession implements DatabaseConnection {
   isBroken = false;
   readonly usesTls: boolean;
   readonly #options: SessionOptions;
@@ -64,11 +64,11 @@ export class Session implements DatabaseConnection {
   }
 
   /** Where the URL says nothing of TLS, it is used unverified if `tryTls` and the server offers it. */
-  static async open(options: SessionOptions, tryTls: boolean): Promise<Session> {
+  static async open(options: SessionOptions, tryTls: boolean): Promise<SqlSession> {
     const { target } = options;
     const isOpportunistic = tryTls && target.prefersTls === true;
     const demanded = target.tls && (await readTls(target.tls));
-    const session = new Session(options, isOpportunistic ? { rejectUnauthorized: false } : demanded);
+    const session = new SqlSession(options, isOpportunistic ? { rejectUnauthorized: false } : demanded);
     try {
       await session.#await(target.connectTimeoutMs ?? CONNECT_TIMEOUT_MS, (done) =>
         session.#connection.connect(done),
@@ -78,7 +78,7 @@ export class Session implements DatabaseConnection {
     } catch (error) {
       session.#abandon();
       if (isOpportunistic && errorCode(error) === 'HANDSHAKE_NO_SSL_SUPPORT')
-        return Session.open(options, false);
+        return SqlSession.open(options, false);
       throw error instanceof DatabaseError ? error : connectionFailure(target, error);
     }
   }

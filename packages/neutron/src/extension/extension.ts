@@ -3,9 +3,9 @@ import type { Chassis } from '@ovnkeeper/ovn';
 import type { Desired, LinkRule, Observed, TableRule } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import type { Placements } from '../projection/ha-groups/ha-groups.js';
+import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import type { Settings } from '../settings/index.js';
-import type { Inventory } from '../resources/resources.js';
+import type { Resources } from '../resources/resources.js';
 import type { UnitKind } from '../resources/names.js';
 
 /** What a projection may look at, besides its own records. */
@@ -13,8 +13,8 @@ export interface Facts {
   settings: Settings;
   chassis: readonly Chassis[];
   observed: Observed;
-  inventory: Inventory;
-  placements: Placements;
+  resources: Resources;
+  haGroups: HaGroups;
 }
 
 export interface Source extends Facts {
@@ -30,7 +30,7 @@ export interface Units {
   project(id: string): Desired;
 }
 
-export interface Area {
+export interface Extension {
   /** The rules of the tables that it writes, parents first. */
   tables: Readonly<Record<string, TableRule>>;
   links?: readonly LinkRule[];

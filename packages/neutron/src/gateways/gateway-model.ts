@@ -19,7 +19,7 @@ import {
   SWITCH_PORT,
 } from '../projection/ha-groups/group-rows.js';
 import type { Policy } from '../projection/ha-groups/group-scheduler.js';
-import { coverage, loadScope, Placements, type Scope } from '../projection/ha-groups/ha-groups.js';
+import { coverage, loadScope, HaGroups, type Scope } from '../projection/ha-groups/ha-groups.js';
 import type { Router, Topology } from '../projection/ha-groups/topology.js';
 
 /** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
@@ -44,19 +44,19 @@ export function gatewayModel(options: ModelOptions, policy: () => Policy): Model
     stamp: { column: 'external_ids', key: externalId.revision },
     order: ['network', 'port', 'router'],
     load: async (scope, observed) =>
-      snapshotOf(await loadLivePlacements(options, scope, observed, policy()), observed),
+      snapshotOf(await loadLiveHaGroups(options, scope, observed, policy()), observed),
   };
 }
 
-export async function loadLivePlacements(
+export async function loadLiveHaGroups(
   { db, settings, chassis }: ModelOptions,
   scope: Scope,
   observed: Observed,
   policy: Policy,
-): Promise<Placements> {
+): Promise<HaGroups> {
   const topology = await inSnapshot(db, (sql) => loadScope(sql, scope, { settings }));
-  const situation = { settings, chassis: chassis(), observed, policy, covers: coverage(scope) };
-  return new Placements(withRows(topology, observed), situation);
+  const inputs = { settings, chassis: chassis(), observed, policy, covers: coverage(scope) };
+  return new HaGroups(withRows(topology, observed), inputs);
 }
 
 /** Leaves out the ports that have no row yet. Whoever is writing one gives it a group in the same transaction. */
@@ -74,32 +74,30 @@ function withRows({ routers, networks, externalPorts }: Topology, observed: Obse
   };
 }
 
-function snapshotOf(placements: Placements, observed: Observed): Snapshot {
-  const routers = new Map(
-    placements.topology.routers.map((router) => [unitKey('router', router.id), router]),
-  );
+function snapshotOf(haGroups: HaGroups, observed: Observed): Snapshot {
+  const routers = new Map(haGroups.topology.routers.map((router) => [unitKey('router', router.id), router]));
   const project = (unit: UnitKey): Desired => {
-    const own = placements.of(unit);
+    const own = haGroups.of(unit);
     // Removing what a deleted resource left behind is the sync's work, which has brakes.
     if (!own)
       return { rows: [...keptGroupRows(unit, observed), ...keptLegacyRows(unit, observed, () => true)] };
 
     const { kind, id } = splitUnitKey(unit);
     const router = routers.get(unit);
-    const users = router ? routerRows(router, placements) : [];
+    const users = router ? routerRows(router, haGroups) : [];
     if (kind === 'port')
-      users.push(field(SWITCH_PORT, id, { ha_chassis_group: placements.groupOfSwitchPort(id) }));
+      users.push(field(SWITCH_PORT, id, { ha_chassis_group: haGroups.groupOfSwitchPort(id) }));
     // A group comes before the rows that refer to it.
     return { name: own.name, rows: [...own.rows, ...users], warnings: own.warnings };
   };
-  return { now: Date.now(), units: () => placements.units(), project };
+  return { now: Date.now(), units: () => haGroups.units(), project };
 }
 
-function routerRows({ id, gateways }: Router, placements: Placements): DesiredRow[] {
+function routerRows({ id, gateways }: Router, haGroups: HaGroups): DesiredRow[] {
   return [
-    field('Logical_Router', ovnName(id), { options: { chassis: placements.pinnedChassis(id) } }),
+    field('Logical_Router', ovnName(id), { options: { chassis: haGroups.pinnedChassis(id) } }),
     ...gateways.map(({ portId }) =>
-      field(ROUTER_PORT, routerPortName(portId), { ha_chassis_group: placements.groupOfRouterPort(portId) }),
+      field(ROUTER_PORT, routerPortName(portId), { ha_chassis_group: haGroups.groupOfRouterPort(portId) }),
     ),
   ];
 }

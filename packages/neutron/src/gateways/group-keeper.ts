@@ -2,9 +2,9 @@ import type { Replica } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
 import { unitKey } from '../resources/names.js';
 import type { ModelOptions } from '../sync/neutron-model.js';
-import { gatewayModel, loadLivePlacements } from './gateway-model.js';
+import { gatewayModel, loadLiveHaGroups } from './gateway-model.js';
 import type { Policy } from '../projection/ha-groups/group-scheduler.js';
-import { loadScope, type Placements, type Scope } from '../projection/ha-groups/ha-groups.js';
+import { loadScope, type HaGroups, type Scope } from '../projection/ha-groups/ha-groups.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */
@@ -58,9 +58,9 @@ export class GroupKeeper {
   }
 
   /** @internal The groups as they are. */
-  async read(scope: Scope): Promise<Placements> {
+  async read(scope: Scope): Promise<HaGroups> {
     const policy: Policy = { revise: 'chosen', changes: new Map() };
-    return loadLivePlacements(this.#options, scope, await this.#engine.observe(), policy);
+    return loadLiveHaGroups(this.#options, scope, await this.#engine.observe(), policy);
   }
 
   /** A router's networks follow its group, and a network's external ports follow the network's. */

@@ -5,7 +5,7 @@ import { loadPorts } from './load-ports.js';
 import type { Network, Port, Segment, Subnet } from './records.js';
 
 /** The networks and ports of one snapshot. Each is read once, however many areas ask for it. */
-export class Inventory {
+export class Resources {
   readonly networks = new Map<string, Network>();
   readonly segments = new Map<string, Segment>();
   readonly subnets = new Map<string, Subnet>();

@@ -1,6 +1,6 @@
 import { groupBy, revisionColumns, rowsWhere, narrowed, type Selection } from '../db/bulk.js';
 import type { Source } from '../extension/extension.js';
-import type { Inventory } from './resources.js';
+import type { Resources } from './resources.js';
 import { parseZoneHints } from './load-networks.js';
 import { deviceOwner, ovnName } from './names.js';
 import type { Port, Resource } from './records.js';
@@ -21,9 +21,9 @@ export interface Router extends Resource {
   interfaces: Port[];
 }
 
-/** The routers that OVN implements. Their ports and networks enter the inventory. */
+/** The routers that OVN implements. Their ports and networks enter the resources. */
 export async function loadRouterRecords(ids: Selection, source: Source): Promise<Map<string, Router>> {
-  const { sql, inventory, settings, observed } = source;
+  const { sql, resources, settings, observed } = source;
   const query = sql
     .selectFrom('routers')
     .innerJoin('standardattributes', 'standardattributes.id', 'standard_attr_id')
@@ -48,12 +48,12 @@ export async function loadRouterRecords(ids: Selection, source: Source): Promise
     ({ id }) => hasServicePlugin(settings, 'ovn-router') || observed.find('Logical_Router', ovnName(id)),
   );
   const links = await rowsWhere(sql.selectFrom('routerports').selectAll(), 'router_id', ids);
-  await inventory.loadPorts(narrowed(ids, () => links.map((link) => link.port_id)));
+  await resources.loadPorts(narrowed(ids, () => links.map((link) => link.port_id)));
   const linksOf = groupBy(links, (link) => link.router_id);
 
   const routers = new Map<string, Router>();
   for (const row of rows) {
-    const gateways = portsOfType([deviceOwner.routerGateway], linksOf.get(row.id), inventory);
+    const gateways = portsOfType([deviceOwner.routerGateway], linksOf.get(row.id), resources);
     routers.set(row.id, {
       id: row.id,
       revision: row.revision,
@@ -67,7 +67,7 @@ export async function loadRouterRecords(ids: Selection, source: Source): Promise
       qosPolicyId: row.policy_id ?? undefined,
       primary: gateways.find((port) => port.id === row.gw_port_id),
       gateways,
-      interfaces: portsOfType(interfaceOwners, linksOf.get(row.id), inventory),
+      interfaces: portsOfType(interfaceOwners, linksOf.get(row.id), resources),
     });
   }
   return routers;
@@ -76,9 +76,9 @@ export async function loadRouterRecords(ids: Selection, source: Source): Promise
 function portsOfType(
   types: readonly (string | null)[],
   links: readonly { port_id: string; port_type: string | null }[] = [],
-  inventory: Inventory,
+  resources: Resources,
 ): Port[] {
   return links
     .filter((link) => types.includes(link.port_type))
-    .flatMap((link) => inventory.ports.get(link.port_id) ?? []);
+    .flatMap((link) => resources.ports.get(link.port_id) ?? []);
 }

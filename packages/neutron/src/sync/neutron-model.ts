@@ -4,11 +4,11 @@ import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-syn
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot } from '../db/transactions.js';
 import { groupTables } from '../projection/ha-groups/group-rows.js';
-import { loadPlacements } from '../projection/ha-groups/ha-groups.js';
+import { loadHaGroups } from '../projection/ha-groups/ha-groups.js';
 import type { Settings } from '../settings/index.js';
-import type { Area, Source, Units } from '../extension/extension.js';
-import { areas } from './built-in.js';
-import { Inventory } from '../resources/resources.js';
+import type { Extension, Source, Units } from '../extension/extension.js';
+import { builtIn } from './built-in.js';
+import { Resources } from '../resources/resources.js';
 import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
 import { loadOwedRevisions, readVersion } from '../store/revisions.js';
 
@@ -22,23 +22,28 @@ export interface ModelOptions {
 /** What OVN's northbound database should hold for a Neutron database. */
 export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
   return {
-    tables: { ...Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))), ...groupTables },
-    links: areas.flatMap((area) => area.links ?? []),
+    tables: {
+      ...Object.fromEntries(builtIn.flatMap((extension) => Object.entries(extension.tables))),
+      ...groupTables,
+    },
+    links: builtIn.flatMap((extension) => extension.links ?? []),
     stamp: { column: 'external_ids', key: externalId.revision },
     order: unitKinds,
     load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
       inSnapshot(db, async (sql, now) => {
         const facts = { settings, observed, chassis: chassis() };
-        const placements = await loadPlacements(sql, scope, facts);
-        return load(scope, { ...facts, sql, placements, inventory: new Inventory(sql) }, now);
+        const haGroups = await loadHaGroups(sql, scope, facts);
+        return load(scope, { ...facts, sql, haGroups, resources: new Resources(sql) }, now);
       }),
     version: () => readVersion(db),
   };
 }
 
 async function load(scope: readonly UnitKey[] | 'all', source: Source, now: number): Promise<Snapshot> {
-  if (scope === 'all') await source.inventory.loadPorts('all');
-  const loaders: Area['loaders'] = Object.fromEntries(areas.flatMap((area) => Object.entries(area.loaders)));
+  if (scope === 'all') await source.resources.loadPorts('all');
+  const loaders: Extension['loaders'] = Object.fromEntries(
+    builtIn.flatMap((extension) => Object.entries(extension.loaders)),
+  );
 
   const loaded = new Map<string, Units>();
   for (const kind of unitKinds) {
@@ -61,7 +66,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
       const { kind, id } = splitUnitKey(unit);
       const units = loaded.get(kind);
       if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
-      const desired = source.placements.addTo(unit, units.project(id));
+      const desired = source.haGroups.addTo(unit, units.project(id));
       const revisions = owed.get(unit);
       return revisions ? { ...desired, revisions } : desired;
     },

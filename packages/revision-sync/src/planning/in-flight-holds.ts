@@ -7,7 +7,7 @@ const BRIEFLY_MS = 2000;
  * Guards protect our writes from the source's own writer, but not its writes from ours. So a difference
  * that may be one of its changes in flight is believed only once it has lasted.
  */
-export class Patience {
+export class InFlightHolds {
   readonly #graceMs: number;
   /** When each unit's present doubts were first seen. */
   readonly #firstSeen = new Map<UnitKey, Map<string, number>>();

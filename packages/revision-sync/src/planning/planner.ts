@@ -4,7 +4,7 @@ import { withhold, type ChangeFilter } from './filter.js';
 import type { Inventory } from '../observe/inventory.js';
 import { Matching } from './matching.js';
 import type { Model, Snapshot, UnitKey } from '../model.js';
-import type { Patience } from './in-flight-holds.js';
+import type { InFlightHolds } from './in-flight-holds.js';
 import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';
@@ -42,14 +42,14 @@ const UNITS_BETWEEN_YIELDS = 500;
 export class Planner {
   readonly #model: Model;
   readonly #inventory: Inventory;
-  readonly #patience: Patience;
+  readonly #holds: InFlightHolds;
   readonly #options: PlanOptions;
   readonly #readAt = performance.now();
 
-  constructor(model: Model, inventory: Inventory, patience: Patience, options: PlanOptions) {
+  constructor(model: Model, inventory: Inventory, holds: InFlightHolds, options: PlanOptions) {
     this.#model = model;
     this.#inventory = inventory;
-    this.#patience = patience;
+    this.#holds = holds;
     this.#options = options;
   }
 
@@ -97,7 +97,7 @@ export class Planner {
       // A missing stamp is not a number, so it is written too.
       const oddStamp = diff.stamped.some(({ present, revision }) => !(Number(present) <= revision));
       if (notable || diff.blocked || oddStamp) diffs.push(diff);
-      else this.#patience.forget(unit);
+      else this.#holds.forget(unit);
 
       if (++done % UNITS_BETWEEN_YIELDS !== 0) continue;
       this.#options.onProgress?.(done, units.size);
@@ -165,7 +165,7 @@ export class Planner {
   /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */
   #decideWait(diff: UnitDiff, plan: UnitPlan, steps: readonly Step[], sourceNow: number): boolean {
     if (this.#options.ownChanges?.has(diff.unit) && !stampAhead(diff)) return true;
-    const youthLeft = this.#patience.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
+    const youthLeft = this.#holds.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
     if (youthLeft > 0 && plan.changes.length > 0) plan.recent = true;
 
     const ahead = this.#options.force ? undefined : stampAhead(diff);
@@ -174,8 +174,8 @@ export class Planner {
       return false;
     }
     const waitMs = ahead
-      ? this.#patience.waitForSource(diff.unit, ahead, this.#readAt)
-      : this.#patience.waitFor(diff.unit, steps, youthLeft, this.#readAt);
+      ? this.#holds.waitForSource(diff.unit, ahead, this.#readAt)
+      : this.#holds.waitFor(diff.unit, steps, youthLeft, this.#readAt);
     if (waitMs > 0) plan.waitMs = waitMs;
     if (ahead && waitMs > 0) plan.warnings.push(ahead);
     if (ahead && waitMs === 0)

@@ -36,7 +36,7 @@ interface Setback {
   waitMs?: number;
 }
 
-export class Application {
+export class PlanWriter {
   readonly #replica: Replica;
   readonly #work: readonly UnitWork[];
   readonly #origin: string | undefined;

@@ -2,7 +2,7 @@ import { isMigrating, readPorts } from '@ovnkeeper/neutron';
 import { chassisFacts, type sb } from '@ovnkeeper/ovn';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { Recent } from '../../queue/expiring-map.js';
+import { ExpiringMap } from '../../queue/expiring-map.js';
 import { NOVA_WAIT_MS } from '../../timing.js';
 import { alignPorts, flipOf } from './align-ports.js';
 import type { Flip } from './status-rules.js';
@@ -24,7 +24,7 @@ interface Claim {
 
 /** Tells Nova when a new host is ready for a port whose status gives no sign of it. */
 export function liveMigration(): Controller {
-  const claims = new Recent<Claim>(NOVA_WAIT_MS);
+  const claims = new ExpiringMap<Claim>(NOVA_WAIT_MS);
   let lookedBack = false;
   let lastRaisedAt = -Infinity;
 

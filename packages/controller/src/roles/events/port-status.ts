@@ -1,6 +1,6 @@
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { Recent } from '../../queue/expiring-map.js';
+import { ExpiringMap } from '../../queue/expiring-map.js';
 import { NOVA_WAIT_MS } from '../../timing.js';
 import { alignPorts, flipOf } from './align-ports.js';
 import type { Flip } from './status-rules.js';
@@ -20,8 +20,8 @@ const NORTHD_LAG_MS = 30_000;
 /** Keeps `ports.status` equal to what OVN says. */
 export function portStatus(): Controller {
   // Kept for other servers' ports too, since we may inherit them.
-  const flips = new Recent<Flip>(NOVA_WAIT_MS);
-  const releasedBy = new Recent<string>(NORTHD_LAG_MS);
+  const flips = new ExpiringMap<Flip>(NOVA_WAIT_MS);
+  const releasedBy = new ExpiringMap<string>(NORTHD_LAG_MS);
   let healed = 0;
 
   function heldBy(context: Context, portId: string): string[] | undefined {

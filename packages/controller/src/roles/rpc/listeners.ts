@@ -1,6 +1,6 @@
 import type { RpcServer } from '@ovnkeeper/oslo-messaging';
 import type { Turn } from '../../context.js';
-import { Bell } from '../../queue/wakeup.js';
+import { Wakeup } from '../../queue/wakeup.js';
 import { barredTopics } from './agent-kinds.js';
 
 const CHECK_INTERVAL_MS = 5000;
@@ -12,7 +12,7 @@ const CHECK_INTERVAL_MS = 5000;
 export class Listeners {
   readonly #servers: ReadonlyMap<string, RpcServer>;
   readonly #running = new Map<string, { stop: AbortController; stopped: Promise<void> }>();
-  readonly #bell = new Bell();
+  readonly #bell = new Wakeup();
   #barred: ReadonlyMap<string, string> | undefined;
 
   constructor(serversByTopic: ReadonlyMap<string, RpcServer>) {

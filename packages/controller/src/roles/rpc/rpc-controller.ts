@@ -20,14 +20,14 @@ type OnRecorded = (report: AgentReport, recorded: Recorded) => void;
 
 /** Holds the connection to RabbitMQ, and serves the agents over it. */
 export function rpcController(connection: TransportOptions, onRecorded: OnRecorded): Controller {
-  let session: Session | undefined;
+  let session: RpcSession | undefined;
   let reports = 0;
   return {
     name: 'rpc',
     runsOn: 'every-server',
     watch: ({ ports }) => ports.onChange((changes) => session?.announce(changes)),
     run(turn) {
-      session = new Session(turn, connection, (report, recorded) => {
+      session = new RpcSession(turn, connection, (report, recorded) => {
         reports++;
         onRecorded(report, recorded);
       });
@@ -58,7 +58,7 @@ export function rpcController(connection: TransportOptions, onRecorded: OnRecord
   };
 }
 
-class Session {
+class RpcSession {
   readonly listeners: Listeners;
   readonly #turn: Turn;
   readonly #transport: RpcTransport;

@@ -23,7 +23,7 @@ import {
 } from '../../projection/ha-groups/group-scheduler.js';
 import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
-import type { Placements } from '../../projection/ha-groups/ha-groups.js';
+import type { HaGroups } from '../../projection/ha-groups/ha-groups.js';
 import { warningsAbout, whyNoCandidate } from '../../projection/ha-groups/warnings.js';
 
 export interface GatewayLoad {
@@ -71,18 +71,18 @@ type Planner = (gateways: readonly Gateway[], chassis: readonly Candidate[]) => 
 
 /** The placement at one moment. Its `plan` methods only work out changes. */
 export class GatewayView {
-  readonly #placements: Placements;
+  readonly #haGroups: HaGroups;
   readonly #facts: ViewFacts;
   readonly #bindings = new Map<UnitKey, string[]>();
 
   /** @internal */
-  constructor(placements: Placements, facts: ViewFacts) {
-    this.#placements = placements;
+  constructor(haGroups: HaGroups, facts: ViewFacts) {
+    this.#haGroups = haGroups;
     this.#facts = facts;
     const pinned = new Set(
-      placements.routerPool.groups.flatMap(({ unit, serves }) => (serves === 'pinned router' ? unit : [])),
+      haGroups.routerPool.groups.flatMap(({ unit, serves }) => (serves === 'pinned router' ? unit : [])),
     );
-    for (const { id, gateways } of placements.topology.routers) {
+    for (const { id, gateways } of haGroups.topology.routers) {
       const unit = unitKey('router', id);
       const prefix = pinned.has(unit) ? '' : 'cr-';
       this.#bindings.set(
@@ -90,15 +90,15 @@ export class GatewayView {
         gateways.map(({ portId }) => prefix + routerPortName(portId)),
       );
     }
-    for (const { id } of placements.topology.externalPorts) {
-      const unit = placements.servingUnitOf(id);
+    for (const { id } of haGroups.topology.externalPorts) {
+      const unit = haGroups.servingUnitOf(id);
       if (unit) this.#bindings.set(unit, [...(this.#bindings.get(unit) ?? []), id]);
     }
   }
 
   /** The routers on each gateway chassis, by rank, and what its failure would do. */
   load(): GatewayLoad {
-    const pool = this.#placements.routerPool;
+    const pool = this.#haGroups.routerPool;
     const summary = summarize(pool.groups.map(asGateway), pool.chassis);
     const unhosted = new Set(summary.unhosted);
     const { drained, dead } = this.#facts;
@@ -122,10 +122,10 @@ export class GatewayView {
 
   /** Takes a router's id or name. */
   router(wanted: string): RouterGateway {
-    const pool = this.#placements.routerPool;
+    const pool = this.#haGroups.routerPool;
     const group = this.#routerGroup(wanted);
     const { id } = splitUnitKey(group.unit);
-    const gateways = this.#placements.topology.routers.find((router) => router.id === id)?.gateways ?? [];
+    const gateways = this.#haGroups.topology.routers.find((router) => router.id === id)?.gateways ?? [];
     const eligible = candidates(group.needs, pool.chassis);
     const claimants = this.#bindings.get(group.unit)?.map(this.#facts.claimantOf) ?? [];
     const stateOf = (name: string): RouterGateway['members'][number]['state'] => {
@@ -158,7 +158,7 @@ export class GatewayView {
 
   /** The name of the chassis that has this name or host name. One that only groups or marks name counts too. */
   #findChassis(wanted: string): string {
-    const isMember = this.#placements.pools.some((pool) =>
+    const isMember = this.#haGroups.pools.some((pool) =>
       pool.groups.some((group) => group.present?.has(wanted)),
     );
     if (this.#chassisNamed(wanted) || this.#facts.drained.has(wanted) || isMember) return wanted;
@@ -170,7 +170,7 @@ export class GatewayView {
 
   /** The chassis that could be members, but whose ovn-controller has stopped answering. Plans give them nothing. */
   deadChassis(): string[] {
-    const names = this.#placements.pools.flatMap((pool) => pool.chassis.map(({ name }) => name));
+    const names = this.#haGroups.pools.flatMap((pool) => pool.chassis.map(({ name }) => name));
     return [...new Set(names)].filter((name) => this.#facts.dead.has(name));
   }
 
@@ -179,7 +179,7 @@ export class GatewayView {
   }
 
   planRebalance(options: { maxMoves?: number } = {}): GatewayPlan {
-    const changes = this.#plan(this.#placements.routerPool, (gateways, chassis) =>
+    const changes = this.#plan(this.#haGroups.routerPool, (gateways, chassis) =>
       rebalance(gateways, chassis, options),
     );
     return { changes, stuck: [] };
@@ -188,7 +188,7 @@ export class GatewayView {
   /** Takes a chassis's name or host name, as the other plans do. */
   planDrain(wanted: string): GatewayPlan {
     const chassis = this.#findChassis(wanted);
-    const { pools } = this.#placements;
+    const { pools } = this.#haGroups;
     const changes = pools.flatMap((pool) =>
       this.#plan(pool, (gateways, all) => drain(gateways, all, chassis), chassis),
     );
@@ -213,7 +213,7 @@ export class GatewayView {
       const moves = schedule(gateways, restored, { strategy });
       return moves.filter(({ from, to }) => to.includes(chassis) && !from.includes(chassis));
     };
-    const changes = this.#placements.pools.flatMap((pool) => this.#plan(pool, refill));
+    const changes = this.#haGroups.pools.flatMap((pool) => this.#plan(pool, refill));
     return { changes, stuck: [], mark: { chassis, drained: false } };
   }
 
@@ -221,7 +221,7 @@ export class GatewayView {
   planEdit(router: string, edit: MemberEdit): GatewayPlan {
     const group = this.#routerGroup(router);
     const named = { ...edit, chassis: this.#findChassis(edit.chassis) };
-    const to = editMembers(group, { ...this.#placements.routerPool, dead: this.#facts.dead }, named);
+    const to = editMembers(group, { ...this.#haGroups.routerPool, dead: this.#facts.dead }, named);
     return {
       changes: sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)],
       stuck: [],
@@ -257,11 +257,11 @@ export class GatewayView {
   }
 
   #routerGroup(wanted: string): Group {
-    const { routers } = this.#placements.topology;
+    const { routers } = this.#haGroups.topology;
     const byId = routers.filter((router) => router.id === wanted);
     const matches = byId.length > 0 ? byId : routers.filter((router) => router.name === wanted);
     const { id } = theOnly(matches, 'router', wanted, (router) => router.id);
-    const group = this.#placements.routerPool.groups.find(({ unit }) => unit === unitKey('router', id));
+    const group = this.#haGroups.routerPool.groups.find(({ unit }) => unit === unitKey('router', id));
     if (!group) throw new GatewayRequestError(`router ${wanted} has no gateway port in OVN`);
     return group;
   }

@@ -55,7 +55,7 @@ export interface Pool {
   readonly chassis: readonly Candidate[];
 }
 
-export interface Situation {
+export interface GroupInputs {
   readonly settings: Settings;
   readonly chassis: readonly Chassis[];
   readonly observed: Observed;
@@ -67,7 +67,7 @@ export interface Situation {
 export const NO_MEMBERS: Members = new Map();
 
 /** The chassis that a kind of group draws on. */
-export function poolChassis(kind: Pool['kind'], { chassis, observed }: Situation): Candidate[] {
+export function poolChassis(kind: Pool['kind'], { chassis, observed }: GroupInputs): Candidate[] {
   const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')];
   const drained = drainedChassis(globals.map((entry) => entry.row));
   return chassis
@@ -104,9 +104,9 @@ export function numbered(group: Group, chassis: readonly string[]): Members {
 }
 
 /** The new members of the groups that change. */
-export function reviseGroups(pool: Pool, situation: Situation): Map<UnitKey, Members> {
-  const { policy, settings } = situation;
-  const writable = pool.groups.filter((group) => situation.covers(group.unit) && !group.foreign);
+export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Members> {
+  const { policy, settings } = inputs;
+  const writable = pool.groups.filter((group) => inputs.covers(group.unit) && !group.foreign);
   const revised = new Map<UnitKey, Members>();
   if (policy.revise === 'chosen') {
     for (const { unit, present = NO_MEMBERS } of writable) {
@@ -116,11 +116,11 @@ export function reviseGroups(pool: Pool, situation: Situation): Map<UnitKey, Mem
     return revised;
   }
 
-  const due = new Set(writable.filter((group) => isDue(group, pool, situation)));
+  const due = new Set(writable.filter((group) => isDue(group, pool, inputs)));
   if (due.size === 0) return revised;
   const gateways = pool.groups.map((group) => ({ ...asGateway(group), fixed: !due.has(group) }));
   const strategy = settings.ovn.ovn_l3_scheduler;
-  const moves = schedule([...gateways, ...otherLoad(pool, situation.observed)], pool.chassis, { strategy });
+  const moves = schedule([...gateways, ...otherLoad(pool, inputs.observed)], pool.chassis, { strategy });
   const lists = new Map(moves.map((move) => [move.gateway, move.to]));
   for (const group of due) {
     const list = lists.get(group.unit);
@@ -129,7 +129,7 @@ export function reviseGroups(pool: Pool, situation: Situation): Map<UnitKey, Mem
   return revised;
 }
 
-function isDue(group: Group, pool: Pool, { policy, chassis }: Situation): boolean {
+function isDue(group: Group, pool: Pool, { policy, chassis }: GroupInputs): boolean {
   const { present } = group;
   if (policy.revise === 'all' || !present) return true;
   if (policy.revise === 'broken') return present.size === 0 || ineligibleMembers(group, pool).length > 0;

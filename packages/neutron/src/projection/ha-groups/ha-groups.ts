@@ -13,29 +13,29 @@ import {
   SWITCH_PORT,
   type PortRow,
 } from './group-rows.js';
-import type { Pool, Situation } from './group-scheduler.js';
+import type { Pool, GroupInputs } from './group-scheduler.js';
 import { placeNetworks, type Contribution } from './network-groups.js';
 import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
 import { loadTopology, type Topology } from './topology.js';
 
 /** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
-export class Placements {
+export class HaGroups {
   readonly topology: Topology;
   readonly routerPool: Pool;
   readonly pools: readonly Pool[];
-  readonly #situation: Situation;
+  readonly #inputs: GroupInputs;
   readonly #units: Map<UnitKey, Contribution>;
   readonly #routers: ReadonlyMap<string, PlacedRouter>;
   readonly #gatewayPorts: ReadonlyMap<string, GroupReference>;
   readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 
-  constructor(topology: Topology, situation: Situation) {
-    const routers = placeRouters(topology.routers, situation);
-    const networks = placeNetworks(topology, routers.placed, situation);
+  constructor(topology: Topology, inputs: GroupInputs) {
+    const routers = placeRouters(topology.routers, inputs);
+    const networks = placeNetworks(topology, routers.placed, inputs);
     this.topology = topology;
     this.routerPool = routers.pool;
     this.pools = [routers.pool, ...networks.pools];
-    this.#situation = situation;
+    this.#inputs = inputs;
     this.#routers = new Map(routers.placed.map((placed) => [placed.router.id, placed]));
     this.#gatewayPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
     this.#servingUnits = networks.servingUnits;
@@ -59,7 +59,7 @@ export class Placements {
   addTo(unit: UnitKey, desired: Desired): Desired {
     const own = this.#units.get(unit);
     if (!own) {
-      const { chassis, observed } = this.#situation;
+      const { chassis, observed } = this.#inputs;
       const kept = chassis.length === 0 ? keptGroupRows(unit, observed) : [];
       return kept.length > 0 ? { ...desired, rows: [...desired.rows, ...kept] } : desired;
     }
@@ -81,7 +81,7 @@ export class Placements {
   groupOfSwitchPort(portId: string): GroupReference {
     const unit = this.#servingUnits.get(portId);
     if (!unit) return this.#noGroupOfOurs(SWITCH_PORT, portId);
-    const { chassis, observed } = this.#situation;
+    const { chassis, observed } = this.#inputs;
     const group = ref(GROUP, groupNameOf(unit));
     return chassis.length > 0 ? group : keep(observed.find(GROUP, group.key) && group);
   }
@@ -98,7 +98,7 @@ export class Placements {
 
   /** Whether a gateway port has a group once the plan is applied. */
   isHosted(portId: string): boolean {
-    const port = this.#situation.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
+    const port = this.#inputs.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
     const reference = this.#gatewayPorts.get(portId);
     if (reference && 'table' in reference) return true;
     if (!port) return reference?.preferred !== undefined;
@@ -107,7 +107,7 @@ export class Placements {
   }
 
   #noGroupOfOurs(table: string, name: string): GroupReference {
-    const { observed } = this.#situation;
+    const { observed } = this.#inputs;
     return isForeign(groupOf(observed.find<PortRow>(table, name), observed)) ? keep() : undefined;
   }
 }
@@ -117,7 +117,7 @@ export type Scope = readonly UnitKey[] | 'all';
 export function loadScope(
   sql: Database,
   scope: Scope,
-  { settings }: Pick<Situation, 'settings'>,
+  { settings }: Pick<GroupInputs, 'settings'>,
 ): Promise<Topology> {
   const units = scope === 'all' ? [] : scope.map(splitUnitKey);
   const idsOf = (kind: string): Selection =>
@@ -129,22 +129,22 @@ export function loadScope(
   });
 }
 
-export function coverage(scope: Scope): Situation['covers'] {
+export function coverage(scope: Scope): GroupInputs['covers'] {
   const units = new Set(scope === 'all' ? [] : scope);
   return (unit) => scope === 'all' || units.has(unit);
 }
 
-/** The placements of a sync, which changes only what does not work at all. */
-export async function loadPlacements(
+/** The groups of a sync, which changes only what does not work at all. */
+export async function loadHaGroups(
   sql: Database,
   scope: Scope,
-  facts: Pick<Situation, 'settings' | 'chassis' | 'observed'>,
-): Promise<Placements> {
-  const situation: Situation = { ...facts, policy: { revise: 'unhosted' }, covers: coverage(scope) };
+  facts: Pick<GroupInputs, 'settings' | 'chassis' | 'observed'>,
+): Promise<HaGroups> {
+  const inputs: GroupInputs = { ...facts, policy: { revise: 'unhosted' }, covers: coverage(scope) };
   const topology = await loadScope(sql, scope, facts);
   // Without OVN's router plugin no router is created, but one that exists is kept right.
   const routers = hasServicePlugin(facts.settings, 'ovn-router')
     ? topology.routers
     : topology.routers.filter(({ id }) => facts.observed.find('Logical_Router', ovnName(id)));
-  return new Placements({ ...topology, routers }, situation);
+  return new HaGroups({ ...topology, routers }, inputs);
 }

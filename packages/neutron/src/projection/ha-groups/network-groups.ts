@@ -22,7 +22,7 @@ import {
   zonedUnlessHinted,
   type Group,
   type Pool,
-  type Situation,
+  type GroupInputs,
 } from './group-scheduler.js';
 import type { PlacedRouter } from './router-groups.js';
 import type { ExternalPort, Network, Topology } from './topology.js';
@@ -58,13 +58,13 @@ interface Site {
 export function placeNetworks(
   topology: Topology,
   routers: readonly PlacedRouter[],
-  situation: Situation,
+  inputs: GroupInputs,
 ): PlacedNetworks {
-  const gateways = poolChassis('network', situation);
-  const portHosts = poolChassis('port', situation);
-  const sites = findSites(topology, routers, portHosts.length > 0, situation);
-  const networkGroups = sites.flatMap((site) => networkGroup(site, gateways, situation) ?? []);
-  const portGroups = sites.flatMap((site) => ownGroups(site, portHosts, situation));
+  const gateways = poolChassis('network', inputs);
+  const portHosts = poolChassis('port', inputs);
+  const sites = findSites(topology, routers, portHosts.length > 0, inputs);
+  const networkGroups = sites.flatMap((site) => networkGroup(site, gateways, inputs) ?? []);
+  const portGroups = sites.flatMap((site) => ownGroups(site, portHosts, inputs));
   const pools: Pool[] = [
     { kind: 'network', chassis: gateways, groups: networkGroups },
     { kind: 'port', chassis: portHosts, groups: portGroups },
@@ -72,7 +72,7 @@ export function placeNetworks(
 
   const scheduled = new Map<UnitKey, Decision>();
   for (const pool of pools) {
-    const revised = reviseGroups(pool, situation);
+    const revised = reviseGroups(pool, inputs);
     for (const group of pool.groups) {
       const members = revised.get(group.unit);
       const warnings = members ? [] : warningsAbout(group, pool);
@@ -83,10 +83,10 @@ export function placeNetworks(
   const units = new Map<UnitKey, Contribution>();
   const servingUnits = new Map<string, UnitKey | undefined>();
   for (const site of sites) {
-    units.set(site.unit, networkContribution(site, scheduled.get(site.unit), situation));
+    units.set(site.unit, networkContribution(site, scheduled.get(site.unit), inputs));
     for (const { port, servedBy } of site.ports) {
       const unit = unitKey('port', port.id);
-      units.set(unit, portContribution(port, site, scheduled.get(unit), situation));
+      units.set(unit, portContribution(port, site, scheduled.get(unit), inputs));
       servingUnits.set(port.id, servedBy);
     }
   }
@@ -102,7 +102,7 @@ function findSites(
   topology: Topology,
   routers: readonly PlacedRouter[],
   hasPortHosts: boolean,
-  situation: Situation,
+  inputs: GroupInputs,
 ): Site[] {
   const attachments = groupBy(
     routers.flatMap((placed) => placed.router.interfaces.map(({ networkId }) => ({ networkId, placed }))),
@@ -110,7 +110,7 @@ function findSites(
   );
   const portsByNetwork = groupBy(topology.externalPorts, (port) => port.networkId);
   return topology.networks.map((network) => {
-    const existing = situation.observed.find<GroupRow>(GROUP, ovnName(network.id));
+    const existing = inputs.observed.find<GroupRow>(GROUP, ovnName(network.id));
     const attached = (attachments.get(network.id) ?? []).map(({ placed }) => placed);
     const hosted = attached
       .filter(({ shared }) => shared.size > 0)
@@ -119,7 +119,7 @@ function findSites(
     const leader = hosted.find(({ router }) => router.id === linkedId) ?? hosted[0];
     const ports = (portsByNetwork.get(network.id) ?? []).map((port) => ({
       port,
-      servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, situation),
+      servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),
     }));
     return { network, unit: unitKey('network', network.id), existing, routers: attached, leader, ports };
   });
@@ -129,7 +129,7 @@ function chooseGroup(
   port: ExternalPort,
   isRouted: boolean,
   hasPortHosts: boolean,
-  { observed, policy, chassis }: Situation,
+  { observed, policy, chassis }: GroupInputs,
 ): UnitKey | undefined {
   const present = groupOf(observed.find<PortRow>(SWITCH_PORT, port.id), observed);
   if (isForeign(present)) return undefined;
@@ -143,7 +143,7 @@ function chooseGroup(
   return hasPortHosts ? own : shared;
 }
 
-function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: Situation): Group | undefined {
+function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: GroupInputs): Group | undefined {
   const { network, unit, existing } = site;
   if (site.leader || !servesPorts(site)) return undefined;
   const { physnet, zoneHints } = network;
@@ -160,30 +160,26 @@ function servesPorts({ ports, unit }: Site): boolean {
   return ports.some(({ servedBy }) => servedBy === unit);
 }
 
-function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], situation: Situation): Group[] {
+function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], inputs: GroupInputs): Group[] {
   const { zoneHints } = network;
   return ports.flatMap(({ port, servedBy }) => {
     if (servedBy !== unitKey('port', port.id)) return [];
-    const existing = situation.observed.find<GroupRow>(GROUP, groupNameOf(servedBy));
+    const existing = inputs.observed.find<GroupRow>(GROUP, groupNameOf(servedBy));
     // A card does not hand a virtual function's traffic back to its own host.
-    const ownHost = situation.chassis.filter((one) => one.hostname === port.host).map((one) => one.name);
+    const ownHost = inputs.chassis.filter((one) => one.hostname === port.host).map((one) => one.name);
     return {
       unit: servedBy,
       label: port.name,
       serves: 'ports',
       needs: { zoneHints, excluded: [...zonedUnlessHinted(zoneHints, chassis), ...ownHost] },
-      present: existing && membersOf(existing, situation.observed),
+      present: existing && membersOf(existing, inputs.observed),
     };
   });
 }
 
-function networkContribution(
-  site: Site,
-  scheduled: Decision | undefined,
-  situation: Situation,
-): Contribution {
+function networkContribution(site: Site, scheduled: Decision | undefined, inputs: GroupInputs): Contribution {
   const { network, existing, leader } = site;
-  const { observed, policy, chassis } = situation;
+  const { observed, policy, chassis } = inputs;
   const base = { name: network.name, related: site.ports.map(({ port }) => unitKey('port', port.id)) };
   const rowsWith = (members: Members, routerId: unknown): DesiredRow[] =>
     groupRows(ovnName(network.id), { ...groupIds(network), [externalId.routerId]: routerId }, members);
@@ -219,14 +215,14 @@ function portContribution(
   port: ExternalPort,
   site: Site,
   scheduled: Decision | undefined,
-  situation: Situation,
+  inputs: GroupInputs,
 ): Contribution {
   const name = groupNameOf(unitKey('port', port.id));
-  const existing = situation.observed.find<GroupRow>(GROUP, name);
-  const isFrozen = situation.chassis.length === 0;
+  const existing = inputs.observed.find<GroupRow>(GROUP, name);
+  const isFrozen = inputs.chassis.length === 0;
   const isWanted = scheduled !== undefined && !isFrozen;
-  const isKept = existing !== undefined && (isFrozen || situation.policy.revise === 'unhosted');
-  const members = scheduled?.members ?? membersOf(existing, situation.observed);
+  const isKept = existing !== undefined && (isFrozen || inputs.policy.revise === 'unhosted');
+  const members = scheduled?.members ?? membersOf(existing, inputs.observed);
   return {
     name: port.name,
     rows: isWanted || isKept ? groupRows(name, groupIds(site.network), members) : [],

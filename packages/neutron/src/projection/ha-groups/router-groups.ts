@@ -30,7 +30,7 @@ import {
   zonedUnlessHinted,
   type Group,
   type Pool,
-  type Situation,
+  type GroupInputs,
 } from './group-scheduler.js';
 import type { Router } from './topology.js';
 import { warningsAbout } from './warnings.js';
@@ -53,17 +53,17 @@ export interface PlacedRouter {
 
 export function placeRouters(
   routers: readonly Router[],
-  situation: Situation,
+  inputs: GroupInputs,
 ): { pool: Pool; placed: PlacedRouter[] } {
-  const chassis = poolChassis('router', situation);
-  const groups = routers.map((router) => wantedGroup(router, chassis, situation.observed));
+  const chassis = poolChassis('router', inputs);
+  const groups = routers.map((router) => wantedGroup(router, chassis, inputs.observed));
   const pool: Pool = { kind: 'router', chassis, groups: groups.filter((group) => group !== undefined) };
-  const revised = reviseGroups(pool, situation);
+  const revised = reviseGroups(pool, inputs);
   const placed = routers.map((router, index) => {
     const group = groups[index];
     return group
-      ? withGateway(router, group, revised.get(group.unit), pool, situation)
-      : withoutGateway(router, situation);
+      ? withGateway(router, group, revised.get(group.unit), pool, inputs)
+      : withoutGateway(router, inputs);
   });
   return { pool, placed };
 }
@@ -146,9 +146,9 @@ function withGateway(
   group: Group,
   revised: Members | undefined,
   pool: Pool,
-  situation: Situation,
+  inputs: GroupInputs,
 ): PlacedRouter {
-  const { observed } = situation;
+  const { observed } = inputs;
   const name = ovnName(router.id);
   const members = revised ?? group.present ?? NO_MEMBERS;
   const isPinned = group.serves === 'pinned router';
@@ -159,7 +159,7 @@ function withGateway(
     isMoving: revised !== undefined,
   };
 
-  if (group.foreign || situation.chassis.length === 0) {
+  if (group.foreign || inputs.chassis.length === 0) {
     const rows = idleRows(router, observed);
     const portNames = router.gateways.map(({ portId }) => routerPortName(portId));
     // A port that has to be made again is still given the group that the router has.
@@ -190,7 +190,7 @@ function withGateway(
   };
 }
 
-function withoutGateway(router: Router, { observed }: Situation): PlacedRouter {
+function withoutGateway(router: Router, { observed }: GroupInputs): PlacedRouter {
   const name = ovnName(router.id);
   // Neutron pins a router whenever its idle group changes. That is untidy, but no damage.
   const pin = pinOf(name, observed);

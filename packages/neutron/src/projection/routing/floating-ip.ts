@@ -19,13 +19,13 @@ export interface FloatingIpInput {
 }
 
 export async function loadFloatingIps(ids: Selection, source: Source): Promise<Units> {
-  const { sql, inventory, observed } = source;
+  const { sql, resources, observed } = source;
   const floatingIps = await loadFloatingIpRecords(sql, ids);
   const referred = (field: 'routerId' | 'portId' | 'qosPolicyId'): Selection =>
     narrowed(ids, () => [...floatingIps.values()].map((floatingIp) => floatingIp[field]));
   const routers = await loadRouterRecords(referred('routerId'), source);
   const policies = await loadQosPolicies(sql, referred('qosPolicyId'));
-  await inventory.loadPorts(referred('portId'));
+  await resources.loadPorts(referred('portId'));
 
   return {
     ids: () => floatingIps.keys(),

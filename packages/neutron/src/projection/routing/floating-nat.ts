@@ -10,10 +10,10 @@ import type { Router } from '../../resources/router-records.js';
 export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: Facts): DesiredRow[] {
   const { id, portId, fixedAddress, mac } = floatingIp;
   if (!portId || !fixedAddress) return [];
-  const { settings, inventory, observed, placements } = facts;
+  const { settings, resources, observed, haGroups } = facts;
   const distributed = settings.ovn.enable_distributed_floating_ip;
   const gatewayId = distributed ? router.primary?.id : undefined;
-  const isCentral = distributed && isHeldByBalancer(id, inventory.port(portId), fixedAddress, observed);
+  const isCentral = distributed && isHeldByBalancer(id, resources.port(portId), fixedAddress, observed);
   return [
     {
       table: 'NAT',
@@ -28,9 +28,9 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
         external_ip: floatingIp.address,
         logical_port: isCentral ? undefined : portId,
         external_mac:
-          distributed && !isCentral ? externalMac(mac, inventory.port(portId), observed) : undefined,
+          distributed && !isCentral ? externalMac(mac, resources.port(portId), observed) : undefined,
         gateway_port:
-          gatewayId && placements.isHosted(gatewayId)
+          gatewayId && haGroups.isHosted(gatewayId)
             ? ref('Logical_Router_Port', routerPortName(gatewayId))
             : undefined,
         options: { stateless: String(settings.ovn.stateless_nat_enabled) },

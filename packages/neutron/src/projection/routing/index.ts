@@ -1,9 +1,9 @@
-import type { Area } from '../../extension/extension.js';
+import type { Extension } from '../../extension/extension.js';
 import { loadFloatingIps } from './floating-ip.js';
 import { loadRouters } from './router.js';
 import { routingTables } from './tables.js';
 
-export const routing: Area = {
+export const routing: Extension = {
   tables: routingTables,
   links: [
     { table: 'Logical_Router', column: 'load_balancer' },

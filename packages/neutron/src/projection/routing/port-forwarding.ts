@@ -23,7 +23,7 @@ export function isForwardable({ protocol }: Forwarding): boolean {
 export function forwardingRows(
   floatingIp: { id: string; address: string; revision: number; forwardings: readonly Forwarding[] },
   router: Router,
-  facts: Pick<Facts, 'placements'>,
+  facts: Pick<Facts, 'haGroups'>,
 ): DesiredRow[] {
   const balancers = new Map<string, { protocol: string; vips: Record<string, string> }>();
   for (const each of floatingIp.forwardings.filter(isForwardable)) {
@@ -59,7 +59,7 @@ export function forwardingRows(
 }
 
 /** The networks of all the router's ports but its distributed gateways. */
-export function balancedNetworks(router: Router, { placements }: Pick<Facts, 'placements'>): string[] {
-  const ports = [...router.interfaces, ...router.gateways.filter((port) => !placements.isHosted(port.id))];
+export function balancedNetworks(router: Router, { haGroups }: Pick<Facts, 'haGroups'>): string[] {
+  const ports = [...router.interfaces, ...router.gateways.filter((port) => !haGroups.isHosted(port.id))];
   return [...new Set(ports.map((port) => port.networkId))];
 }

@@ -9,22 +9,22 @@ import type { Router } from '../../resources/router-records.js';
 const METADATA_ROUTE = 'MEDIUM-fe80::a9fe:a9fe/128';
 
 export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
-  const { inventory, placements } = facts;
+  const { resources, haGroups } = facts;
   const distributed = facts.settings.ovn.enable_distributed_floating_ip;
-  const inside = router.interfaces.map((port) => inventory.network(port.networkId));
+  const inside = router.interfaces.map((port) => resources.network(port.networkId));
   const smallestMtu = inside.reduce((smallest, network) => Math.min(smallest, network.mtu), Infinity);
   // Traffic can be routed where it starts only if none of it has to pass through a tunnel.
   const staysLocal = distributed && inside.every(isPhysical);
 
   function row(port: Port, isGateway: boolean): DesiredRow {
     const name = routerPortName(port.id);
-    const network = inventory.network(port.networkId);
+    const network = resources.network(port.networkId);
     const gatewayOptions = isGateway && {
       gateway_mtu: String(Math.min(smallestMtu, network.mtu)),
       'redirect-type': staysLocal && inside.length > 0 ? 'bridged' : undefined,
     };
     const addresses = port.fixedIps.map(
-      (ip) => `${ip.address}/${prefixLengthOf(inventory.subnet(ip.subnetId).cidr)}`,
+      (ip) => `${ip.address}/${prefixLengthOf(resources.subnet(ip.subnetId).cidr)}`,
     );
     return {
       table: 'Logical_Router_Port',
@@ -40,7 +40,7 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
           'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
           ...gatewayOptions,
         },
-        ha_chassis_group: placements.groupOfRouterPort(port.id),
+        ha_chassis_group: haGroups.groupOfRouterPort(port.id),
         external_ids: {
           [externalId.subnetIds]: port.fixedIps.map((ip) => ip.subnetId).join(' '),
           [externalId.networkName]: ovnName(network.id),
@@ -79,10 +79,10 @@ function advertisements(
   port: Port,
   facesOutside: boolean,
   network: Network,
-  { inventory, settings }: Facts,
+  { resources, settings }: Facts,
 ): object {
   const modes = port.fixedIps.flatMap(
-    (ip) => inventory.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
+    (ip) => resources.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
   );
   if (modes.length === 0) return {};
   return {

@@ -18,10 +18,10 @@ export interface RouterInput {
 }
 
 export async function loadRouters(ids: Selection, source: Source): Promise<Units> {
-  const { sql, inventory } = source;
+  const { sql, resources } = source;
   const routers = await loadRouterRecords(ids, source);
   const policyIdOf = ({ qosPolicyId, primary }: Router): string | undefined =>
-    qosPolicyId ?? inventory.networks.get(primary?.networkId ?? '')?.qosPolicyId;
+    qosPolicyId ?? resources.networks.get(primary?.networkId ?? '')?.qosPolicyId;
   const policies = await loadQosPolicies(
     sql,
     narrowed(ids, () => [...routers.values()].map(policyIdOf)),
@@ -57,7 +57,7 @@ export function projectRouter(
 ): Desired {
   const ports = [...router.gateways, ...router.interfaces];
   const gatewaySubnets = router.gateways.flatMap((port) =>
-    port.fixedIps.map((ip) => facts.inventory.subnet(ip.subnetId)),
+    port.fixedIps.map((ip) => facts.resources.subnet(ip.subnetId)),
   );
   return {
     name: router.name,
@@ -69,7 +69,7 @@ export function projectRouter(
     rows: [
       routerRow(router, facts),
       ...routerPortRows(router, facts),
-      ...defaultRouteRows(router, facts.inventory),
+      ...defaultRouteRows(router, facts.resources),
       ...extraRouteRows(router.id, routes),
       ...sourceNatRows(router, facts),
       ...gatewayQosRows(router, qosPolicy),
@@ -82,7 +82,7 @@ export function projectRouter(
   };
 }
 
-function routerRow(router: Router, { settings, placements }: Facts): DesiredRow {
+function routerRow(router: Router, { settings, haGroups }: Facts): DesiredRow {
   const name = ovnName(router.id);
   const zones =
     router.zoneHints.length > 0 ? router.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
@@ -98,7 +98,7 @@ function routerRow(router: Router, { settings, placements }: Facts): DesiredRow 
         always_learn_from_arp_request: 'false',
         dynamic_neigh_routers: 'true',
         mac_binding_age_threshold: String(settings.ovn.mac_binding_age_threshold),
-        chassis: placements.pinnedChassis(router.id),
+        chassis: haGroups.pinnedChassis(router.id),
       },
     },
   };

@@ -1,6 +1,6 @@
 import { ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
-import type { Inventory } from '../../resources/resources.js';
+import type { Resources } from '../../resources/resources.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Route } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
@@ -32,12 +32,12 @@ export function extraRouteRows(routerId: string, routes: readonly Route[]): Desi
 }
 
 /** A default route for each address of the primary gateway, and with ECMP of every gateway. */
-export function defaultRouteRows(router: Router, inventory: Pick<Inventory, 'subnet'>): DesiredRow[] {
+export function defaultRouteRows(router: Router, resources: Pick<Resources, 'subnet'>): DesiredRow[] {
   const routerName = ovnName(router.id);
   const ports = router.gateways.filter((port) => router.ecmp || port === router.primary);
   const routes = ports.flatMap((port) =>
     port.fixedIps.flatMap(({ subnetId }) => {
-      const { gatewayIp, ipVersion } = inventory.subnet(subnetId);
+      const { gatewayIp, ipVersion } = resources.subnet(subnetId);
       if (!gatewayIp) return [];
       return {
         ip_prefix: ipVersion === 4 ? '0.0.0.0/0' : '::/0',

@@ -9,12 +9,12 @@ export function sourceNatKey(routerName: string, nat: { logical_ip: string; exte
 }
 
 /** A row for each IPv4 address of each gateway: for any source, or for each subnet of the router. */
-export function sourceNatRows(router: Router, { inventory, settings }: Facts): DesiredRow[] {
+export function sourceNatRows(router: Router, { resources, settings }: Facts): DesiredRow[] {
   if (!router.snat) return [];
   const routerName = ovnName(router.id);
   const sources = settings.ovn.ovn_router_indirect_snat
     ? ['0.0.0.0/0']
-    : [...new Set(ipv4Addresses(router.interfaces).map((ip) => inventory.subnet(ip.subnetId).cidr))];
+    : [...new Set(ipv4Addresses(router.interfaces).map((ip) => resources.subnet(ip.subnetId).cidr))];
   return ipv4Addresses(router.gateways).flatMap(({ address }) =>
     sources.map((source) => {
       const values = { type: 'snat', logical_ip: source, external_ip: address };

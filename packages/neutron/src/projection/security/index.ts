@@ -1,4 +1,4 @@
-import type { Area } from '../../extension/extension.js';
+import type { Extension } from '../../extension/extension.js';
 import { externalId } from '../../resources/names.js';
 import { loadAddressGroups } from './address-group.js';
 import { loadGlobal } from './global.js';
@@ -6,7 +6,7 @@ import { loadPrivateVlans } from './pvlan.js';
 import { loadSecurityGroups } from './security-group.js';
 import { securityTables } from './tables.js';
 
-export const security: Area = {
+export const security: Extension = {
   tables: securityTables,
   links: [
     { table: 'Port_Group', column: 'ports', recordedIn: `external_ids:${externalId.securityGroupIds}` },

@@ -26,11 +26,11 @@ export function isCommunityName(name: string | null | undefined): name is string
 }
 
 export async function loadPrivateVlans(ids: Selection, source: Source): Promise<Units> {
-  const { sql, inventory, settings } = source;
-  await inventory.loadNetworks(ids);
+  const { sql, resources, settings } = source;
+  await resources.loadNetworks(ids);
   const privateIds = new Set(
-    [...(ids === 'all' ? inventory.networks.keys() : ids)].filter((id) => {
-      const network = inventory.networks.get(id);
+    [...(ids === 'all' ? resources.networks.keys() : ids)].filter((id) => {
+      const network = resources.networks.get(id);
       return network && isPrivateVlan(network, settings);
     }),
   );
@@ -49,7 +49,7 @@ export async function loadPrivateVlans(ids: Selection, source: Source): Promise<
   return {
     ids: () => privateIds,
     project: (id) =>
-      privateIds.has(id) ? projectPrivateVlan(inventory.network(id), members.get(id) ?? [], source) : nothing,
+      privateIds.has(id) ? projectPrivateVlan(resources.network(id), members.get(id) ?? [], source) : nothing,
   };
 }
 

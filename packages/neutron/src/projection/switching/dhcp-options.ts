@@ -38,7 +38,7 @@ export function subnetDhcpOptions(subnet: Subnet, facts: DhcpFacts): DhcpOptions
 type Present = Readonly<DhcpOptions> | undefined;
 
 function ipv4Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOptions {
-  const { settings, inventory, metadataAddresses } = facts;
+  const { settings, resources, metadataAddresses } = facts;
   const metadataAddress = chooseMetadataAddress(metadataAddresses.get(subnet.id) ?? [], present);
   const serverAddress = subnet.gatewayIp ?? metadataAddress;
   // Without an address to answer from, the row exists but is empty.
@@ -48,7 +48,7 @@ function ipv4Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOp
     server_id: serverAddress,
     server_mac: serverMac(subnet, present?.server_mac, settings),
     lease_time: String(settings.ovn.dhcp_default_lease_time),
-    mtu: String(inventory.network(subnet.networkId).mtu),
+    mtu: String(resources.network(subnet.networkId).mtu),
     ...dnsOption(subnet, facts),
   };
   const domain = settings.DEFAULT.dns_domain;

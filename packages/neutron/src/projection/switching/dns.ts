@@ -16,7 +16,7 @@ export interface NamedPort {
 }
 
 export async function loadDnsUnits(ids: Selection, source: Source): Promise<Units> {
-  const { sql, inventory, settings } = source;
+  const { sql, resources, settings } = source;
   const networks = await loadNetworksOfSwitches(ids, source);
   const names = await loadDnsNames(
     sql,
@@ -24,21 +24,21 @@ export async function loadDnsUnits(ids: Selection, source: Source): Promise<Unit
     narrowed(ids, () => networks.map(({ id }) => id)),
   );
   const portIds = narrowed(ids, () => names.keys());
-  await inventory.loadPorts(portIds);
+  await resources.loadPorts(portIds);
   const boundSegments = await loadBoundSegments(
     sql,
     settings.ovn.logical_switch_per_vlan_segment ? portIds : [],
   );
 
   const named = [...names]
-    .map(([id, dns]) => ({ port: inventory.port(id), dns }))
+    .map(([id, dns]) => ({ port: resources.port(id), dns }))
     .filter(({ port }) => port.fixedIps.length > 0 && port.deviceOwner !== deviceOwner.floatingIp);
   const bySwitch = groupBy(named, ({ port }) =>
-    switchIdOf(port, inventory.network(port.networkId), { settings, boundSegments }),
+    switchIdOf(port, resources.network(port.networkId), { settings, boundSegments }),
   );
   return {
     ids: () => [...bySwitch.keys()].filter((id) => id !== undefined),
-    project: (id) => projectDns(id, networkOfSwitch(id, inventory), bySwitch.get(id) ?? [], source),
+    project: (id) => projectDns(id, networkOfSwitch(id, resources), bySwitch.get(id) ?? [], source),
   };
 }
 

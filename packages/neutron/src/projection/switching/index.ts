@@ -1,4 +1,4 @@
-import type { Area } from '../../extension/extension.js';
+import type { Extension } from '../../extension/extension.js';
 import { loadDnsUnits } from './dns.js';
 import { loadNetworkUnits } from './network.js';
 import { loadPortUnits } from './port.js';
@@ -6,7 +6,7 @@ import { qosRule } from './qos.js';
 import { loadSubnetUnits } from './subnet.js';
 import { dhcpRule, dnsRule, switchPortRule, switchRule } from './tables.js';
 
-export const switching: Area = {
+export const switching: Extension = {
   tables: {
     Logical_Switch: switchRule,
     DHCP_Options: dhcpRule,

@@ -14,7 +14,7 @@ export function metadataDeviceOf(subnet: Subnet, network: Network, settings: Set
 /** By subnet id, where its instances reach the metadata service. There is one address unless ports are surplus. */
 export async function loadMetadataAddresses(
   networkIds: Selection,
-  { sql, settings, inventory }: Source,
+  { sql, settings, resources }: Source,
 ): Promise<Map<string, string[]>> {
   const addresses = new Map<string, string[]>();
   if (!settings.ovn.ovn_metadata_enabled) return addresses;
@@ -26,8 +26,8 @@ export async function loadMetadataAddresses(
     .orderBy('standard_attr_id')
     .orderBy('ip_address');
   for (const row of await rowsWhere(query, 'ports.network_id', networkIds)) {
-    const subnet = inventory.subnets.get(row.subnet_id);
-    if (subnet && row.device_id === metadataDeviceOf(subnet, inventory.network(subnet.networkId), settings))
+    const subnet = resources.subnets.get(row.subnet_id);
+    if (subnet && row.device_id === metadataDeviceOf(subnet, resources.network(subnet.networkId), settings))
       addresses.set(subnet.id, [...(addresses.get(subnet.id) ?? []), row.ip_address]);
   }
   return addresses;

@@ -14,13 +14,13 @@ import {
 } from '../../resources/switch-layout.js';
 
 export async function loadNetworkUnits(ids: Selection, source: Source): Promise<Units> {
-  const { inventory, settings } = source;
+  const { resources, settings } = source;
   const networks = await loadNetworksOfSwitches(ids, source);
   const relatedTo = await loadNetworkRelations(ids === 'all' ? [] : networks, source);
   return {
     ids: () => networks.flatMap((network) => [...new Set([network.id, ...switchIdsOf(network, settings)])]),
     project(id) {
-      const network = networkOfSwitch(id, inventory);
+      const network = networkOfSwitch(id, resources);
       if (!network) return nothing;
       return { ...projectNetwork(id, network, source), related: () => relatedTo(network) };
     },
@@ -28,17 +28,17 @@ export async function loadNetworkUnits(ids: Selection, source: Source): Promise<
 }
 
 /** `ids` are those of networks or of segments. */
-export async function loadNetworksOfSwitches(ids: Selection, { sql, inventory }: Source): Promise<Network[]> {
-  await inventory.loadNetworks(ids);
-  if (ids === 'all') return [...inventory.networks.values()];
-  const unknown = ids.filter((id) => !networkOfSwitch(id, inventory));
+export async function loadNetworksOfSwitches(ids: Selection, { sql, resources }: Source): Promise<Network[]> {
+  await resources.loadNetworks(ids);
+  if (ids === 'all') return [...resources.networks.values()];
+  const unknown = ids.filter((id) => !networkOfSwitch(id, resources));
   const segments = await rowsWhere(sql.selectFrom('networksegments').select('network_id'), 'id', unknown);
-  await inventory.loadNetworks(segments.map((segment) => segment.network_id));
-  return [...new Set(ids.flatMap((id) => networkOfSwitch(id, inventory) ?? []))];
+  await resources.loadNetworks(segments.map((segment) => segment.network_id));
+  return [...new Set(ids.flatMap((id) => networkOfSwitch(id, resources) ?? []))];
 }
 
-export function networkOfSwitch(id: string, inventory: Facts['inventory']): Network | undefined {
-  return inventory.networks.get(inventory.segments.get(id)?.networkId ?? id);
+export function networkOfSwitch(id: string, resources: Facts['resources']): Network | undefined {
+  return resources.networks.get(resources.segments.get(id)?.networkId ?? id);
 }
 
 export function projectNetwork(id: string, network: Network, facts: Facts): Desired {

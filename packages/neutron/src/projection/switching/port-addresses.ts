@@ -54,7 +54,7 @@ function openAddresses(port: Port, own: string, type: string, hasDhcp: boolean, 
 
   // Turning a subnet's DHCP off leaves the entry, which does no harm.
   const mayHaveLostDhcp = port.fixedIps.some(({ subnetId }) => {
-    const subnet = facts.inventory.subnet(subnetId);
+    const subnet = facts.resources.subnet(subnetId);
     return !subnet.enableDhcp && subnet.revision > 0 && subnet.changedAt >= port.changedAt;
   });
   return mayHaveLostDhcp && present?.length === 2 ? [own, 'unknown'] : ['unknown'];

@@ -48,7 +48,7 @@ export async function loadPortFacts(
   ports: readonly Port[],
   source: Source,
 ): Promise<PortFacts> {
-  const { sql, inventory, settings } = source;
+  const { sql, resources, settings } = source;
   const those = (test: (port: Port) => boolean): Selection =>
     narrowed(ids, () => ports.filter(test).map((port) => port.id));
   const existing = those(() => true);
@@ -56,10 +56,10 @@ export async function loadPortFacts(
   const extraDhcpOptions = await loadExtraDhcpOptions(sql, existing);
   const withOwnDhcp = ports.filter((port) => extraDhcpOptions.has(port.id));
   const policyIds = narrowed(ids, () =>
-    ports.map((port) => port.qosPolicyId ?? inventory.network(port.networkId).qosPolicyId),
+    ports.map((port) => port.qosPolicyId ?? resources.network(port.networkId).qosPolicyId),
   );
   const onSegments = settings.ovn.logical_switch_per_vlan_segment
-    ? those((port) => hasSwitchPerSegment(inventory.network(port.networkId), settings))
+    ? those((port) => hasSwitchPerSegment(resources.network(port.networkId), settings))
     : [];
   const routers = await loadRouters(
     sql,
@@ -74,7 +74,7 @@ export async function loadPortFacts(
     ),
     guessedResolvers: await guessResolvers(
       withOwnDhcp.flatMap((port) =>
-        port.fixedIps.flatMap(({ subnetId }) => inventory.subnets.get(subnetId) ?? []),
+        port.fixedIps.flatMap(({ subnetId }) => resources.subnets.get(subnetId) ?? []),
       ),
       source,
     ),

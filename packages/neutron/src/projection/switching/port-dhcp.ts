@@ -59,9 +59,9 @@ function joinRoutes(inherited: string, own: string): string {
 }
 
 /** A switch port can name one row for each version. Among equals, the present choice stands. */
-function servingSubnet(port: Port, ipVersion: 4 | 6, { inventory, observed }: DhcpFacts): Subnet | undefined {
+function servingSubnet(port: Port, ipVersion: 4 | 6, { resources, observed }: DhcpFacts): Subnet | undefined {
   const serving = port.fixedIps
-    .map(({ subnetId }) => inventory.subnet(subnetId))
+    .map(({ subnetId }) => resources.subnet(subnetId))
     .filter((subnet) => subnet.ipVersion === ipVersion && servesDhcp(subnet));
   if (serving.length < 2) return serving[0];
 

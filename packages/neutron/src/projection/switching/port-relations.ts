@@ -18,7 +18,7 @@ import { isMetadataPort } from '../../resources/port-kinds.js';
 import { switchIdOf } from '../../resources/switch-layout.js';
 
 export function portNeeds(port: Port, facts: PortFacts): UnitKey[] {
-  const network = facts.inventory.network(port.networkId);
+  const network = facts.resources.network(port.networkId);
   return [
     'global',
     unitKey('network', switchIdOf(port, network, facts) ?? network.id),
@@ -40,7 +40,7 @@ export async function loadPortRelations(
     ports.filter((port) => facts.addressPairs.has(port.id)),
   );
   return (portId) => {
-    const port = facts.inventory.ports.get(portId);
+    const port = facts.resources.ports.get(portId);
     return [
       ...(port ? presentRelations(port, facts) : []),
       ...(claimed.get(portId) ?? []).map(({ claimedId }) => unitKey('port', claimedId ?? portId)),
@@ -71,7 +71,7 @@ async function loadClaimedPorts(
 }
 
 function presentRelations(port: Port, facts: PortFacts): UnitKey[] {
-  const network = facts.inventory.network(port.networkId);
+  const network = facts.resources.network(port.networkId);
   const routerId = facts.routers.get(port.id)?.routerId;
   return [
     ...(network.pvlan ? [unitKey('pvlan', network.id)] : []),
@@ -103,9 +103,9 @@ function portOfFloatingIp({ external_ids }: nb.NAT): string[] {
 
 /** A DNS unit costs as much as its network has ports, so a mere change of status must not bring it in. */
 function staleDnsUnits(portId: string, dns: DnsName | undefined, facts: PortFacts): UnitKey[] {
-  const { observed, inventory, settings } = facts;
-  const port = inventory.ports.get(portId);
-  const network = port && inventory.network(port.networkId);
+  const { observed, resources, settings } = facts;
+  const port = resources.ports.get(portId);
+  const network = port && resources.network(port.networkId);
   const switchId = port && network && switchIdOf(port, network, facts);
   const formerName = observed.find('Logical_Switch_Port', portId)?.parent?.key;
   const formerId = formerName && idOfOvnName(formerName);

@@ -24,16 +24,16 @@ import { checkLayout, switchIdOf } from '../../resources/switch-layout.js';
 import { virtualRole } from './virtual-ports.js';
 
 export async function loadPortUnits(ids: Selection, source: Source): Promise<Units> {
-  const { inventory } = source;
-  await inventory.loadPorts(ids);
+  const { resources } = source;
+  await resources.loadPorts(ids);
   const ports =
-    ids === 'all' ? [...inventory.ports.values()] : ids.flatMap((id) => inventory.ports.get(id) ?? []);
+    ids === 'all' ? [...resources.ports.values()] : ids.flatMap((id) => resources.ports.get(id) ?? []);
   const facts = await loadPortFacts(ids, ports, source);
   const relatedTo = await loadPortRelations(source.sql, ids === 'all' ? [] : ports, facts);
   return {
     ids: () => ports.filter(hasSwitchPort).map((port) => port.id),
     project(id) {
-      const port = inventory.ports.get(id);
+      const port = resources.ports.get(id);
       const related = (): ReturnType<typeof relatedTo> => relatedTo(id);
       if (!port) return { ...nothing, related };
       const { name, changedAt } = port;
@@ -47,7 +47,7 @@ function hasSwitchPort(port: Port): boolean {
 }
 
 export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
-  const network = facts.inventory.network(port.networkId);
+  const network = facts.resources.network(port.networkId);
   checkLayout(network, facts);
   const switchId = switchIdOf(port, network, facts);
   if (!switchId || !hasSwitchPort(port)) return [];
@@ -83,7 +83,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       tag_request: profile.trunk?.tag,
       dhcpv4_options: dhcp4?.target,
       dhcpv6_options: dhcp6?.target,
-      ha_chassis_group: facts.placements.groupOfSwitchPort(port.id),
+      ha_chassis_group: facts.haGroups.groupOfSwitchPort(port.id),
       options,
       external_ids: externalIds(port, type, switchId, profile, facts),
     },
@@ -146,7 +146,7 @@ function externalIds(
   const cidrs: string[] = [];
   const addressScopes: Record<number, string> = {};
   for (const { address, subnetId } of profile.vtep ? [] : port.fixedIps) {
-    const { cidr, ipVersion, addressScopeId } = facts.inventory.subnet(subnetId);
+    const { cidr, ipVersion, addressScopeId } = facts.resources.subnet(subnetId);
     cidrs.push(`${address}/${prefixLengthOf(cidr)}`);
     if (addressScopeId) addressScopes[ipVersion] = addressScopeId;
   }
@@ -169,8 +169,8 @@ function externalIds(
   };
 }
 
-function mtuOf(port: Port, segmentId: string | undefined, { inventory }: PortFacts): unknown {
-  const network = inventory.network(port.networkId);
+function mtuOf(port: Port, segmentId: string | undefined, { resources }: PortFacts): unknown {
+  const network = resources.network(port.networkId);
   // Neutron has no network at hand when it makes a segment's metadata port. The first update mends that.
   if (segmentId && port.revision <= 1) return oneOf(String(network.mtu), 'None');
   return copiedMtu(port, network);

@@ -54,7 +54,7 @@ function networkOfGuaranteedPort({ options, external_ids }: nb.LogicalSwitchPort
 
 export async function loadSubnetRelations(
   ids: readonly string[],
-  { sql, observed, inventory }: Source,
+  { sql, observed, resources }: Source,
 ): Promise<(subnetId: string) => UnitKey[]> {
   const ports = sql
     .selectFrom('ipallocations')
@@ -62,7 +62,7 @@ export async function loadSubnetRelations(
     .select(['subnet_id', 'id', 'device_owner', 'device_id']);
   // Ports refer to the subnet's row, so all of them care when it comes or goes.
   const byReach = groupBy(ids, (id) => {
-    const subnet = inventory.subnets.get(id);
+    const subnet = resources.subnets.get(id);
     return Boolean(subnet && servesDhcp(subnet)) !== Boolean(observed.find('DHCP_Options', dhcpKey(id)));
   });
   const devices = groupBy(

@@ -9,16 +9,16 @@ import { loadSubnetRelations } from './relations.js';
 import { guessResolvers, knownResolvers, ofVersion } from './resolvers.js';
 
 export async function loadSubnetUnits(ids: Selection, source: Source): Promise<Units> {
-  const { sql, inventory } = source;
+  const { sql, resources } = source;
   const owners = await rowsWhere(
     sql.selectFrom('subnets').select('network_id'),
     'id',
     ids === 'all' ? [] : ids,
   );
   const networkIds = narrowed(ids, () => owners.map((row) => row.network_id));
-  await inventory.loadNetworks(networkIds);
+  await resources.loadNetworks(networkIds);
   const subnets =
-    ids === 'all' ? [...inventory.subnets.values()] : ids.flatMap((id) => inventory.subnets.get(id) ?? []);
+    ids === 'all' ? [...resources.subnets.values()] : ids.flatMap((id) => resources.subnets.get(id) ?? []);
   const facts = {
     ...source,
     metadataAddresses: await loadMetadataAddresses(networkIds, source),
@@ -26,9 +26,9 @@ export async function loadSubnetUnits(ids: Selection, source: Source): Promise<U
   };
   const relatedTo = await loadSubnetRelations(ids === 'all' ? [] : ids, source);
   return {
-    ids: () => inventory.subnets.keys(),
+    ids: () => resources.subnets.keys(),
     project(id) {
-      const subnet = inventory.subnets.get(id);
+      const subnet = resources.subnets.get(id);
       return { ...(subnet ? projectSubnet(subnet, facts) : nothing), related: () => relatedTo(id) };
     },
   };

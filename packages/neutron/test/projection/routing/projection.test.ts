@@ -53,8 +53,8 @@ function facts(ovn: SettingsOverrides['ovn'] = {}, observed = observe()): Facts 
   return {
     settings: defaultSettings({ ovn }),
     observed,
-    inventory: { network: byId(networks), subnet: byId(subnets), port: () => server },
-    placements: { groupOfRouterPort() {}, pinnedChassis() {}, isHosted: (id: string) => id === 'gw' },
+    resources: { network: byId(networks), subnet: byId(subnets), port: () => server },
+    haGroups: { groupOfRouterPort() {}, pinnedChassis() {}, isHosted: (id: string) => id === 'gw' },
   } as unknown as Facts;
 }
 const distributed = { enable_distributed_floating_ip: true };

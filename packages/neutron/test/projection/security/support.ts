@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { parseSchema } from '@ovnkeeper/ovsdb';
 import { observeRows, type Choice, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
 import { installedSchemas } from '@ovnkeeper/testbed';
-import { areas } from '../../../src/sync/built-in.js';
+import { builtIn } from '../../../src/sync/built-in.js';
 
 const schema = parseSchema(JSON.parse(readFileSync(installedSchemas.northbound, 'utf8')));
 const model = {
-  tables: Object.fromEntries(areas.flatMap((area) => Object.entries(area.tables))),
-  links: areas.flatMap((area) => area.links ?? []),
+  tables: Object.fromEntries(builtIn.flatMap((area) => Object.entries(area.tables))),
+  links: builtIn.flatMap((area) => area.links ?? []),
 };
 
 /** A northbound database of these rows. Sets and maps that a row leaves out are empty. */

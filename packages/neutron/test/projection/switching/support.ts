@@ -1,6 +1,6 @@
 import type { Database } from '../../../src/db/index.js';
-import type { Placements } from '../../../src/projection/ha-groups/ha-groups.js';
-import { Inventory } from '../../../src/resources/resources.js';
+import type { HaGroups } from '../../../src/projection/ha-groups/ha-groups.js';
+import { Resources } from '../../../src/resources/resources.js';
 import type { Network, Port, Segment, Subnet } from '../../../src/resources/records.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
 import type { PortFacts } from '../../../src/projection/switching/port-details.js';
@@ -106,15 +106,15 @@ export interface Given extends Partial<Omit<PortFacts, 'settings'>> {
 }
 
 export function factsOf({ network: only = network(), settings, rows, ...others }: Given = {}): PortFacts {
-  const inventory = new Inventory({} as Database);
-  inventory.networks.set(only.id, only);
-  for (const each of only.subnets) inventory.subnets.set(each.id, each);
+  const resources = new Resources({} as Database);
+  resources.networks.set(only.id, only);
+  for (const each of only.subnets) resources.subnets.set(each.id, each);
   return {
-    inventory,
+    resources,
     settings: defaultSettings(settings),
     observed: observe(rows),
     chassis: [],
-    placements: { groupOfSwitchPort: () => undefined } as unknown as Placements,
+    haGroups: { groupOfSwitchPort: () => undefined } as unknown as HaGroups,
     guessedResolvers: {
       servers: [],
       isLocal: false,
