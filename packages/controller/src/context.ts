@@ -24,7 +24,7 @@ export interface Ring {
 
 /**
  * A controller's only way to the outside. In a dry run each of these logs a write in place of making
- * it, so a controller needs no code for that.
+ * it, so a controller needs no code for that. Log your own writes with `did`.
  */
 export interface Context {
   readonly settings: Settings;

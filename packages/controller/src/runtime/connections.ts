@@ -17,6 +17,7 @@ import { describeError } from '@ovnkeeper/service';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
 import { pause } from '../timing.js';
+import { describeOperations } from './describe-operations.js';
 import { dryDatabase, dryLogger, DryReconciler, dryService } from './dry-run.js';
 import { withFields } from './logging.js';
 
@@ -103,7 +104,12 @@ export class Connections {
       signal,
       logger: withFields(this.#logger, { database }),
       onConnectionError: (error) => void (this.lastProblem[database] = describeError(error)),
-      dryRun: logWrite && ((operations) => logWrite({ database, operations }, 'would write to OVN')),
+      dryRun:
+        logWrite &&
+        ((operations) => {
+          for (const change of describeOperations(operations))
+            logWrite({ database, change }, 'would write to OVN');
+        }),
     });
     this.#closers.push(() => client.close());
     this.lastProblem[database] = 'not loaded yet';
