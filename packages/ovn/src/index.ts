@@ -6,6 +6,8 @@ export {
   type NeutronAgent,
 } from './agents/agent.js';
 export { AgentCache, AgentNotFoundError, type AgentCacheOptions } from './agents/cache.js';
+/** @internal */
+export { raiseGeneration, type Raised } from './agents/generation.js';
 export { agentColumns, type AgentNorthbound, type AgentSouthbound } from './agents/replicas.js';
 export { chassisFacts, type Chassis } from './chassis.js';
 export { northbound, type Northbound } from './generated/northbound.js';

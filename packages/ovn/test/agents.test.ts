@@ -1,7 +1,14 @@
 import { connect } from '@ovnkeeper/ovsdb';
 import { installedSchemas, OvsdbServer, Sandbox, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { AgentCache, agentColumns, northbound, southbound, toNeutronAgent } from '../src/index.js';
+import {
+  AgentCache,
+  agentColumns,
+  northbound,
+  raiseGeneration,
+  southbound,
+  toNeutronAgent,
+} from '../src/index.js';
 
 const sandbox = Sandbox.for(t);
 const nb = await OvsdbServer.start(sandbox, { schema: installedSchemas.northbound });
@@ -169,6 +176,17 @@ await t.test(
     }
   },
 );
+
+await t.test('of two that raise one generation, one wins and the other learns its value', async (t) => {
+  const client = await connect(northbound, { remotes: nb.remote });
+  t.teardown(() => client.close());
+  const replica = await client.monitor(agentColumns.northbound);
+  t.strictSame(await Promise.all(['a', 'b'].map((key) => raiseGeneration(replica, key, now))), [
+    { generation: 1, won: true },
+    { generation: 1, won: false },
+  ]);
+  t.same(Object.keys(replica.rows('NB_Global')[0]!.external_ids), ['a']);
+});
 
 await t.test('a Chassis_Private without its Chassis is listed as down, and can be deleted', async (t) => {
   await register('one', 'host', metadata(0));

@@ -8,7 +8,7 @@ import { LiveReplica } from './replica/replica.js';
 import { TableSelection } from './replica/selection.js';
 import { checkResults, classify, outcomeUnknown } from './results.js';
 import type { DatabaseSchema } from './schema.js';
-import { TransactionBuilder } from './transaction.js';
+import { commentOperation, TransactionBuilder } from './transaction.js';
 import { abortable, Waiters, withDeadline } from './waiting.js';
 import type { JsonObject } from './wire/json.js';
 
@@ -171,6 +171,8 @@ class LiveClient {
       dryRun(operations);
       return [];
     }
+    // It comes last, so that the caller's operations keep their positions.
+    const params = [this.schema.name, ...operations, ...(writes ? this.#comment() : [])];
     const limits = { signal: options.signal, timeoutMs: options.timeoutMs ?? this.#timeoutMs };
     return withDeadline(this.schema.name, limits, async (signal) => {
       for (;;) {
@@ -178,7 +180,7 @@ class LiveClient {
         const { connection } = await this.#whenConnected(signal);
         signal.throwIfAborted();
         if (connection.error) continue;
-        const request = connection.request('transact', [this.schema.name, ...operations], { cancel: signal });
+        const request = connection.request('transact', params, { cancel: signal });
         const outcome = await abortable(request, signal).then(
           (reply) => ({ reply }),
           (error: unknown) => ({ error }),
@@ -191,6 +193,12 @@ class LiveClient {
           throw outcome.error;
       }
     });
+  }
+
+  #comment(): JsonObject[] {
+    const { comment } = this.#options;
+    const text = typeof comment === 'function' ? comment() : comment;
+    return text ? [commentOperation(text)] : [];
   }
 
   /** A lock ends with its connection, so there is no point in waiting for the next one. */

@@ -17,6 +17,10 @@ import { RowDecoder } from './wire/row-decoder.js';
 
 export type Send = (operations: readonly JsonObject[], options: CommitOptions) => Promise<JsonObject[]>;
 
+export function commentOperation(text: string): JsonObject {
+  return { op: 'comment', comment: checkText(text, 'a comment') };
+}
+
 /** Implements `Transaction`, where the methods are described. */
 export class TransactionBuilder {
   readonly #schema: DatabaseSchema;
@@ -128,7 +132,7 @@ export class TransactionBuilder {
   }
 
   comment(text: string): void {
-    this.#add({ op: 'comment', comment: checkText(text, 'a comment') });
+    this.#add(commentOperation(text));
   }
 
   abort(): void {

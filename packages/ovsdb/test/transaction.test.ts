@@ -149,6 +149,23 @@ await t.test('comments reach the log, and abort and dryRun write nothing', async
   t.equal((await rehearsal.select('Parent', [])).length, 1);
 });
 
+await t.test("a client's comment goes with each write, and with nothing else", async (t) => {
+  let calls = 0;
+  const signed = await open(t, server.remote, { comment: () => `job ${++calls}` });
+  await signed.select('Parent', []);
+  await commit((tx) => [tx.comment('own words'), tx.update('Parent', PARENT, { size: 2 })], signed);
+  await commit(
+    (tx) => tx.increment('Parent', PARENT, 'size'),
+    await open(t, server.remote, { comment: 'fixed' }),
+  );
+  t.match(await output('ovsdb-tool', ['show-log', server.file]), /own words\s+job 1[^]*fixed/);
+  await t.rejects(
+    commit((tx) => tx.insert('Parent', { name: 'p' }), signed),
+    { name: 'ConstraintError', message: /^constraint violation/ },
+    'a failure of the commit is not blamed on the comment',
+  );
+});
+
 await t.test('the server holds a waiting transaction, and drops one that was given up', async (t) => {
   const waitThenCount = (size: number, signal?: AbortSignal) => {
     const tx = client.transaction();

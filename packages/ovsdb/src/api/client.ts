@@ -37,6 +37,11 @@ export interface ConnectOptions {
   maxValueBytes?: number | undefined;
   /** Hears of connections, failures, and listeners that throw. */
   logger?: Logger | undefined;
+  /**
+   * Goes to the server's log with every transaction that writes, after the transaction's own comments.
+   * A function is called within each such `commit`, so it sees the caller's `AsyncLocalStorage`.
+   */
+  comment?: string | (() => string | undefined) | undefined;
   /** If given, a transaction that would write is handed to it instead of being sent, and affects no row. */
   dryRun?: ((operations: readonly object[]) => void) | undefined;
   /** Called for each failed attempt and each lost connection. */
