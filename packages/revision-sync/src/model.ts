@@ -9,17 +9,18 @@ export interface Row {
 }
 
 /** Names a row by its natural key, whether it exists yet or not. */
-export class RowRef {
-  readonly table: string;
+export class RowRef<Table extends string = string> {
+  readonly table: Table;
   readonly key: string;
 
-  constructor(table: string, key: string) {
+  constructor(table: Table, key: string) {
     this.table = table;
     this.key = key;
   }
 }
 
-export function ref(table: string, key: string): RowRef {
+/** Here and in the choices below, the type comes from the place that the result goes to, and checks the arguments. */
+export function ref<Table extends string = string>(table: NoInfer<Table>, key: string): RowRef<Table> {
   return new RowRef(table, key);
 }
 
@@ -74,29 +75,32 @@ export interface LinkRule {
 }
 
 /** A value for which several answers are right. */
-export class Choice {
-  readonly preferred: unknown;
+export class Choice<Value = unknown> {
+  readonly preferred: Value | undefined;
   readonly accepts: (present: unknown) => boolean;
 
-  constructor(preferred: unknown, accepts: (present: unknown) => boolean) {
+  constructor(preferred: Value | undefined, accepts: (present: unknown) => boolean) {
     this.preferred = preferred;
     this.accepts = accepts;
   }
 }
 
 /** Whatever an existing row has is right, absence too. A new row gets `initial`. */
-export function keep(initial?: unknown): Choice {
-  return new Choice(initial, () => true);
+export function keep<Value = unknown>(initial?: NoInfer<Value>): Choice<Value> {
+  return new Choice<Value>(initial, () => true);
 }
 
 /** Any of these is right (undefined stands for absent). Otherwise the first is written. */
-export function oneOf(...values: unknown[]): Choice {
-  return new Choice(values[0], (present) => values.includes(present));
+export function oneOf<Value = unknown>(...values: NoInfer<Value | undefined>[]): Choice<Value> {
+  return new Choice<Value>(values[0], (present) => values.includes(present as Value));
 }
 
 /** Keeps a present value that passes `accepts`; otherwise writes `preferred`. */
-export function keepIf(accepts: (present: unknown) => boolean, preferred: unknown): Choice {
-  return new Choice(preferred, accepts);
+export function keepIf<Value = unknown>(
+  accepts: (present: unknown) => boolean,
+  preferred: NoInfer<Value | undefined>,
+): Choice<Value> {
+  return new Choice<Value>(preferred, accepts);
 }
 
 export interface DesiredRow {
