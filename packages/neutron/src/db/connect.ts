@@ -27,7 +27,7 @@ export async function connectDatabase(
     {
       idle,
       busy: section.max_overflow < 0 ? Infinity : idle + section.max_overflow,
-      idleMs: section.connection_recycle_time < 0 ? Infinity : section.connection_recycle_time * 1000,
+      ageMs: section.connection_recycle_time < 0 ? Infinity : section.connection_recycle_time * 1000,
     },
   );
   const db = new Kysely<Tables>({

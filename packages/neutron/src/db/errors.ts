@@ -12,6 +12,53 @@ export class DatabaseError extends Error {
   }
 }
 
+const NODE_STATES = {
+  'read-only': 'is read-only',
+  'not-primary': "is a Galera node that is not ready, or outside its cluster's primary component",
+  paused:
+    'is paused: a backup or a change of schema locks it, or it is a Galera node that lags or has lost its cluster',
+};
+export type NodeState = keyof typeof NODE_STATES;
+
+export function describeNode(state: NodeState, address?: string): string {
+  return `Neutron's database ${address ? `at ${address} ` : ''}${NODE_STATES[state]}`;
+}
+
+/** The server answers, but cannot do the work. It may recover, or a balancer may choose another. */
+export class NodeError extends DatabaseError {
+  readonly state: NodeState;
+
+  constructor(state: NodeState, target: SqlConnection, cause: unknown) {
+    super('unreachable', describeNode(state, addressOf(target)), { cause });
+    this.state = state;
+  }
+}
+
+export const LOCK_WAIT_TIMEOUT = 1205;
+export const READ_ONLY = 1290;
+const LOCKS_NO_ROW = /^[\s(]*(select|show|start)\b(?!.*\b(for update|for share|lock in share mode)\b)/is;
+
+/** What the failure of a statement says of the server as a whole, if anything. */
+export function nodeState(error: unknown, statement: string): NodeState | undefined {
+  switch (errorNumber(error)) {
+    case READ_ONLY:
+    case 1836:
+      return 'read-only';
+    case 1047:
+      return 'not-primary';
+    case LOCK_WAIT_TIMEOUT:
+      // Also Galera's answer when a node cannot catch up for `wsrep_sync_wait`.
+      return LOCKS_NO_ROW.test(statement) ? 'paused' : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** The server, or the account, is at its limit of connections. */
+export function isServerFull(error: unknown): boolean {
+  return error instanceof DatabaseError && [1040, 1203, 1226].includes(errorNumber(error.cause));
+}
+
 export function errorNumber(error: unknown): number {
   return error instanceof Error && 'errno' in error ? Number(error.errno) : 0;
 }

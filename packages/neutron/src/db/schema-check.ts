@@ -1,12 +1,56 @@
 import { sql } from 'kysely';
-import { DatabaseError } from './errors.js';
+import { DatabaseError, errorNumber } from './errors.js';
 import { tables, type Database } from './tables/index.js';
 
 /** The heads of Neutron 2026.2's migrations: contract and expand. */
 const KNOWN_HEADS = ['5c85685d616d', 'c7f8d9e0f1a2'];
+const ANY_DATABASE = "Neutron's database";
+/** A column or a table is unknown, may not be read, or was altered during the transaction. */
+const SIGNS_OF_CHANGE = new Set([1054, 1146, 1142, 1143, 1412]);
+
+/** The handles whose last check passed. Their columns, which are slow to list, are taken on trust. */
+const passed = new WeakSet<Database>();
+
+/** Runs `work`, which must call `checkHeads` in its transaction. The columns are checked when in doubt. */
+export async function withKnownSchema<Result>(db: Database, work: () => Promise<Result>): Promise<Result> {
+  if (!passed.has(db)) await checkSchema(db);
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof DatabaseError && error.reason === 'schema') passed.delete(db);
+    else if (SIGNS_OF_CHANGE.has(errorNumber(error))) await checkSchema(db);
+    throw error;
+  }
+}
+
+/** With `lock`, the heads cannot change before the commit, and the transaction's snapshot is not taken yet. */
+export async function checkHeads(
+  db: Database,
+  { lock = false, description = ANY_DATABASE } = {},
+): Promise<void> {
+  const query = db.selectFrom('alembic_version').select('version_num');
+  const versions = await (lock ? query.modifyEnd(sql`lock in share mode`) : query).execute();
+  const heads = versions.map((row) => row.version_num).toSorted();
+  if (heads.join() === KNOWN_HEADS.join()) return;
+  throw new DatabaseError(
+    'schema',
+    `${description} has a Neutron schema that is not known: its alembic heads are ${JSON.stringify(heads)}, ` +
+      `and those of the supported release, 2026.2, are ${JSON.stringify(KNOWN_HEADS)}`,
+  );
+}
 
 /** Another release may mean something else by the same rows, so only a known schema is read. */
-export async function checkSchema(db: Database, description: string): Promise<void> {
+export async function checkSchema(db: Database, description = ANY_DATABASE): Promise<void> {
+  try {
+    await checkHeadsAndColumns(db, description);
+    passed.add(db);
+  } catch (error) {
+    passed.delete(db);
+    throw error;
+  }
+}
+
+async function checkHeadsAndColumns(db: Database, description: string): Promise<void> {
   const refuse = (why: string): DatabaseError => new DatabaseError('schema', `${description} ${why}`);
   const { rows } = await sql<{ name: string }>`
     select concat(table_name, '.', column_name) as name from information_schema.columns
@@ -17,17 +61,7 @@ export async function checkSchema(db: Database, description: string): Promise<vo
       "does not hold Neutron's tables, or its user may not read them; check [database] connection",
     );
 
-  const versions = await db
-    .selectFrom('alembic_version')
-    .select('version_num')
-    .orderBy('version_num')
-    .execute();
-  const heads = versions.map((row) => row.version_num);
-  if (heads.join() !== KNOWN_HEADS.join())
-    throw refuse(
-      `has a Neutron schema that is not known: its alembic heads are ${JSON.stringify(heads)}, ` +
-        `and those of the supported release, 2026.2, are ${JSON.stringify(KNOWN_HEADS)}`,
-    );
+  await checkHeads(db, { description });
 
   const missing = Object.entries(tables)
     .flatMap(([table, columns]) => Object.keys(columns).map((column) => `${table}.${column}`))

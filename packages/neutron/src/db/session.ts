@@ -2,7 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import type { SqlConnection, SqlTls } from '@ovnkeeper/oslo-config';
-import type { CompiledQuery, DatabaseConnection, QueryResult } from 'kysely';
+import type { CompiledQuery, DatabaseConnection, QueryResult, TransactionSettings } from 'kysely';
 import { createConnection, type Connection, type ResultSetHeader, type SslOptions } from 'mysql2';
 import {
   connectionFailure,
@@ -10,6 +10,8 @@ import {
   errorCode,
   errorNumber,
   firstLine,
+  NodeError,
+  nodeState,
   unreachable,
 } from './errors.js';
 
@@ -23,13 +25,31 @@ export interface SessionOptions {
 }
 
 const CONNECT_TIMEOUT_MS = 10_000;
-const UNKNOWN_VARIABLE = 1193;
-/** The server is shutting down, the session was killed, or a Galera node has left its cluster. */
-const SERVER_GONE = new Set([1053, 1927, 1047]);
+/** The server is shutting down, or the session was killed or idle for too long. */
+const SERVER_GONE = new Set([1053, 1927, 4031]);
+
+/**
+ * In seconds. A client that stalls in a transaction loses its locks after one wait for a lock and one silence:
+ * 14 s. MariaDB's `idle_transaction_timeout` would end snapshots too, and MySQL and ProxySQL lack it.
+ */
+const TRANSACTION_LIMITS = {
+  innodb_lock_wait_timeout: 4,
+  lock_wait_timeout: 4,
+  wait_timeout: 10,
+  net_read_timeout: 10,
+  net_write_timeout: 10,
+};
+const LIMIT_NAMES = Object.keys(TRANSACTION_LIMITS);
+
+type Variables = Record<string, string | number>;
 
 /** One connection to MySQL or MariaDB. */
 export class SqlSession implements DatabaseConnection {
   isBroken = false;
+  /** Its server cannot do the work, so other sessions with that server are of no use either. */
+  hasUnfitServer = false;
+  readonly openedAt = performance.now();
+  #usualLimits: Variables = {};
   readonly usesTls: boolean;
   readonly #options: SessionOptions;
   readonly #socket: Socket;
@@ -85,18 +105,42 @@ export class SqlSession implements DatabaseConnection {
 
   async #prepare(): Promise<void> {
     const { sqlMode, wsrepSyncWait } = this.#options;
-    // Values are escaped here, with backslashes, so the server must never be told to ignore those.
-    await this.run(
-      "set session time_zone = '+00:00', sql_mode = replace(upper(coalesce(?, @@sql_mode)), 'NO_BACKSLASH_ESCAPES', '')",
-      [sqlMode || null],
-    );
-    await this.run('set session transaction isolation level repeatable read');
-    try {
+    // Unlike SELECT, SHOW passes over the variables that a server lacks, and does not wait for Galera.
+    const rows = (await this.run('show session variables where variable_name in (?)', [
+      ['sql_mode', 'wsrep_sync_wait', ...LIMIT_NAMES],
+    ])) as { Variable_name: string; Value: string }[];
+    const given = new Map(rows.map((row) => [row.Variable_name, row.Value]));
+    const limits = LIMIT_NAMES.filter((name) => given.has(name));
+    this.#usualLimits = Object.fromEntries(limits.map((name) => [name, Number(given.get(name))]));
+
+    const modes = (sqlMode || given.get('sql_mode') || '').toUpperCase().match(/\w+/g) ?? [];
+    const syncWait = given.get('wsrep_sync_wait');
+    await this.#set({
+      time_zone: '+00:00',
+      // Values are escaped here, with backslashes, so the server must never be told to ignore those.
+      sql_mode: modes.filter((mode) => mode !== 'NO_BACKSLASH_ESCAPES').join(),
       // Unless told otherwise, a read on one Galera node waits for the commits made on the others.
-      await this.run(`set session wsrep_sync_wait = ${wsrepSyncWait ?? '@@wsrep_sync_wait | 1'}`);
-    } catch (error) {
-      if (errorNumber(error) !== UNKNOWN_VARIABLE) throw error;
-    }
+      ...(syncWait !== undefined && { wsrep_sync_wait: wsrepSyncWait ?? Number(syncWait) | 1 }),
+    });
+    await this.run('set session transaction isolation level repeatable read');
+  }
+
+  /** Literals only: ProxySQL pins a session to one group of servers after a SET that it cannot parse. */
+  async #set(variables: Variables): Promise<void> {
+    const assignments = Object.keys(variables).map((name) => `${name} = ?`);
+    await this.run(`set ${assignments.join(', ')}`, Object.values(variables));
+  }
+
+  async begin({ isolationLevel, accessMode }: TransactionSettings): Promise<void> {
+    await this.#set(TRANSACTION_LIMITS);
+    if (isolationLevel) await this.run(`set transaction isolation level ${isolationLevel}`);
+    await this.run(`start transaction ${accessMode ?? ''}`);
+  }
+
+  async end(statement: 'commit' | 'rollback'): Promise<void> {
+    await this.run(statement);
+    // The outcome stands, whatever becomes of the session.
+    await this.#set(this.#usualLimits).catch(() => this.#abandon());
   }
 
   async run(statement: string, values: readonly unknown[] = []): Promise<unknown> {
@@ -105,6 +149,12 @@ export class SqlSession implements DatabaseConnection {
         this.#connection.query(statement, values as unknown[], done),
       );
     } catch (error) {
+      const state = nodeState(error, statement);
+      if (state) {
+        this.hasUnfitServer = true;
+        this.close();
+        throw new NodeError(state, this.#options.target, error);
+      }
       const isFatal = error instanceof Error && 'fatal' in error && error.fatal === true;
       if (!isFatal && !this.isBroken && !SERVER_GONE.has(errorNumber(error))) throw error;
       this.#abandon();

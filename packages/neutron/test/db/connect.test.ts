@@ -1,6 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
-import { CertificateAuthority, CuttingProxy, fixture, freePort, MariaDb, Sandbox } from '@ovnkeeper/testbed';
+import {
+  CertificateAuthority,
+  CuttingProxy,
+  fixture,
+  freePort,
+  MariaDb,
+  Sandbox,
+  waitFor,
+} from '@ovnkeeper/testbed';
 import { sql } from 'kysely';
 import t from 'tap';
 import { rowsWhere } from '../../src/db/bulk.js';
@@ -10,6 +18,7 @@ import {
   DatabaseError,
   defaultSettings,
   inTransaction,
+  probeDatabase,
   type ConnectOptions,
   type Database,
   type Settings,
@@ -160,4 +169,102 @@ await t.test('queues callers beyond the size of the pool', async (t) => {
   const db = await connect(server.url, { max_pool_size: 1, max_overflow: 1 });
   const sessions = await Promise.all(Array.from({ length: 20 }, () => valueOf(db, 'connection_id()')));
   t.equal(new Set(sessions).size, 2);
+});
+
+const rename = (db: Database, name: string) =>
+  inTransaction(db, (tx) => tx.updateTable('networks').set({ name }).execute());
+const readNetworks = (db: Database) =>
+  inSnapshot(db, (snapshot) => snapshot.selectFrom('networks').select(['name', 'qinq']).execute());
+
+await t.test('notices a schema that changes while it is connected', async (t) => {
+  const db = await connect();
+  t.equal(await probeDatabase(db), undefined);
+  for (const use of [readNetworks, () => rename(db, 'wrong')]) {
+    await server.query("INSERT INTO alembic_version VALUES ('0123456789ab')");
+    t.match(await failure(use(db)), /^schema: .*alembic heads/);
+    t.match(await probeDatabase(db), { kind: 'schema', message: /alembic heads/ });
+    await server.query("DELETE FROM alembic_version WHERE version_num = '0123456789ab'");
+    t.notMatch(JSON.stringify(await readNetworks(db)), 'wrong');
+  }
+  await server.query('ALTER TABLE networks RENAME COLUMN qinq TO q');
+  t.match(await failure(readNetworks(db)), /^schema: .*column networks\.qinq/);
+  t.match(await failure(rename(db, 'wrong')), /^schema: /, 'also work that does not need the column');
+  t.match(await probeDatabase(db), { kind: 'schema' });
+  await server.query('ALTER TABLE networks RENAME COLUMN q TO qinq');
+  t.equal(await probeDatabase(db), undefined);
+});
+
+await t.test('a transaction sees what was committed before its first read', async (t) => {
+  const seen = await inTransaction(await connect(), async (tx) => {
+    await server.query("UPDATE networks SET name = 'meanwhile'");
+    return valueOf(tx, '(select min(name) from networks)');
+  });
+  t.equal(seen, 'meanwhile');
+});
+
+await t.test('reads from a read-only server, and leaves it when it must write', async (t) => {
+  await server.query(
+    "CREATE USER admin@'127.0.0.1' IDENTIFIED BY 'secret'; GRANT ALL ON *.* TO admin@'127.0.0.1'",
+  );
+  await server.query('SET GLOBAL read_only = 1');
+  t.teardown(() => server.query('SET GLOBAL read_only = 0'));
+  const db = await connect();
+  const sessions = () => Promise.all([1, 2, 3].map(() => valueOf(db, 'connection_id()')));
+  const before = await sessions();
+  t.equal((await readNetworks(db)).length, 2);
+  t.equal(await probeDatabase(db, { writes: false }), undefined);
+  t.match(await failure(rename(db, 'x')), /^unreachable: .* is read-only$/);
+  t.equal(new Set([...before, ...(await sessions())]).size, 6, 'every session is replaced');
+  t.match(await probeDatabase(db), { kind: 'read-only' });
+  const admin = await connect(`mysql+pymysql://admin:secret@127.0.0.1:${server.port}/neutron`);
+  t.match(await probeDatabase(admin), { kind: 'read-only' });
+});
+
+await t.test('the probe tells a server that is locked for a backup from one that is silent', async (t) => {
+  const proxy = await CuttingProxy.start(sandbox, `tcp:127.0.0.1:${server.port}`);
+  const db = await connect(through(proxy.port));
+  const admin = await connect(`mysql+pymysql://admin:secret@127.0.0.1:${server.port}/neutron`);
+  await admin.connection().execute(async (backup) => {
+    await sql`flush tables with read lock`.execute(backup);
+    t.match(await probeDatabase(db), { kind: 'paused' });
+    await sql`unlock tables`.execute(backup);
+  });
+  t.equal(await probeDatabase(db), undefined);
+  proxy.freeze();
+  t.match(await probeDatabase(db, { timeoutMs: 100 }), { kind: 'unreachable' });
+  proxy.thaw();
+});
+
+await t.test('a stalled transaction loses its locks, while a snapshot may take its time', async (t) => {
+  const db = await connect(server.url, { max_pool_size: 1 });
+  await rename(db, 'first');
+  const networks = await inSnapshot(db, async (snapshot) => {
+    const stalled = inTransaction(db, async (tx) => {
+      await tx.selectFrom('networks').select('id').forUpdate().execute();
+      await server.query("SET innodb_lock_wait_timeout = 15; UPDATE networks SET name = 'heir'");
+      await tx.updateTable('networks').set({ name: 'stalled' }).execute();
+    });
+    t.match(await failure(stalled), /^unreachable: /);
+    return snapshot.selectFrom('networks').select('name').execute();
+  });
+  t.match(networks, [{ name: 'first' }]);
+  t.match(await readNetworks(db), [{ name: 'heir' }]);
+});
+
+await t.test('replaces a session by its age, however busy it is', async (t) => {
+  const db = await connect(server.url, { connection_recycle_time: 1 });
+  const first = await valueOf(db, 'connection_id()');
+  await t.resolves(waitFor('a new session', async () => (await valueOf(db, 'connection_id()')) !== first));
+});
+
+await t.test('takes turns with the last connection that the server has', async (t) => {
+  await server.query(
+    "CREATE USER one@'127.0.0.1' IDENTIFIED BY 'secret' WITH MAX_USER_CONNECTIONS 1; GRANT ALL ON neutron.* TO one@'127.0.0.1'",
+  );
+  const url = `mysql+pymysql://one:secret@127.0.0.1:${server.port}/neutron`;
+  const db = await connect(url);
+  const work = Array.from({ length: 30 }, () => valueOf(db, 'connection_id() + sleep(0.01)'));
+  t.equal(await probeDatabase(db), undefined);
+  t.equal(new Set(await Promise.all(work)).size, 1);
+  t.match(await failure(connect(url)), /^unreachable: .*max_user_connections/);
 });
