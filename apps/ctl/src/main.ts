@@ -1,3 +1,4 @@
+import { describeError, standardOutput } from '@ovnkeeper/service';
 import { runCommand } from './program.js';
 
 // The first signal lets work stop at a safe point; a second one finds no handler and ends the process.
@@ -5,16 +6,18 @@ const interrupted = new AbortController();
 for (const name of ['SIGINT', 'SIGTERM'])
   process.once(name, () => interrupted.abort(new Error('Interrupted.')));
 
-const { argv, stdin, stdout, stderr, env } = process;
-// A reader such as `head` may leave early.
-stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
-});
+const { argv, stdin, env } = process;
+const output = standardOutput(process.stdout);
+const stderr = standardOutput(process.stderr).stream;
 
 process.exitCode = await runCommand(argv.slice(2), {
   stdin,
-  stdout,
+  stdout: output.stream,
   stderr,
   env,
   signal: interrupted.signal,
+});
+await output.finish().catch((error: unknown) => {
+  stderr.write(`ovnkeeper: ${describeError(error)}\n`);
+  process.exitCode = 1;
 });

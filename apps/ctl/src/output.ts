@@ -1,4 +1,4 @@
-import { terminalSafe } from '@ovnkeeper/service';
+import { terminalSafe, terminalSafeJson } from '@ovnkeeper/service';
 import { createInterface } from 'node:readline/promises';
 
 /** The streams that the command talks through. */
@@ -25,10 +25,7 @@ export function terminalOutput(terminal: Terminal, format: Output['format'], sig
     terminal,
     format,
     print(json, text) {
-      // JSON.stringify leaves C1 controls and direction marks raw; as escapes they parse to the same text.
-      const lines =
-        format === 'json' ? JSON.stringify(json, null, 2).split('\n').map(terminalSafe) : [text()];
-      stdout.write(`${lines.join('\n').trimEnd()}\n`);
+      stdout.write(`${format === 'json' ? terminalSafeJson(json, 2) : text().trimEnd()}\n`);
     },
     note(text) {
       stderr.write(`${terminalSafe(text)}\n`);

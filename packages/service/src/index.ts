@@ -11,5 +11,6 @@ export {
 export type { Level } from './log-format.js';
 export { createLogger, type Logger, type LoggerOptions, type LogSettings } from './logger.js';
 export type { Metric, Sample } from './metrics.js';
+export { standardOutput, type StandardOutput } from './output.js';
 export { notifySystemd } from './systemd.js';
-export { describeError, terminalSafe } from './text.js';
+export { describeError, terminalSafe, terminalSafeJson } from './text.js';

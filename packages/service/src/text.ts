@@ -10,6 +10,15 @@ export function terminalSafe(text: string): string {
   );
 }
 
+/**
+ * `JSON.stringify` leaves C1 controls and direction marks raw. As escapes they parse to the same text.
+ *
+ * @internal
+ */
+export function terminalSafeJson(value: unknown, indent?: number): string {
+  return JSON.stringify(value, null, indent).replace(/[^\n]+/g, terminalSafe);
+}
+
 /** Hides the given secrets, and the password of any URL. */
 export function redact(text: string, secrets: readonly string[] = []): string {
   let hidden = text;
