@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { run, type Finished, type SpawnOptions } from './processes.js';
+import { run, type Finished, type SpawnOptions } from '@ovnkeeper/testing';
 
 export interface Cost {
   cpuSeconds: number;

@@ -1,8 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { MariaDb } from '../servers/mariadb.js';
-import type { OvsdbAccess } from '../servers/ovsdb-server.js';
-import { wire, type PlainRow } from '../servers/ovsdb-wire.js';
-import { waitFor } from '../wait.js';
+import { waitFor, wire, type MariaDb, type OvsdbAccess, type PlainRow } from '@ovnkeeper/testing';
 
 export interface SqlPort {
   id: string;

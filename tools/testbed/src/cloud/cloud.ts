@@ -1,10 +1,8 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { MariaDb } from '../servers/mariadb.js';
-import { OvsdbServer } from '../servers/ovsdb-server.js';
-import { fixture } from '../paths.js';
-import type { Sandbox } from '../sandbox.js';
+import { fixture } from '@ovnkeeper/checkout';
+import { MariaDb, OvsdbServer, type Sandbox } from '@ovnkeeper/testing';
 
 /** Option values by `group.name`. */
 export type Overrides = Record<string, string | number | boolean>;

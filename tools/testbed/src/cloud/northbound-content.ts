@@ -1,6 +1,5 @@
 // Compares northbound databases by what they say, whatever their rows' UUIDs.
-import type { OvsdbAccess } from '../servers/ovsdb-server.js';
-import type { PlainRow } from '../servers/ovsdb-wire.js';
+import type { OvsdbAccess, PlainRow } from '@ovnkeeper/testing';
 
 /** Values by `Table[label] column` or `Table[label] column:key`. A row is also listed under its label alone. */
 export type Content = Map<string, string>;

@@ -1,11 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { waitFor, type Sandbox } from '@ovnkeeper/testing';
 import { CloudPorts, setUp } from './cloud-ports.js';
 import { startCloud } from './cloud.js';
 import { OvsdbCluster } from '../servers/ovsdb-cluster.js';
-import type { Sandbox } from '../sandbox.js';
 import { TestServer } from './server.js';
 import { StubNova } from '../stubs/stub-nova.js';
-import { waitFor } from '../wait.js';
 
 export interface ChaosOptions {
   ports: number;

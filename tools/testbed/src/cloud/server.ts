@@ -1,7 +1,5 @@
-import { bin } from '../paths.js';
-import { freePort, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
+import { bin } from '@ovnkeeper/checkout';
+import { freePort, waitFor, type Process, type Sandbox } from '@ovnkeeper/testing';
 
 /** An `ovnkeeper-server` process with a listener on loopback. Its log is `process.stderr`. */
 export class TestServer {

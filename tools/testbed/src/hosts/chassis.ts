@@ -1,44 +1,6 @@
 import { mkdir } from 'node:fs/promises';
+import { installedSchemas, OvsdbServer, waitFor, type OvsdbAccess, type Process, type Sandbox } from '@ovnkeeper/testing';
 import { NetworkNamespace } from './network-namespace.js';
-import { OvsdbServer, type OvsdbAccess } from '../servers/ovsdb-server.js';
-import { installedSchemas } from '../paths.js';
-import { output, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
-
-/** Runs ovn-northd between two databases. It needs no isolation. */
-export function startNorthd(sandbox: Sandbox, { nb, sb }: { nb: OvsdbAccess; sb: OvsdbAccess }): Process {
-  return sandbox.spawn('ovn-northd', [
-    `--ovnnb-db=${nb.remote}`,
-    `--ovnsb-db=${sb.remote}`,
-    `--unixctl=${sandbox.freshPath('northd')}.ctl`,
-  ]);
-}
-
-export interface OvnCentral {
-  nb: OvsdbServer;
-  sb: OvsdbServer;
-  northd: Process;
-  nbctl(...args: string[]): Promise<string>;
-  sbctl(...args: string[]): Promise<string>;
-}
-
-/** Empty NB and SB databases of the installed OVN, and ovn-northd. */
-export async function startOvnCentral(sandbox: Sandbox): Promise<OvnCentral> {
-  const [nb, sb] = await Promise.all([
-    OvsdbServer.start(sandbox, { schema: installedSchemas.northbound }),
-    OvsdbServer.start(sandbox, { schema: installedSchemas.southbound }),
-  ]);
-  const northd = startNorthd(sandbox, { nb, sb });
-  await waitFor('ovn-northd to start', async () => (await sb.rows('SB_Global')).length);
-  return {
-    nb,
-    sb,
-    northd,
-    nbctl: (...args) => output('ovn-nbctl', [`--db=${nb.remote}`, '--timeout=120', ...args]),
-    sbctl: (...args) => output('ovn-sbctl', [`--db=${sb.remote}`, '--timeout=120', ...args]),
-  };
-}
 
 export interface ChassisOptions {
   /** The system-id, which names the Chassis row. A recorded row of that name is taken over. */

@@ -1,5 +1,4 @@
-import type { OvsdbAccess } from '../servers/ovsdb-server.js';
-import { wire, type PlainRow } from '../servers/ovsdb-wire.js';
+import { wire, type OvsdbAccess, type PlainRow } from '@ovnkeeper/testing';
 
 export interface ChassisSetup {
   /** `ovn-cms-options`. Default: a gateway without zones. */

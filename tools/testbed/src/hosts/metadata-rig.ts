@@ -1,15 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
-import { TestChassis, startOvnCentral, type OvnCentral } from './chassis.js';
+import { TestChassis } from './chassis.js';
+import { bin } from '@ovnkeeper/checkout';
+import { startOvnCentral, waitFor, type OvnCentral, type Process, type Sandbox } from '@ovnkeeper/testing';
 import { toIni, type Overrides } from '../cloud/cloud.js';
 import { MetadataNova } from '../stubs/metadata-nova.js';
 import { NetworkNamespace } from './network-namespace.js';
-import { bin } from '../paths.js';
-import type { Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
 import { TestVm } from './vm.js';
-import { waitFor } from '../wait.js';
 
 export const METADATA_URLS = { 4: 'http://169.254.169.254', 6: 'http://[fe80::a9fe:a9fe%25eth0]' };
 

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
+import { output, run, type Finished } from '@ovnkeeper/testing';
 import { assertIsolated } from './isolation.js';
-import { output, run, type Finished } from '../processes.js';
 
 /** A named network namespace inside the isolated run, or the isolated run's own. */
 export class NetworkNamespace {

@@ -1,5 +1,4 @@
-import { output } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
+import { output, type Sandbox } from '@ovnkeeper/testing';
 
 export interface Identity {
   keyFile: string;

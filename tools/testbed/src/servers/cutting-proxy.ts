@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Sandbox } from '../sandbox.js';
+import type { Sandbox } from '@ovnkeeper/testing';
 
 export type Direction = 'toServer' | 'toClient';
 

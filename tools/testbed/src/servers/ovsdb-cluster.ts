@@ -1,10 +1,6 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
-import { OvsdbAccess, type OvsdbContents } from './ovsdb-server.js';
-import { call } from './ovsdb-wire.js';
-import { output, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
+import { call, output, OvsdbAccess, waitFor, type OvsdbContents, type Process, type Sandbox } from '@ovnkeeper/testing';
 
 /** A member of a cluster, or a relay. Stop it through `process`, and start it again with `resume`. */
 export class OvsdbNode extends OvsdbAccess {

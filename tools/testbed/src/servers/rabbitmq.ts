@@ -1,9 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { freePort, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
+import { freePort, waitFor, type Process, type Sandbox } from '@ovnkeeper/testing';
 
 // Debian's command on the PATH is a wrapper that switches to the system's user and folders.
 const DEBIAN_SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';

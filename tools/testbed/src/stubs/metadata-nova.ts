@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import type { Sandbox } from '../sandbox.js';
+import type { Sandbox } from '@ovnkeeper/testing';
 
 /** Stands in for Nova's metadata API: it checks the signature as Nova does, and says who is asking. */
 export class MetadataNova {

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import type { Sandbox } from '@ovnkeeper/testing';
 import type { Overrides } from '../cloud/cloud.js';
-import type { Sandbox } from '../sandbox.js';
 import { StubService, type StubOptions, type StubReply, type StubRequest } from './stub-service.js';
 
 export interface StubEndpoint {

@@ -8,7 +8,7 @@ import {
 import { createServer as createTlsServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import type { Sandbox } from '../sandbox.js';
+import type { Sandbox } from '@ovnkeeper/testing';
 
 export interface StubRequest {
   method: string;

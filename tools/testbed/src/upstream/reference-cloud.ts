@@ -1,10 +1,9 @@
 import { createPool } from 'mysql2/promise';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { MariaDb, Sandbox } from '@ovnkeeper/testing';
 import { CloudPorts } from '../cloud/cloud-ports.js';
-import type { MariaDb } from '../servers/mariadb.js';
 import type { Reference } from './reference.js';
-import type { Sandbox } from '../sandbox.js';
 import type { StubNovaEvent } from '../stubs/stub-nova.js';
 
 export interface ReferenceCloud extends Reference {

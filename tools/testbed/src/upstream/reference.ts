@@ -1,9 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { dirname, join } from 'node:path';
+import { output, OvsdbAccess, type Sandbox } from '@ovnkeeper/testing';
 import type { Overrides } from '../cloud/cloud.js';
-import { OvsdbAccess } from '../servers/ovsdb-server.js';
-import { output } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
 
 /** The path of the `neutron-reference` command, which runs upstream Neutron as an oracle. */
 export const referenceCommand = process.env.NEUTRON_REFERENCE;

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
+import type { Process, Sandbox } from '@ovnkeeper/testing';
 import { NetworkNamespace } from '../hosts/network-namespace.js';
-import type { Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
 
 const JAIL = '/run/upstream';
 

@@ -1,9 +1,9 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
 import { call, decode, wire, type PlainRow, type Schema } from './ovsdb-wire.js';
-import { output, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
+import { output, type Process } from './processes.js';
+import type { Sandbox } from './sandbox.js';
+import { waitFor } from './wait.js';
 
 /** Reads and writes one database on a running server. */
 export class OvsdbAccess {

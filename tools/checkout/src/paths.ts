@@ -11,10 +11,3 @@ export function fixture(path: string): string {
 export function bin(name: string): string {
   return join(process.env.OVNKEEPER_BIN_DIR ?? join(repositoryRoot, 'node_modules/.bin'), name);
 }
-
-/** The schemas of the OVN and Open vSwitch that Debian installed. */
-export const installedSchemas = {
-  northbound: '/usr/share/ovn/ovn-nb.ovsschema',
-  southbound: '/usr/share/ovn/ovn-sb.ovsschema',
-  vswitch: '/usr/share/openvswitch/vswitch.ovsschema',
-};

@@ -1,9 +1,9 @@
 import { mkdir } from 'node:fs/promises';
 import { userInfo } from 'node:os';
 import { createConnection } from 'mysql2/promise';
-import { freePort, output, type Process } from '../processes.js';
-import type { Sandbox } from '../sandbox.js';
-import { waitFor } from '../wait.js';
+import { freePort, output, type Process } from './processes.js';
+import type { Sandbox } from './sandbox.js';
+import { waitFor } from './wait.js';
 import { sqlFlavour } from './sql-flavour.js';
 
 export type SqlRow = Record<string, unknown>;

@@ -1,8 +1,7 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { run, type Sandbox } from '@ovnkeeper/testing';
 import { repositoryRoot } from './paths.js';
-import { run } from './processes.js';
-import type { Sandbox } from './sandbox.js';
 
 /** The TypeScript blocks of a Markdown file, named relative to the repository. */
 export function codeBlocks(markdownFile: string): string[] {

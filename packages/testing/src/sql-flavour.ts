@@ -1,7 +1,7 @@
 // What differs between starting MariaDB and starting MySQL.
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { output } from '../processes.js';
+import { output } from './processes.js';
 
 interface SqlFlavour {
   server: string;

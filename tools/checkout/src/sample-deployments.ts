@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fixture } from '../paths.js';
-import type { Sandbox } from '../sandbox.js';
+import type { Sandbox } from '@ovnkeeper/testing';
+import { fixture } from './paths.js';
 
 /** A command line, relative to `fixtures/configs`, and what oslo.config makes of it. Null means unset. */
 export interface SampleDeployment {
