@@ -6,9 +6,16 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { text } from 'node:stream/consumers';
 
+// npm runs a workspace's script in its folder.
+const workspace = process.argv.includes('--workspace') && process.cwd().split('/').slice(-2).join('/');
+if (workspace) {
+  process.chdir('../..');
+  execFileSync('node_modules/.bin/tsc', ['-b', '.', `${workspace}/test`], { stdio: 'inherit' });
+}
+
 const TAP = 'node_modules/.bin/tap';
 const interop = process.argv.includes('--interop');
-const words = process.argv.slice(2).filter((word) => word !== '--interop');
+const words = process.argv.slice(2).filter((word) => !word.startsWith('--'));
 
 /** Found through the sources, because the build leaves the output of deleted tests behind. */
 function compiledTests(workspace, folder) {
@@ -24,7 +31,7 @@ const workspaces = ['apps', 'tools', 'packages'].flatMap((top) =>
 );
 const all = interop
   ? compiledTests('tools/interop', 'src')
-  : workspaces.flatMap((each) => compiledTests(each, 'test'));
+  : (workspace ? [workspace] : workspaces).flatMap((each) => compiledTests(each, 'test'));
 const files = all.filter((file) => words.length === 0 || words.some((word) => file.includes(word)));
 if (files.length === 0) {
   console.error(`No test file matches: ${words.join(' ')}`);
