@@ -23,7 +23,10 @@ export const wire = {
   whereUuid: (id: string): unknown => [['_uuid', '==', ['uuid', id]]],
 };
 
-/** One JSON-RPC call on a connection of its own, to a `unix:` or IPv4 `tcp:` remote. */
+/**
+ * One JSON-RPC call on a connection of its own, to a `unix:` or IPv4 `tcp:` remote.
+ * @internal
+ */
 export async function call<Result>(remote: string, method: string, params: unknown[]): Promise<Result> {
   const [scheme, place = '', port] = remote.split(':');
   const socket = scheme === 'unix' ? connect(place) : connect(Number(port), place);

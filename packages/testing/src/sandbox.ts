@@ -37,6 +37,10 @@ export class Sandbox {
     this.#cleanups.push(cleanup);
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
   async stop(): Promise<void> {
     const errors: unknown[] = [];
     for (const cleanup of this.#cleanups.splice(0).reverse()) {

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeBlocks, compileExamples, repositoryRoot, Sandbox } from '@ovnkeeper/testbed';
+import { codeBlocks, compileExamples, readmeExample, repositoryRoot } from '@ovnkeeper/checkout';
+import { output, Sandbox } from '@ovnkeeper/testing';
 import t from 'tap';
 
 await t.test(
@@ -15,3 +16,8 @@ await t.test(
     await t.resolves(compileExamples(Sandbox.for(t), modules));
   },
 );
+
+// It is run here because this workspace depends on the kit.
+await t.test("the test kit's example runs", async (t) => {
+  t.equal(await output(process.execPath, [await readmeExample(Sandbox.for(t), 'testing')]), 'blue\n');
+});
