@@ -53,17 +53,25 @@ function expectReferences(file, folders, fields) {
 }
 
 const packagesImportedIn = (folder) =>
-  sourcesIn(folder).flatMap((file) => importsOf(`${folder}/${file}`).flatMap((each) => packageOf(each) ?? []));
+  sourcesIn(folder).flatMap((file) =>
+    importsOf(`${folder}/${file}`).flatMap((each) => packageOf(each) ?? []),
+  );
 const foldersOf = (ranges) => Object.keys(ranges ?? {}).flatMap((name) => siblings.get(name)?.folder ?? []);
 const hasTests = ({ folder }) => sourcesIn(`${folder}/test`).length > 0;
 
 function rangesOf(names, { folder, manifest }) {
-  const known = { ...manifest.devDependencies, ...manifest.dependencies, ...root.devDependencies, ...root.dependencies };
+  const known = {
+    ...manifest.devDependencies,
+    ...manifest.dependencies,
+    ...root.devDependencies,
+    ...root.dependencies,
+  };
   const ranges = [...new Set(names)]
     .filter((name) => name !== manifest.name)
     .sort((left, right) => left.localeCompare(right, 'en'))
     .map((name) => [name, siblings.has(name) ? root.version : known[name]]);
-  for (const [name, range] of ranges) if (!range) faults.push(`${folder} imports ${name}, which no package.json names`);
+  for (const [name, range] of ranges)
+    if (!range) faults.push(`${folder} imports ${name}, which no package.json names`);
   return ranges.length > 0 ? Object.fromEntries(ranges) : undefined;
 }
 
@@ -103,13 +111,16 @@ function checkWorkspace(workspace) {
     devDependencies,
   }));
 
-  expectReferences(`${folder}/tsconfig.json`, foldersOf(dependencies), { extends: '../../tsconfig.base.json' });
+  expectReferences(`${folder}/tsconfig.json`, foldersOf(dependencies), {
+    extends: '../../tsconfig.base.json',
+  });
   if (hasTests(workspace)) {
     const references = [folder, ...foldersOf(devDependencies)];
     expectReferences(`${folder}/test/tsconfig.json`, references, { extends: '../../../tsconfig.test.json' });
   }
   if (top !== 'tools') expectText(`${folder}/LICENSE`, readFileSync('LICENSE', 'utf8'));
-  if (top === 'packages') for (const [name, text] of Object.entries(FOR_COMMONJS)) expectText(`${folder}/${name}`, text);
+  if (top === 'packages')
+    for (const [name, text] of Object.entries(FOR_COMMONJS)) expectText(`${folder}/${name}`, text);
 }
 
 for (const workspace of workspaces) checkWorkspace(workspace);

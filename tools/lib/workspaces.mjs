@@ -5,14 +5,16 @@ export const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
 /** `packages` are the libraries, `apps` the commands, and `tools` are not published. */
 export function workspacesIn(...tops) {
-  return tops.filter((top) => existsSync(top)).flatMap((top) =>
-    readdirSync(top)
-      .filter((name) => existsSync(`${top}/${name}/package.json`))
-      .map((name) => {
-        const folder = `${top}/${name}`;
-        return { top, name, folder, manifest: readJson(`${folder}/package.json`) };
-      }),
-  );
+  return tops
+    .filter((top) => existsSync(top))
+    .flatMap((top) =>
+      readdirSync(top)
+        .filter((name) => existsSync(`${top}/${name}/package.json`))
+        .map((name) => {
+          const folder = `${top}/${name}`;
+          return { top, name, folder, manifest: readJson(`${folder}/package.json`) };
+        }),
+    );
 }
 
 /** The TypeScript files below a folder, relative to it. */

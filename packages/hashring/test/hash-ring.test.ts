@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { fixture } from '@ovnkeeper/testbed';
+import { fixture } from '@ovnkeeper/checkout';
 import fc from 'fast-check';
 import t from 'tap';
 import { HashRing, memoryRingStore, nodeId, RingObserver } from '../src/index.js';

@@ -1,4 +1,5 @@
-import { output, readmeExample, Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { readmeExample } from '@ovnkeeper/checkout';
+import { output, Sandbox, waitFor } from '@ovnkeeper/testing';
 import t, { type Test } from 'tap';
 import { Membership, memoryRingStore, type MembershipOptions, type RingStore } from '../src/index.js';
 

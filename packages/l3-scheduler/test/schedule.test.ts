@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { readmeExample, output, Sandbox } from '@ovnkeeper/testbed';
+import { readmeExample } from '@ovnkeeper/checkout';
+import { output, Sandbox } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import t from 'tap';
 import { candidates, schedule, summarize, type Gateway, type Strategy } from '../src/index.js';

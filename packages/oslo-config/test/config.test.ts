@@ -1,4 +1,5 @@
-import { fixture, output, readmeExample, Sandbox } from '@ovnkeeper/testbed';
+import { fixture, readmeExample } from '@ovnkeeper/checkout';
+import { output, Sandbox } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import t from 'tap';

@@ -1,4 +1,5 @@
-import { fixture, sampleDeployments, Sandbox } from '@ovnkeeper/testbed';
+import { fixture, sampleDeployments } from '@ovnkeeper/checkout';
+import { Sandbox } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';

@@ -1,4 +1,5 @@
-import { fixture, Sandbox } from '@ovnkeeper/testbed';
+import { fixture } from '@ovnkeeper/checkout';
+import { Sandbox } from '@ovnkeeper/testing';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';

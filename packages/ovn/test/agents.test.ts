@@ -1,5 +1,5 @@
 import { connect } from '@ovnkeeper/ovsdb';
-import { installedSchemas, OvsdbServer, Sandbox, waitFor, wire } from '@ovnkeeper/testbed';
+import { installedSchemas, OvsdbServer, Sandbox, waitFor, wire } from '@ovnkeeper/testing';
 import t from 'tap';
 import {
   AgentCache,

@@ -1,6 +1,7 @@
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fixture, output, OvsdbServer, readmeExample, repositoryRoot, Sandbox } from '@ovnkeeper/testbed';
+import { fixture, readmeExample, repositoryRoot } from '@ovnkeeper/checkout';
+import { output, OvsdbServer, Sandbox } from '@ovnkeeper/testing';
 import t from 'tap';
 
 const sandbox = Sandbox.for(t);

@@ -1,4 +1,5 @@
-import { output, readmeExample, repositoryRoot, run, Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { readmeExample, repositoryRoot } from '@ovnkeeper/checkout';
+import { output, run, Sandbox, waitFor } from '@ovnkeeper/testing';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
 

@@ -1,4 +1,4 @@
-import { Sandbox } from '@ovnkeeper/testbed';
+import { Sandbox } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { mkdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import t from 'tap';

@@ -25,7 +25,10 @@ export async function waitFor<T>(
 }
 
 /** Waits until a manager has nothing left to do. Unlike a bare `idle()`, it fails a test rather than hang it. */
-export async function waitUntilIdle(manager: { idle(): Promise<unknown> }, timeoutMs = TIMEOUT_MS): Promise<void> {
+export async function waitUntilIdle(
+  manager: { idle(): Promise<unknown> },
+  timeoutMs = TIMEOUT_MS,
+): Promise<void> {
   const idle = manager.idle();
   const finished = new AbortController();
   const timeout = delay(timeoutMs, undefined, { signal: finished.signal }).then(() => {

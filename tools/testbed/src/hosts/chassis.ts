@@ -1,5 +1,13 @@
 import { mkdir } from 'node:fs/promises';
-import { installedSchemas, output, OvsdbServer, waitFor, type OvsdbAccess, type Process, type Sandbox } from '@ovnkeeper/testing';
+import {
+  installedSchemas,
+  output,
+  OvsdbServer,
+  waitFor,
+  type OvsdbAccess,
+  type Process,
+  type Sandbox,
+} from '@ovnkeeper/testing';
 import { NetworkNamespace } from './network-namespace.js';
 
 export interface ChassisOptions {

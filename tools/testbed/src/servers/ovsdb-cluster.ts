@@ -1,6 +1,14 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
-import { call, output, OvsdbAccess, waitFor, type OvsdbContents, type Process, type Sandbox } from '@ovnkeeper/testing';
+import {
+  call,
+  output,
+  OvsdbAccess,
+  waitFor,
+  type OvsdbContents,
+  type Process,
+  type Sandbox,
+} from '@ovnkeeper/testing';
 
 /** A member of a cluster, or a relay. Stop it through `process`, and start it again with `resume`. */
 export class OvsdbNode extends OvsdbAccess {
