@@ -1,11 +1,9 @@
 import { defaultSettings } from '@ovnkeeper/neutron';
 import { Sandbox, startCloud, StubNova, StubPlacement, waitFor } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
-import {
-  alignSegmentAggregates,
-  placementControllers,
-  reportBandwidths,
-} from '../../src/roles/events/placement/index.js';
+import { placementControllers } from '../../src/roles/events/placement/index.js';
+import { reportBandwidths } from '../../src/roles/rpc/reports/report-bandwidths.js';
+import { alignSegmentAggregates } from '../../src/shared/placement/aggregates.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);

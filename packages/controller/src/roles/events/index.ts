@@ -1,5 +1,5 @@
 import type { Role } from '../../controller.js';
-import { externalMacs } from './floating-ips.js';
+import { externalMacs } from './external-macs.js';
 import { liveMigration } from './live-migration.js';
 import { macBindings } from './mac-bindings.js';
 import { portStatus } from './port-status.js';

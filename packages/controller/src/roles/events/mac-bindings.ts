@@ -4,7 +4,7 @@ import type { Index } from '@ovnkeeper/ovsdb';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { pause } from '../../timing.js';
-import { isFloatingIp } from './floating-ips.js';
+import { isFloatingIp } from './external-macs.js';
 
 /** Before an address, this makes a key that checks it in place of flushing it. */
 const CHECK = 'check ';

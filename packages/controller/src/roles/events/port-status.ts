@@ -2,7 +2,7 @@ import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { ExpiringMap } from '../../queue/expiring-map.js';
 import { NOVA_WAIT_MS } from '../../timing.js';
-import { alignPorts, flipOf } from './align-ports.js';
+import { alignPorts, flipOf } from './apply-port-status.js';
 import type { Flip } from './status-rules.js';
 import {
   isLive,

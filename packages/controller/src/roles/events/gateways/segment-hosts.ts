@@ -3,7 +3,7 @@ import { syncSegmentHosts } from '@ovnkeeper/neutron';
 import { chassisFacts } from '@ovnkeeper/ovn';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
-import { alignSegmentAggregates } from '../placement/index.js';
+import { alignSegmentAggregates } from '../../../shared/placement/aggregates.js';
 
 /** Keeps `segmenthostmappings`, and the Nova aggregates of routed segments. Its keys are host names. */
 export function segmentHostController(): Controller {

@@ -1,6 +1,6 @@
 import type { Chassis } from '@ovnkeeper/ovn';
-import type { Inventory } from './api.js';
-import type { Bandwidth, Device, Driver } from './providers.js';
+import type { Inventory } from '../../../shared/placement/api.js';
+import type { Bandwidth, Device, Driver } from '../../../shared/placement/providers.js';
 
 export const ovnDriver: Driver = {
   agentType: 'OVN Controller agent',

@@ -2,9 +2,9 @@ import { chassisFacts, type Chassis } from '@ovnkeeper/ovn';
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
-import { PlacementApi } from './api.js';
+import { PlacementApi } from '../../../shared/placement/api.js';
 import { offerOf, ovnDriver, type Offer } from './chassis-offer.js';
-import { writeTree, type Tree } from './write-tree.js';
+import { writeTree, type Tree } from '../../../shared/placement/write-tree.js';
 
 const firstRetryMs = 2000;
 const longestRetryMs = 60_000;

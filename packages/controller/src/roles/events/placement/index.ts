@@ -2,8 +2,5 @@ import { hasServicePlugin } from '@ovnkeeper/neutron';
 import type { Role } from '../../../controller.js';
 import { placementController } from './controller.js';
 
-export { reportBandwidths, type BandwidthReport } from './agent-report.js';
-export { alignSegmentAggregates } from './aggregates.js';
-
 export const placementControllers: Role = (settings) =>
   hasServicePlugin(settings, 'placement') ? [placementController()] : [];

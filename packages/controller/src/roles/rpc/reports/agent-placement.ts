@@ -1,7 +1,7 @@
 import { describeError } from '@ovnkeeper/service';
 import * as v from 'valibot';
 import type { Turn } from '../../../context.js';
-import { reportBandwidths } from '../../events/placement/index.js';
+import { reportBandwidths } from './report-bandwidths.js';
 import { SRIOV_AGENT } from '../agent-kinds.js';
 import { readAgent } from './agent-table.js';
 import { sriovVnicTypes } from '../devices/sriov-binding.js';

@@ -1,6 +1,6 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import { hasServicePlugin } from '@ovnkeeper/neutron';
-import type { Context } from '../../../context.js';
+import type { Context } from '../../context.js';
 import { PlacementApi } from './api.js';
 
 interface Aggregate {

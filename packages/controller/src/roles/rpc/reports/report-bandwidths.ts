@@ -1,7 +1,7 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
-import { PlacementApi, type Inventory } from './api.js';
-import type { Bandwidth, Device, Driver } from './providers.js';
-import { writeTree } from './write-tree.js';
+import { PlacementApi, type Inventory } from '../../../shared/placement/api.js';
+import type { Bandwidth, Device, Driver } from '../../../shared/placement/providers.js';
+import { writeTree } from '../../../shared/placement/write-tree.js';
 
 /** The bandwidth that an RPC agent, such as SR-IOV's, reports in its `configurations`. */
 export interface BandwidthReport extends Driver {
