@@ -7,6 +7,7 @@ import {
   type TableRule,
   type UnitKey,
 } from '@ovnkeeper/revision-sync';
+import { ownTable, type ValuesOf } from '../../extension/table.js';
 import {
   externalId,
   idOfOvnName,
@@ -76,30 +77,34 @@ function memberKey(row: MemberRow, parent: Entry | undefined): string | undefine
   return parent?.key === undefined ? undefined : `${parent.key} ${row.chassis_name}`;
 }
 
-export const groupTables: Readonly<Record<string, TableRule>> = {
-  [GROUP]: {
-    key: (row: GroupRow) => row.name,
-    unit: unitOfGroup,
-    columns: ['name'],
-    keys: { external_ids: [externalId.zoneHints, externalId.networkId, externalId.routerId] },
-    reads: ['ha_chassis'],
-    normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
-  },
-  HA_Chassis: {
-    parent: { table: GROUP, column: 'ha_chassis' },
-    key: memberKey,
-    unit: (_row, parent) => parent?.unit,
-    columns: ['chassis_name', 'priority'],
-  },
-  // What Neutron wrote before it used groups. None is ever created.
-  Gateway_Chassis: {
-    parent: { table: ROUTER_PORT, column: 'gateway_chassis' },
-    key: memberKey,
-    unit: (_row, parent) => unitOfGatewayPort(parent?.row as PortRow | undefined),
-    columns: [],
-    reads: ['chassis_name', 'priority'],
-  },
-};
+const groups = ownTable(GROUP, {
+  key: (row) => row.name,
+  unit: unitOfGroup,
+  columns: ['name'],
+  keys: { external_ids: [externalId.zoneHints, externalId.networkId, externalId.routerId] },
+  reads: ['ha_chassis'],
+  normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
+});
+
+const groupMembers = ownTable('HA_Chassis', {
+  parent: { table: GROUP, column: 'ha_chassis' },
+  key: memberKey,
+  unit: (_row, parent) => parent?.unit,
+  columns: ['chassis_name', 'priority'],
+});
+
+/** What Neutron wrote before it used groups. None is ever created. */
+const legacyMembers = ownTable('Gateway_Chassis', {
+  parent: { table: ROUTER_PORT, column: 'gateway_chassis' },
+  key: memberKey,
+  unit: (_row, parent) => unitOfGatewayPort(parent?.row as PortRow | undefined),
+  columns: [],
+  reads: ['chassis_name', 'priority'],
+});
+
+export const groupTables: Readonly<Record<string, TableRule>> = Object.fromEntries(
+  [groups, groupMembers, legacyMembers].map((rule) => [rule.table, rule]),
+);
 
 function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {
   const rows = uuids.flatMap((uuid) => observed.get<MemberRow>(table, uuid)?.row ?? []);
@@ -137,22 +142,16 @@ export function isForeign(
   return group !== undefined && group.unit === undefined && idOfOvnName(group.row.name) === undefined;
 }
 
-export function groupRows(
-  name: string,
-  ids: Readonly<Record<string, unknown>>,
-  members: Members,
-): DesiredRow[] {
+export type GroupIds = ValuesOf<typeof groups>['external_ids'];
+
+export function groupRows(name: string, ids: GroupIds, members: Members): DesiredRow[] {
   const parent = ref(GROUP, name);
-  const rows: DesiredRow[] = [{ table: GROUP, key: name, values: { name, external_ids: ids } }];
-  for (const [chassis, priority] of members) {
-    rows.push({
-      table: 'HA_Chassis',
-      key: `${name} ${chassis}`,
-      parent,
-      values: { chassis_name: chassis, priority },
-    });
-  }
-  return rows;
+  return [
+    groups.row(name, { name, external_ids: ids }),
+    ...[...members].map(([chassis_name, priority]) =>
+      groupMembers.row(`${name} ${chassis_name}`, { chassis_name, priority }, { parent }),
+    ),
+  ];
 }
 
 /** Wants a unit's group to stay as it is, if it has one. */
@@ -172,6 +171,6 @@ export function keptLegacyRows(
   return observed.ownedBy(unit).flatMap(({ table, key, parent }) => {
     if (table !== 'Gateway_Chassis' || key === undefined || parent?.key === undefined || !keeps(parent.key))
       return [];
-    return { table, key, parent: ref(ROUTER_PORT, parent.key), values: {}, optional: true };
+    return legacyMembers.row(key, {}, { parent: ref(ROUTER_PORT, parent.key), optional: true });
   });
 }

@@ -1,6 +1,7 @@
-import { keep, ref, type Choice, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
+import { keep, ref, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../../db/bulk.js';
 import type { Database } from '../../db/tables/index.js';
+import type { Wanted } from '../../extension/table.js';
 import { ovnName, routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
 import { hasServicePlugin } from '../../settings/plugins.js';
 import {
@@ -82,7 +83,7 @@ export class HaGroups {
     const unit = this.#servingUnits.get(portId);
     if (!unit) return this.#noGroupOfOurs(SWITCH_PORT, portId);
     const { chassis, observed } = this.#inputs;
-    const group = ref(GROUP, groupNameOf(unit));
+    const group = ref<typeof GROUP>(GROUP, groupNameOf(unit));
     return chassis.length > 0 ? group : keep(observed.find(GROUP, group.key) && group);
   }
 
@@ -92,7 +93,7 @@ export class HaGroups {
   }
 
   /** The value of a Logical_Router's `options:chassis`. */
-  pinnedChassis(routerId: string): string | Choice | undefined {
+  pinnedChassis(routerId: string): Wanted<string> {
     return this.#routers.get(routerId)?.pin;
   }
 

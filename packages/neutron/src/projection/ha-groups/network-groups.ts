@@ -1,6 +1,7 @@
 // The groups that serve external ports: a network's, which copies its router's if it has one, and a port's own.
 import { oneOf, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
+import type { Wanted } from '../../extension/table.js';
 import { externalId, ovnName, unitKey } from '../../resources/names.js';
 import {
   GROUP,
@@ -181,7 +182,7 @@ function networkContribution(site: Site, scheduled: Decision | undefined, inputs
   const { network, existing, leader } = site;
   const { observed, policy, chassis } = inputs;
   const base = { name: network.name, related: site.ports.map(({ port }) => unitKey('port', port.id)) };
-  const rowsWith = (members: Members, routerId: unknown): DesiredRow[] =>
+  const rowsWith = (members: Members, routerId: Wanted<string>): DesiredRow[] =>
     groupRows(ovnName(network.id), { ...groupIds(network), [externalId.routerId]: routerId }, members);
 
   // Neutron fails to make the group of a network that has no switch of its own, and only ports would miss it.
@@ -198,7 +199,7 @@ function networkContribution(site: Site, scheduled: Decision | undefined, inputs
 
   // Neutron writes the router that was attached last, and removes the key when any router leaves.
   const routerIds = site.routers.map(({ router }) => router.id);
-  const routerId = mends ? undefined : oneOf(leader?.router.id, undefined, ...routerIds);
+  const routerId = mends ? undefined : oneOf<string>(leader?.router.id, undefined, ...routerIds);
   const isOdd = leader !== undefined && [...present.keys()].join() !== [...leader.shared.keys()].join();
   return {
     ...base,

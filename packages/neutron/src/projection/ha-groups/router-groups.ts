@@ -1,13 +1,7 @@
 // A router's group, and what its row and its gateway ports say about it.
 import { candidates, type Chassis as Candidate } from '@ovnkeeper/l3-scheduler';
-import {
-  keep,
-  ref,
-  type Choice,
-  type DesiredRow,
-  type Observed,
-  type RowRef,
-} from '@ovnkeeper/revision-sync';
+import { keep, ref, type DesiredRow, type Observed, type RowRef } from '@ovnkeeper/revision-sync';
+import type { Wanted } from '../../extension/table.js';
 import { externalId, ovnName, routerPortName, unitKey } from '../../resources/names.js';
 import {
   GROUP,
@@ -36,7 +30,7 @@ import type { Router } from './topology.js';
 import { warningsAbout } from './warnings.js';
 
 /** The value of a port's `ha_chassis_group`. */
-export type GroupReference = RowRef | Choice | undefined;
+export type GroupReference = Wanted<RowRef<typeof GROUP>>;
 
 export interface PlacedRouter {
   readonly router: Router;
@@ -45,7 +39,7 @@ export interface PlacedRouter {
   /** By gateway port id. */
   readonly references: ReadonlyMap<string, GroupReference>;
   /** The value of `options:chassis`. */
-  readonly pin: string | Choice | undefined;
+  readonly pin: Wanted<string>;
   /** The members that its networks copy; none unless it is hosted on a physnet. */
   readonly shared: Members;
   readonly isMoving: boolean;
@@ -163,11 +157,13 @@ function withGateway(
     const rows = idleRows(router, observed);
     const portNames = router.gateways.map(({ portId }) => routerPortName(portId));
     // A port that has to be made again is still given the group that the router has.
-    const initial = rows.length > 0 && !group.foreign ? ref(GROUP, name) : undefined;
+    const initial = rows.length > 0 && !group.foreign ? ref<typeof GROUP>(GROUP, name) : undefined;
     return {
       ...common,
       rows: [...rows, ...keptLegacyRows(group.unit, observed, (port) => portNames.includes(port))],
-      references: new Map(router.gateways.map(({ portId, physnet }) => [portId, keep(physnet && initial)])),
+      references: new Map(
+        router.gateways.map(({ portId, physnet }) => [portId, keep(physnet ? initial : undefined)]),
+      ),
       pin: keep(isPinned ? [...members.keys()][0] : undefined),
     };
   }
