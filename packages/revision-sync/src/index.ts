@@ -15,6 +15,7 @@ export type {
   TableRule,
   UnitKey,
 } from './model.js';
+export { defineModel, mergeTables, type FieldRule } from './define-model.js';
 export type { Change, Json, Outcome, Plan, Report, UnitPlan, UnitResult } from './plan.js';
 export type { ApplyOptions } from './write/apply.js';
 export { MassDeletionError, refuseMassDeletion } from './planning/brake.js';

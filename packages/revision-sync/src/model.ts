@@ -64,6 +64,8 @@ export interface TableRule<R = never> {
   leaveUnmarked?: boolean;
   /** True for a row whose deletion rests on no marker, so that reports can show it apart. */
   lacksMarker?(row: R): boolean;
+  /** Further rules for the table, as `mergeTables` sets them. A row follows the one that claims it; two claims block it. */
+  others?: readonly TableRule[];
 }
 
 /** A set of references. Where holder and member are both ours, the member's unit owns the element. */

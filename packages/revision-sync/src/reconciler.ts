@@ -51,6 +51,7 @@ interface MergedPass {
 }
 
 const BATCH_SIZE = 500;
+const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () => {} };
 
 /** Keeps the model's rows equal to the source. */
 export class Reconciler {
@@ -64,8 +65,9 @@ export class Reconciler {
   #lastPass: Promise<unknown> = Promise.resolve();
   #nextPass: MergedPass | undefined;
 
-  constructor(options: ReconcilerOptions) {
-    this.#options = options;
+  /** Without `revisions`, the source keeps no record of owed work. */
+  constructor(options: Omit<ReconcilerOptions, 'revisions'> & { revisions?: RevisionStore | undefined }) {
+    this.#options = { ...options, revisions: options.revisions ?? NOTHING_OWED };
     this.#holds = new InFlightHolds(options.graceMs ?? 60_000);
     options.replica.onUpdate((changes) => {
       for (const { kind, table, row } of this.#inventory ? changes : []) {

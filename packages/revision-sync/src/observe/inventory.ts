@@ -8,13 +8,23 @@ import { compareMembers, membersOf, parseField, sameValue, valueAt } from './val
 export interface Item extends Entry<Row> {
   row: Row;
   readonly parent: Item | undefined;
+  /** The rule that claims it, or else the first that could. */
+  readonly shape: Shape;
+  /** The unit for which a second rule claims it. */
+  readonly rival?: UnitKey | undefined;
+  /** What further rules call a row that none claims, so that each can adopt it. */
+  readonly otherKeys?: readonly string[];
 }
 
 type KeysOf = (row: Row) => Iterable<string>;
 type ListKeys = (row: Row) => readonly string[];
 
+type Rules = [Shape, ...Shape[]];
+
 interface Table {
   shape: Shape;
+  /** The table's rules, grouped by the column from which their rows hang. */
+  byParent: Rules[];
   rows: Map<string, Row>;
   items: Map<string, Item[]>;
   byKey: MultiMap<string, Item>;
@@ -41,6 +51,7 @@ export class Inventory implements Observed {
     for (const [name, shape] of shapesOf(model, schema)) {
       const table: Table = {
         shape,
+        byParent: groupByParent(shape.ofTable),
         rows: new Map(),
         items: new Map(),
         byKey: new MultiMap(),
@@ -57,6 +68,7 @@ export class Inventory implements Observed {
   update(updates: RowUpdates): void {
     const touched = new Map<string, Set<string>>();
     const tables = [...this.#tables.values()];
+    const shapes = tables.flatMap(({ byParent }) => byParent.map(([shape]) => shape));
     for (const table of tables) {
       const name = table.shape.table;
       const changed = updates.get(name);
@@ -66,7 +78,7 @@ export class Inventory implements Observed {
         const isRefiled = this.#file(table, uuid);
 
         const after = table.rows.get(uuid);
-        for (const { shape } of tables) {
+        for (const shape of shapes) {
           if (shape.rule.parent?.table !== name) continue;
           const { column } = shape.rule.parent;
           const [old, present] = [membersOf(before, column), membersOf(after, column)];
@@ -125,7 +137,7 @@ export class Inventory implements Observed {
   }
 
   all<R>(table: string): Entry<R>[] {
-    return [...(this.#tables.get(table)?.items.values() ?? [])].flat() as Entry<R>[];
+    return [...(this.#tables.get(table)?.items.values() ?? [])].flat() as Entry[] as Entry<R>[];
   }
 
   ownedBy(unit: UnitKey): readonly Item[] {
@@ -133,11 +145,14 @@ export class Inventory implements Observed {
   }
 
   holders<R>(table: string, column: string, uuid: string): Entry<R>[] {
-    return this.#itemsOf(table, this.uuidsWhere(table, column, uuid)) as Entry<R>[];
+    return this.#itemsOf(table, this.uuidsWhere(table, column, uuid)) as Entry[] as Entry<R>[];
   }
 
   search<R>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[] {
-    return this.#itemsOf(table, this.#index(table, keysOf as KeysOf)?.get(value) ?? []) as Entry<R>[];
+    return this.#itemsOf(
+      table,
+      this.#index(table, keysOf as KeysOf)?.get(value) ?? [],
+    ) as Entry[] as Entry<R>[];
   }
 
   #itemsOf(table: string, uuids: readonly string[]): Item[] {
@@ -189,8 +204,10 @@ export class Inventory implements Observed {
     }
     for (const item of previous) {
       if (item.key !== undefined) table.byKey.remove(item.key, item);
+      if (item.otherKeys) for (const key of item.otherKeys) table.byKey.remove(key, item);
       if (item.unit === undefined) continue;
       this.#byUnit.remove(item.unit, item);
+      if (item.rival) this.#byUnit.remove(item.rival, item);
       this.ownedRows--;
     }
     if (row) this.#add(table, uuid, items);
@@ -199,20 +216,26 @@ export class Inventory implements Observed {
   }
 
   /** An item for each parent that the row has, or one if it has none. */
-  #identify({ shape }: Table, row: Row): Item[] {
-    const link = shape.rule.parent;
-    const parents = link && this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, row._uuid));
-    return parents?.length
-      ? parents.map((parent) => identify(shape, row, parent))
-      : [identify(shape, row, undefined)];
+  #identify({ shape, byParent }: Table, row: Row): Item[] {
+    let items: Item[] | undefined;
+    for (const rules of byParent) {
+      const link = rules[0].rule.parent;
+      const parents = link && this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, row._uuid));
+      if (!parents?.length) continue;
+      const found = parents.map((parent) => identify(rules, row, parent));
+      items = items ? [...items, ...found] : found;
+    }
+    return items ?? [identify(shape.ofTable as Rules, row, undefined)];
   }
 
   #add(table: Table, uuid: string, items: Item[]): void {
     table.items.set(uuid, items);
     for (const item of items) {
       if (item.key !== undefined) table.byKey.add(item.key, item);
+      if (item.otherKeys) for (const key of item.otherKeys) table.byKey.add(key, item);
       if (item.unit === undefined) continue;
       this.#byUnit.add(item.unit, item);
+      if (item.rival) this.#byUnit.add(item.rival, item);
       this.ownedRows++;
     }
   }
@@ -227,14 +250,41 @@ export function observeRows(
   return new Inventory(model, schema, (table) => (rowsByTable[table] ?? []) as Row[]);
 }
 
-function identify({ table, rule, isRoot }: Shape, row: Row, parent: Item | undefined): Item {
+function groupByParent(shapes: readonly Shape[]): Rules[] {
+  const groups = new Map<string, Shape[]>();
+  for (const shape of shapes) {
+    const { parent } = shape.rule;
+    getOrAdd(groups, `${parent?.table} ${parent?.column}`, () => []).push(shape);
+  }
+  return [...groups.values()] as Rules[];
+}
+
+function identify(rules: Rules, row: Row, parent: Item | undefined): Item {
+  const first = identifyBy(rules[0], row, parent);
+  if (rules.length === 1) return first;
+  const items = [first, ...rules.slice(1).map((shape) => identifyBy(shape, row, parent))];
+  const [claim, rival] = items.filter(({ unit }) => unit !== undefined);
+  if (claim) return rival ? { ...claim, rival: rival.unit } : claim;
+  const [key, ...otherKeys] = new Set(items.flatMap((item) => item.key ?? []));
+  return { ...first, key, otherKeys };
+}
+
+function identifyBy(shape: Shape, row: Row, parent: Item | undefined): Item {
+  const { table, rule, isRoot } = shape;
   // A non-root row without the expected parent hangs from something that is not ours.
   const unit = isRoot || parent ? rule.unit(row, parent) : undefined;
-  return { table, row, key: rule.key(row, parent), unit, parent };
+  return { table, row, key: rule.key(row, parent), unit, parent, shape };
 }
 
 function sameIdentity(item: Item, other: Item | undefined): boolean {
-  return item.key === other?.key && item.unit === other?.unit && item.parent === other?.parent;
+  return (
+    item.shape === other?.shape &&
+    item.key === other.key &&
+    item.unit === other.unit &&
+    item.parent === other.parent &&
+    item.rival === other.rival &&
+    sameValue(item.otherKeys, other.otherKeys)
+  );
 }
 
 function differOnlyInReferences(

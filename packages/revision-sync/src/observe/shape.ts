@@ -16,9 +16,12 @@ export interface OwnedColumn {
   normalize: Normalize;
 }
 
+/** One rule of a table. */
 export interface Shape {
   table: string;
   rule: TableRule<unknown>;
+  /** All of the table's rules, this one too. */
+  ofTable: readonly Shape[];
   isRoot: boolean;
   /** Without a unique index, nothing but our guards stops two writers from making twins. */
   hasUniqueIndex: boolean;
@@ -51,30 +54,30 @@ export function childColumnsOf(schema: DatabaseSchema, table: string): ColumnSch
   );
 }
 
-/** Parents come before their children. */
+function rulesOf(rule: TableRule | undefined): TableRule<unknown>[] {
+  return rule ? [rule as TableRule<unknown>, ...(rule.others ?? []).flatMap(rulesOf)] : [];
+}
+
+/** Each table's first rule. Parents come before their children. */
 export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: DatabaseSchema): Map<string, Shape> {
   const shapes = new Map<string, Shape>();
   const add = (table: string): void => {
-    const rule = model.tables[table] as TableRule<unknown> | undefined;
+    const rules = rulesOf(model.tables[table]);
     const tableSchema = schema.tables.get(table);
-    if (!rule || !tableSchema || shapes.has(table)) return;
-    if (rule.parent) add(rule.parent.table);
+    if (rules.length === 0 || !tableSchema || shapes.has(table)) return;
+    for (const { parent } of rules) if (parent) add(parent.table);
 
     const { columns, isRoot, indexes } = tableSchema;
     const present = (names: readonly string[]): ColumnSchema[] =>
       names.flatMap((name) => columns.get(name) ?? []);
     const references = referencesTo(schema, table);
-    shapes.set(table, {
+    const ofTable: Shape[] = [];
+    const common = {
       table,
-      rule,
+      ofTable,
       isRoot,
       hasUniqueIndex: indexes.length > 0,
       columns,
-      owned: present([...rule.columns, ...Object.keys(rule.keys ?? {})]).map((column) => ({
-        column,
-        keys: rule.keys?.[column.name],
-        normalize: rule.normalize?.[column.name],
-      })),
       childColumns: childColumnsOf(schema, table),
       linkColumns: present(model.links.filter((link) => link.table === table).map((link) => link.column)),
       listedIn: model.links.filter((link) =>
@@ -85,9 +88,19 @@ export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: Databas
       ),
       weakReferrers: references.filter(
         ({ table, column }) =>
-          column.key.refType === 'weak' && model.tables[table]?.columns.includes(column.name),
+          column.key.refType === 'weak' &&
+          rulesOf(model.tables[table]).some((rule) => rule.columns.includes(column.name)),
       ),
-    });
+    };
+    for (const rule of rules) {
+      const owned = present([...rule.columns, ...Object.keys(rule.keys ?? {})]).map((column) => ({
+        column,
+        keys: rule.keys?.[column.name],
+        normalize: rule.normalize?.[column.name],
+      }));
+      ofTable.push({ ...common, rule, owned });
+    }
+    shapes.set(table, ofTable[0] as Shape);
   };
   Object.keys(model.tables).forEach(add);
   return shapes;
@@ -100,7 +113,7 @@ export function monitoredColumns(
 ): Record<string, string[]> {
   const shapes = [...shapesOf(model, schema).values()];
   const wanted = new Map(shapes.map(({ table }) => [table, new Set([model.stamp.column])]));
-  for (const shape of shapes) {
+  for (const shape of shapes.flatMap(({ ofTable }) => ofTable)) {
     const own = [...shape.owned.map(({ column }) => column), ...shape.childColumns, ...shape.linkColumns];
     for (const name of [...own.map((column) => column.name), ...(shape.rule.reads ?? [])]) {
       wanted.get(shape.table)?.add(name);

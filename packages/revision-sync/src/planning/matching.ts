@@ -11,6 +11,8 @@ export interface Target {
   unit: UnitKey | undefined;
   item: Item | undefined;
   step: Step | undefined;
+  /** Undefined for a row that no unit of the plan wants. */
+  desired: DesiredRow | undefined;
 }
 
 export class MissingReferenceError extends Error {}
@@ -44,20 +46,21 @@ export class Matching {
       else if (sameUuid) uuid = randomUUID();
     }
 
-    const target: Target = { table, uuid, unit, item, step: undefined };
+    const target: Target = { table, uuid, unit, item, step: undefined, desired };
     targets.set(key, target);
     if (item) this.#claims.set(item, target);
     return target;
   }
 
   /** The further rows with the same key that `desired` allows. */
-  claimCopies(unit: UnitKey, { table, key, copies = 1 }: DesiredRow): Target[] {
+  claimCopies(unit: UnitKey, desired: DesiredRow): Target[] {
+    const { table, key, copies = 1 } = desired;
     if (copies < 2) return [];
     const free = this.inventory
       .withKey(table, key)
       .filter((item) => item.unit === unit && !this.#claims.has(item));
     return free.slice(0, copies - 1).map((item) => {
-      const target: Target = { table, uuid: item.row._uuid, unit, item, step: undefined };
+      const target: Target = { table, uuid: item.row._uuid, unit, item, step: undefined, desired };
       this.#claims.set(item, target);
       return target;
     });
@@ -90,7 +93,7 @@ export class Matching {
     if (target) return target;
     const [item] = this.inventory.withKey(table, key);
     if (!item) throw new MissingReferenceError(`it needs the ${table} ${key}, which is missing`);
-    return { table, uuid: item.row._uuid, unit: item.unit, item, step: undefined };
+    return { table, uuid: item.row._uuid, unit: item.unit, item, step: undefined, desired: undefined };
   }
 
   /** The UUIDs of a whole table, listed once for each plan. */
@@ -110,7 +113,7 @@ export class Matching {
 
   #isFree(item: Item, unit: UnitKey): boolean {
     if (this.#claims.has(item)) return false;
-    if (item.unit === undefined) return !this.inventory.shape(item.table)?.rule.leaveUnmarked;
+    if (item.unit === undefined) return !item.shape.ofTable.some(({ rule }) => rule.leaveUnmarked);
     // Within its unit, a child may be wanted under the key that it has now.
     return item.unit !== unit || !item.parent;
   }

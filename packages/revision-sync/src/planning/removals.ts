@@ -71,11 +71,10 @@ class Removals {
 
   describe(item: Item): Step {
     const { inventory } = this.#context.matching;
-    const { table, row, parent } = item;
+    const { table, row, parent, shape } = item;
     const [uuid, key] = [row._uuid, item.key ?? row._uuid];
     const step = this.#doomed.get(item) as Step;
-    const shape = inventory.shape(table) as Shape;
-    const edits = detach(shape, item);
+    const edits = detach(item);
 
     const staysUnderAnotherParent = inventory.withUuid(table, uuid).some((other) => !this.#doomed.has(other));
     if (parent && shape.rule.parent && staysUnderAnotherParent) {

@@ -77,7 +77,7 @@ export class RowDiff {
     const from = item.parent ? (item.parent.key ?? item.parent.row._uuid) : null;
     this.#step().parts.push({
       change: { kind: 'move', table, key, from, to: parent.key },
-      edits: [...detach(this.#shape, item), this.#attach(parent)],
+      edits: [...detach(item), this.#attach(parent)],
     });
   }
 
@@ -214,7 +214,7 @@ export function newStep(unit: UnitKey, { table, uuid, item }: Target, stamp: Mod
   return step;
 }
 
-export function detach({ rule }: Shape, { parent, row }: Item): Edit[] {
+export function detach({ shape: { rule }, parent, row }: Item): Edit[] {
   if (!parent || !rule.parent) return [];
   return [
     {

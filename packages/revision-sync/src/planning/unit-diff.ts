@@ -1,5 +1,6 @@
 // Compares one unit with what the source wants of it. Deletions are decided later, in removals.ts.
 import type { Item } from '../observe/inventory.js';
+import { contested, desiredShape } from './desired-shape.js';
 import { MissingReferenceError, type Target } from './matching.js';
 import type { Desired, DesiredRow, Snapshot, UnitKey } from '../model.js';
 import { newStep, RowDiff, type DiffContext } from './row-diff.js';
@@ -60,7 +61,7 @@ function compareRows(context: DiffContext, diff: UnitDiff): void {
   }
 
   for (const [row, shape, target] of pairs) {
-    new RowDiff(context, unit, shape, row, target).run();
+    new RowDiff(context, unit, desiredShape(matching, shape, target), row, target).run();
     if (target.item && row.revision !== undefined) {
       const present = valueAt(target.item.row, stamp.column, stamp.key) as string | undefined;
       const stamped = { target, key: row.key, present, revision: row.revision };
@@ -73,8 +74,10 @@ function compareRows(context: DiffContext, diff: UnitDiff): void {
   if (diff.steps.length > 1) diff.steps = neededFirst(diff.steps);
   const lastInsert = diff.steps.findLast(({ action }) => action === 'insert');
   if (lastInsert) context.lastInserts.set(unit, lastInsert);
-  for (const item of inventory.ownedBy(unit))
+  for (const item of inventory.ownedBy(unit)) {
+    if (item.rival) throw contested(item);
     if (!matching.claimOn(item) && !matching.isUnderCopy(item)) diff.surplus.push(item);
+  }
 }
 
 /** Each step after those of its unit that it needs, since a large unit is split between transactions. */
