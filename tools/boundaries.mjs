@@ -10,12 +10,13 @@ const MAY_IMPORT = {
   'oslo-config': [],
   'oslo-messaging': [],
   ovsdb: [],
+  'work-queue': [],
   'nova-notifier': ['keystone'],
   ovn: ['ovsdb'],
   'revision-sync': ['ovsdb'],
   service: ['oslo-config'],
   neutron: ['hashring', 'l3-scheduler', 'oslo-config', 'ovn', 'ovsdb', 'revision-sync'],
-  'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service'],
+  'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service', 'work-queue'],
   controller: readdirSync('packages').filter((name) => !name.startsWith('metadata-')),
 };
 

@@ -2,6 +2,7 @@ import type { Settings } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Tables } from '@ovnkeeper/ovsdb';
 import type { Metric, Reply } from '@ovnkeeper/service';
+import type { Again } from '@ovnkeeper/work-queue';
 import type { Context, Turn } from './context.js';
 
 export type Columns<T extends Tables> = {
@@ -11,11 +12,7 @@ export type Columns<T extends Tables> = {
 /** Says "look at this key". Name the changed row, if there is one: Python's ring hashes its UUID. */
 export type Enqueue = (key: string, row?: { readonly _uuid: string }) => void;
 
-/** Asks for another look at these keys, by default at the whole batch. It is not a failure. */
-export interface Again {
-  againInMs: number;
-  keys?: readonly string[];
-}
+export type { Again };
 
 /** One job of a server. It may have keyed work (`reconcile`), long-running work (`run`), or both. */
 export interface Controller {

@@ -1,6 +1,6 @@
+import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from './context.js';
 import type { Controller } from './controller.js';
-import { pause } from './timing.js';
 
 /**
  * A controller that runs `job` at once, and then `everyMs` after each run. It runs on every server

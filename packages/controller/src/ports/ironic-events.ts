@@ -1,8 +1,8 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { PortChange } from '@ovnkeeper/neutron';
+import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Controller } from '../controller.js';
-import { ExpiringMap } from '../queue/expiring-map.js';
-import { NOVA_WAIT_MS } from '../timing.js';
+import { NOVA_WAIT_MS } from '../nova-wait.js';
 
 /** Tells Ironic when the status of a bare-metal port changes. A newer event replaces a waiting one. */
 export function ironicEvents(ironic: ServiceClient): Controller {

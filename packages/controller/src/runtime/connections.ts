@@ -14,9 +14,9 @@ import { chassisFacts, type Chassis, type Northbound, type Southbound } from '@o
 import type { Client, Logger, MonitorSpec, Replica, Tables } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { describeError } from '@ovnkeeper/service';
+import { pause } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
-import { pause } from '../timing.js';
 import { describeOperations } from './describe-operations.js';
 import { dryDatabase, dryLogger, DryReconciler, dryService } from './dry-run.js';
 import { withFields } from './logging.js';

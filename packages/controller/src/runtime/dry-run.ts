@@ -3,6 +3,7 @@ import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { Database } from '@ovnkeeper/neutron';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Plan, type ReconcilerOptions, type Report } from '@ovnkeeper/revision-sync';
+import { ExpiringMap } from '@ovnkeeper/work-queue';
 import {
   CompiledQuery,
   Kysely,
@@ -13,7 +14,6 @@ import {
   type Driver,
 } from 'kysely';
 import { createHash } from 'node:crypto';
-import { ExpiringMap } from '../queue/expiring-map.js';
 import { withFields } from './logging.js';
 
 /** Statements that are known to change no data. Any other is taken for a write. */

@@ -1,5 +1,5 @@
+import { endsWithin, keepTrying, pollUntil, untilAborted } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
-import { endsWithin, keepTrying, pollUntil, untilAborted } from '../timing.js';
 import type { Runner } from './runner.js';
 
 /** At a stop: how long queued keys get, and then how long running work gets (Nova's flush takes up to 5 s). */

@@ -1,11 +1,9 @@
+import { backoffMs, ExpiringMap, keepTrying, Wakeup, WorkQueue } from '@ovnkeeper/work-queue';
 import { setMaxListeners } from 'node:events';
 import type { Context, Turn } from '../context.js';
 import type { Controller, Enqueue } from '../controller.js';
-import { Wakeup } from '../queue/wakeup.js';
-import { HeadStart } from '../queue/head-start.js';
-import { ExpiringMap } from '../queue/expiring-map.js';
-import { WorkQueue } from '../queue/work-queue.js';
-import { backoffMs, keepTrying, NOVA_WAIT_MS } from '../timing.js';
+import { HeadStart } from './head-start.js';
+import { NOVA_WAIT_MS } from '../nova-wait.js';
 import { withFields } from './logging.js';
 
 export function sharesKeys(controller: Controller): boolean {

@@ -1,4 +1,5 @@
 import type { Checks, Metric } from '@ovnkeeper/service';
+import { keepTrying, pollUntil, untilAborted } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
 import { ironicEvents } from '../ports/ironic-events.js';
@@ -6,7 +7,6 @@ import { NovaDelivery } from '../ports/nova-delivery.js';
 import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
 import { RingMembership } from './ring-membership.js';
-import { keepTrying, pollUntil, untilAborted } from '../timing.js';
 import type { Connected, Connections } from './connections.js';
 import { RunnerGroup } from './runner-group.js';
 import { queueMetrics } from './queue-metrics.js';

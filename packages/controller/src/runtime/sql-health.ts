@@ -1,9 +1,8 @@
 import type { Database } from '@ovnkeeper/neutron';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import { describeError } from '@ovnkeeper/service';
+import { endsWithin, Wakeup } from '@ovnkeeper/work-queue';
 import { sql } from 'kysely';
-import { Wakeup } from '../queue/wakeup.js';
-import { endsWithin } from '../timing.js';
 
 const PROBE_EVERY_MS = 2000;
 const PROBE_WHILE_DOWN_MS = 500;

@@ -1,11 +1,11 @@
 import { defaultSettings } from '@ovnkeeper/neutron';
 import { readmeExample, run, Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { untilAborted } from '@ovnkeeper/work-queue';
 import { sql } from 'kysely';
 import { statSync } from 'node:fs';
 import t from 'tap';
 import { Manager, timedJob, type Controller, type Turn } from '../../src/index.js';
 import { eventControllers } from '../../src/roles/events/index.js';
-import { untilAborted } from '../../src/timing.js';
 import { settle, startEventRig } from '../support/event-rig.js';
 import { startManager } from '../support/manager.js';
 

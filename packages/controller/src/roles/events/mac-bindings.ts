@@ -1,9 +1,9 @@
 import { externalId } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
+import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { pause } from '../../timing.js';
 import { isFloatingIp } from './external-macs.js';
 
 /** Before an address, this makes a key that checks it in place of flushing it. */

@@ -1,7 +1,7 @@
+import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { ExpiringMap } from '../../queue/expiring-map.js';
-import { NOVA_WAIT_MS } from '../../timing.js';
+import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { alignPorts, flipOf } from './apply-port-status.js';
 import type { Flip } from './status-rules.js';
 import {

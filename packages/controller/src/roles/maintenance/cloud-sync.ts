@@ -1,7 +1,7 @@
 import { applySync, planSync } from '@ovnkeeper/neutron';
 import { MassDeletionError, type Plan, type UnitPlan } from '@ovnkeeper/revision-sync';
+import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { pause } from '../../timing.js';
 import { logResults } from './log-results.js';
 
 const MOST_LOGGED_UNITS = 1000;

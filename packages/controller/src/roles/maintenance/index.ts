@@ -1,8 +1,8 @@
 import { MAINTENANCE_LOCK, type Settings } from '@ovnkeeper/neutron';
 import { runRevisionLoop } from '@ovnkeeper/revision-sync';
+import { pause, untilAborted } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { pause, untilAborted } from '../../timing.js';
 import { syncCloud } from './cloud-sync.js';
 import { foreignPlugins } from './foreign-plugins.js';
 import { logResults } from './log-results.js';

@@ -1,7 +1,7 @@
 import { externalId } from '@ovnkeeper/neutron';
+import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import { withParentHost } from '../events/virtual-ports.js';
-import { backoffMs, pause } from '../../timing.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 

@@ -1,6 +1,6 @@
 import type { RpcServer } from '@ovnkeeper/oslo-messaging';
+import { Wakeup } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { Wakeup } from '../../queue/wakeup.js';
 import { barredTopics } from './agent-kinds.js';
 
 const CHECK_INTERVAL_MS = 5000;

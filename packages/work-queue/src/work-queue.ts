@@ -1,11 +1,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { Again } from '../controller.js';
-import { backoffMs } from '../timing.js';
+import { backoffMs } from './timing.js';
 import { Wakeup } from './wakeup.js';
 import { Timetable } from './timetable.js';
 
 /** A batch that fails is retried in this many parts. */
 const SPLIT = 4;
+
+/** Asks for another look at these keys, by default at the whole batch. It is not a failure. */
+export interface Again {
+  againInMs: number;
+  keys?: readonly string[];
+}
 
 export interface WorkQueueOptions {
   /** The most keys in a batch. Default: 500. */

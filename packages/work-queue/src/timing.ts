@@ -4,9 +4,6 @@ import { setTimeout as delay } from 'node:timers/promises';
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 30_000;
 
-/** How long Nova waits for a port to be plugged. After that an event is of no use. */
-export const NOVA_WAIT_MS = 300_000;
-
 /** Ends early, and quietly, when the signal aborts. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await delay(ms, undefined, { signal }).catch(() => {});

@@ -1,10 +1,8 @@
-import { waitFor } from '@ovnkeeper/testbed';
+import { waitFor } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
-import { WorkQueue, type Again } from '../../src/index.js';
-import { HeadStart } from '../../src/queue/head-start.js';
-import { backoffMs } from '../../src/timing.js';
+import { backoffMs, WorkQueue, type Again } from '../src/index.js';
 
 /** Runs the queue, recording its batches, until `done` holds. */
 async function drive(
@@ -58,7 +56,7 @@ await t.test('a key that always fails is split from the others, which succeed', 
 });
 
 await t.test('backoff doubles up to 30 s', async (t) => {
-  t.same([1, 2, 3, 9, 10, 5000].map(backoffMs), [100, 200, 400, 25_600, 30_000, 30_000]);
+  t.same([1, 2, 3, 9, 10, 5000].map((failures) => backoffMs(failures)), [100, 200, 400, 25_600, 30_000, 30_000]);
 });
 
 await t.test('runs again only the keys that ask for it', async (t) => {
@@ -107,17 +105,6 @@ await t.test('a queue that is never empty does not hold up timers, such as the h
 await t.test('refuses sizes with which nothing would run', async (t) => {
   t.throws(() => new WorkQueue({ concurrency: 0 }), /concurrency must be at least 1/);
   t.throws(() => new WorkQueue({ batchSize: NaN }), /batchSize must be at least 1/);
-});
-
-await t.test('a head start holds keys back, and remembers which were live', async (t) => {
-  const queue = new WorkQueue();
-  const headStart = new HeadStart(queue, 3_600_000);
-  headStart.hold('swept', true);
-  headStart.hold('changed', false);
-  headStart.hold('changed', true);
-  t.equal(queue.stats.queued, 0);
-  headStart.releaseAll();
-  t.same(await drive(queue, () => isEmpty(queue)), [['changed'], ['swept']]);
 });
 
 await t.test('no key runs twice at once, and each runs after its last change', async (t) => {

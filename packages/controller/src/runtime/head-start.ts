@@ -1,5 +1,4 @@
-import { Timetable } from './timetable.js';
-import type { WorkQueue } from './work-queue.js';
+import { Timetable, type WorkQueue } from '@ovnkeeper/work-queue';
 
 /** A key that never stops changing is still looked at after this many head starts. */
 const LONGEST_HOLD = 6;
