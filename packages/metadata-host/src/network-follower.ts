@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '@ovnkeeper/service';
+import { Wakeup } from '@ovnkeeper/work-queue';
 import { describeNetwork, type LocalNetwork } from './local-network.js';
 import { isUsableId } from './names.js';
 import {
@@ -10,7 +11,6 @@ import {
   type SouthboundReplica,
 } from './southbound.js';
 import type { Vswitch } from './vswitch.js';
-import { Wakeup } from './wakeup.js';
 
 export type LocalNetworks = ReadonlyMap<string, LocalNetwork>;
 
@@ -45,7 +45,7 @@ export class NetworkFollower {
 
   async run(signal: AbortSignal): Promise<void> {
     const { southbound, vswitch } = this.#options;
-    const wakeup = new Wakeup(signal);
+    const wakeup = new Wakeup();
     for (const table of ['Chassis', 'Datapath_Binding', 'Port_Binding'] as const) {
       southbound.onChange(table, () => wakeup.ring());
     }
@@ -54,8 +54,8 @@ export class NetworkFollower {
 
     while (!signal.aborted) {
       await this.#follow(signal);
-      const awaitsClaims = this.#unclaimed.size > 0 && performance.now() < this.#reclaimDeadline;
-      await wakeup.wait(awaitsClaims ? this.#reclaimDeadline : undefined);
+      const reclaimMs = this.#reclaimDeadline - performance.now();
+      await wakeup.wait(signal, this.#unclaimed.size > 0 && reclaimMs > 0 ? reclaimMs : Infinity);
     }
   }
 

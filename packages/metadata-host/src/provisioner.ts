@@ -1,11 +1,11 @@
 import { setInterval as every } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from '@ovnkeeper/service';
+import { backoffMs, WorkQueue } from '@ovnkeeper/work-queue';
 import type { Haproxies } from './haproxy.js';
 import type { NetworkPlan } from './local-network.js';
 import { isUsableId, vethNames } from './names.js';
 import type { Namespaces, Wiring } from './namespaces.js';
-import { RetryQueue } from './retry-queue.js';
 import type { MetadataAgentSettings } from './settings.js';
 import type { Vswitch } from './vswitch.js';
 
@@ -19,6 +19,7 @@ export interface ProvisionerOptions {
 }
 
 const NETWORKS_AT_ONCE = 16;
+const FIRST_RETRY_MS = 1000;
 const CHECK_SECONDS = 5;
 /** Finds what no event tells of, such as an address that someone removed. */
 const SWEEP_MS = 300_000;
@@ -28,20 +29,20 @@ const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 /** Makes the host match the plans: each network is looked at as it is, and only what differs is changed. */
 export class Provisioner {
   readonly #options: ProvisionerOptions;
-  readonly #queue: RetryQueue;
+  readonly #queue: WorkQueue;
   /** Undefined until the first plans come. Until then, nothing is known to be a leftover. */
   #plans: ReadonlyMap<string, NetworkPlan> | undefined;
   readonly #serving = new Set<string>();
 
   constructor(options: ProvisionerOptions) {
     this.#options = options;
-    this.#queue = new RetryQueue({
+    this.#queue = new WorkQueue({
+      batchSize: 1,
       concurrency: NETWORKS_AT_ONCE,
-      work: (id) => {
-        const plan = this.#plans?.get(id);
-        return plan ? this.#provision(plan) : this.#remove(id);
-      },
-      onFailure: (network, error, retryInMs) => {
+      firstRetryMs: FIRST_RETRY_MS,
+      onError: (error, [network = '']) => {
+        if (options.signal.aborted) return;
+        const retryInMs = backoffMs(this.#queue.failuresOf(network), FIRST_RETRY_MS);
         this.#serving.delete(network);
         options.logger.error({ network, error, retryInMs }, 'could not set up or remove a network');
       },
@@ -49,11 +50,11 @@ export class Provisioner {
   }
 
   get counts(): { serving: number; pending: number; failing: number } {
-    const { failing } = this.#queue;
+    const { failing } = this.#queue.stats;
     const pending = [...(this.#plans?.keys() ?? [])].filter(
-      (id) => !this.#serving.has(id) && !failing.includes(id),
+      (id) => !this.#serving.has(id) && this.#queue.failuresOf(id) === 0,
     );
-    return { serving: this.#serving.size, pending: pending.length, failing: failing.length };
+    return { serving: this.#serving.size, pending: pending.length, failing };
   }
 
   setPlans(plans: readonly NetworkPlan[]): void {
@@ -74,6 +75,11 @@ export class Provisioner {
         if (!vswitch.isPlugged(vethNames(id).outer, portId)) this.#queue.add(id);
       }
     });
+    const stopped = new AbortController();
+    const working = this.#queue.run(([id = '']) => {
+      const plan = this.#plans?.get(id);
+      return plan ? this.#provision(plan) : this.#remove(id);
+    }, stopped.signal);
     const sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
     const { check_child_processes_interval: seconds } = supervision;
     try {
@@ -84,7 +90,8 @@ export class Provisioner {
       }
     } finally {
       clearInterval(sweeper);
-      await this.#queue.stop();
+      stopped.abort();
+      await working;
     }
   }
 

@@ -1,11 +1,11 @@
 import { hostAgentKinds } from '@ovnkeeper/ovn';
 import type { MapOf } from '@ovnkeeper/ovsdb';
 import type { Logger } from '@ovnkeeper/service';
+import { Wakeup } from '@ovnkeeper/work-queue';
 import { agentId } from './agent-id.js';
 import type { Flavour } from './settings.js';
 import type { SouthboundReplica } from './southbound.js';
 import type { Vswitch } from './vswitch.js';
-import { Wakeup } from './wakeup.js';
 
 export interface RegistrationOptions {
   southbound: SouthboundReplica;
@@ -41,7 +41,7 @@ export class Registration {
 
   async run(signal: AbortSignal): Promise<void> {
     const { southbound, vswitch, logger } = this.#options;
-    const wakeup = new Wakeup(signal);
+    const wakeup = new Wakeup();
     southbound.onChange('SB_Global', () => wakeup.ring());
     southbound.onChange('Chassis_Private', () => wakeup.ring());
     vswitch.onSettingsChange(() => wakeup.ring());
@@ -49,10 +49,10 @@ export class Registration {
     while (!signal.aborted) {
       try {
         await this.#align(signal);
-        await wakeup.wait(this.#heartbeatDue);
+        await wakeup.wait(signal, (this.#heartbeatDue ?? Infinity) - performance.now());
       } catch (error) {
         if (!signal.aborted) logger.warn({ error }, 'could not write to Chassis_Private; will try again');
-        await wakeup.wait(performance.now() + RETRY_MS);
+        await wakeup.wait(signal, RETRY_MS);
       }
     }
   }

@@ -1,3 +1,5 @@
+import { startTimer } from './timing.js';
+
 /** Keys that fall due within this long of each other are released together. */
 const SLACK_MS = 20;
 
@@ -48,6 +50,6 @@ export class Timetable<Entry extends { dueAt: number }> {
   #wakeAt(time: number): void {
     clearTimeout(this.#timer);
     this.#timerDueAt = time;
-    this.#timer = setTimeout(() => this.release(), Math.ceil(Math.max(time - performance.now(), 0))).unref();
+    this.#timer = startTimer(() => this.release(), Math.ceil(time - performance.now()))?.unref();
   }
 }

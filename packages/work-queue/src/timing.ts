@@ -3,10 +3,16 @@ import { setTimeout as delay } from 'node:timers/promises';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 30_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Node fires a timer of over 24 days at once. This one waits that long at most, and for `Infinity` for ever. */
+export function startTimer(onTime: () => void, ms: number): NodeJS.Timeout | undefined {
+  return ms === Infinity ? undefined : setTimeout(onTime, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+}
 
 /** Ends early, and quietly, when the signal aborts. */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
-  await delay(ms, undefined, { signal }).catch(() => {});
+  await delay(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal }).catch(() => {});
 }
 
 export async function untilAborted(signal: AbortSignal): Promise<void> {
@@ -15,11 +21,12 @@ export async function untilAborted(signal: AbortSignal): Promise<void> {
 
 /** Waits for `work`, but no longer than `ms`. Returns whether it ended in time. */
 export async function endsWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
-  const timer = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<false>((resolve) => (timer = startTimer(() => resolve(false), ms)));
   try {
-    return await Promise.race([work.then(() => true), pause(ms, timer.signal).then(() => false)]);
+    return await Promise.race([work.then(() => true), late]);
   } finally {
-    timer.abort();
+    clearTimeout(timer);
   }
 }
 
@@ -30,8 +37,8 @@ export async function pollUntil(isDone: () => boolean, limitMs: number): Promise
 }
 
 /** The pause after this many failures in a row. */
-export function backoffMs(failures: number): number {
-  return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
+export function backoffMs(failures: number, firstMs = FIRST_RETRY_MS): number {
+  return Math.min(firstMs * 2 ** (failures - 1), LONGEST_RETRY_MS);
 }
 
 /** Calls `work` until it succeeds or the signal aborts. */

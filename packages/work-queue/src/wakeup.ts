@@ -1,14 +1,22 @@
-/** Lets loops sleep until something has changed. */
+import { startTimer } from './timing.js';
+
+/** Lets loops sleep until there is something new to look at. A ring while none sleeps ends the next wait. */
 export class Wakeup {
   readonly #sleepers = new Set<() => void>();
+  #missed = false;
 
   ring(): void {
+    this.#missed ||= this.#sleepers.size === 0;
     for (const wake of this.#sleepers) wake();
   }
 
-  /** Resolves at the next ring, when the signal aborts, or after `timeoutMs`. */
-  wait(signal: AbortSignal, timeoutMs?: number): Promise<void> {
+  /** Resolves at a ring, when the signal aborts, or after `timeoutMs`. */
+  wait(signal: AbortSignal, timeoutMs = Infinity): Promise<void> {
     if (signal.aborted) return Promise.resolve();
+    if (this.#missed) {
+      this.#missed = false;
+      return Promise.resolve();
+    }
     return new Promise((resolve) => {
       const wake = (): void => {
         clearTimeout(timer);
@@ -16,7 +24,7 @@ export class Wakeup {
         this.#sleepers.delete(wake);
         resolve();
       };
-      const timer = timeoutMs === undefined ? undefined : setTimeout(wake, timeoutMs);
+      const timer = startTimer(wake, timeoutMs);
       signal.addEventListener('abort', wake);
       this.#sleepers.add(wake);
     });

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { backoffMs } from './timing.js';
 import { Wakeup } from './wakeup.js';
@@ -17,7 +18,9 @@ export interface WorkQueueOptions {
   batchSize?: number | undefined;
   /** How many batches may run at once. Default: 1. */
   concurrency?: number | undefined;
-  /** Hears of each batch that throws. Its keys are retried after 0.1 s, doubling up to 30 s. */
+  /** The pause before a key that failed is retried. It doubles up to 30 s. Default: 0.1 s. */
+  firstRetryMs?: number | undefined;
+  /** Hears of each batch that throws. */
   onError?: (error: unknown, keys: readonly string[]) => void;
 }
 
@@ -67,6 +70,18 @@ export class WorkQueue {
     };
   }
 
+  /** Whether work on the key is still to come, or under way. */
+  has(key: string): boolean {
+    return (
+      this.#live.has(key) || this.#background.has(key) || this.#running.has(key) || !!this.#later.get(key)
+    );
+  }
+
+  /** How often the key has failed in a row. */
+  failuresOf(key: string): number {
+    return this.#failing.get(key)?.failures ?? 0;
+  }
+
   /** Background keys, such as a sweep's, run only when no other key waits. */
   add(key: string, { background = false } = {}): void {
     if (this.#live.has(key) || (background && this.#background.has(key))) return;
@@ -85,6 +100,8 @@ export class WorkQueue {
 
   /** Works until the signal aborts and the running batches have ended. It can be run again. */
   async run(handler: Handler, signal: AbortSignal): Promise<void> {
+    // Each idle worker listens to the signal, which is no leak.
+    setMaxListeners(0, signal);
     const workers = Array.from({ length: this.#options.concurrency ?? 1 }, () => this.#work(handler, signal));
     await Promise.all(workers);
   }
@@ -122,9 +139,9 @@ export class WorkQueue {
       if (again) for (const key of again.keys ?? batch) this.#addLater(key, again.againInMs);
     } catch (error) {
       for (const key of batch) {
-        const failures = (this.#failing.get(key)?.failures ?? 0) + 1;
+        const failures = this.failuresOf(key) + 1;
         this.#failing.set(key, { failures, batchSize: Math.ceil(batch.length / SPLIT) });
-        this.#addLater(key, backoffMs(failures));
+        this.#addLater(key, backoffMs(failures, this.#options.firstRetryMs));
       }
       this.#options.onError?.(error, batch);
     } finally {

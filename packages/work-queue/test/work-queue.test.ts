@@ -2,7 +2,7 @@ import { waitFor } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
-import { backoffMs, WorkQueue, type Again } from '../src/index.js';
+import { backoffMs, endsWithin, Wakeup, WorkQueue, type Again } from '../src/index.js';
 
 /** Runs the queue, recording its batches, until `done` holds. */
 async function drive(
@@ -56,7 +56,49 @@ await t.test('a key that always fails is split from the others, which succeed', 
 });
 
 await t.test('backoff doubles up to 30 s', async (t) => {
-  t.same([1, 2, 3, 9, 10, 5000].map((failures) => backoffMs(failures)), [100, 200, 400, 25_600, 30_000, 30_000]);
+  t.same(
+    [1, 2, 3, 9, 10, 5000].map((failures) => backoffMs(failures)),
+    [100, 200, 400, 25_600, 30_000, 30_000],
+  );
+});
+
+await t.test('a key that fails is still to come, and is tried at once when it is added', async (t) => {
+  const seen: unknown[] = [];
+  const queue: WorkQueue = new WorkQueue({
+    firstRetryMs: 3_600_000,
+    onError() {
+      seen.push([queue.failuresOf('a'), queue.has('a')]);
+      queue.add('a');
+    },
+  });
+  queue.add('a');
+  await drive(
+    queue,
+    () => !queue.has('a'),
+    () => (seen.length < 2 ? Promise.reject(new Error('broken')) : undefined),
+  );
+  t.same(
+    [seen, queue.failuresOf('a')],
+    [
+      [
+        [1, true],
+        [2, true],
+      ],
+      0,
+    ],
+  );
+});
+
+await t.test('a ring while nobody waits ends the next wait, and only that one', async (t) => {
+  const wakeup = new Wakeup();
+  const stop = new AbortController();
+  wakeup.ring();
+  await wakeup.wait(stop.signal);
+  // Node would fire a timer this long at once.
+  const second = wakeup.wait(stop.signal, 2 ** 40);
+  t.equal(await endsWithin(20, second), false);
+  stop.abort();
+  await second;
 });
 
 await t.test('runs again only the keys that ask for it', async (t) => {

@@ -129,8 +129,7 @@ export class Runner {
         logger.warn({ err }, 'cannot sweep; retrying');
       }
       this.#inSweep = false;
-      if (!this.#sweepWanted)
-        await this.#sweepBell.wait(signal, failures > 0 ? backoffMs(failures) : intervalMs);
+      await this.#sweepBell.wait(signal, failures > 0 ? backoffMs(failures) : intervalMs);
     }
   }
 

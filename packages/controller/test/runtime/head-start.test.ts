@@ -13,6 +13,8 @@ await t.test('a head start holds keys back, and remembers which were live', asyn
 
   const batches: string[][] = [];
   const stop = new AbortController();
-  await queue.run(async (keys) => void (batches.push([...keys]) === 2 && stop.abort()), stop.signal);
+  await queue.run(async (keys) => {
+    if (batches.push([...keys]) === 2) stop.abort();
+  }, stop.signal);
   t.same(batches, [['changed'], ['swept']]);
 });
