@@ -10,7 +10,7 @@ import { deviceOwner } from '../resources/names.js';
 import type { FixedIp, Network, Port, Subnet } from '../resources/records.js';
 import { routesMetadataTo } from '../projection/switching/dhcp-options.js';
 import { dhcpKey } from '../projection/switching/dhcp-syntax.js';
-import { metadataDeviceOf } from '../projection/switching/metadata-addresses.js';
+import { metadataDeviceOf } from '../resources/metadata-addresses.js';
 import { isMetadataPort, metadataDeviceId } from '../resources/port-kinds.js';
 import { hasOtherLayout, switchIdsOf } from '../resources/switch-layout.js';
 import { isAutoAddressed } from '../store/ipam.js';

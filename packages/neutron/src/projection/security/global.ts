@@ -4,7 +4,7 @@ import type { Source, Units } from '../../extension/extension.js';
 import { externalId } from '../../resources/names.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
 import { aclKey, aclRow, allIpTraffic, portGroupRow, priority } from './acl.js';
-import { loadAllLogs } from './load-logs.js';
+import { loadAllLogs } from '../../resources/logs.js';
 import { logColumns, logsOf, meterName, meterRows, type Log, type LogFacts } from './logging.js';
 import { DROP_GROUP, PVLAN_DROP_GROUP } from './names.js';
 

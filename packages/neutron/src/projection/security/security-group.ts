@@ -4,7 +4,7 @@ import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, unitKey } from '../../resources/names.js';
 import { aclOfRule, type Rule } from './acl-match.js';
 import { aclKey, aclRow, portGroupRow, type AclIdentity } from './acl.js';
-import { loadLogsOfGroups } from './load-logs.js';
+import { loadLogsOfGroups } from '../../resources/logs.js';
 import { logColumns, loggedDropRows, logsOf, meterName, type Log, type LogFacts } from './logging.js';
 import { portGroupName } from './names.js';
 

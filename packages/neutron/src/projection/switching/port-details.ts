@@ -5,7 +5,7 @@ import type { Source } from '../../extension/extension.js';
 import type { Port } from '../../resources/records.js';
 import type { DhcpFacts } from './dhcp-options.js';
 import type { ExtraDhcpOption } from './extra-dhcp-options.js';
-import { loadMetadataAddresses } from './metadata-addresses.js';
+import { loadMetadataAddresses } from '../../resources/metadata-addresses.js';
 import { routerOwners } from '../../resources/port-kinds.js';
 import { loadQosPolicies, type QosPolicy } from './qos.js';
 import { guessResolvers } from './resolvers.js';

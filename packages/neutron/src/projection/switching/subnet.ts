@@ -4,7 +4,7 @@ import { nothing, type Source, type Units } from '../../extension/extension.js';
 import type { Subnet } from '../../resources/records.js';
 import { subnetDhcpRow, type DhcpFacts } from './dhcp-options.js';
 import { servesDhcp } from './dhcp-syntax.js';
-import { loadMetadataAddresses } from './metadata-addresses.js';
+import { loadMetadataAddresses } from '../../resources/metadata-addresses.js';
 import { loadSubnetRelations } from './relations.js';
 import { guessResolvers, knownResolvers, ofVersion } from './resolvers.js';
 

@@ -1,6 +1,6 @@
-import { groupBy, revisionColumns, rowsWhere, type Selection } from '../../db/bulk.js';
-import type { Database } from '../../db/tables/index.js';
-import type { Log } from './logging.js';
+import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import type { Database } from '../db/tables/index.js';
+import type { Log } from '../projection/security/logging.js';
 
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is the query itself
 function selectLogs(sql: Database) {

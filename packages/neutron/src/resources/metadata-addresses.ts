@@ -1,10 +1,10 @@
-import { rowsWhere, type Selection } from '../../db/bulk.js';
-import type { Source } from '../../extension/extension.js';
-import { deviceOwner } from '../../resources/names.js';
-import type { Network, Subnet } from '../../resources/records.js';
-import type { Settings } from '../../settings/index.js';
-import { metadataDeviceId } from '../../resources/port-kinds.js';
-import { hasSwitchPerSegment } from '../../resources/switch-layout.js';
+import { rowsWhere, type Selection } from '../db/bulk.js';
+import type { Source } from '../extension/extension.js';
+import { deviceOwner } from './names.js';
+import type { Network, Subnet } from './records.js';
+import type { Settings } from '../settings/index.js';
+import { metadataDeviceId } from './port-kinds.js';
+import { hasSwitchPerSegment } from './switch-layout.js';
 
 /** The `device_id` of the metadata port that serves a subnet. */
 export function metadataDeviceOf(subnet: Subnet, network: Network, settings: Settings): string {
