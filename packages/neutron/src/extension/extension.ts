@@ -1,25 +1,33 @@
-// An area is a folder that defines some kinds of unit. One area asks another by importing a plain function.
+// An extension defines some kinds of unit. One extension asks another by importing a plain function.
 import type { Chassis } from '@ovnkeeper/ovn';
-import type { Desired, LinkRule, Observed, TableRule } from '@ovnkeeper/revision-sync';
+import type { Desired, LinkRule, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
-import type { Settings } from '../settings/index.js';
-import type { Resources } from '../resources/resources.js';
 import type { UnitKind } from '../resources/names.js';
+import type { Reader } from '../resources/resources.js';
+import type { Settings } from '../settings/index.js';
+import type { OwnedTable } from './table.js';
 
-/** What a projection may look at, besides its own records. */
-export interface Facts {
+export interface ModelOptions {
+  db: Database;
   settings: Settings;
-  chassis: readonly Chassis[];
-  observed: Observed;
-  resources: Resources;
-  haGroups: HaGroups;
+  /** The chassis that the southbound database has now. */
+  chassis: () => readonly Chassis[];
+  /** The last resort for a new DHCP row's DNS servers. Default: those in /etc/resolv.conf. */
+  hostResolvers?: (() => Promise<readonly string[]>) | undefined;
 }
 
-export interface Source extends Facts {
-  /** The snapshot. It is closed before anything is projected. */
-  sql: Database;
+/** What a projection may look at, besides its own records. */
+export interface Facts extends Omit<Reader, 'sql'> {
+  chassis: readonly Chassis[];
+}
+
+export interface Source extends Facts, Reader {
+  /** The units that were asked for, of every kind. */
+  scope: readonly UnitKey[] | 'all';
+  hostResolvers(this: void): Promise<readonly string[]>;
+  /** Calls `load` once for this snapshot, however many loaders need its result. */
+  once<Result>(load: (source: Source) => Promise<Result>): Promise<Result>;
 }
 
 /** The units of one kind, as SQL has them. */
@@ -32,7 +40,7 @@ export interface Units {
 
 export interface Extension {
   /** The rules of the tables that it writes, parents first. */
-  tables: Readonly<Record<string, TableRule>>;
+  tables: readonly OwnedTable[];
   links?: readonly LinkRule[];
   /** Bulk reads for each kind. One is called only if the scope has units of its kind. */
   loaders: { [Kind in UnitKind]?: (ids: Selection, source: Source) => Promise<Units> };

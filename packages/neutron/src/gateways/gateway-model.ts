@@ -10,7 +10,7 @@ import type {
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../resources/names.js';
-import type { ModelOptions } from '../sync/neutron-model.js';
+import type { ModelOptions } from '../extension/extension.js';
 import {
   groupTables,
   keptGroupRows,

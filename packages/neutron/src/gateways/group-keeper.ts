@@ -1,7 +1,7 @@
 import type { Replica } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
 import { unitKey } from '../resources/names.js';
-import type { ModelOptions } from '../sync/neutron-model.js';
+import type { ModelOptions } from '../extension/extension.js';
 import { gatewayModel, loadLiveHaGroups } from './gateway-model.js';
 import type { Policy } from '../projection/ha-groups/group-scheduler.js';
 import { loadScope, type HaGroups, type Scope } from '../projection/ha-groups/ha-groups.js';

@@ -42,3 +42,11 @@ export function canonicalCidr(text: string): string {
 export function prefixLengthOf(cidr: string): string {
   return cidr.slice(cidr.indexOf('/') + 1);
 }
+
+/** Three octets of `baseMac` are kept, and the fourth unless it is 00. */
+export function macUnder(baseMac: string, entropy: Buffer): string {
+  const octets = baseMac.toLowerCase().split(':');
+  const prefix = octets.slice(0, octets[3] === '00' ? 3 : 4);
+  const rest = entropy.toString('hex', 0, 6 - prefix.length).match(/../g) ?? [];
+  return [...prefix, ...rest].join(':');
+}

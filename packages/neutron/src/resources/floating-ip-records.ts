@@ -1,7 +1,15 @@
 import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { Resource } from './records.js';
-import type { Forwarding } from '../projection/routing/port-forwarding.js';
+
+export interface Forwarding {
+  protocol: string;
+  internal_ip_address: string;
+  internal_port_start: number;
+  internal_port_end: number;
+  external_port_start: number;
+  external_port_end: number;
+}
 
 export interface FloatingIp extends Resource {
   address: string;

@@ -1,6 +1,7 @@
 import { narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { Network, Segment, Subnet } from './records.js';
+import type { Settings } from '../settings/index.js';
 
 /** Networks with their segments and subnets. */
 export async function loadNetworks(sql: Database, ids: Selection): Promise<Network[]> {
@@ -57,6 +58,14 @@ export function parseZoneHints(stored: string | null): string[] {
   } catch {
     return [];
   }
+}
+
+/** The availability zones that a network or a router asks for. */
+export function zonesOf(
+  { zoneHints }: { zoneHints: readonly string[] },
+  settings: Settings,
+): readonly string[] {
+  return zoneHints.length > 0 ? zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
 }
 
 async function loadSegments(sql: Database, networkIds: Selection): Promise<Segment[]> {

@@ -1,6 +1,15 @@
 import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import type { Log } from '../projection/security/logging.js';
+
+export interface Log {
+  id: string;
+  /** `ALL`, `ACCEPT` or `DROP`. */
+  event: string;
+  enabled: boolean;
+  /** It names neither a group nor a port. */
+  wholeCloud: boolean;
+  changedAt: number;
+}
 
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type is the query itself
 function selectLogs(sql: Database) {

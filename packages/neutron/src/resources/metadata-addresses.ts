@@ -1,5 +1,5 @@
 import { rowsWhere, type Selection } from '../db/bulk.js';
-import type { Source } from '../extension/extension.js';
+import type { Reader } from './resources.js';
 import { deviceOwner } from './names.js';
 import type { Network, Subnet } from './records.js';
 import type { Settings } from '../settings/index.js';
@@ -14,7 +14,7 @@ export function metadataDeviceOf(subnet: Subnet, network: Network, settings: Set
 /** By subnet id, where its instances reach the metadata service. There is one address unless ports are surplus. */
 export async function loadMetadataAddresses(
   networkIds: Selection,
-  { sql, settings, resources }: Source,
+  { sql, settings, resources }: Reader,
 ): Promise<Map<string, string[]>> {
   const addresses = new Map<string, string[]>();
   if (!settings.ovn.ovn_metadata_enabled) return addresses;

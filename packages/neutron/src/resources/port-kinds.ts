@@ -1,6 +1,7 @@
 // What a port's owner and name say about it.
 import { deviceOwner } from './names.js';
 import type { Port } from './records.js';
+import { hasExtensionDriver, type Settings } from '../settings/index.js';
 
 type Device = Pick<Port, 'deviceOwner' | 'deviceId'>;
 
@@ -35,17 +36,22 @@ export const interfaceOwners: readonly string[] = [
 /** The ports that have a router port in OVN. That plugin's `router_centralized_snat` ports have none. */
 export const routerOwners: readonly string[] = [deviceOwner.routerGateway, ...interfaceOwners];
 
-/** Neutron's own ports get neither DHCP nor QoS. */
+/** Neutron's own ports get neither DHCP nor QoS (`is_network_device_port`). */
 export function isNetworkDevice(port: Device): boolean {
   return port.deviceOwner.startsWith('network:') || port.deviceOwner.startsWith('neutron:');
 }
 
-/** Only administrators may give a port such an owner, so it is never filtered. */
+/** Only administrators may give a port such an owner, so it is never filtered (`is_lsp_trusted`). */
 export function isTrusted(port: Device): boolean {
   return port.deviceOwner.startsWith('network:');
 }
 
-/** The load balancer answers for this address; a port that did too would steal its traffic. */
+/** The load balancer answers for this address; a port that did too would steal its traffic (`update_port`). */
 export function isLoadBalancerVip(port: Port): boolean {
   return port.name.startsWith('ovn-lb-vip-') && port.deviceOwner === '' && port.vifType === 'unbound';
+}
+
+/** The extension treats a port that was made before it was loaded as secured. */
+export function hasPortSecurity(port: Port, settings: Settings): boolean {
+  return !isTrusted(port) && (port.portSecurity ?? hasExtensionDriver(settings, 'port_security'));
 }

@@ -1,4 +1,4 @@
-// The resources that several areas read, as plain data.
+// The resources that several projections read, as plain data.
 
 export interface Resource {
   id: string;

@@ -1,10 +1,21 @@
+import type { Observed } from '@ovnkeeper/revision-sync';
+import type { Settings } from '../settings/index.js';
 import { narrowed, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { loadNetworks } from './load-networks.js';
 import { loadPorts } from './load-ports.js';
 import type { Network, Port, Segment, Subnet } from './records.js';
 
-/** The networks and ports of one snapshot. Each is read once, however many areas ask for it. */
+/** One snapshot of SQL, and what decides how it is read. */
+export interface Reader {
+  /** It is closed before anything is projected. */
+  sql: Database;
+  settings: Settings;
+  observed: Observed;
+  resources: Resources;
+}
+
+/** The networks and ports of one snapshot. Each is read once, however many extensions ask for it. */
 export class Resources {
   readonly networks = new Map<string, Network>();
   readonly segments = new Map<string, Segment>();

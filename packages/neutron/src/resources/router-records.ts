@@ -1,6 +1,5 @@
-import { groupBy, revisionColumns, rowsWhere, narrowed, type Selection } from '../db/bulk.js';
-import type { Source } from '../extension/extension.js';
-import type { Resources } from './resources.js';
+import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import type { Reader, Resources } from './resources.js';
 import { parseZoneHints } from './load-networks.js';
 import { deviceOwner, ovnName } from './names.js';
 import type { Port, Resource } from './records.js';
@@ -22,7 +21,7 @@ export interface Router extends Resource {
 }
 
 /** The routers that OVN implements. Their ports and networks enter the resources. */
-export async function loadRouterRecords(ids: Selection, source: Source): Promise<Map<string, Router>> {
+export async function loadRouterRecords(ids: Selection, source: Reader): Promise<Map<string, Router>> {
   const { sql, resources, settings, observed } = source;
   const query = sql
     .selectFrom('routers')
@@ -48,7 +47,7 @@ export async function loadRouterRecords(ids: Selection, source: Source): Promise
     ({ id }) => hasServicePlugin(settings, 'ovn-router') || observed.find('Logical_Router', ovnName(id)),
   );
   const links = await rowsWhere(sql.selectFrom('routerports').selectAll(), 'router_id', ids);
-  await resources.loadPorts(narrowed(ids, () => links.map((link) => link.port_id)));
+  await resources.loadPorts(links.map((link) => link.port_id));
   const linksOf = groupBy(links, (link) => link.router_id);
 
   const routers = new Map<string, Router>();

@@ -1,4 +1,5 @@
-import type { Facts } from '../extension/extension.js';
+import { rowsWhere, type Selection } from '../db/bulk.js';
+import type { Reader, Resources } from './resources.js';
 import { ovnName } from './names.js';
 import type { Network, Port, Segment } from './records.js';
 import type { Settings } from '../settings/index.js';
@@ -9,6 +10,7 @@ export function staticSegments(network: Network): Segment[] {
   return network.segments.filter((segment) => !segment.isDynamic);
 }
 
+/** The opposite of upstream's `network_needs_lswitch`. */
 export function hasSwitchPerSegment(network: Network, settings: Settings): boolean {
   if (!settings.ovn.logical_switch_per_vlan_segment || network.external) return false;
   const segments = staticSegments(network);
@@ -33,7 +35,7 @@ export function switchIdOf(
   return staticSegments(network).find(({ id }) => isOn(id))?.id;
 }
 
-type LayoutFacts = Pick<Facts, 'settings' | 'observed'>;
+type LayoutFacts = Pick<Reader, 'settings' | 'observed'>;
 
 /** OVN has the network in one layout, and the settings ask for the other. */
 export function hasOtherLayout(network: Network, { settings, observed }: LayoutFacts): boolean {
@@ -52,4 +54,18 @@ export function checkLayout(network: Network, facts: LayoutFacts): void {
     `network ${network.id} was made with ${madeWith}, ` +
       'which is not what its segments and [ovn] logical_switch_per_vlan_segment now ask for',
   );
+}
+
+/** `ids` are those of networks or of segments. */
+export async function loadNetworksOfSwitches(ids: Selection, { sql, resources }: Reader): Promise<Network[]> {
+  await resources.loadNetworks(ids);
+  if (ids === 'all') return [...resources.networks.values()];
+  const unknown = ids.filter((id) => !networkOfSwitch(id, resources));
+  const segments = await rowsWhere(sql.selectFrom('networksegments').select('network_id'), 'id', unknown);
+  await resources.loadNetworks(segments.map((segment) => segment.network_id));
+  return [...new Set(ids.flatMap((id) => networkOfSwitch(id, resources) ?? []))];
+}
+
+export function networkOfSwitch(id: string, resources: Resources): Network | undefined {
+  return resources.networks.get(resources.segments.get(id)?.networkId ?? id);
 }

@@ -5,7 +5,7 @@ import type { Database } from '../db/tables/index.js';
 import { deviceOwner } from '../resources/names.js';
 import type { Network, Subnet } from '../resources/records.js';
 import { hasExtensionDriver, type Settings } from '../settings/index.js';
-import { macUnder } from '../projection/switching/dhcp-options.js';
+import { macUnder } from '../resources/addresses.js';
 import { allocate, release } from './ipam.js';
 import type { Need } from '../repairs/metadata-needs.js';
 import { revisePorts } from './revise.js';

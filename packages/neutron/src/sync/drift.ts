@@ -1,4 +1,5 @@
-import { planSync, type Cloud } from './index.js';
+import { planSync } from './cloud-sync.js';
+import type { Cloud } from './open-cloud.js';
 
 /** What a repair would find, in brief. */
 export interface Drift {

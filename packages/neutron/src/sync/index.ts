@@ -6,4 +6,6 @@ export type { SyncMode, SyncRequest } from './sync-request.js';
 export { parseUnitKey } from './parse-unit-key.js';
 export { auditDrift, type Drift } from './drift.js';
 export { isMaintenanceLockHeld, MAINTENANCE_LOCK } from './maintenance-lock.js';
-export { neutronModel, type ModelOptions } from './neutron-model.js';
+export type { ModelOptions } from '../extension/extension.js';
+export { neutronModel } from './neutron-model.js';
+export { wantedExternalMac } from '../projection/routing/floating-nat.js';

@@ -1,29 +1,27 @@
-import type { Chassis } from '@ovnkeeper/ovn';
 import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-sync';
 
-import type { Database } from '../db/tables/index.js';
 import { inSnapshot } from '../db/transactions.js';
 import { groupTables } from '../projection/ha-groups/group-rows.js';
-import { loadHaGroups } from '../projection/ha-groups/ha-groups.js';
-import type { Settings } from '../settings/index.js';
-import type { Extension, Source, Units } from '../extension/extension.js';
+import { haGroupsOf } from '../projection/ha-groups/index.js';
+import { readHostResolvers } from './host-resolvers.js';
+import type { Extension, ModelOptions, Source, Units } from '../extension/extension.js';
 import { builtIn } from './built-in.js';
 import { Resources } from '../resources/resources.js';
 import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
 import { loadOwedRevisions, readVersion } from '../store/revisions.js';
 
-export interface ModelOptions {
-  db: Database;
-  settings: Settings;
-  /** The chassis that the southbound database has now. */
-  chassis: () => readonly Chassis[];
-}
-
 /** What OVN's northbound database should hold for a Neutron database. */
-export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
+export function neutronModel({
+  db,
+  settings,
+  chassis,
+  hostResolvers = readHostResolvers,
+}: ModelOptions): Model {
   return {
     tables: {
-      ...Object.fromEntries(builtIn.flatMap((extension) => Object.entries(extension.tables))),
+      ...Object.fromEntries(
+        builtIn.flatMap((extension) => extension.tables.map((rule) => [rule.table, rule])),
+      ),
       ...groupTables,
     },
     links: builtIn.flatMap((extension) => extension.links ?? []),
@@ -31,9 +29,21 @@ export function neutronModel({ db, settings, chassis }: ModelOptions): Model {
     order: unitKinds,
     load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
       inSnapshot(db, async (sql, now) => {
-        const facts = { settings, observed, chassis: chassis() };
-        const haGroups = await loadHaGroups(sql, scope, facts);
-        return load(scope, { ...facts, sql, haGroups, resources: new Resources(sql) }, now);
+        const results = new Map<unknown, Promise<unknown>>();
+        const source: Source = {
+          sql,
+          settings,
+          observed,
+          scope,
+          hostResolvers,
+          chassis: chassis(),
+          resources: new Resources(sql),
+          once<Result>(read: (source: Source) => Promise<Result>) {
+            if (!results.has(read)) results.set(read, read(source));
+            return results.get(read) as Promise<Result>;
+          },
+        };
+        return load(scope, source, now);
       }),
     version: () => readVersion(db),
   };
@@ -45,6 +55,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
     builtIn.flatMap((extension) => Object.entries(extension.loaders)),
   );
 
+  const haGroups = await haGroupsOf(source);
   const loaded = new Map<string, Units>();
   for (const kind of unitKinds) {
     const ids = idsOfKind(scope, kind);
@@ -66,7 +77,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
       const { kind, id } = splitUnitKey(unit);
       const units = loaded.get(kind);
       if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
-      const desired = source.haGroups.addTo(unit, units.project(id));
+      const desired = haGroups.addTo(unit, units.project(id));
       const revisions = owed.get(unit);
       return revisions ? { ...desired, revisions } : desired;
     },

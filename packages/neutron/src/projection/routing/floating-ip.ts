@@ -1,13 +1,16 @@
 import type { nb } from '@ovnkeeper/ovn';
 import type { Desired, DesiredRow, Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { narrowed, type Selection } from '../../db/bulk.js';
-import type { Facts, Source, Units } from '../../extension/extension.js';
+import type { Source, Units } from '../../extension/extension.js';
 import { externalId, ovnName, routerPortName, unitKey } from '../../resources/names.js';
-import { loadQosPolicies, qosRows, type QosPolicy } from '../switching/qos.js';
+import { loadQosPolicies, type QosPolicy } from '../../resources/qos-policies.js';
+import { haGroupsOf } from '../ha-groups/index.js';
+import { qosRows } from '../switching/qos.js';
 import { loadFloatingIpRecords, type FloatingIp } from '../../resources/floating-ip-records.js';
 import { floatingNatRows } from './floating-nat.js';
 import { balancedNetworks, forwardingRows, isForwardable } from './port-forwarding.js';
 import { loadRouterRecords, type Router } from '../../resources/router-records.js';
+import type { RoutingFacts } from './facts.js';
 
 /** Creation includes the change of status to ACTIVE. */
 const REVISION_AFTER_CREATION = 1;
@@ -26,6 +29,7 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
   const routers = await loadRouterRecords(referred('routerId'), source);
   const policies = await loadQosPolicies(sql, referred('qosPolicyId'));
   await resources.loadPorts(referred('portId'));
+  const facts = { ...source, haGroups: await haGroupsOf(source) };
 
   return {
     ids: () => floatingIps.keys(),
@@ -35,13 +39,13 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
       if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, floatingIp, observed) };
       return projectFloatingIp(
         { floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') },
-        source,
+        facts,
       );
     },
   };
 }
 
-export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired {
+export function projectFloatingIp(input: FloatingIpInput, facts: RoutingFacts): Desired {
   const { floatingIp, router } = input;
   return {
     name: floatingIp.address,
@@ -67,7 +71,7 @@ export function projectFloatingIp(input: FloatingIpInput, facts: Facts): Desired
 
 function floatingQosRows(
   { floatingIp, router, qosPolicy }: FloatingIpInput,
-  { settings, observed }: Facts,
+  { settings, observed }: RoutingFacts,
 ): DesiredRow[] {
   const { id, address, networkId, portId } = floatingIp;
   if (!router.primary) return [];
@@ -91,7 +95,7 @@ function floatingQosRows(
 }
 
 /**
- * The API overlooks the policy when it adds a forwarding, and the network's policy when it creates the address.
+ * `port_forwarding_created` overlooks the policy, and `create_floatingip` that of the network.
  * A later update of the address or of the policy makes up for that.
  */
 function apiHasAppliedQos({ portId, ownQosPolicyId, revision }: FloatingIp): boolean {

@@ -1,13 +1,14 @@
 import type { nb } from '@ovnkeeper/ovn';
-import { oneOf, ref, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
-import type { Facts } from '../../extension/extension.js';
+import { ref, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Port } from '../../resources/records.js';
 import type { FloatingIp } from '../../resources/floating-ip-records.js';
 import type { Router } from '../../resources/router-records.js';
+import { natTable } from './tables.js';
+import type { RoutingFacts } from './facts.js';
 
 /** The row of a floating IP that is associated with a port. */
-export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: Facts): DesiredRow[] {
+export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: RoutingFacts): DesiredRow[] {
   const { id, portId, fixedAddress, mac } = floatingIp;
   if (!portId || !fixedAddress) return [];
   const { settings, resources, observed, haGroups } = facts;
@@ -15,20 +16,14 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
   const gatewayId = distributed ? router.primary?.id : undefined;
   const isCentral = distributed && isHeldByBalancer(id, resources.port(portId), fixedAddress, observed);
   return [
-    {
-      table: 'NAT',
-      key: id,
-      // The API looks the row up by this UUID.
-      uuid: id,
-      parent: ref('Logical_Router', ovnName(router.id)),
-      revision: floatingIp.revision,
-      values: {
+    natTable.row(
+      id,
+      {
         type: 'dnat_and_snat',
         logical_ip: fixedAddress,
         external_ip: floatingIp.address,
         logical_port: isCentral ? undefined : portId,
-        external_mac:
-          distributed && !isCentral ? externalMac(mac, resources.port(portId), observed) : undefined,
+        external_mac: isCentral ? undefined : externalMac(floatingIp, resources.port(portId), facts),
         gateway_port:
           gatewayId && haGroups.isHosted(gatewayId)
             ? ref('Logical_Router_Port', routerPortName(gatewayId))
@@ -42,20 +37,51 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: F
           [externalId.fipNetworkId]: floatingIp.networkId,
         },
       },
-    },
+      {
+        // `get_floatingip` looks the row up by this UUID.
+        uuid: id,
+        parent: ref('Logical_Router', ovnName(router.id)),
+        revision: floatingIp.revision,
+      },
+    ),
   ];
 }
 
-/** The MAC moves the address to the port's chassis. It is set when the port comes up, and then stays. */
-function externalMac(mac: string, port: Port, observed: Observed): unknown {
+/**
+ * A floating IP's `external_mac`, which moves the address to its port's chassis. As in `_update_dnat_entry_if_needed`,
+ * it is set when the port comes up and then stays, so that traffic does not swing to the gateway and back.
+ * @internal
+ */
+export function wantedExternalMac(floatingIp: {
+  distributed: boolean;
+  isUp: boolean;
+  mac: string | undefined;
+  present: string | undefined;
+}): string | undefined {
+  const { distributed, isUp, mac, present } = floatingIp;
+  if (!distributed || !mac) return distributed ? present : undefined;
+  return isUp || present === mac ? mac : undefined;
+}
+
+function externalMac(
+  { id, mac }: FloatingIp,
+  port: Port,
+  { settings, observed }: RoutingFacts,
+): string | undefined {
   const up = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row.up;
-  if (up) return mac;
+  const nat = observed.find<nb.NAT>('NAT', id)?.row;
   // A port that is being rebuilt has no state in OVN yet.
-  return up === undefined && port.status === 'ACTIVE' ? oneOf(mac, undefined) : oneOf(undefined, mac);
+  const isUp = up ?? (!nat && port.status === 'ACTIVE');
+  return wantedExternalMac({
+    distributed: settings.ovn.enable_distributed_floating_ip,
+    isUp,
+    mac,
+    present: nat?.external_mac,
+  });
 }
 
 /**
- * Replies of a member must pass the gateway if its balancer has a floating IP. Neutron centralises any member
+ * Replies of a member must pass the gateway if its balancer has a floating IP. `_is_lb_member_fip` centralises any member
  * whose address it writes, and Octavia only those that need it, so for the others the present row decides.
  */
 function isHeldByBalancer(id: string, port: Port, address: string, observed: Observed): boolean {

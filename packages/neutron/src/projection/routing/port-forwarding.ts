@@ -1,31 +1,24 @@
 // Each forwarded port of a floating IP is an address of a load balancer with a single backend.
 import { ref, type DesiredRow } from '@ovnkeeper/revision-sync';
-import type { Facts } from '../../extension/extension.js';
 import { externalId, ovnName } from '../../resources/names.js';
 import type { Router } from '../../resources/router-records.js';
+import { balancerTable, FORWARDING_OWNER } from './tables.js';
+import type { RoutingFacts } from './facts.js';
+import type { Forwarding } from '../../resources/floating-ip-records.js';
 
-export const FORWARDING_OWNER = 'port_forwarding_plugin';
+type Protocol = 'tcp' | 'udp';
 
-export interface Forwarding {
-  protocol: string;
-  internal_ip_address: string;
-  internal_port_start: number;
-  internal_port_end: number;
-  external_port_start: number;
-  external_port_end: number;
-}
-
-export function isForwardable({ protocol }: Forwarding): boolean {
-  return protocol === 'tcp' || protocol === 'udp';
+export function isForwardable(forwarding: Forwarding): forwarding is Forwarding & { protocol: Protocol } {
+  return forwarding.protocol === 'tcp' || forwarding.protocol === 'udp';
 }
 
 /** Single ports share a balancer for each protocol. Each port of a range has one to itself. */
 export function forwardingRows(
   floatingIp: { id: string; address: string; revision: number; forwardings: readonly Forwarding[] },
   router: Router,
-  facts: Pick<Facts, 'haGroups'>,
+  facts: Pick<RoutingFacts, 'haGroups'>,
 ): DesiredRow[] {
-  const balancers = new Map<string, { protocol: string; vips: Record<string, string> }>();
+  const balancers = new Map<string, { protocol: Protocol; vips: Record<string, string> }>();
   for (const each of floatingIp.forwardings.filter(isForwardable)) {
     const { protocol, external_port_start: first, external_port_end: last } = each;
     const step = each.internal_port_start === each.internal_port_end ? 0 : 1;
@@ -48,18 +41,21 @@ export function forwardingRows(
     [externalId.fipId]: floatingIp.id,
     [externalId.routerName]: ovnName(router.id),
   };
-  return [...balancers].map(([name, { protocol, vips }]) => ({
-    table: 'Load_Balancer',
-    key: name,
-    values: { name, protocol, vips, external_ids },
-    memberOf,
-    // The API stamps only the shared ones.
-    ...(name.endsWith(protocol) && { revision: floatingIp.revision }),
-  }));
+  return [...balancers].map(([name, { protocol, vips }]) =>
+    balancerTable.row(
+      name,
+      { name, protocol, vips, external_ids },
+      {
+        memberOf,
+        // `_add_check_rev` stamps only the shared ones.
+        ...(name.endsWith(protocol) && { revision: floatingIp.revision }),
+      },
+    ),
+  );
 }
 
 /** The networks of all the router's ports but its distributed gateways. */
-export function balancedNetworks(router: Router, { haGroups }: Pick<Facts, 'haGroups'>): string[] {
+export function balancedNetworks(router: Router, { haGroups }: Pick<RoutingFacts, 'haGroups'>): string[] {
   const ports = [...router.interfaces, ...router.gateways.filter((port) => !haGroups.isHosted(port.id))];
   return [...new Set(ports.map((port) => port.networkId))];
 }

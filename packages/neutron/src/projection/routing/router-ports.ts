@@ -1,14 +1,16 @@
 import { oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import { prefixLengthOf } from '../../resources/addresses.js';
-import type { Facts } from '../../extension/extension.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Network, Port, Segment } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
+import { routerPortTable } from './tables.js';
+import type { ValuesOf, Wanted } from '../../extension/table.js';
+import type { RoutingFacts } from './facts.js';
 
 /** The route that lets IPv6-only instances reach the metadata service. */
 const METADATA_ROUTE = 'MEDIUM-fe80::a9fe:a9fe/128';
 
-export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
+export function routerPortRows(router: Router, facts: RoutingFacts): DesiredRow[] {
   const { resources, haGroups } = facts;
   const distributed = facts.settings.ovn.enable_distributed_floating_ip;
   const inside = router.interfaces.map((port) => resources.network(port.networkId));
@@ -19,26 +21,20 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
   function row(port: Port, isGateway: boolean): DesiredRow {
     const name = routerPortName(port.id);
     const network = resources.network(port.networkId);
-    const gatewayOptions = isGateway && {
-      gateway_mtu: String(Math.min(smallestMtu, network.mtu)),
-      'redirect-type': staysLocal && inside.length > 0 ? 'bridged' : undefined,
-    };
     const addresses = port.fixedIps.map(
       (ip) => `${ip.address}/${prefixLengthOf(resources.subnet(ip.subnetId).cidr)}`,
     );
-    return {
-      table: 'Logical_Router_Port',
-      key: name,
-      parent: ref('Logical_Router', ovnName(router.id)),
-      revision: port.revision,
-      values: {
+    return routerPortTable.row(
+      name,
+      {
         name,
         mac: port.mac,
         networks: [...new Set(addresses)],
         ipv6_ra_configs: advertisements(port, isGateway && network.external, network, facts),
         options: {
           'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
-          ...gatewayOptions,
+          gateway_mtu: isGateway ? String(Math.min(smallestMtu, network.mtu)) : undefined,
+          'redirect-type': isGateway && staysLocal && inside.length > 0 ? 'bridged' : undefined,
         },
         ha_chassis_group: haGroups.groupOfRouterPort(port.id),
         external_ids: {
@@ -48,7 +44,8 @@ export function routerPortRows(router: Router, facts: Facts): DesiredRow[] {
           [externalId.routerName]: ovnName(router.id),
         },
       },
-    };
+      { parent: ref('Logical_Router', ovnName(router.id)), revision: port.revision },
+    );
   }
 
   return [
@@ -67,8 +64,8 @@ function isPhysical({ segments }: Network): boolean {
   return fixed.length === 1 && fixed.every(isVlanOrFlat);
 }
 
-/** With several segments, upstream goes by whichever type the switch happens to be marked with. */
-function ifPhysical(network: Network, value: string): unknown {
+/** With several segments, `_gen_router_port_options` goes by whichever type the switch happens to be marked with. */
+function ifPhysical(network: Network, value: string): Wanted<string> {
   if (isPhysical(network)) return value;
   return network.segments.some((segment) => !segment.isDynamic && isVlanOrFlat(segment))
     ? oneOf(value, undefined)
@@ -79,8 +76,8 @@ function advertisements(
   port: Port,
   facesOutside: boolean,
   network: Network,
-  { resources, settings }: Facts,
-): object {
+  { resources, settings }: RoutingFacts,
+): ValuesOf<typeof routerPortTable>['ipv6_ra_configs'] {
   const modes = port.fixedIps.flatMap(
     (ip) => resources.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
   );

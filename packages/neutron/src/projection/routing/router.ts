@@ -1,13 +1,18 @@
 import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, rowsWhere, type Selection } from '../../db/bulk.js';
-import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
+import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, ovnName, unitKey } from '../../resources/names.js';
 import type { Route } from '../../resources/records.js';
-import { loadQosPolicies, qosRows, type QosPolicy } from '../switching/qos.js';
+import { loadQosPolicies, type QosPolicy } from '../../resources/qos-policies.js';
+import { haGroupsOf } from '../ha-groups/index.js';
+import { qosRows } from '../switching/qos.js';
 import { routerPortRows } from './router-ports.js';
 import { loadRouterRecords, type Router } from '../../resources/router-records.js';
 import { defaultRouteRows, extraRouteRows } from './routes.js';
 import { sourceNatRows } from './source-nat.js';
+import { routerTable } from './tables.js';
+import type { RoutingFacts } from './facts.js';
+import { zonesOf } from '../../resources/load-networks.js';
 
 export interface RouterInput {
   router: Router;
@@ -34,6 +39,7 @@ export async function loadRouters(ids: Selection, source: Source): Promise<Units
     ids === 'all' ? [] : ids,
   );
   const floatingIpsOf = groupBy(floatingIps, (floatingIp) => floatingIp.router_id);
+  const facts = { ...source, haGroups: await haGroupsOf(source) };
 
   return {
     ids: () => routers.keys(),
@@ -46,14 +52,14 @@ export async function loadRouters(ids: Selection, source: Source): Promise<Units
         qosPolicy: policies.get(policyIdOf(router) ?? ''),
         floatingIpIds: floatingIpsOf.get(id)?.map((floatingIp) => floatingIp.id) ?? [],
       };
-      return projectRouter(input, source);
+      return projectRouter(input, facts);
     },
   };
 }
 
 export function projectRouter(
   { router, routes, qosPolicy, floatingIpIds }: RouterInput,
-  facts: Facts,
+  facts: RoutingFacts,
 ): Desired {
   const ports = [...router.gateways, ...router.interfaces];
   const gatewaySubnets = router.gateways.flatMap((port) =>
@@ -61,7 +67,7 @@ export function projectRouter(
   );
   return {
     name: router.name,
-    // A change of a subnet's gateway makes the API add a route, without looking for one.
+    // A change of a subnet's gateway makes `_subnet_update` add a route, without looking for one.
     changedAt: [...ports, ...gatewaySubnets].reduce(
       (latest, each) => Math.max(latest, each.changedAt),
       router.changedAt,
@@ -82,18 +88,17 @@ export function projectRouter(
   };
 }
 
-function routerRow(router: Router, { settings, haGroups }: Facts): DesiredRow {
+function routerRow(router: Router, { settings, haGroups }: RoutingFacts): DesiredRow {
   const name = ovnName(router.id);
-  const zones =
-    router.zoneHints.length > 0 ? router.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
-  return {
-    table: 'Logical_Router',
-    key: name,
-    revision: router.revision,
-    values: {
+  return routerTable.row(
+    name,
+    {
       name,
       enabled: router.adminStateUp,
-      external_ids: { [externalId.routerName]: router.name, [externalId.zoneHints]: zones.join(',') },
+      external_ids: {
+        [externalId.routerName]: router.name,
+        [externalId.zoneHints]: zonesOf(router, settings).join(','),
+      },
       options: {
         always_learn_from_arp_request: 'false',
         dynamic_neigh_routers: 'true',
@@ -101,7 +106,8 @@ function routerRow(router: Router, { settings, haGroups }: Facts): DesiredRow {
         chassis: haGroups.pinnedChassis(router.id),
       },
     },
-  };
+    { revision: router.revision },
+  );
 }
 
 function gatewayQosRows({ id, primary }: Router, policy: QosPolicy | undefined): DesiredRow[] {

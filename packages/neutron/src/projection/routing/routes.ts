@@ -4,30 +4,14 @@ import type { Resources } from '../../resources/resources.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Route } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
-
-const ROUTES = 'Logical_Router_Static_Route';
-
-interface RouteIdentity {
-  ip_prefix: string;
-  nexthop: string;
-  output_port?: string | undefined;
-}
-
-export function routeKey(routerName: string, route: RouteIdentity, viaGateway: boolean): string {
-  const port = route.output_port ? ` on ${route.output_port}` : '';
-  return `${routerName} ${viaGateway ? 'gateway ' : ''}${route.ip_prefix} via ${route.nexthop}${port}`;
-}
-
-export function bfdKey(session: { logical_port: string; dst_ip: string }): string {
-  return `${session.logical_port} ${session.dst_ip}`;
-}
+import { bfdKey, bfdTable, routeKey, routeTable } from './tables.js';
 
 export function extraRouteRows(routerId: string, routes: readonly Route[]): DesiredRow[] {
   const routerName = ovnName(routerId);
   const parent = ref('Logical_Router', routerName);
   return routes.map(({ destination, nexthop }) => {
     const values = { ip_prefix: destination, nexthop, external_ids: { [externalId.isStaticRoute]: 'true' } };
-    return { table: ROUTES, key: routeKey(routerName, values, false), parent, values };
+    return routeTable.row(routeKey(routerName, values, false), values, { parent });
   });
 }
 
@@ -55,16 +39,13 @@ export function defaultRouteRows(router: Router, resources: Pick<Resources, 'sub
   return [...groupBy(routes, (route) => routeKey(routerName, route, true))].flatMap(([key, alike]) => {
     const [values] = alike;
     if (!values) return [];
-    // The API adds one route for each address, even where two of them share a subnet.
-    const route = {
-      table: ROUTES,
-      key,
+    // `_add_router_ext_gw` adds one route for each address, even where two of them share a subnet.
+    const route = routeTable.row(key, values, {
       parent: ref('Logical_Router', routerName),
-      values,
       copies: alike.length,
-    };
+    });
     if (!values.output_port) return route;
     const session = { logical_port: values.output_port, dst_ip: values.nexthop };
-    return [route, { table: 'BFD', key: bfdKey(session), parent: ref(ROUTES, key), values: session }];
+    return [route, bfdTable.row(bfdKey(session), session, { parent: ref(routeTable.table, key) })];
   });
 }

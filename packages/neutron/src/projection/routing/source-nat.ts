@@ -3,10 +3,7 @@ import type { Facts } from '../../extension/extension.js';
 import { ovnName } from '../../resources/names.js';
 import type { FixedIp, Port } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
-
-export function sourceNatKey(routerName: string, nat: { logical_ip: string; external_ip: string }): string {
-  return `${routerName} snat ${nat.logical_ip} to ${nat.external_ip}`;
-}
+import { natTable, sourceNatKey } from './tables.js';
 
 /** A row for each IPv4 address of each gateway: for any source, or for each subnet of the router. */
 export function sourceNatRows(router: Router, { resources, settings }: Facts): DesiredRow[] {
@@ -17,13 +14,10 @@ export function sourceNatRows(router: Router, { resources, settings }: Facts): D
     : [...new Set(ipv4Addresses(router.interfaces).map((ip) => resources.subnet(ip.subnetId).cidr))];
   return ipv4Addresses(router.gateways).flatMap(({ address }) =>
     sources.map((source) => {
-      const values = { type: 'snat', logical_ip: source, external_ip: address };
-      return {
-        table: 'NAT',
-        key: sourceNatKey(routerName, values),
+      const values = { type: 'snat', logical_ip: source, external_ip: address } as const;
+      return natTable.row(sourceNatKey(routerName, values), values, {
         parent: ref('Logical_Router', routerName),
-        values,
-      };
+      });
     }),
   );
 }

@@ -1,14 +1,33 @@
 // Which rows of the routing tables are Neutron's, and which of their fields.
 import type { nb } from '@ovnkeeper/ovn';
-import type { Entry, TableRule } from '@ovnkeeper/revision-sync';
+import type { Entry } from '@ovnkeeper/revision-sync';
 import { externalId, idOfOvnName, sortedBy, unitKey } from '../../resources/names.js';
-import { FORWARDING_OWNER } from './port-forwarding.js';
-import { bfdKey, routeKey } from './routes.js';
-import { sourceNatKey } from './source-nat.js';
+import { ownTable } from '../../extension/table.js';
+
+interface RouteIdentity {
+  ip_prefix: string;
+  nexthop: string;
+  output_port?: string | undefined;
+}
+
+export function routeKey(routerName: string, route: RouteIdentity, viaGateway: boolean): string {
+  const port = route.output_port ? ` on ${route.output_port}` : '';
+  return `${routerName} ${viaGateway ? 'gateway ' : ''}${route.ip_prefix} via ${route.nexthop}${port}`;
+}
+
+export function bfdKey(session: { logical_port: string; dst_ip: string }): string {
+  return `${session.logical_port} ${session.dst_ip}`;
+}
+
+export function sourceNatKey(routerName: string, nat: { logical_ip: string; external_ip: string }): string {
+  return `${routerName} snat ${nat.logical_ip} to ${nat.external_ip}`;
+}
+
+export const FORWARDING_OWNER = 'port_forwarding_plugin';
 
 const lowerCase = (text: string): string => text.toLowerCase();
 
-const router: TableRule<nb.LogicalRouter> = {
+export const routerTable = ownTable('Logical_Router', {
   key: (row) => row.name,
   unit: ({ name, external_ids }) =>
     externalId.routerName in external_ids ? unitKey('router', idOfOvnName(name) ?? name) : undefined,
@@ -24,9 +43,9 @@ const router: TableRule<nb.LogicalRouter> = {
   },
   normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
   lookup: ['name'],
-};
+});
 
-const routerPort: TableRule<nb.LogicalRouterPort> = {
+export const routerPortTable = ownTable('Logical_Router_Port', {
   parent: { table: 'Logical_Router', column: 'ports' },
   key: (row) => row.name,
   unit: (row, parent) => (externalId.routerName in row.external_ids ? parent?.unit : undefined),
@@ -45,7 +64,7 @@ const routerPort: TableRule<nb.LogicalRouterPort> = {
     [`external_ids:${externalId.subnetIds}`]: sortedBy(' '),
     [`external_ids:${externalId.isExternalGateway}`]: lowerCase,
   },
-};
+});
 
 function isMarked(row: nb.LogicalRouterStaticRoute, marker: string): boolean {
   return row.external_ids[marker]?.toLowerCase() === 'true';
@@ -60,7 +79,7 @@ function leadsNowhere(row: nb.LogicalRouterStaticRoute): boolean {
   return row.nexthop === '' && (row.ip_prefix === '0.0.0.0/0' || row.ip_prefix === '::/0');
 }
 
-const route: TableRule<nb.LogicalRouterStaticRoute> = {
+export const routeTable = ownTable('Logical_Router_Static_Route', {
   parent: { table: 'Logical_Router', column: 'static_routes' },
   key(row, parent) {
     // Another owner's route by source, or in another table, does not do the work of ours.
@@ -77,9 +96,9 @@ const route: TableRule<nb.LogicalRouterStaticRoute> = {
   },
   leaveUnmarked: true,
   lacksMarker: (row) => !hasMarker(row),
-};
+});
 
-const bfd: TableRule<nb.BFD> = {
+export const bfdTable = ownTable('BFD', {
   parent: { table: 'Logical_Router_Static_Route', column: 'bfd' },
   key: bfdKey,
   unit(_row, parent) {
@@ -87,9 +106,9 @@ const bfd: TableRule<nb.BFD> = {
     return user && isMarked(user.row, externalId.isExternalGateway) ? user.unit : undefined;
   },
   columns: ['logical_port', 'dst_ip'],
-};
+});
 
-const nat: TableRule<nb.NAT> = {
+export const natTable = ownTable('NAT', {
   parent: { table: 'Logical_Router', column: 'nat' },
   key(row, parent) {
     const floatingIpId = row.external_ids[externalId.fipId];
@@ -115,9 +134,9 @@ const nat: TableRule<nb.NAT> = {
     ],
   },
   lacksMarker: (row) => !row.external_ids[externalId.fipId],
-};
+});
 
-const balancer: TableRule<nb.LoadBalancer> = {
+export const balancerTable = ownTable('Load_Balancer', {
   key: (row) => row.name,
   unit({ external_ids }) {
     const floatingIpId = external_ids[externalId.fipId];
@@ -127,13 +146,6 @@ const balancer: TableRule<nb.LoadBalancer> = {
   columns: ['name', 'protocol', 'vips'],
   keys: { external_ids: [externalId.deviceOwner, externalId.fipId, externalId.routerName] },
   lookup: ['name'],
-};
+});
 
-export const routingTables = {
-  Logical_Router: router,
-  Logical_Router_Port: routerPort,
-  Logical_Router_Static_Route: route,
-  BFD: bfd,
-  NAT: nat,
-  Load_Balancer: balancer,
-};
+export const routingTables = [routerTable, routerPortTable, routeTable, bfdTable, natTable, balancerTable];

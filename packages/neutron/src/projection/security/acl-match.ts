@@ -1,19 +1,7 @@
 import { canonicalCidr } from '../../resources/addresses.js';
 import { priority, type AclIdentity } from './acl.js';
 import { addressSetName, portGroupName } from './names.js';
-
-export interface Rule {
-  direction: 'ingress' | 'egress' | null;
-  ethertype: string | null;
-  /** A name or a number. */
-  protocol: string | null;
-  /** For ICMP, the type and the code. */
-  portMin: number | null;
-  portMax: number | null;
-  remotePrefix: string | null;
-  remoteGroupId: string | null;
-  remoteAddressGroupId: string | null;
-}
+import type { Rule } from '../../resources/security-groups.js';
 
 const PROTOCOL_NUMBERS = new Map(
   Object.entries({

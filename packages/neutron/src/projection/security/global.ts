@@ -3,12 +3,11 @@ import { oneOf, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Source, Units } from '../../extension/extension.js';
 import { externalId } from '../../resources/names.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
-import { aclKey, aclRow, allIpTraffic, portGroupRow, priority } from './acl.js';
-import { loadAllLogs } from '../../resources/logs.js';
-import { logColumns, logsOf, meterName, meterRows, type Log, type LogFacts } from './logging.js';
+import { aclKey, allIpTraffic, priority } from './acl.js';
+import { loadAllLogs, type Log } from '../../resources/logs.js';
+import { logColumns, logsOf, meterName, meterRows, type LogFacts } from './logging.js';
 import { DROP_GROUP, PVLAN_DROP_GROUP } from './names.js';
-
-export const GLOBAL_ROW_KEY = 'global';
+import { aclRow, GLOBAL_ROW_KEY, globalTable, portGroupRow } from './tables.js';
 
 export async function loadGlobal(source: Source): Promise<Units> {
   const logs = await loadAllLogs(source.sql);
@@ -44,24 +43,20 @@ function dropGroupRows(group: string, rank: number, logs: readonly Log[], facts:
 function globalRow({ ovn, ovn_nb_global }: Settings): DesiredRow {
   const [receive, transmit, misses] = {
     normal: ['1000', '100', '3'],
-    // Upstream halves the interval as a float.
-    aggressive: [oneOf('500.0', '500'), '100', '3'],
+    // `update_ha_failover` halves the interval as a float.
+    aggressive: [oneOf<string>('500.0', '500'), '100', '3'],
     conservative: ['1000', '100', '6'],
     manual: [ovn.bfd_min_rx, ovn.bfd_min_tx, ovn.bfd_mult].map(String),
   }[ovn.ha_failover_strategy];
-  return {
-    table: 'NB_Global',
-    key: GLOBAL_ROW_KEY,
-    values: {
-      options: {
-        ignore_lsp_down: String(ovn_nb_global.ignore_lsp_down),
-        fdb_removal_limit: String(ovn_nb_global.fdb_removal_limit),
-        mac_binding_removal_limit: String(ovn_nb_global.mac_binding_removal_limit),
-        'bfd-min-rx': receive,
-        'bfd-min-tx': transmit,
-        'bfd-mult': misses,
-      },
-      external_ids: { [externalId.fipDistributed]: ovn.enable_distributed_floating_ip ? 'True' : 'False' },
+  return globalTable.row(GLOBAL_ROW_KEY, {
+    options: {
+      ignore_lsp_down: String(ovn_nb_global.ignore_lsp_down),
+      fdb_removal_limit: String(ovn_nb_global.fdb_removal_limit),
+      mac_binding_removal_limit: String(ovn_nb_global.mac_binding_removal_limit),
+      'bfd-min-rx': receive,
+      'bfd-min-tx': transmit,
+      'bfd-mult': misses,
     },
-  };
+    external_ids: { [externalId.fipDistributed]: ovn.enable_distributed_floating_ip ? 'True' : 'False' },
+  });
 }

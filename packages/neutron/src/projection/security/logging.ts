@@ -5,19 +5,9 @@ import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
 import { externalId, ovnName } from '../../resources/names.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
-import { aclKey, aclRow, allIpTraffic, priority } from './acl.js';
-
-export const METER_OWNER = 'logging-plugin';
-
-export interface Log {
-  id: string;
-  /** `ALL`, `ACCEPT` or `DROP`. */
-  event: string;
-  enabled: boolean;
-  /** It names neither a group nor a port. */
-  wholeCloud: boolean;
-  changedAt: number;
-}
+import { aclKey, allIpTraffic, priority } from './acl.js';
+import type { Log } from '../../resources/logs.js';
+import { aclRow, METER_OWNER, meterBandTable, meterTable, type AclValues } from './tables.js';
 
 export type LogFacts = Pick<Facts, 'settings' | 'observed'>;
 
@@ -30,19 +20,14 @@ export function logsOf(logs: readonly Log[], event: 'ACCEPT' | 'DROP'): Log[] {
 }
 
 /** The log columns of an ACL that `logs` cover. The first log to reach an ACL names it. */
-export function logColumns(
-  key: string,
-  logs: readonly Log[],
-  meter: string,
-  facts: LogFacts,
-): DesiredRow['values'] {
+export function logColumns(key: string, logs: readonly Log[], meter: string, facts: LogFacts): AclValues {
   if (logs.length === 0) return {};
   const present = facts.observed.find<nb.ACL>('ACL', key)?.row;
   // Without the plugin, the API neither starts nor stops logging.
   const mayStart = hasServicePlugin(facts.settings, 'log') || present?.log;
   const active = mayStart ? logs.filter((log) => log.enabled) : [];
   const names = [...active, ...logs].map((log) => ovnName(log.id));
-  // Disabling a log may clear `log` alone, or the other columns too.
+  // Disabling a log may clear `log` alone (`_set_acls_log`), or the other columns too (`_unset_disabled_acls`).
   if (active.length === 0 && !names.includes(present?.name ?? '')) return {};
   return {
     log: active.length > 0,
@@ -54,7 +39,7 @@ export function logColumns(
   };
 }
 
-/** Upstream draws a label at random. A hash makes plans repeat. */
+/** `_set_acls_log` draws a label at random. A hash makes plans repeat. */
 function labelOf(key: string): number {
   return createHash('sha256').update(key).digest().readUInt32BE() || 1;
 }
@@ -72,8 +57,8 @@ export function loggedDropRows(
   return allIpTraffic(group, priority.loggedDrop).map((acl) => {
     const key = aclKey(group, acl);
     const present = observed.find<nb.ACL>('ACL', key)?.row;
-    // They start without a label, and gain one when the log is next applied to the group.
-    const columns =
+    // `_create_sg_drop_acls` gives no label, and they gain one when the log is next applied to the group.
+    const columns: AclValues =
       present?.label && present.options['log-related']
         ? logColumns(key, active, meterName(settings, stateful), facts)
         : {
@@ -99,17 +84,17 @@ export function meterRows(logs: readonly Log[], { settings, observed }: LogFacts
     const share = (limit: number): number => (stateful ? limit : Math.floor(limit / 2));
     const { rate_limit, burst_limit } = settings.network_log;
     return [
-      {
-        table: 'Meter',
-        key: name,
-        values: { name, unit: 'pktps', fair: true, external_ids: { [externalId.deviceOwner]: METER_OWNER } },
-      },
-      {
-        table: 'Meter_Band',
-        key: name,
-        parent: ref('Meter', name),
-        values: { action: 'drop', rate: share(rate_limit), burst_size: share(burst_limit) },
-      },
+      meterTable.row(name, {
+        name,
+        unit: 'pktps',
+        fair: true,
+        external_ids: { [externalId.deviceOwner]: METER_OWNER },
+      }),
+      meterBandTable.row(
+        name,
+        { action: 'drop', rate: share(rate_limit), burst_size: share(burst_limit) },
+        { parent: ref('Meter', name) },
+      ),
     ];
   });
 }

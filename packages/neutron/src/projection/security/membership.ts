@@ -1,8 +1,7 @@
 import { ref, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
 import type { Network, Port } from '../../resources/records.js';
-import { hasPortSecurity } from '../switching/port-addresses.js';
-import { isTrusted } from '../../resources/port-kinds.js';
+import { hasPortSecurity, isTrusted } from '../../resources/port-kinds.js';
 import { communityGroupName, DROP_GROUP, portGroupName, PVLAN_DROP_GROUP, pvlanGroupName } from './names.js';
 import { isCommunityName, isPrivateVlan } from './pvlan.js';
 
@@ -15,7 +14,7 @@ export function groupsOfPort(
 ): NonNullable<DesiredRow['memberOf']> {
   const { settings, observed } = facts;
   const groups: string[] = [];
-  // The API adds a VTEP port at its first update, not at its creation. Doing it here would cut off its gateway.
+  // `update_port` adds a VTEP port, and `create_port` does not. Doing it here would cut off its gateway.
   if (hasPortSecurity(port, settings) && (type !== 'vtep' || isInDropGroup(port, observed)))
     groups.push(DROP_GROUP);
   if (!isTrusted(port)) groups.push(...port.securityGroupIds.map(portGroupName));

@@ -1,20 +1,15 @@
 // A private VLAN drops all IP traffic, then allows some by the roles of the two ports.
 import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
-import { groupBy, revisionColumns, rowsWhere, type Selection } from '../../db/bulk.js';
+import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, unitKey } from '../../resources/names.js';
 import type { Network } from '../../resources/records.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
-import { aclRow, portGroupRow, priority, type AclIdentity } from './acl.js';
+import { aclRow, portGroupRow } from './tables.js';
+import { priority, type AclIdentity } from './acl.js';
 import type { LogFacts } from './logging.js';
 import { communityGroupName, pvlanGroupName } from './names.js';
-
-export interface PvlanMember {
-  portId: string;
-  type: string;
-  community: string | null;
-  changedAt: number;
-}
+import { loadPvlanMembers, type PvlanMember } from '../../resources/port-details.js';
 
 export function isPrivateVlan(network: Pick<Network, 'pvlan'>, settings: Settings): boolean {
   return network.pvlan && hasServicePlugin(settings, 'pvlan');
@@ -34,18 +29,7 @@ export async function loadPrivateVlans(ids: Selection, source: Source): Promise<
       return network && isPrivateVlan(network, settings);
     }),
   );
-  const query = sql
-    .selectFrom('portpvlan')
-    .innerJoin('ports', 'ports.id', 'port_id')
-    .innerJoin('standardattributes', 'standardattributes.id', 'standard_attr_id')
-    .select([
-      'port_id as portId',
-      'network_id',
-      'pvlan_type as type',
-      'pvlan_community as community',
-      ...revisionColumns,
-    ]);
-  const members = groupBy(await rowsWhere(query, 'network_id', [...privateIds]), (row) => row.network_id);
+  const members = await loadPvlanMembers(sql, [...privateIds]);
   return {
     ids: () => privateIds,
     project: (id) =>

@@ -1,83 +1,35 @@
-import { oneOf, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
-import { groupBy, revisionColumns, rowsWhere, type Selection } from '../../db/bulk.js';
+import { oneOf, type Desired, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
+import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, unitKey } from '../../resources/names.js';
-import { aclOfRule, type Rule } from './acl-match.js';
-import { aclKey, aclRow, portGroupRow, type AclIdentity } from './acl.js';
-import { loadLogsOfGroups } from '../../resources/logs.js';
-import { logColumns, loggedDropRows, logsOf, meterName, type Log, type LogFacts } from './logging.js';
+import { aclOfRule } from './acl-match.js';
+import { aclRow, portGroupRow } from './tables.js';
+import { aclKey, type AclIdentity } from './acl.js';
+import {
+  loadGroupMembers,
+  loadSecurityGroupRecords,
+  type SecurityGroup,
+  type StoredRule,
+} from '../../resources/security-groups.js';
+import { logColumns, loggedDropRows, logsOf, meterName, type LogFacts } from './logging.js';
 import { portGroupName } from './names.js';
-
-export interface StoredRule extends Rule {
-  id: string;
-  /** Null when `ovn_revision_numbers` has no row for it. */
-  trackedRevision: number | null;
-}
-
-export interface SecurityGroup {
-  id: string;
-  name: string;
-  stateful: boolean;
-  changedAt: number;
-  rules: readonly StoredRule[];
-  logs: readonly Log[];
-  /** Ports that must join it. Known only in a scoped run, and only while the group is missing. */
-  waitingPortIds: readonly string[];
-}
 
 export async function loadSecurityGroups(ids: Selection, source: Source): Promise<Units> {
   const { sql, observed } = source;
-  const groupQuery = sql
-    .selectFrom('securitygroups')
-    .innerJoin('standardattributes', 'standardattributes.id', 'standard_attr_id')
-    .select(['securitygroups.id', 'name', 'stateful', ...revisionColumns]);
-  const ruleQuery = sql
-    .selectFrom('securitygrouprules')
-    .leftJoin('ovn_revision_numbers', (join) =>
-      join.onRef('resource_uuid', '=', 'id').on('resource_type', '=', 'security_group_rules'),
-    )
-    .select([
-      'id',
-      'security_group_id as groupId',
-      'direction',
-      'ethertype',
-      'protocol',
-      'port_range_min as portMin',
-      'port_range_max as portMax',
-      'remote_ip_prefix as remotePrefix',
-      'remote_group_id as remoteGroupId',
-      'remote_address_group_id as remoteAddressGroupId',
-      'revision_number as trackedRevision',
-    ]);
-  const groups = new Map((await rowsWhere(groupQuery, 'securitygroups.id', ids)).map((row) => [row.id, row]));
-  const rules = groupBy(await rowsWhere(ruleQuery, 'security_group_id', ids), (rule) => rule.groupId);
-  const logsOfGroup = await loadLogsOfGroups(sql, ids);
+  const groups = await loadSecurityGroupRecords(sql, ids);
   const missing =
     ids === 'all'
       ? []
       : ids.filter((id) => groups.has(id) && !observed.find('Port_Group', portGroupName(id)));
-  const bindings = await rowsWhere(
-    sql.selectFrom('securitygroupportbindings').selectAll(),
-    'security_group_id',
-    missing,
-  );
-  const waiting = groupBy(bindings, (binding) => binding.security_group_id);
-
+  const waiting = await loadGroupMembers(sql, missing);
   return {
     ids: () => groups.keys(),
     project(id) {
-      const row = groups.get(id);
-      if (!row) return nothing;
-      const group = {
-        id,
-        name: row.name ?? '',
-        stateful: Boolean(row.stateful),
-        changedAt: row.changedAt,
-        rules: rules.get(id) ?? [],
-        logs: logsOfGroup(id),
-        waitingPortIds: waiting.get(id)?.map((binding) => binding.port_id) ?? [],
-      };
-      return projectSecurityGroup(group, source);
+      const group = groups.get(id);
+      if (!group) return nothing;
+      // The ports of a group that is made again must join it.
+      const related = (): UnitKey[] => waiting.get(id)?.map(({ port_id }) => unitKey('port', port_id)) ?? [];
+      return { ...projectSecurityGroup(group, source), related };
     },
   };
 }
@@ -92,7 +44,6 @@ export function projectSecurityGroup(group: SecurityGroup, facts: LogFacts): Des
       ...allowRows(name, group, facts),
       ...loggedDropRows(name, group.logs, group.stateful, facts),
     ],
-    related: () => group.waitingPortIds.map((id) => unitKey('port', id)),
   };
 }
 
@@ -108,7 +59,7 @@ function allowRows(name: string, group: SecurityGroup, facts: LogFacts): Desired
       external_ids: { [externalId.securityGroupRuleId]: ruleIds.length > 1 ? oneOf(...ruleIds) : ruleIds[0] },
       ...logColumns(aclKey(name, acl), logs, meter, facts),
     });
-    // The API revokes a rule in OVN, then drops its revision row, and only then deletes it.
+    // `delete_security_group_rule` removes the ACL and the revision row before the rule is deleted.
     const mayBeRevoked = exists && rules.every((rule) => rule.trackedRevision === null);
     return mayBeRevoked ? { ...row, doubtful: true } : row;
   });

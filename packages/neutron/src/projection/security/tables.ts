@@ -1,13 +1,15 @@
 // Which rows of the security tables are Neutron's, and which of their fields.
 import type { nb } from '@ovnkeeper/ovn';
-import type { Entry, TableRule, UnitKey } from '@ovnkeeper/revision-sync';
+import { ref, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
 import { externalId, idOfOvnName, unitKey } from '../../resources/names.js';
-import { aclKey, allIpTraffic, priority } from './acl.js';
-import { GLOBAL_ROW_KEY } from './global.js';
-import { METER_OWNER } from './logging.js';
+import { aclKey, allIpTraffic, priority, type AclIdentity } from './acl.js';
 import { DROP_GROUP, idInName, PVLAN_DROP_GROUP } from './names.js';
+import { ownTable, type ValuesOf } from '../../extension/table.js';
 
-const global: TableRule<nb.NBGlobal> = {
+export const GLOBAL_ROW_KEY = 'global';
+export const METER_OWNER = 'logging-plugin';
+
+export const globalTable = ownTable('NB_Global', {
   key: () => GLOBAL_ROW_KEY,
   unit: () => 'global',
   columns: [],
@@ -23,23 +25,23 @@ const global: TableRule<nb.NBGlobal> = {
     external_ids: [externalId.fipDistributed],
   },
   lookup: [],
-};
+});
 
-const meter: TableRule<nb.Meter> = {
+export const meterTable = ownTable('Meter', {
   key: (row) => row.name,
   unit: (row) => (row.external_ids[externalId.deviceOwner] === METER_OWNER ? 'global' : undefined),
   columns: ['name', 'unit', 'fair'],
   keys: { external_ids: [externalId.deviceOwner] },
-};
+});
 
-const meterBand: TableRule<nb.MeterBand> = {
+export const meterBandTable = ownTable('Meter_Band', {
   parent: { table: 'Meter', column: 'bands' },
   key: (_row, parent) => parent?.key,
   unit: (_row, parent) => parent?.unit,
   columns: ['action', 'rate', 'burst_size'],
-};
+});
 
-const addressSet: TableRule<nb.AddressSet> = {
+export const addressSetTable = ownTable('Address_Set', {
   key: (row) => row.name,
   unit(row) {
     const marked = row.external_ids[externalId.addressGroupId];
@@ -47,14 +49,14 @@ const addressSet: TableRule<nb.AddressSet> = {
   },
   columns: ['name', 'addresses'],
   keys: { external_ids: [externalId.addressGroupId] },
-};
+});
 
-const portGroup: TableRule<nb.PortGroup> = {
+export const portGroupTable = ownTable('Port_Group', {
   key: (row) => row.name,
   unit: unitOfGroup,
   columns: ['name'],
   keys: { external_ids: [externalId.securityGroupId, externalId.networkId] },
-};
+});
 
 /** Firewall groups are named like security groups, so that name alone proves nothing. */
 function unitOfGroup({ name, external_ids }: nb.PortGroup): UnitKey | undefined {
@@ -65,13 +67,13 @@ function unitOfGroup({ name, external_ids }: nb.PortGroup): UnitKey | undefined 
   return marked === undefined ? undefined : unitKey('securityGroup', idInName(name) ?? marked);
 }
 
-const acl: TableRule<nb.ACL> = {
+export const aclTable = ownTable('ACL', {
   parent: { table: 'Port_Group', column: 'acls' },
   key: (row, group) => group?.key && aclKey(group.key, row),
   unit: (row, group) => (group?.unit && isNeutronsAcl(row, group) ? group.unit : undefined),
   columns: ['direction', 'priority', 'match', 'action', 'log', 'name', 'severity', 'meter', 'label'],
   keys: { options: ['log-related'], external_ids: [externalId.securityGroupRuleId, externalId.networkId] },
-};
+});
 
 /** Drop ACLs have no marker. Two of their three traits are enough, so that damage to one is repaired. */
 function isNeutronsAcl(row: nb.ACL, { key: group = '', unit }: Entry): boolean {
@@ -93,11 +95,24 @@ function isNeutronsAcl(row: nb.ACL, { key: group = '', unit }: Entry): boolean {
   return traits.filter(Boolean).length >= 2;
 }
 
-export const securityTables = {
-  NB_Global: global,
-  Meter: meter,
-  Meter_Band: meterBand,
-  Address_Set: addressSet,
-  Port_Group: portGroup,
-  ACL: acl,
-};
+export const securityTables = [
+  globalTable,
+  meterTable,
+  meterBandTable,
+  addressSetTable,
+  portGroupTable,
+  aclTable,
+];
+
+export type AclValues = ValuesOf<typeof aclTable>;
+
+export function aclRow(group: string, acl: AclIdentity, values: AclValues): DesiredRow {
+  return aclTable.row(aclKey(group, acl), { ...acl, ...values }, { parent: ref('Port_Group', group) });
+}
+
+export function portGroupRow(
+  name: string,
+  ids: ValuesOf<typeof portGroupTable>['external_ids'] = {},
+): DesiredRow {
+  return portGroupTable.row(name, { name, external_ids: ids });
+}

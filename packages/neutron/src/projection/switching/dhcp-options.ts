@@ -9,6 +9,8 @@ import type { Subnet } from '../../resources/records.js';
 import type { Settings } from '../../settings/index.js';
 import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
 import { knownResolvers, ofVersion, type GuessedResolvers } from './resolvers.js';
+import { dhcpTable } from './tables.js';
+import { macUnder } from '../../resources/addresses.js';
 
 export type DhcpOptions = Record<string, string>;
 
@@ -18,16 +20,15 @@ export interface DhcpFacts extends Facts {
 }
 
 export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
-  return {
-    table: 'DHCP_Options',
-    key: dhcpKey(subnet.id),
-    revision: subnet.revision,
-    values: {
+  return dhcpTable.row(
+    dhcpKey(subnet.id),
+    {
       cidr: subnet.cidr,
       options: subnetDhcpOptions(subnet, facts),
       external_ids: { subnet_id: subnet.id, [externalId.networkId]: subnet.networkId },
     },
-  };
+    { revision: subnet.revision },
+  );
 }
 
 export function subnetDhcpOptions(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
@@ -88,18 +89,10 @@ export function routesMetadataTo(address: string, options: Present): boolean {
 
 const UNICAST_MAC = /^[0-9a-f][02468ace](:[0-9a-f]{2}){5}$/i;
 
-/** Neutron picks one at random. A new one comes from the subnet's id, so that plans repeat. */
+/** `_get_ovn_dhcpv4_opts` picks one at random. A new one comes from the subnet's id, so that plans repeat. */
 function serverMac(subnet: Subnet, present: string | undefined, settings: Settings): string {
   if (present && UNICAST_MAC.test(present)) return present;
   return macUnder(settings.DEFAULT.base_mac, createHash('sha256').update(subnet.id).digest());
-}
-
-/** Three octets of `baseMac` are kept, and the fourth unless it is 00. */
-export function macUnder(baseMac: string, entropy: Buffer): string {
-  const octets = baseMac.toLowerCase().split(':');
-  const prefix = octets.slice(0, octets[3] === '00' ? 3 : 4);
-  const rest = entropy.toString('hex', 0, 6 - prefix.length).match(/../g) ?? [];
-  return [...prefix, ...rest].join(':');
 }
 
 function dnsOption(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
@@ -109,6 +102,7 @@ function dnsOption(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
   return servers.length === 0 || isTurnedOff ? {} : { dns_server: braced(servers) };
 }
 
+/** What `_process_global_dhcp_opts` ignores. */
 const NEVER_GLOBAL_IN_IPV4 = [
   'classless_static_route',
   'dns_server',

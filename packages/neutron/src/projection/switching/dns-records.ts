@@ -1,30 +1,7 @@
-import { rowsWhere, type Selection } from '../../db/bulk.js';
-import type { Database } from '../../db/tables/index.js';
+import type { DnsName } from '../../resources/dns-names.js';
 import { parsePrefix } from '../../resources/addresses.js';
 import type { Network, Port } from '../../resources/records.js';
 import type { Settings } from '../../settings/index.js';
-
-export interface DnsName {
-  name: string;
-  /** The domain under which an external DNS service publishes the port, or empty. */
-  publishedDomain: string;
-}
-
-/** By port id, for the ports that have a name. `column` says what `ids` are. */
-export async function loadDnsNames(
-  sql: Database,
-  column: 'ports.id' | 'ports.network_id',
-  ids: Selection,
-): Promise<Map<string, DnsName>> {
-  const query = sql
-    .selectFrom('portdnses')
-    .innerJoin('ports', 'ports.id', 'portdnses.port_id')
-    .select(['port_id', 'dns_name as name', 'current_dns_domain as publishedDomain'])
-    .where('dns_name', '!=', '')
-    .where('device_id', '!=', '')
-    .orderBy('standard_attr_id');
-  return new Map((await rowsWhere(query, column, ids)).map((row) => [row.port_id, row]));
-}
 
 /** A name and its addresses, or a reverse name and the full name. */
 export type DnsRecord = [name: string, value: string];
@@ -35,7 +12,7 @@ export function dnsRecordsOf(port: Port, dns: DnsName, network: Network, setting
   if (addresses.length === 0) return [];
   if (cloudDomain !== '' && cloudDomain !== 'openstacklocal')
     return hostRecords(dns.name, dns.publishedDomain || cloudDomain, addresses, network);
-  // Under the default domain Neutron ignores the names that ports were given.
+  // Under the default domain `_get_request_dns_name` ignores the names that ports were given.
   return addresses.flatMap((address) =>
     hostRecords(`host-${address.replace(/[.:]/g, '-')}`, cloudDomain, [address], network),
   );

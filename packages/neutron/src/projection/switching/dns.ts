@@ -1,14 +1,22 @@
 // The DNS row of a switch. Its unit has the switch's id.
 import type { nb } from '@ovnkeeper/ovn';
-import { keep, keepIf, oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { keep, keepIf, oneOf, ref, type Desired } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, type Selection } from '../../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
 import { deviceOwner, ovnName, sortedWords, unitKey } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
-import { dnsRecordsOf, loadDnsNames, type DnsName, type DnsRecord } from './dns-records.js';
-import { loadNetworksOfSwitches, networkOfSwitch } from './network.js';
-import { loadBoundSegments } from './port-details.js';
-import { checkLayout, switchIdOf, switchIdsOf } from '../../resources/switch-layout.js';
+import { loadDnsNames, type DnsName } from '../../resources/dns-names.js';
+import { dnsRecordsOf, type DnsRecord } from './dns-records.js';
+import { loadBoundSegments } from '../../resources/port-details.js';
+import { dnsTable } from './tables.js';
+import {
+  checkLayout,
+  loadNetworksOfSwitches,
+  networkOfSwitch,
+  switchIdOf,
+  switchIdsOf,
+} from '../../resources/switch-layout.js';
+import type { Wanted } from '../../extension/table.js';
 
 export interface NamedPort {
   port: Port;
@@ -52,17 +60,18 @@ export function projectDns(
   if (network) checkLayout(network, facts);
   if (!network || !switchIdsOf(network, facts.settings).includes(switchId)) return leftBehind(key, facts);
 
-  const row: DesiredRow = {
-    table: 'DNS',
+  const row = dnsTable.row(
     key,
-    optional: ports.length === 0,
-    memberOf: [{ holder: ref('Logical_Switch', key), column: 'dns_records' }],
-    values: {
+    {
       records: mergeRecords(ports, network, facts),
       options: { 'ovn-owned': ovnOwned(ports, facts) },
       external_ids: { ls_name: key },
     },
-  };
+    {
+      optional: ports.length === 0,
+      memberOf: [{ holder: ref('Logical_Switch', key), column: 'dns_records' }],
+    },
+  );
   return {
     name: network.name,
     rows: [row],
@@ -71,17 +80,28 @@ export function projectDns(
   };
 }
 
-/** Neutron does not delete the row with its network. An empty one is no drift. */
+/** `delete_network` does not delete the row with its network. An empty one is no drift. */
 function leftBehind(key: string, { observed }: Facts): Desired {
   const present = observed.find<nb.DNS>('DNS', key);
   if (!present || Object.keys(present.row.records).length > 0) return nothing;
-  const values = { options: { 'ovn-owned': keep() }, external_ids: { ls_name: key } };
-  return { rows: [{ table: 'DNS', key, optional: true, values }] };
+  return {
+    rows: [
+      dnsTable.row(
+        key,
+        { options: { 'ovn-owned': keep() }, external_ids: { ls_name: key } },
+        { optional: true },
+      ),
+    ],
+  };
 }
 
-function mergeRecords(ports: readonly NamedPort[], network: Network, facts: Facts): Record<string, unknown> {
+function mergeRecords(
+  ports: readonly NamedPort[],
+  network: Network,
+  facts: Facts,
+): Record<string, Wanted<string>> {
   // The names are users' text, so the object must inherit none.
-  const records = Object.create(null) as Record<string, unknown>;
+  const records = Object.create(null) as Record<string, Wanted<string>>;
   const rivals: DnsRecord[] = [];
   for (const { port, dns } of ports) {
     for (const record of dnsRecordsOf(port, dns, network, facts.settings)) {
@@ -91,17 +111,17 @@ function mergeRecords(ports: readonly NamedPort[], network: Network, facts: Fact
   }
   // Several ports may have one name, and any of them may hold the record.
   for (const [name, others] of groupBy(rivals, ([rival]) => rival)) {
-    const values = new Set([String(records[name]), ...others.map(([, value]) => value)].map(sortedWords));
+    const values = new Set([records[name] as string, ...others.map(([, value]) => value)].map(sortedWords));
     records[name] = keepIf(
       (present) => typeof present === 'string' && values.has(sortedWords(present)),
-      records[name],
+      records[name] as string,
     );
   }
   return records;
 }
 
-/** Neutron sets the option only on its second write to a row. A port that has come up has caused one. */
-function ovnOwned(ports: readonly NamedPort[], { settings }: Facts): unknown {
+/** `add_txns_to_sync_port_dns_records` sets the option only on its second write to a row. A port that has come up has caused one. */
+function ovnOwned(ports: readonly NamedPort[], { settings }: Facts): Wanted<string> {
   if (settings.ovn.dns_records_ovn_owned) return 'true';
   const mayBeWrittenOnce = ports.length < 2 && ports[0]?.port.status !== 'ACTIVE';
   return mayBeWrittenOnce ? oneOf('false', undefined) : 'false';

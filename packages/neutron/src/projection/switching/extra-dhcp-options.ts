@@ -1,10 +1,5 @@
 // Users name a port's DHCP options as dnsmasq does, by word or by number. OVN has its own names.
-
-export interface ExtraDhcpOption {
-  name: string;
-  value: string;
-  ipVersion: number;
-}
+import type { ExtraDhcpOption } from '../../resources/port-details.js';
 
 /** For each of OVN's options, the names that users may give it. */
 type Spellings = Readonly<Record<string, readonly string[]>>;

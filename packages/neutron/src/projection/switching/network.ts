@@ -1,6 +1,6 @@
 // A network's switch and its localnet ports. A segment that has its own switch is a `network` unit too.
 import { keep, oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
-import { rowsWhere, type Selection } from '../../db/bulk.js';
+import type { Selection } from '../../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
 import { externalId, localnetPortName, ovnName } from '../../resources/names.js';
 import type { Network, Segment } from '../../resources/records.js';
@@ -9,9 +9,14 @@ import { loadNetworkRelations } from './relations.js';
 import {
   checkLayout,
   hasSwitchPerSegment,
+  loadNetworksOfSwitches,
+  networkOfSwitch,
   staticSegments,
   switchIdsOf,
 } from '../../resources/switch-layout.js';
+import { switchPortTable, switchTable } from './tables.js';
+import type { Wanted } from '../../extension/table.js';
+import { zonesOf } from '../../resources/load-networks.js';
 
 export async function loadNetworkUnits(ids: Selection, source: Source): Promise<Units> {
   const { resources, settings } = source;
@@ -25,20 +30,6 @@ export async function loadNetworkUnits(ids: Selection, source: Source): Promise<
       return { ...projectNetwork(id, network, source), related: () => relatedTo(network) };
     },
   };
-}
-
-/** `ids` are those of networks or of segments. */
-export async function loadNetworksOfSwitches(ids: Selection, { sql, resources }: Source): Promise<Network[]> {
-  await resources.loadNetworks(ids);
-  if (ids === 'all') return [...resources.networks.values()];
-  const unknown = ids.filter((id) => !networkOfSwitch(id, resources));
-  const segments = await rowsWhere(sql.selectFrom('networksegments').select('network_id'), 'id', unknown);
-  await resources.loadNetworks(segments.map((segment) => segment.network_id));
-  return [...new Set(ids.flatMap((id) => networkOfSwitch(id, resources) ?? []))];
-}
-
-export function networkOfSwitch(id: string, resources: Facts['resources']): Network | undefined {
-  return resources.networks.get(resources.segments.get(id)?.networkId ?? id);
 }
 
 export function projectNetwork(id: string, network: Network, facts: Facts): Desired {
@@ -60,21 +51,15 @@ export function projectNetwork(id: string, network: Network, facts: Facts): Desi
 
 function switchRow(id: string, network: Network, settings: Settings): DesiredRow {
   const { type, physicalNetwork, fdbAgeThreshold } = providerValues(network, settings);
-  const zones =
-    network.zoneHints.length > 0 ? network.zoneHints.toSorted() : settings.DEFAULT.default_availability_zones;
   const broadcastsArps = String(settings.ovn.broadcast_arps_to_all_routers);
-  return {
-    table: 'Logical_Switch',
-    key: ovnName(id),
-    // Neutron checks for an existing switch by UUID alone, so any other UUID invites a twin.
-    uuid: id,
-    revision: network.revision,
-    values: {
+  return switchTable.row(
+    ovnName(id),
+    {
       name: ovnName(id),
       external_ids: {
         [externalId.networkName]: network.name,
         [externalId.mtu]: String(network.mtu),
-        [externalId.zoneHints]: zones.join(','),
+        [externalId.zoneHints]: zonesOf(network, settings).join(','),
         [externalId.networkType]: type,
         [externalId.physicalNetwork]: physicalNetwork,
       },
@@ -83,18 +68,23 @@ function switchRow(id: string, network: Network, settings: Settings): DesiredRow
         mcast_flood_unregistered: String(settings.ovs.igmp_flood_unregistered),
         'vlan-passthru': String(network.vlanTransparent || network.qinq),
         fdb_age_threshold: fdbAgeThreshold,
-        // Neutron leaves the key behind when a network stops being external.
+        // `update_network` leaves the key behind when a network stops being external.
         'broadcast-arps-to-all-routers': network.external ? broadcastsArps : oneOf(undefined, broadcastsArps),
       },
     },
-  };
+    {
+      // `create_network` checks for an existing switch by UUID alone, so any other UUID invites a twin.
+      uuid: id,
+      revision: network.revision,
+    },
+  );
 }
 
-/** Neutron describes a lone segment, and never removes a key. With more segments, history decides. */
+/** `_gen_network_parameters` describes a lone segment, and no key is ever removed. With more segments, history decides. */
 function providerValues(
   network: Network,
   settings: Settings,
-): { type: unknown; physicalNetwork: unknown; fdbAgeThreshold: unknown } {
+): Record<'type' | 'physicalNetwork' | 'fdbAgeThreshold', Wanted<string>> {
   const segments = staticSegments(network);
   const [first] = segments;
   const threshold = String(settings.ovn.fdb_age_threshold);
@@ -104,10 +94,12 @@ function providerValues(
   const types = segments
     .toSorted((a, b) => Number(!a.physicalNetwork) - Number(!b.physicalNetwork))
     .map(({ type }) => type);
-  const type = segments.length === 1 ? first?.type : oneOf(...types, '');
+  const type: Wanted<string> = segments.length === 1 ? first?.type : oneOf(...types, '');
   const physnets = segments.flatMap((segment) => segment.physicalNetwork ?? []);
   const lostItsFirstSegment = first?.index !== 0;
-  const physicalNetwork = lostItsFirstSegment ? keep(physnets[0]) : oneOf(...physnets, undefined);
+  const physicalNetwork: Wanted<string> = lostItsFirstSegment
+    ? keep(physnets[0])
+    : oneOf(...physnets, undefined);
   if (physnets.length > 0) return { type, physicalNetwork, fdbAgeThreshold: oneOf(threshold, undefined) };
   return {
     type,
@@ -118,11 +110,9 @@ function providerValues(
 
 function localnetRow(switchId: string, segment: Segment, network: Network, settings: Settings): DesiredRow {
   const name = localnetPortName(segment.id);
-  return {
-    table: 'Logical_Switch_Port',
-    key: name,
-    parent: ref('Logical_Switch', ovnName(switchId)),
-    values: {
+  return switchPortTable.row(
+    name,
+    {
       name,
       type: 'localnet',
       addresses: ['unknown'],
@@ -133,10 +123,11 @@ function localnetRow(switchId: string, segment: Segment, network: Network, setti
         mcast_flood: String(settings.ovs.igmp_flood),
         mcast_flood_reports: String(settings.ovs.igmp_flood_reports),
         localnet_learn_fdb: String(settings.ovn.localnet_learn_fdb),
-        // OVN's own spelling of 802.1ad.
+        // OVN's own spelling of 802.1ad (`_get_vlan_ethtype`).
         ethtype: network.qinq ? '802.11ad' : undefined,
       },
       external_ids: { [externalId.physicalNetwork]: segment.physicalNetwork },
     },
-  };
+    { parent: ref('Logical_Switch', ovnName(switchId)) },
+  );
 }

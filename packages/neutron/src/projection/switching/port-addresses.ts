@@ -3,18 +3,12 @@ import { isIP } from 'node:net';
 import type { nb } from '@ovnkeeper/ovn';
 import { formatAddress, parsePrefix } from '../../resources/addresses.js';
 import type { Port } from '../../resources/records.js';
-import { hasExtensionDriver, type Settings } from '../../settings/index.js';
-import type { PortFacts } from './port-details.js';
-import { isLoadBalancerVip, isTrusted } from '../../resources/port-kinds.js';
+import type { PortFacts } from './port-facts.js';
+import { hasPortSecurity, isLoadBalancerVip } from '../../resources/port-kinds.js';
 
 export interface PortAddresses {
   addresses: string[];
   portSecurity: string[];
-}
-
-/** The extension treats a port that was made before it was loaded as secured. */
-export function hasPortSecurity(port: Port, settings: Settings): boolean {
-  return !isTrusted(port) && (port.portSecurity ?? hasExtensionDriver(settings, 'port_security'));
 }
 
 export function portAddresses(port: Port, type: string, hasDhcp: boolean, facts: PortFacts): PortAddresses {
@@ -47,12 +41,12 @@ function securedAddresses(port: Port, own: string, facts: PortFacts): PortAddres
 /** `unknown` delivers frames for any MAC. The port's own entry is there only if OVN must answer for it. */
 function openAddresses(port: Port, own: string, type: string, hasDhcp: boolean, facts: PortFacts): string[] {
   const present = facts.observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row.addresses;
-  // A port that its parent turned virtual keeps the addresses that it had.
+  // A port that `_set_unset_virtual_port_type` turned virtual keeps the addresses that it had.
   const isPlain = type === '' || (type === 'virtual' && present?.includes('unknown'));
   if (!isPlain) return [own];
   if (hasDhcp || port.deviceOwner === 'network:vpn_router_gateway') return [own, 'unknown'];
 
-  // Turning a subnet's DHCP off leaves the entry, which does no harm.
+  // `_remove_subnet_dhcp_options` leaves the entry, which does no harm.
   const mayHaveLostDhcp = port.fixedIps.some(({ subnetId }) => {
     const subnet = facts.resources.subnet(subnetId);
     return !subnet.enableDhcp && subnet.revision > 0 && subnet.changedAt >= port.changedAt;
@@ -60,7 +54,7 @@ function openAddresses(port: Port, own: string, type: string, hasDhcp: boolean, 
   return mayHaveLostDhcp && present?.length === 2 ? [own, 'unknown'] : ['unknown'];
 }
 
-/** Neutron writes addresses in the order, and at first in the spelling, in which a request gave them. */
+/** `_get_port_options` writes addresses in the order, and at first in the spelling, in which a request gave them. */
 export function normalizeAddressEntry(entry: string): string {
   const [first = '', ...rest] = entry.split(' ').map(normalizeWord);
   return [first, ...(first === 'VRRPv3' ? rest : rest.sort())].join(' ');

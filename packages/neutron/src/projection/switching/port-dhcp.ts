@@ -5,12 +5,15 @@ import { externalId } from '../../resources/names.js';
 import type { Port, Subnet } from '../../resources/records.js';
 import { subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
 import { braced, dhcpKey, servesDhcp } from './dhcp-syntax.js';
-import { disablesDhcp, translateDhcpOption, type ExtraDhcpOption } from './extra-dhcp-options.js';
+import { disablesDhcp, translateDhcpOption } from './extra-dhcp-options.js';
 import { isNetworkDevice } from '../../resources/port-kinds.js';
+import { dhcpTable } from './tables.js';
+import type { ValuesOf, Wanted } from '../../extension/table.js';
+import type { ExtraDhcpOption } from '../../resources/port-details.js';
 
 export interface PortDhcp {
   /** What the switch port refers to. */
-  target: RowRef;
+  target: RowRef<'DHCP_Options'>;
   /** The port's own row, if it has options of its own. */
   row?: DesiredRow;
 }
@@ -33,7 +36,7 @@ export function portDhcp(
   if (own.length === 0) return { target: ref('DHCP_Options', dhcpKey(subnet.id)) };
 
   const inherited = subnetDhcpOptions(subnet, facts);
-  const options: Record<string, unknown> = { ...inherited };
+  const options: Record<string, Wanted<string>> = { ...inherited };
   for (const [name, given] of groupBy(own, (option) => option.name)) {
     const inheritedRoutes = name === 'classless_static_route' ? inherited[name] : undefined;
     const values = given.map(({ value }) => (inheritedRoutes ? joinRoutes(inheritedRoutes, value) : value));
@@ -41,16 +44,16 @@ export function portDhcp(
     options[name] = values.length === 1 ? values[0] : oneOf(...values);
   }
   const key = dhcpKey(subnet.id, port.id);
-  const externalIds = {
+  const externalIds: ValuesOf<typeof dhcpTable>['external_ids'] = {
     subnet_id: subnet.id,
     port_id: port.id,
     [externalId.networkId]: subnet.networkId,
-    // Copied at creation and never compared, so it is no stamp.
+    // Copied by `_get_port_dhcp_options` and never compared, so it is no stamp.
     [externalId.revision]: String(subnet.revision),
   };
   return {
     target: ref('DHCP_Options', key),
-    row: { table: 'DHCP_Options', key, values: { cidr: subnet.cidr, options, external_ids: externalIds } },
+    row: dhcpTable.row(key, { cidr: subnet.cidr, options, external_ids: externalIds }),
   };
 }
 

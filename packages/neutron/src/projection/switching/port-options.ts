@@ -1,34 +1,16 @@
 // The `options` column of a switch port.
-import { keep, keepIf, type Choice } from '@ovnkeeper/revision-sync';
+import { keep, keepIf } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
 import { deviceOwner, routerPortName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
 import type { BindingProfile } from '../../resources/binding-profile.js';
+import type { Wanted } from '../../extension/table.js';
+import { instanceKeys, type SwitchPortValues } from './tables.js';
 
-export type Options = Record<string, string | Choice | undefined>;
+export type Options = { -readonly [Key in keyof Owned]: Owned[Key] };
+type Owned = NonNullable<SwitchPortValues['options']>;
 
-/** Neutron's paths disagree on whether a router's port has these, and OVN does not read them there. */
-const instanceKeys = [
-  'requested-chassis',
-  'activation-strategy',
-  'virtual-ip',
-  'virtual-parents',
-  'vtep-physical-switch',
-  'vtep-logical-switch',
-  'vif-plug-type',
-  'vif-plug-mtu-request',
-  'vif-plug:representor:pf-mac',
-  'vif-plug:representor:vf-num',
-  'qos_max_rate',
-  'qos_burst',
-  'qos_min_rate',
-];
-const routerKeys = ['router-port', 'nat-addresses', 'exclude-lb-vips-from-garp'];
-const localnetKeys = ['network_name', 'mcast_flood', 'mcast_flood_reports', 'localnet_learn_fdb', 'ethtype'];
-
-export const ownedOptionKeys: readonly string[] = [...instanceKeys, ...routerKeys, ...localnetKeys];
-
-const UNTOUCHED = keep();
+const UNTOUCHED = keep<string>();
 
 /** Multicast flooding is ours on localnet ports alone. Earlier releases set it on every port. */
 export function baseOptions(): Options {
@@ -51,7 +33,7 @@ export function addChassisOptions(options: Options, port: Port, profile: Binding
   const host = port.vnicType === 'remote-managed' ? smartNicHost(profile, facts) : port.host;
   if (!host) return;
   options['requested-chassis'] = profile.migratingTo ? `${host},${profile.migratingTo}` : host;
-  // OVN cannot yet activate a DPDK port by RARP.
+  // OVN cannot yet activate a DPDK port by RARP (`_configure_requested_chassis_options`).
   if (profile.migratingTo && port.vifType !== 'vhostuser')
     options['activation-strategy'] = facts.settings.ovn.live_migration_activation_strategy || undefined;
 }
@@ -64,8 +46,8 @@ function smartNicHost({ representor }: BindingProfile, { chassis }: Facts): stri
   return card.hostname;
 }
 
-/** Neutron copies the MTU when it writes the port, and does not come back when the network's changes. */
-export function copiedMtu(port: Port, network: Network): string | Choice {
+/** `_get_port_options` copies the MTU, and does not come back when the network's changes. */
+export function copiedMtu(port: Port, network: Network): Wanted<string> {
   const mtu = String(network.mtu);
   // Creation accounts for one revision, and so does each subnet.
   const wasUpdated = network.revision > 1 + network.subnets.length && network.changedAt >= port.changedAt;

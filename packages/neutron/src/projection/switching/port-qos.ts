@@ -2,14 +2,15 @@ import type { nb } from '@ovnkeeper/ovn';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import { ovnName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
-import type { PortFacts } from './port-details.js';
+import type { PortFacts } from './port-facts.js';
 import { isNetworkDevice } from '../../resources/port-kinds.js';
 import { qosRows, type QosTarget } from './qos.js';
 import { hasSwitchPerSegment, staticSegments } from '../../resources/switch-layout.js';
+import type { Options } from './port-options.js';
 
 export interface PortQos {
   rows: DesiredRow[];
-  options?: Record<string, string | undefined>;
+  options?: Options;
 }
 
 export function portQos(port: Port, network: Network, facts: PortFacts): PortQos | undefined {
@@ -20,7 +21,8 @@ export function portQos(port: Port, network: Network, facts: PortFacts): PortQos
   const { minKbps, maxKbps, burstKbits, dscp } = policy.egress;
   if (minKbps === undefined || !isPhysical(port, network, facts)) return { rows: qosRows(target, policy) };
 
-  // A guarantee needs a queue on the physical interface, and that queue then does the limiting too.
+  // A guarantee needs a queue on the physical interface, and that queue then does the limiting too
+  // (`_add_port_qos_rules`).
   return {
     rows: qosRows(target, { ingress: policy.ingress, egress: { dscp } }),
     options: { qos_min_rate: bits(minKbps), qos_max_rate: bits(maxKbps), qos_burst: bits(burstKbits) },

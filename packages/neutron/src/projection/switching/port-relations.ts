@@ -1,7 +1,6 @@
 // Which other units a port refers to, and which a change to it can affect: by SQL now, and by OVN before.
 import type { nb } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { groupBy, rowsWhere } from '../../db/bulk.js';
 import type { Database } from '../../db/tables/index.js';
 import {
   externalId,
@@ -12,8 +11,10 @@ import {
   unitKey,
 } from '../../resources/names.js';
 import type { Port } from '../../resources/records.js';
-import { dnsRecordsOf, loadDnsNames, reverseName, type DnsName } from './dns-records.js';
-import type { PortFacts } from './port-details.js';
+import { loadDnsNames, type DnsName } from '../../resources/dns-names.js';
+import { loadClaimedPorts } from '../../resources/port-details.js';
+import { dnsRecordsOf, reverseName } from './dns-records.js';
+import type { PortFacts } from './port-facts.js';
 import { isMetadataPort } from '../../resources/port-kinds.js';
 import { switchIdOf } from '../../resources/switch-layout.js';
 
@@ -48,26 +49,6 @@ export async function loadPortRelations(
       ...staleDnsUnits(portId, dnsNames.get(portId), facts),
     ];
   };
-}
-
-async function loadClaimedPorts(
-  sql: Database,
-  parents: readonly Port[],
-): Promise<Map<string, { claimedId: string | null }[]>> {
-  const query = sql
-    .selectFrom('allowedaddresspairs as pair')
-    .innerJoin('ports as parent', 'parent.id', 'pair.port_id')
-    .innerJoin('subnets', 'subnets.network_id', 'parent.network_id')
-    .innerJoin('ipallocations as claimed', (join) =>
-      join.onRef('claimed.ip_address', '=', 'pair.ip_address').onRef('claimed.subnet_id', '=', 'subnets.id'),
-    )
-    .select(['pair.port_id', 'claimed.port_id as claimedId']);
-  const rows = await rowsWhere(
-    query,
-    'pair.port_id',
-    parents.map((port) => port.id),
-  );
-  return groupBy(rows, (row) => row.port_id);
 }
 
 function presentRelations(port: Port, facts: PortFacts): UnitKey[] {

@@ -1,6 +1,6 @@
 // A port's switch port, with its own DHCP rows, its QoS rows and its place in port groups.
 import type { nb } from '@ovnkeeper/ovn';
-import { oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { oneOf, ref, type Desired } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { prefixLengthOf } from '../../resources/addresses.js';
@@ -9,7 +9,7 @@ import type { Network, Port } from '../../resources/records.js';
 import { groupsOfPort } from '../security/membership.js';
 import { isExternal, parseBindingProfile, type BindingProfile } from '../../resources/binding-profile.js';
 import { portAddresses } from './port-addresses.js';
-import { loadPortFacts, type PortFacts } from './port-details.js';
+import { loadPortFacts, type PortFacts } from './port-facts.js';
 import { portDhcp } from './port-dhcp.js';
 import {
   isHealthMonitorPort,
@@ -22,6 +22,8 @@ import { portQos } from './port-qos.js';
 import { loadPortRelations, portNeeds } from './port-relations.js';
 import { checkLayout, switchIdOf } from '../../resources/switch-layout.js';
 import { virtualRole } from './virtual-ports.js';
+import { switchPortTable, type SwitchPortValues } from './tables.js';
+import type { Wanted } from '../../extension/table.js';
 
 export async function loadPortUnits(ids: Selection, source: Source): Promise<Units> {
   const { resources } = source;
@@ -65,15 +67,9 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
 
   if (qos?.options) Object.assign(options, qos.options);
 
-  const switchPort: DesiredRow = {
-    table: 'Logical_Switch_Port',
-    key: port.id,
-    parent: ref('Logical_Switch', ovnName(switchId)),
-    revision: port.revision,
-    // The driver of a flavoured router may have taken the port out of OVN.
-    optional: port.deviceOwner !== deviceOwner.routerGateway && Boolean(facts.routers.get(port.id)?.flavorId),
-    memberOf: groupsOfPort(port, network, facts, type),
-    values: {
+  const switchPort = switchPortTable.row(
+    port.id,
+    {
       name: port.id,
       type,
       addresses,
@@ -87,7 +83,15 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       options,
       external_ids: externalIds(port, type, switchId, profile, facts),
     },
-  };
+    {
+      parent: ref('Logical_Switch', ovnName(switchId)),
+      revision: port.revision,
+      // The driver of a flavoured router may have taken the port out of OVN.
+      optional:
+        port.deviceOwner !== deviceOwner.routerGateway && Boolean(facts.routers.get(port.id)?.flavorId),
+      memberOf: groupsOfPort(port, network, facts, type),
+    },
+  );
   const rows = [switchPort];
   if (dhcp4?.row) rows.unshift(dhcp4.row);
   if (dhcp6?.row) rows.unshift(dhcp6.row);
@@ -142,7 +146,7 @@ function externalIds(
   switchId: string,
   profile: BindingProfile,
   facts: PortFacts,
-): Record<string, unknown> {
+): SwitchPortValues['external_ids'] {
   const cidrs: string[] = [];
   const addressScopes: Record<number, string> = {};
   for (const { address, subnetId } of profile.vtep ? [] : port.fixedIps) {
@@ -169,15 +173,15 @@ function externalIds(
   };
 }
 
-function mtuOf(port: Port, segmentId: string | undefined, { resources }: PortFacts): unknown {
+function mtuOf(port: Port, segmentId: string | undefined, { resources }: PortFacts): Wanted<string> {
   const network = resources.network(port.networkId);
-  // Neutron has no network at hand when it makes a segment's metadata port. The first update mends that.
+  // `_get_port_options` has no network at hand for a segment's new metadata port. The first update mends that.
   if (segmentId && port.revision <= 1) return oneOf(String(network.mtu), 'None');
   return copiedMtu(port, network);
 }
 
-/** With several floating IPs the last one written wins, and removing any of them removes the key. */
-function floatingAddress(port: Port, { floatingIps }: PortFacts): unknown {
+/** With several floating IPs the last one written wins, and `_delete_floatingip` of any removes the key. */
+function floatingAddress(port: Port, { floatingIps }: PortFacts): Wanted<string> {
   const all = floatingIps.get(port.id);
   if (!all) return undefined;
   const addresses = all.map(({ address }) => address);

@@ -1,44 +1,9 @@
 // QoS rows, which limit or mark the traffic of a port, a floating IP or a router's gateway.
 import type { nb } from '@ovnkeeper/ovn';
-import { ref, type DesiredRow, type TableRule, type UnitKey } from '@ovnkeeper/revision-sync';
-import { rowsWhere, type Selection } from '../../db/bulk.js';
-import type { Database } from '../../db/tables/index.js';
+import { ref, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
+import type { QosPolicy } from '../../resources/qos-policies.js';
 import { externalId, unitKey } from '../../resources/names.js';
-
-/** As seen from the instance. */
-export type Direction = 'egress' | 'ingress';
-
-export interface Limits {
-  maxKbps?: number | undefined;
-  burstKbits?: number | undefined;
-  minKbps?: number | undefined;
-  dscp?: number | undefined;
-}
-
-export type QosPolicy = Record<Direction, Limits>;
-
-/** A policy without rules is left out. */
-export async function loadQosPolicies(sql: Database, ids: Selection): Promise<Map<string, QosPolicy>> {
-  const policies = new Map<string, QosPolicy>();
-  function limits(policyId: string, direction: Direction): Limits {
-    const policy = policies.get(policyId) ?? { egress: {}, ingress: {} };
-    policies.set(policyId, policy);
-    return policy[direction];
-  }
-
-  const maximums = sql.selectFrom('qos_bandwidth_limit_rules').selectAll();
-  for (const rule of await rowsWhere(maximums, 'qos_policy_id', ids)) {
-    limits(rule.qos_policy_id, rule.direction).maxKbps = rule.max_kbps ?? undefined;
-    limits(rule.qos_policy_id, rule.direction).burstKbits = rule.max_burst_kbps || undefined;
-  }
-  const minimums = sql.selectFrom('qos_minimum_bandwidth_rules').selectAll();
-  for (const rule of await rowsWhere(minimums, 'qos_policy_id', ids))
-    limits(rule.qos_policy_id, rule.direction).minKbps = rule.min_kbps ?? undefined;
-  const marks = sql.selectFrom('qos_dscp_marking_rules').selectAll();
-  for (const rule of await rowsWhere(marks, 'qos_policy_id', ids))
-    limits(rule.qos_policy_id, 'egress').dscp = rule.dscp_mark ?? undefined;
-  return policies;
-}
+import { ownTable } from '../../extension/table.js';
 
 const owners = {
   floatingIp: { marker: externalId.fipId, priority: 2003 },
@@ -72,11 +37,9 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
     let match = `${port} == "${target.portId}"`;
     if (target.floatingIp)
       match += ` && ${address} == ${target.floatingIp.address} && is_chassis_resident("${target.floatingIp.residentPort}")`;
-    return {
-      table: 'QoS',
-      key: qosKey({ direction: ovnDirection, priority, match }),
-      parent: ref('Logical_Switch', target.switchName),
-      values: {
+    return qosTable.row(
+      qosKey({ direction: ovnDirection, priority, match }),
+      {
         direction: ovnDirection,
         priority,
         match,
@@ -84,16 +47,17 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
         action: { dscp },
         external_ids: { [marker]: target.id },
       },
-    };
+      { parent: ref('Logical_Switch', target.switchName) },
+    );
   });
 }
 
-/** What Neutron itself tells rows apart by. The match names a port, so it is unique across switches. */
+/** What ovsdbapp's `qos_add` tells rows apart by. The match names a port, so it is unique across switches. */
 function qosKey({ direction, priority, match }: Pick<nb.QoS, 'direction' | 'priority' | 'match'>): string {
   return `${direction} ${priority} ${match}`;
 }
 
-export const qosRule: TableRule<nb.QoS> = {
+export const qosTable = ownTable('QoS', {
   parent: { table: 'Logical_Switch', column: 'qos_rules' },
   key: qosKey,
   unit: ownerOf,
@@ -103,7 +67,7 @@ export const qosRule: TableRule<nb.QoS> = {
     action: ['dscp'],
     external_ids: Object.values(owners).map((owner) => owner.marker),
   },
-};
+});
 
 function ownerOf(row: nb.QoS): UnitKey | undefined {
   for (const kind of ['floatingIp', 'router', 'port'] as const) {

@@ -1,8 +1,7 @@
 // The DNS servers that a subnet's DHCP row offers.
 //
-// Where nothing configures them, Neutron takes them from resolv.conf on the API's host. That file may not be
+// Where nothing configures them, `get_system_dns_resolvers` takes them from resolv.conf on the API's host. That file may not be
 // this host's, so an existing row is believed, and a guess is made only for a row that cannot tell.
-import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Facts, Source } from '../../extension/extension.js';
@@ -65,15 +64,5 @@ export async function guessResolvers(subnets: readonly Subnet[], source: Source)
       .find((found) => found !== undefined),
   );
   if (ipv4 || ipv6) return { servers: [...(ipv4 ?? []), ...(ipv6 ?? [])], isLocal: false };
-  return {
-    servers: parseResolvConf(await readFile('/etc/resolv.conf', 'utf8').catch(() => '')),
-    isLocal: true,
-  };
-}
-
-/** A stub resolver on loopback is of no use to an instance. */
-export function parseResolvConf(text: string): string[] {
-  return [...text.matchAll(/^nameserver\s+([^\s%]+)/gm)]
-    .map(([, address = '']) => address)
-    .filter((address) => isIP(address) !== 0 && !address.startsWith('127.') && address !== '::1');
+  return { servers: await source.hostResolvers(), isLocal: true };
 }

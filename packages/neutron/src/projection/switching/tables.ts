@@ -1,6 +1,4 @@
 // Which rows of the switching tables are Neutron's, and which of their fields.
-import type { nb } from '@ovnkeeper/ovn';
-import type { TableRule } from '@ovnkeeper/revision-sync';
 import {
   externalId,
   idOfOvnName,
@@ -11,9 +9,9 @@ import {
 } from '../../resources/names.js';
 import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
 import { normalizeAddressEntry } from './port-addresses.js';
-import { ownedOptionKeys } from './port-options.js';
+import { ownTable, type ValuesOf } from '../../extension/table.js';
 
-export const switchRule: TableRule<nb.LogicalSwitch> = {
+export const switchTable = ownTable('Logical_Switch', {
   key: (row) => row.name,
   unit(row) {
     const id = idOfOvnName(row.name);
@@ -41,9 +39,34 @@ export const switchRule: TableRule<nb.LogicalSwitch> = {
     [`external_ids:${externalId.zoneHints}`]: sortedBy(','),
   },
   lookup: ['name'],
-};
+});
 
-export const switchPortRule: TableRule<nb.LogicalSwitchPort> = {
+/** `create_port` and `update_port` disagree on whether a router's port has these, and OVN does not read them there. */
+export const instanceKeys = [
+  'requested-chassis',
+  'activation-strategy',
+  'virtual-ip',
+  'virtual-parents',
+  'vtep-physical-switch',
+  'vtep-logical-switch',
+  'vif-plug-type',
+  'vif-plug-mtu-request',
+  'vif-plug:representor:pf-mac',
+  'vif-plug:representor:vf-num',
+  'qos_max_rate',
+  'qos_burst',
+  'qos_min_rate',
+] as const;
+const routerKeys = ['router-port', 'nat-addresses', 'exclude-lb-vips-from-garp'] as const;
+const localnetKeys = [
+  'network_name',
+  'mcast_flood',
+  'mcast_flood_reports',
+  'localnet_learn_fdb',
+  'ethtype',
+] as const;
+
+export const switchPortTable = ownTable('Logical_Switch_Port', {
   parent: { table: 'Logical_Switch', column: 'ports' },
   key: (row) => row.name,
   unit(row, parent) {
@@ -63,7 +86,7 @@ export const switchPortRule: TableRule<nb.LogicalSwitchPort> = {
     'ha_chassis_group',
   ],
   keys: {
-    options: ownedOptionKeys,
+    options: [...instanceKeys, ...routerKeys, ...localnetKeys],
     external_ids: [
       externalId.portName,
       externalId.deviceId,
@@ -89,9 +112,11 @@ export const switchPortRule: TableRule<nb.LogicalSwitchPort> = {
     [`external_ids:${externalId.cidrs}`]: sortedWords,
     [`external_ids:${externalId.securityGroupIds}`]: sortedWords,
   },
-};
+});
 
-export const dhcpRule: TableRule<nb.DHCPOptions> = {
+export type SwitchPortValues = ValuesOf<typeof switchPortTable>;
+
+export const dhcpTable = ownTable('DHCP_Options', {
   key: ({ external_ids: { subnet_id, port_id } }) => (subnet_id ? dhcpKey(subnet_id, port_id) : undefined),
   unit({ external_ids: { subnet_id, port_id, [externalId.networkId]: networkId } }) {
     // A row of ours that no longer names its subnet is of no use, and the network wants none.
@@ -99,14 +124,14 @@ export const dhcpRule: TableRule<nb.DHCPOptions> = {
     return port_id ? unitKey('port', port_id) : unitKey('subnet', subnet_id);
   },
   columns: ['cidr', 'options'],
-  keys: { external_ids: ['subnet_id', 'port_id', externalId.networkId] },
+  keys: { external_ids: ['subnet_id', 'port_id', externalId.networkId, externalId.revision] },
   normalize: {
     'options:classless_static_route': (text) => (text.startsWith('{') ? braced(unbraced(text).sort()) : text),
   },
   lookup: ['external_ids:subnet_id', 'external_ids:port_id'],
-};
+});
 
-export const dnsRule: TableRule<nb.DNS> = {
+export const dnsTable = ownTable('DNS', {
   key: (row) => row.external_ids.ls_name,
   unit(row) {
     const id = idOfOvnName(row.external_ids.ls_name ?? '');
@@ -116,4 +141,4 @@ export const dnsRule: TableRule<nb.DNS> = {
   keys: { options: ['ovn-owned'], external_ids: ['ls_name'] },
   normalize: { 'records:*': sortedWords },
   lookup: ['external_ids:ls_name'],
-};
+});

@@ -1,18 +1,12 @@
 // A port is virtual when other ports, its parents, list its address among their allowed address pairs.
 //
-// Neutron has two rules. When a parent changes, it marks an unbound port anywhere on the network. When the
-// port itself changes, it looks for parents in the port's subnet, bound or not. Whichever ran last decided.
+// Neutron has two rules, and whichever ran last decided. When a parent changes, `_set_unset_virtual_port_type`
+// marks an unbound port anywhere on the network. When the port itself changes,
+// `get_port_type_virtual_and_parents` looks for parents in the port's subnet, bound or not.
 import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import type { Port } from '../../resources/records.js';
-
-/** Another port lists `address`, which is one of this port's. */
-export interface Claim {
-  address: string;
-  parentId: string;
-  /** The parent has an address of its own in the same subnet. */
-  sharesSubnet: boolean;
-}
+import type { Claim } from '../../resources/port-details.js';
 
 export interface VirtualRole {
   address: string;

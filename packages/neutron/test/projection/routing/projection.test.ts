@@ -1,13 +1,13 @@
 import t from 'tap';
-import type { Facts } from '../../../src/extension/extension.js';
+import type { RoutingFacts as Facts } from '../../../src/projection/routing/facts.js';
 import type { Network, Port, Segment, Subnet } from '../../../src/resources/records.js';
 import type { FloatingIp } from '../../../src/resources/floating-ip-records.js';
 import { projectFloatingIp } from '../../../src/projection/routing/floating-ip.js';
-import type { Forwarding } from '../../../src/projection/routing/port-forwarding.js';
+import type { Forwarding } from '../../../src/resources/floating-ip-records.js';
 import type { Router } from '../../../src/resources/router-records.js';
 import { projectRouter } from '../../../src/projection/routing/router.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
-import { accepted, observe, valuesIn } from '../security/support.js';
+import { observe, valuesIn } from '../security/support.js';
 
 const network = (id: string, mtu: number, ...types: string[]) =>
   ({
@@ -178,16 +178,17 @@ const projectFloating = (fields: Partial<FloatingIp>, given = facts(), on = rout
   projectFloatingIp({ floatingIp: { ...associated, ...fields }, router: on, qosPolicy: limited }, given);
 
 await t.test('a distributed floating IP gets its MAC when the port is up, and may keep it', async (t) => {
-  const macs = (ovn: SettingsOverrides['ovn'], up: boolean) => {
-    const [nat] = projectFloating(
-      {},
-      facts(ovn, observe({ Logical_Switch_Port: [{ name: 'vm', up }] })),
-    ).rows;
-    return accepted(nat?.values.external_mac, ['fip-mac', undefined, 'other']);
+  const mac = (ovn: SettingsOverrides['ovn'], up: boolean, external_mac?: string) => {
+    const NAT = [{ external_ids: { 'neutron:fip_id': associated.id }, external_mac }];
+    const observed = observe({ Logical_Switch_Port: [{ name: 'vm', up }], NAT });
+    return projectFloating({}, facts(ovn, observed)).rows[0]?.values.external_mac;
   };
-  t.strictSame(macs({}, true), [undefined]);
-  t.strictSame(macs(distributed, true), ['fip-mac']);
-  t.strictSame(macs(distributed, false), ['fip-mac', undefined]);
+  t.equal(mac({}, true, 'fip-mac'), undefined);
+  t.equal(mac(distributed, true), 'fip-mac');
+  t.equal(mac(distributed, true, 'other'), 'fip-mac');
+  t.equal(mac(distributed, false), undefined);
+  t.equal(mac(distributed, false, 'fip-mac'), 'fip-mac');
+  t.equal(mac(distributed, false, 'other'), undefined);
 });
 
 await t.test('names the gateway port only if that is distributed', async (t) => {

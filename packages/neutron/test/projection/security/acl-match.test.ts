@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { aclOfRule, type Rule } from '../../../src/projection/security/acl-match.js';
+import type { Rule } from '../../../src/resources/security-groups.js';
+import { aclOfRule } from '../../../src/projection/security/acl-match.js';
 
 const anything: Rule = {
   direction: 'ingress',

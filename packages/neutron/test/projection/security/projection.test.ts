@@ -2,16 +2,13 @@ import t from 'tap';
 import type { Port } from '../../../src/resources/records.js';
 import { projectAddressGroup } from '../../../src/projection/security/address-group.js';
 import { projectGlobal } from '../../../src/projection/security/global.js';
-import type { Log } from '../../../src/projection/security/logging.js';
+import type { Log } from '../../../src/resources/logs.js';
 import { groupsOfPort } from '../../../src/projection/security/membership.js';
 import { projectPrivateVlan } from '../../../src/projection/security/pvlan.js';
-import {
-  projectSecurityGroup,
-  type SecurityGroup,
-  type StoredRule,
-} from '../../../src/projection/security/security-group.js';
+import { projectSecurityGroup } from '../../../src/projection/security/security-group.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
 import { accepted, observe, valuesIn } from './support.js';
+import type { SecurityGroup, StoredRule } from '../../../src/resources/security-groups.js';
 
 const settings = defaultSettings({ DEFAULT: { service_plugins: ['log', 'pvlan'] } });
 const facts = (overrides: SettingsOverrides = {}, observed = observe()) => ({
@@ -48,7 +45,6 @@ const group = (fields: Partial<SecurityGroup> = {}): SecurityGroup => ({
   changedAt: 0,
   rules: [rule()],
   logs: [],
-  waitingPortIds: [],
   ...fields,
 });
 const holding = (acl: object) =>

@@ -1,8 +1,8 @@
 import t from 'tap';
 import type { Port, Subnet } from '../../../src/resources/records.js';
-import { macUnder } from '../../../src/projection/switching/dhcp-options.js';
+import { macUnder } from '../../../src/resources/addresses.js';
 import { portRows } from '../../../src/projection/switching/port.js';
-import { parseResolvConf } from '../../../src/projection/switching/resolvers.js';
+import { parseResolvConf } from '../../../src/sync/host-resolvers.js';
 import { projectSubnet } from '../../../src/projection/switching/subnet.js';
 import { factsOf, network, ofPort, port, subnet, valuesIn, type Given } from './support.js';
 

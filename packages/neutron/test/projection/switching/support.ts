@@ -3,7 +3,7 @@ import type { HaGroups } from '../../../src/projection/ha-groups/ha-groups.js';
 import { Resources } from '../../../src/resources/resources.js';
 import type { Network, Port, Segment, Subnet } from '../../../src/resources/records.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
-import type { PortFacts } from '../../../src/projection/switching/port-details.js';
+import type { PortFacts } from '../../../src/projection/switching/port-facts.js';
 import { observe } from '../security/support.js';
 
 export { accepted, valuesIn, written } from '../security/support.js';

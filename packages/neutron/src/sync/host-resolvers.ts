@@ -1,0 +1,13 @@
+import { readFile } from 'node:fs/promises';
+import { isIP } from 'node:net';
+
+export async function readHostResolvers(): Promise<string[]> {
+  return parseResolvConf(await readFile('/etc/resolv.conf', 'utf8').catch(() => ''));
+}
+
+/** A stub resolver on loopback is of no use to an instance. */
+export function parseResolvConf(text: string): string[] {
+  return [...text.matchAll(/^nameserver\s+([^\s%]+)/gm)]
+    .map(([, address = '']) => address)
+    .filter((address) => isIP(address) !== 0 && !address.startsWith('127.') && address !== '::1');
+}
