@@ -4,6 +4,7 @@ import type { Target } from './api/transaction.js';
 import { ConnectionError, NotLockOwnerError, RefusedError } from './errors.js';
 import { Locks } from './locks.js';
 import { DEFAULTS, Dialer, type Session } from './net/dialer.js';
+import { tablesOfOrphans } from './orphans.js';
 import { LiveReplica } from './replica/replica.js';
 import { TableSelection } from './replica/selection.js';
 import { checkResults, classify, outcomeUnknown } from './results.js';
@@ -167,6 +168,7 @@ class LiveClient {
   async #transact(operations: readonly JsonObject[], options: WaitOptions): Promise<JsonObject[]> {
     const { dryRun } = this.#options;
     const writes = operations.some(({ op }) => WRITES.includes(op));
+    this.#warnOfOrphans(operations);
     if (writes && dryRun) {
       dryRun(operations);
       return [];
@@ -193,6 +195,16 @@ class LiveClient {
           throw outcome.error;
       }
     });
+  }
+
+  #warnOfOrphans(operations: readonly JsonObject[]): void {
+    const { logger } = this.#options;
+    const tables = logger ? tablesOfOrphans(this.schema, operations) : [];
+    if (tables.length === 0) return;
+    logger?.warn(
+      { database: this.schema.name, tables },
+      'New OVSDB rows are not stored unless another row refers to them',
+    );
   }
 
   #comment(): JsonObject[] {

@@ -1,3 +1,5 @@
+import { shareAcrossCopies } from './copies.js';
+
 /** The base of every error that this package throws. */
 export class OvsdbError extends Error {
   override get name(): string {
@@ -11,7 +13,7 @@ export type ConnectionFailure =
   | 'tls' // Unreadable certificates, or one side did not trust the other.
   | 'wrong-database' // The server does not have the database.
   | 'not-leader' // A follower or a relay, where the leader is wanted.
-  | 'unavailable' // A member that is joining, cut off from its cluster, or behind what was seen before.
+  | 'unavailable' // A server that is starting; a member that is joining, cut off from its cluster, or behind what was seen before.
   | 'protocol' // The peer sent something that is not OVSDB, or is past a limit.
   | 'lost' // The connection ended or fell silent.
   | 'closed'; // The client or the replica was closed.
@@ -65,6 +67,20 @@ export class ConstraintError extends RefusedError {
     super(code, message, operation);
     this.constraint = constraint;
   }
+}
+
+for (const [name, type] of Object.entries({
+  OvsdbError,
+  ConnectionError,
+  SchemaError,
+  TimeoutError,
+  OutcomeUnknownError,
+  RefusedError,
+  ConflictError,
+  NotLockOwnerError,
+  ConstraintError,
+})) {
+  shareAcrossCopies(type, `ovsdb/${name}`);
 }
 
 export function messageOf(error: unknown): string {

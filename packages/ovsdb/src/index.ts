@@ -2,6 +2,7 @@ export type * from './api/client.js';
 export type * from './api/rows.js';
 export type * from './api/transaction.js';
 export { connect } from './client.js';
+export { shareAcrossCopies } from './copies.js';
 export {
   ConflictError,
   ConnectionError,

@@ -3,14 +3,16 @@ import type { Atom, MapOf, Row, Value, Where } from './api/rows.js';
 import type { Affected, CommitOptions, Mutator, Selection, Target } from './api/transaction.js';
 import { OvsdbError, SchemaError } from './errors.js';
 import { checkLockName } from './locks.js';
-import { tableOf, type DatabaseSchema, type TableSchema } from './schema.js';
+import { columnOf, tableOf, type DatabaseSchema, type TableSchema } from './schema.js';
 import {
   checkText,
   checkUuid,
   encodeCondition,
   encodeMutation,
+  encodeNewRow,
   encodeRow,
   entriesOf,
+  unsuitable,
 } from './wire/encode.js';
 import type { JsonObject } from './wire/json.js';
 import { RowDecoder } from './wire/row-decoder.js';
@@ -41,7 +43,7 @@ export class TransactionBuilder {
   insert(table: string, values: object, options: { uuid?: string | undefined } = {}): string {
     const uuid = checkUuid(options.uuid ?? randomUUID(), `a new row of ${table}`);
     const given = entriesOf(values, table).filter(([, value]) => value !== undefined);
-    this.#add({ op: 'insert', table, uuid, row: encodeRow(this.#table(table), given) });
+    this.#add({ op: 'insert', table, uuid, row: encodeNewRow(this.#table(table), given) });
     return uuid;
   }
 
@@ -77,6 +79,8 @@ export class TransactionBuilder {
   }
 
   setKeys(table: string, target: Target<Row>, column: string, pairs: MapOf<Atom | undefined>): Affected {
+    const schema = columnOf(this.#table(table), column);
+    if (schema.kind !== 'map') throw unsuitable(this.#table(table), schema, 'setKeys');
     const present = entriesOf(pairs, `${table}.${column}`).filter(([, value]) => value !== undefined);
     // Inserting a key that a map already has would leave the old value.
     return this.mutate(table, target, [

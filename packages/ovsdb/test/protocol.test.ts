@@ -320,3 +320,48 @@ await t.test('a probe interval too long for a timer does not fire at once', asyn
     [['monitor', 'get_schema', 'transact']],
   );
 });
+
+await t.test('a server that has not yet listed its databases is tried again', async (t) => {
+  const server = await fakeServer(sandbox, {
+    status: (request, peer) => peer.reply(request, server.peers.length < 3 ? {} : memberStatus({})),
+  });
+  const reasons: string[] = [];
+  await open(t, server.remote, {
+    onConnectionError: (error) => reasons.push((error as ConnectionError).reason),
+  });
+  t.strictSame(reasons, ['unavailable', 'unavailable']);
+});
+
+await t.test('what a peer can make the client keep is bounded', async (t) => {
+  const server = await fakeServer(sandbox, { transact: () => {}, cancel: () => {} });
+  const errors: string[] = [];
+  const client = await open(t, server.remote, { onConnectionError: ({ message }) => errors.push(message) });
+
+  for (const [round, method] of ['echo', 'unknown'].entries()) {
+    const peer = await waitFor('a connection', () => client.connected && server.peers[round]);
+    const request = { id: 'x'.repeat(100_000), method, params: [] };
+    for (let answered = 0; answered < 20; answered++) {
+      const count = peer.requests.length;
+      peer.send(request);
+      await waitFor('the answer', () => peer.requests.length > count);
+    }
+    t.equal(errors.length, round, 'answers that are read do not count');
+    peer.socket.pause();
+    peer.send(...Array<object>(50).fill(request));
+    t.match(await waitFor('the hang-up', () => errors[round]), 'does not read the answers');
+  }
+
+  (await waitFor('a connection', () => client.connected && server.peers[2])).socket.pause();
+  for (let sent = 0; sent < 10 && errors.length < 3; sent++) {
+    const tx = client.transaction();
+    tx.insert('Parent', { name: 'x'.repeat(10_000_000) });
+    await t.rejects(tx.commit({ timeoutMs: 1 }), { name: 'OutcomeUnknownError' });
+  }
+  t.match(errors[2], 'too many cancelled requests');
+
+  const rows = Array.from({ length: 1001 }, (_, n) => [uuid(n), { new: { name: `d${n}` } }]);
+  const endless = await fakeServer(sandbox, {
+    status: (request, peer) => peer.reply(request, { Database: Object.fromEntries(rows) }),
+  });
+  await t.rejects(open(t, endless.remote), /more than 1000 databases/);
+});

@@ -3,7 +3,7 @@ import { CuttingProxy, output, Sandbox, waitFor } from '@ovnkeeper/testbed';
 import t from 'tap';
 import type { Transaction } from '../src/index.js';
 import { uuid } from './fake-server.js';
-import { open, startServer } from './support.js';
+import { open, recordingLogger, startServer } from './support.js';
 
 const sandbox = Sandbox.for(t);
 const server = await startServer(sandbox);
@@ -128,10 +128,30 @@ await t.test('a value that does not fit is refused before anything is sent', asy
     [() => tx.insert('Wide', { one_boolean: 'true' }), /needs a boolean/],
     [() => tx.insert('Wide', { by_integer: { one: '' } }), /integer, not "one"/],
     [() => tx.insert('Parent', { colour: 'red' }), /Parent has no column colour/],
+    [() => tx.setKeys('Parent', PARENT, 'name', { a: 'b' }), /name holds one string, so setKeys does not/],
+    [() => tx.setKeys('Parent', PARENT, 'tags', { a: 1 }), /Parent.tags needs a string, not 1/],
+    [() => tx.increment('Parent', PARENT, 'name'), /name holds one string, so "\+=" does not/],
+    [() => tx.addTo('Parent', PARENT, 'name', ['a']), /one string, so adding or removing/],
+    [() => tx.delete('Parent', [['name', '<', 'q']]), /one string, so "<" does not/],
+    [() => tx.delete('Parent', [['name', '=' as never, 'q']]), /"=" does not/],
     [() => tx.insert('Nothing', {}), /has no table Nothing/],
   ];
   for (const [attempt, message] of cases) t.throws(attempt, { name: 'SchemaError', message });
   t.equal(tx.size, 0);
+});
+
+await t.test('a new row that the server will drop is warned of', async (t) => {
+  const logger = recordingLogger();
+  const logged = await open(t, server.remote, { logger });
+  const warnings = () =>
+    logger.lines.filter(({ level }) => level === 'warn').map(({ fields }) => fields.tables);
+  await commit((tx) => {
+    tx.addTo('Parent', PARENT, 'children', [tx.insert('Child', {}), tx.insert('Child', {})]);
+    tx.insert('Parent', { children: [tx.insert('Child', {})] });
+  }, logged);
+  t.strictSame(warnings(), []);
+  await commit((tx) => tx.insert('Child', { name: 'orphan' }), logged);
+  t.strictSame([warnings(), await server.rows('Child', { name: 'orphan' })], [[['Child']], []]);
 });
 
 await t.test('comments reach the log, and abort and dryRun write nothing', async (t) => {

@@ -1,4 +1,4 @@
-import type { Unsubscribe } from '@ovnkeeper/ovsdb';
+import { shareAcrossCopies, type Unsubscribe } from '@ovnkeeper/ovsdb';
 import { controllerDescriptionKey, hostAgentKinds, type Agent } from './agent.js';
 import { pingChassis } from './ping.js';
 import type { AgentNorthbound, AgentSouthbound, PrivateRow } from './replicas.js';
@@ -15,6 +15,10 @@ export interface AgentCacheOptions {
 }
 
 export class AgentNotFoundError extends Error {
+  static {
+    shareAcrossCopies(this, 'ovn/AgentNotFoundError');
+  }
+
   override readonly name = 'AgentNotFoundError';
 
   constructor(id: string) {

@@ -111,9 +111,12 @@ export interface MonitorOptions extends WaitOptions {
   skipMissing?: boolean | undefined;
 }
 
-type ColumnsOf<R, Spec> = Spec extends readonly (infer C)[] | { readonly columns: readonly (infer C)[] }
-  ? C & keyof R
-  : keyof R;
+// Without `infer`, which the compiler cannot match between two installed copies of the package.
+type ColumnsOf<R, Spec> = Spec extends readonly unknown[]
+  ? Spec[number] & keyof R
+  : Spec extends { readonly columns: readonly unknown[] }
+    ? Spec['columns'][number] & keyof R
+    : keyof R;
 
 /** The tables and columns of `T` that the spec `S` names. */
 export type Monitored<T extends Tables, S> = {

@@ -1,10 +1,8 @@
 // How rows, values and conditions look to a user of the package.
-
-declare const tableName: unique symbol;
-declare const rowTypes: unique symbol;
+// The `~` properties exist only for the compiler. As strings, unlike symbols, they match in every copy of the package.
 
 /** A row's UUID. A plain string fits anywhere; the UUID of another table's row does not. */
-export type Uuid<Table extends string = string> = string & { readonly [tableName]?: Table };
+export type Uuid<Table extends string = string> = string & { readonly '~table'?: Table };
 
 /** A 64-bit integer: a number whenever that is exact, otherwise a bigint. */
 export type Integer = number | bigint;
@@ -26,7 +24,7 @@ export type Tables = { readonly [table: string]: Row };
 /** Names a database and carries its row types. `{ name }` alone gives an untyped client. */
 export interface Database<T extends Tables = Tables> {
   readonly name: string;
-  readonly [rowTypes]?: T;
+  readonly '~tables'?: T;
 }
 
 export type NameIn<T> = keyof T & string;

@@ -4,7 +4,7 @@ import type { Atom, MapOf, NameIn, Row, Tables, Uuid, Value, Values, WaitOptions
 export type Target<R extends Row> = R['_uuid'] | Where<R>;
 
 /** The atoms that a set or an optional column holds. */
-export type Member<V> = V extends readonly (infer M)[] ? M : Extract<V, Atom>;
+export type Member<V> = V extends readonly unknown[] ? V[number] : Extract<V, Atom>;
 
 export type Mutator = '+=' | '-=' | '*=' | '/=' | '%=' | 'insert' | 'delete';
 

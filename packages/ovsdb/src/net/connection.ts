@@ -26,12 +26,20 @@ export interface RequestOptions<T> {
 }
 
 interface Pending {
+  /** What it adds to `#abandonedBytes`, once its caller has given up. */
+  abandonedBytes: number;
   resolve(result: unknown): void;
   reject(error: Error): void;
 }
 
 /** After a read this large more is probably waiting, and the event loop gets a turn first. */
 const BULK_READ_BYTES = 16 * 1024;
+
+/** A server asks only for a small echo now and then, so more than this means that it does not read. */
+const MOST_UNREAD_ANSWER_BYTES = 1024 * 1024;
+/** Requests that were given up stay in memory until they are answered, each with some overhead. */
+const MOST_ABANDONED_BYTES = 64 * 1024 * 1024;
+const REQUEST_OVERHEAD_BYTES = 4096;
 
 /** JSON-RPC on one socket, with echo probes. Once closed it delivers nothing more. */
 export class Connection {
@@ -48,6 +56,8 @@ export class Connection {
   #downloads: Promise<unknown> = Promise.resolve();
   #downloading: Subscriber | undefined;
   #lastId = 0;
+  #unreadAnswerBytes = 0;
+  #abandonedBytes = 0;
   #probing = false;
   #error: ConnectionError | undefined;
 
@@ -81,14 +91,15 @@ export class Connection {
   ): Promise<T> {
     if (this.#error) return Promise.reject(this.#error);
     const id = ++this.#lastId;
-    this.#send({ id, method, params });
-    const unlink = onAbort(cancel, () => this.#send({ id: null, method: 'cancel', params: [id] }));
-    return new Promise<T>((resolve, reject) => {
+    const bytes = this.#send({ id, method, params });
+    const answer = new Promise<T>((resolve, reject) => {
       this.#pending.set(id, {
+        abandonedBytes: 0,
         resolve: (result) => resolve(onResult ? onResult(result) : (result as T)),
         reject,
       });
-    }).finally(unlink);
+    });
+    return answer.finally(onAbort(cancel, () => this.#abandon(id, bytes)));
   }
 
   /**
@@ -151,8 +162,29 @@ export class Connection {
     else this.close('lost', `${why} before any answer; does the server expect ssl?`, cause);
   }
 
-  #send(message: JsonObject): void {
-    if (!this.#error) this.#socket.write(stringifyExactly(message));
+  /** Returns the message's length. */
+  #send(message: JsonObject, written?: () => void): number {
+    const text = stringifyExactly(message);
+    if (!this.#error) this.#socket.write(text, written);
+    return text.length;
+  }
+
+  /** Reading cannot simply pause instead: a server with a backlog does the same, and both would wait for ever. */
+  #answer(message: JsonObject): void {
+    if (this.#unreadAnswerBytes > MOST_UNREAD_ANSWER_BYTES)
+      return this.close('protocol', 'the server sends requests and does not read the answers');
+    const bytes: number = this.#send(message, () => (this.#unreadAnswerBytes -= bytes));
+    this.#unreadAnswerBytes += bytes;
+  }
+
+  #abandon(id: number, bytes: number): void {
+    const pending = this.#pending.get(id);
+    if (!pending) return;
+    if (this.#abandonedBytes > MOST_ABANDONED_BYTES)
+      return this.close('lost', 'the server has left too many cancelled requests unanswered');
+    pending.abandonedBytes = bytes + REQUEST_OVERHEAD_BYTES;
+    this.#abandonedBytes += pending.abandonedBytes;
+    this.#send({ id: null, method: 'cancel', params: [id] });
   }
 
   #receive(chunk: Buffer): void {
@@ -200,7 +232,7 @@ export class Connection {
       case 'update3':
         return this.#subscribers.get(params[0])?.updated(params);
       case 'echo':
-        return this.#send({ id, result: params, error: null });
+        return this.#answer({ id, result: params, error: null });
       case 'locked':
       case 'stolen':
         return this.onLockNotice?.(params[0], method === 'locked');
@@ -208,7 +240,7 @@ export class Connection {
         if (this.#subscribers.has(params[0])) this.close('lost', 'the database was converted or removed');
         return;
       default:
-        if (id !== null && id !== undefined) this.#send({ id, result: null, error: 'unknown method' });
+        if (id !== null && id !== undefined) this.#answer({ id, result: null, error: 'unknown method' });
     }
   }
 
@@ -218,6 +250,7 @@ export class Connection {
     if (message.error === null || message.error === undefined) pending.resolve(message.result);
     else pending.reject(refusal(message.error));
     this.#pending.delete(message.id);
+    this.#abandonedBytes -= pending.abandonedBytes;
   }
 }
 

@@ -25,6 +25,9 @@ const COLUMNS = {
   index: { type: { key: 'integer', min: 0 } },
 };
 
+/** Of one server's databases, and of the clusters that were seen. */
+const MOST_REMEMBERED = 1000;
+
 export interface Demands {
   database: string;
   leaderOnly: boolean;
@@ -55,6 +58,7 @@ export class ServerJudge {
       if (isObject(update) && update.new)
         statuses.set(uuid, this.#decoder.create(uuid, update.new) as Status);
       else statuses.delete(uuid);
+      if (statuses.size > MOST_REMEMBERED) throw new Error(`it lists more than ${MOST_REMEMBERED} databases`);
     };
     const judge = (): void => {
       const status = ours();
@@ -74,10 +78,9 @@ export class ServerJudge {
 
   #missingFrom(statuses: Status[]): [ConnectionFailure, string] {
     const served = statuses.map(({ name }) => name).filter((name) => name !== '_Server');
-    return [
-      'wrong-database',
-      `the server has ${served.sort().join(', ') || 'no database'}, not ${this.#demands.database}`,
-    ];
+    // ovsdb-server accepts connections a moment before it lists its databases.
+    if (served.length === 0) return ['unavailable', 'the server has no database yet'];
+    return ['wrong-database', `the server has ${served.sort().join(', ')}, not ${this.#demands.database}`];
   }
 
   #objectionTo({ model, connected, leader, cid, index }: Status): [ConnectionFailure, string] | undefined {
@@ -106,6 +109,8 @@ export class ServerJudge {
       );
     }
     this.#highestIndex.set(cid, index);
+    if (this.#highestIndex.size > MOST_REMEMBERED)
+      this.#highestIndex.delete(this.#highestIndex.keys().next().value!);
     return undefined;
   }
 }

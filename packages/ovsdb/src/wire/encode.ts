@@ -1,10 +1,15 @@
 /// <reference lib="es2024.string" />
 // From a user's values to the protocol's JSON. Anything that does not fit throws a SchemaError.
-import type { Condition, Value } from '../api/rows.js';
+import type { Atom, Condition, Value } from '../api/rows.js';
 import type { Mutator } from '../api/transaction.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
+import { defaultValue } from './decode.js';
 import { excerpt, isObject, isUuid, wrapInteger, type JsonObject } from './json.js';
+
+const OPERATORS: readonly string[] = ['==', '!=', 'includes', 'excludes'];
+const ORDERINGS: readonly string[] = ['<', '<=', '>', '>='];
+const ARITHMETIC: readonly string[] = ['+=', '-=', '*=', '/=', '%='];
 
 export function checkUuid(uuid: unknown, place: string): string {
   if (isUuid(uuid)) return uuid.toLowerCase();
@@ -24,15 +29,52 @@ export function encodeRow(table: TableSchema, values: Iterable<readonly [string,
   return row;
 }
 
+export function encodeNewRow(table: TableSchema, values: Iterable<readonly [string, unknown]>): JsonObject {
+  const row = encodeRow(table, values);
+  const missing = requiredColumns(table).filter((name) => !Object.hasOwn(row, name));
+  if (missing.length > 0) throw new SchemaError(`a new row of ${table.name} needs ${missing.join(', ')}`);
+  return row;
+}
+
+const requiredByTable = new WeakMap<TableSchema, string[]>();
+
+/** Those whose default is outside their own enumeration or range. */
+function requiredColumns(table: TableSchema): string[] {
+  let names = requiredByTable.get(table);
+  if (!names) {
+    const isRequired = (column: ColumnSchema): boolean => {
+      const { enum: allowed, minInteger = 0, maxInteger = 0 } = column.key;
+      if (column.kind !== 'scalar') return false;
+      return allowed ? !allowed.includes(defaultValue(column) as Atom) : minInteger > 0 || maxInteger < 0;
+    };
+    names = [...table.columns.values()].filter(isRequired).map(({ name }) => name);
+    requiredByTable.set(table, names);
+  }
+  return names;
+}
+
 export function encodeCondition(table: TableSchema, [name, operator, value]: Condition): unknown {
-  return [name, operator, encodeValue(table, columnOf(table, name), value)];
+  const column = columnOf(table, name);
+  const fits =
+    OPERATORS.includes(operator) ||
+    (ORDERINGS.includes(operator) && column.max === 1 && holdsNumbers(column));
+  if (!fits) throw unsuitable(table, column, excerpt(operator));
+  return [name, operator, encodeValue(table, column, value)];
 }
 
 export function encodeMutation(table: TableSchema, name: string, mutator: Mutator, value: Value): unknown {
   const column = columnOf(table, name);
   const place = `${table.name}.${name}`;
-  if (mutator !== 'insert' && mutator !== 'delete')
+  if (mutator !== 'insert' && mutator !== 'delete') {
+    if (
+      !ARITHMETIC.includes(mutator) ||
+      !holdsNumbers(column) ||
+      (mutator === '%=' && column.key.type === 'real')
+    )
+      throw unsuitable(table, column, excerpt(mutator));
     return [name, mutator, encodeAtom(column.key, value, place)];
+  }
+  if (column.kind === 'scalar') throw unsuitable(table, column, 'adding or removing members or keys');
   if (column.kind !== 'map') return [name, mutator, encodeSet(column.key, value, place)];
   if (mutator === 'insert' || !Array.isArray(value)) return [name, mutator, encodeMap(column, value, place)];
   const keys = value.map((key) => keyAsAtom(column.key, String(key)));
@@ -99,6 +141,25 @@ function encodeAtom({ type }: AtomType, value: unknown, place: string): unknown 
       if (typeof value === 'bigint' && BigInt.asIntN(64, value) === value) return wrapInteger(value);
       throw misfit(place, value, 'an exact 64-bit integer');
   }
+}
+
+function holdsNumbers({ kind, key }: ColumnSchema): boolean {
+  return kind !== 'map' && (key.type === 'integer' || key.type === 'real');
+}
+
+export function unsuitable(
+  table: TableSchema,
+  { name, kind, key }: ColumnSchema,
+  action: string,
+): SchemaError {
+  const { type } = key;
+  const held = {
+    scalar: `one ${type}`,
+    optional: `an optional ${type}`,
+    set: `a set of ${type}s`,
+    map: 'a map',
+  };
+  return new SchemaError(`${table.name}.${name} holds ${held[kind]}, so ${action} does not apply to it`);
 }
 
 function misfit(place: string, value: unknown, wanted: string): SchemaError {
