@@ -79,7 +79,7 @@ await t.test('the janitor', async (t) => {
 
   await t.test('writes nothing in a dry run', async (t) => {
     const { logged } = await start(t, [floatingIpJanitor(20)], true);
-    await logged('deleted a port');
+    await logged('would delete a port');
     t.strictSame(await pending(), both);
   });
 

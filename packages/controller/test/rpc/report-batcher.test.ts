@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import type { AgentReport } from '../../src/roles/rpc/reports/agent-table.js';
+import type { AgentReport } from '@ovnkeeper/neutron';
 import { ReportBatcher } from '../../src/roles/rpc/reports/report-batcher.js';
 
 const reportOf = (host: string): AgentReport => ({

@@ -14,7 +14,8 @@ import {
 import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../db/tables/index.js';
 import type { Settings } from '../settings/settings.js';
-import { deleteSqlAgent, listSqlAgents } from '../store/sql-agents.js';
+import { listSqlAgents } from '../resources/sql-agents.js';
+import { deleteSqlAgent } from '../store/agents.js';
 
 export interface AgentDirectoryOptions {
   db: Database;
@@ -81,7 +82,7 @@ export class AgentDirectory {
     if (!agent && !inOvn) throw new AgentNotFoundError(id);
     if (agent?.api.alive) await confirm(agent.api);
     if (inOvn || !agent) return (await this.ovn.delete(id)).map(toNeutronAgent);
-    await deleteSqlAgent(this.#db, id);
+    await deleteSqlAgent(this.#db, { id });
     return [agent.api];
   }
 

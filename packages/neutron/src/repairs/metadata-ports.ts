@@ -8,9 +8,11 @@ import { unitKey } from '../resources/names.js';
 import type { Network, Subnet } from '../resources/records.js';
 import type { Settings } from '../settings/index.js';
 import type { Finding, SqlChange, SqlPlan } from '../extension/sql-change.js';
-import { firstFreeAddress, loadAddressBooks, type AddressBook } from '../store/ipam.js';
+import { createMetadataPort } from '../store/create-metadata-port.js';
+import { deletePort } from '../store/delete-port.js';
+import { revisePorts } from '../store/revise.js';
+import { allocate, firstFreeAddress, loadAddressBooks, release, type AddressBook } from '../store/ipam.js';
 import { lastChange, loadMetadataStates, metadataNeeds, needsAddress, type Need } from './metadata-needs.js';
-import { meetNeed } from '../store/metadata-writes.js';
 
 export interface MetadataOptions {
   db: Database;
@@ -126,6 +128,26 @@ async function applyInDueTime(
       return [unitKey('port', portId), ...seen.network.subnets.map(({ id }) => unitKey('subnet', id))];
     }),
   );
+}
+
+/** Returns the id of the port that it wrote. */
+async function meetNeed(tx: Database, need: Need, network: Network, settings: Settings): Promise<string> {
+  switch (need.kind) {
+    case 'createPort':
+      return createMetadataPort(tx, network, need, settings);
+    case 'addAddress':
+      if (!(await allocate(tx, need.port, need.subnet)))
+        throw new Error(`subnet ${need.subnet.id} has no free address`);
+      await revisePorts(tx, [need.port.id]);
+      return need.port.id;
+    case 'releaseAddress':
+      await release(tx, need.fixedIp);
+      await revisePorts(tx, [need.port.id]);
+      return need.port.id;
+    case 'deletePort':
+      await deletePort(tx, need.port.id);
+      return need.port.id;
+  }
 }
 
 /** The MAC or the address that was chosen may turn out to be taken. */

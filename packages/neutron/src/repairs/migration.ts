@@ -4,8 +4,8 @@ import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction } from '../db/transactions.js';
 import { unitKey } from '../resources/names.js';
-import { fromJsonColumn, toJsonColumn } from '../db/json-column.js';
-import { raiseRevisions } from '../store/write-ports.js';
+import { fromJsonColumn } from '../db/json-column.js';
+import { convertSegment, giveRoutersToOvn, setBindingColumn } from '../store/from-ovs.js';
 import type { SqlChange, SqlPlan } from '../extension/sql-change.js';
 import { revisePorts } from '../store/revise.js';
 
@@ -38,29 +38,6 @@ async function planSegments(sql: Database, db: Database): Promise<SqlChange[]> {
       return [unitKey('network', network_id)];
     },
   }));
-}
-
-async function convertSegment(tx: Database, id: string): Promise<void> {
-  const segment = await tx
-    .selectFrom('networksegments')
-    .select(['segmentation_id as vni', 'standard_attr_id'])
-    .where('id', '=', id)
-    .where('network_type', '=', 'vxlan')
-    .forUpdate()
-    .executeTakeFirst();
-  if (!segment) return;
-  await tx.updateTable('networksegments').set({ network_type: 'geneve' }).where('id', '=', id).execute();
-  await tx
-    .updateTable('ml2_geneve_allocations')
-    .set({ allocated: 1 })
-    .where('geneve_vni', '=', segment.vni)
-    .execute();
-  await tx
-    .updateTable('ml2_vxlan_allocations')
-    .set({ allocated: 0 })
-    .where('vxlan_vni', '=', segment.vni)
-    .execute();
-  await raiseRevisions(tx, [segment.standard_attr_id]);
 }
 
 interface Binding {
@@ -143,12 +120,7 @@ async function updateBindings(tx: Database, step: BindingStep, portIds: readonly
     const fields = Object.entries({ ...fromJsonColumn(json), ...wanted }).sort(([a], [b]) =>
       a < b ? -1 : 1,
     );
-    await tx
-      .updateTable('ml2_port_bindings')
-      .set(step.column, toJsonColumn(Object.fromEntries(fields)))
-      .where('port_id', '=', portId)
-      .where('host', '=', host)
-      .execute();
+    await setBindingColumn(tx, { portId, host }, step.column, Object.fromEntries(fields));
   }
   await revisePorts(
     tx,
@@ -172,13 +144,7 @@ async function planProviders(sql: Database, db: Database): Promise<SqlChange[]> 
     table: 'providerresourceassociations',
     summary: `give the routers of provider ${provider_name} to provider ovn`,
     async apply() {
-      await inTransaction(db, (tx) =>
-        tx
-          .updateTable('providerresourceassociations')
-          .set({ provider_name: 'ovn' })
-          .where('provider_name', '=', provider_name)
-          .execute(),
-      );
+      await inTransaction(db, (tx) => giveRoutersToOvn(tx, provider_name));
     },
   }));
 }

@@ -4,7 +4,7 @@ import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { unitKey } from '../resources/names.js';
-import { raiseRevisions } from '../store/write-ports.js';
+import { raiseRevisions } from '../store/revise.js';
 import { hasServicePlugin } from '../settings/plugins.js';
 import type { Settings } from '../settings/settings.js';
 import type { SqlChange, SqlPlan } from '../extension/sql-change.js';

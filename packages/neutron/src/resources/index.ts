@@ -1,3 +1,19 @@
 export { externalId, routerPortName, unitKey } from './names.js';
 export { segmentsOfPorts, type PortSegment } from './port-segments.js';
 export { isBound, isMigrating, readPorts, type PortBinding, type PortState } from './port-state.js';
+export { readPortDetails } from './agent-port-details.js';
+export { findPortIds, type Device } from './device-ports.js';
+export {
+  isRouterInterface,
+  provisioned,
+  statusEdit,
+  unprovisioned,
+  wantedHostId,
+  type Evidence,
+  type Flip,
+  type PortEdit,
+} from './port-status.js';
+export { readQosPolicyRows, readQosRuleRows } from './qos-rows.js';
+export { hostsOfRoutedSegments } from './routed-segments.js';
+export { routerExists, routerIdsOfPorts } from './router-ids.js';
+export { findAgents, isHeartbeatFresh, listAgentTypes, listDeadAgents, readAgent } from './sql-agents.js';

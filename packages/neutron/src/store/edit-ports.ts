@@ -2,19 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
-import { isMigrating, readPorts, type PortBinding, type PortState } from '../resources/port-state.js';
+import { isMigrating, readPorts, type PortState } from '../resources/port-state.js';
+import type { PortEdit } from '../resources/port-status.js';
 import { writePortChanges } from './write-ports.js';
-
-/** What a port should have. What is left out, or is so already, is not written. */
-export interface PortEdit {
-  status?: string;
-  /** The whole list. */
-  blocks?: readonly string[];
-  /** Replaces the ACTIVE binding and its levels. */
-  binding?: PortBinding | undefined;
-  /** Tells Nova this even if the status stays as it is. */
-  announce?: 'plugged' | 'unplugged' | undefined;
-}
 
 /** May be called more than once for a port, the last time with its row locked. */
 export type DecidePort = (port: PortState) => PortEdit | undefined;

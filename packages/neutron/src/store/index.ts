@@ -1,8 +1,6 @@
-export { editPorts, type DecidePort, type PortChange, type PortEdit } from './edit-ports.js';
+export { editPorts, type DecidePort, type PortChange } from './edit-ports.js';
 export { novaOutbox, type NovaOutbox, type OwedEvent } from './nova-outbox.js';
-export { provisioned, unprovisioned } from './provisioning.js';
 export { sqlRevisionStore } from './revisions.js';
-export { isHeartbeatFresh } from './sql-agents.js';
 export {
   listRingNodes,
   OVNKEEPER_RING_GROUP,
@@ -11,4 +9,9 @@ export {
   sqlRingStore,
   type RingNodeStatus,
 } from './sql-ring.js';
-export { raiseRevisions } from './write-ports.js';
+export { raiseRevisions } from './revise.js';
+export { recordReports, type AgentReport, type Recorded } from './agent-reports.js';
+export { deleteSqlAgent, setResourcesSynced } from './agents.js';
+export { deleteExpiredReservations, deleteIdleRingRows } from './expired-rows.js';
+export { listPendingFloatingPorts, tidyPendingFloatingPort } from './pending-floating-ports.js';
+export { setRoutersDistributed } from './router-flags.js';

@@ -4,6 +4,7 @@ import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { toJsonColumn } from '../db/json-column.js';
 import type { PortBinding, PortState } from '../resources/port-state.js';
+import { raiseRevisions } from './revise.js';
 
 interface Difference {
   before: PortState;
@@ -30,20 +31,6 @@ export async function writePortChanges(transaction: Database, changes: readonly 
     transaction,
     revised.map(({ after }) => after.standard_attr_id),
   );
-}
-
-/** Python's ORM does this for every change, and a racing Python writer retries because of it. */
-export async function raiseRevisions(
-  transaction: Database,
-  standardAttrIds: readonly number[],
-): Promise<void> {
-  for (const ids of chunks(standardAttrIds)) {
-    await transaction
-      .updateTable('standardattributes')
-      .set({ revision_number: sql`revision_number + 1`, updated_at: sql`utc_timestamp()` })
-      .where('id', 'in', ids)
-      .execute();
-  }
 }
 
 async function activateTrunks(transaction: Database, parentIds: readonly string[]): Promise<void> {

@@ -1,7 +1,15 @@
-import { externalId, type DecidePort, type PortChange, type PortState } from '@ovnkeeper/neutron';
+import {
+  externalId,
+  statusEdit,
+  wantedHostId,
+  type DecidePort,
+  type Evidence,
+  type Flip,
+  type PortChange,
+  type PortState,
+} from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context } from '../../context.js';
-import { statusEdit, wantedHostId, type Evidence, type Flip } from './status-rules.js';
 import { isLive, revisionOf, switchPortOf, writeExternalId } from '../../shared/switch-ports.js';
 
 /** Describes a flip as it is seen. `changed` is the row that showed it. */

@@ -1,11 +1,10 @@
-import { isMigrating, readPorts } from '@ovnkeeper/neutron';
+import { isMigrating, readPorts, type Flip } from '@ovnkeeper/neutron';
 import { chassisFacts, type sb } from '@ovnkeeper/ovn';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { alignPorts, flipOf } from './apply-port-status.js';
-import type { Flip } from './status-rules.js';
 import { isLive, portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 const POLL_MS = 50;

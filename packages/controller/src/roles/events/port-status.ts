@@ -1,9 +1,9 @@
 import { ExpiringMap } from '@ovnkeeper/work-queue';
+import type { Flip } from '@ovnkeeper/neutron';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { alignPorts, flipOf } from './apply-port-status.js';
-import type { Flip } from './status-rules.js';
 import {
   isLive,
   isNeutronPort,

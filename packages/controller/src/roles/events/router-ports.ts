@@ -1,10 +1,9 @@
-import { externalId, routerPortName, unitKey } from '@ovnkeeper/neutron';
+import { externalId, isRouterInterface, routerIdsOfPorts, routerPortName, unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { reconcileUnits } from '../../ports/reconcile-units.js';
-import { isRouterInterface } from './status-rules.js';
 import { revisionOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 /**
@@ -38,11 +37,9 @@ export function routerPorts(): Controller {
       const lagging = portIds.filter((id) => lagsBehind(turn, id));
       if (lagging.length === 0) return undefined;
       // SQL names the router. An event must never delete one that a wrong database does not know.
-      const query = turn.db.selectFrom('routerports').select('router_id');
-      const routers = await query.where('port_id', 'in', lagging).execute();
-      if (routers.length === 0) return undefined;
-      const units = new Set(routers.map(({ router_id }) => unitKey('router', router_id)));
-      const again = await reconcileUnits([...units], turn);
+      const units = (await routerIdsOfPorts(turn.db, lagging)).map((id) => unitKey('router', id));
+      if (units.length === 0) return undefined;
+      const again = await reconcileUnits(units, turn);
       return again ? { againInMs: again.againInMs, keys: lagging } : undefined;
     },
   };

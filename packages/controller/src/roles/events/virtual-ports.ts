@@ -1,7 +1,8 @@
-import { externalId, isBound, type PortEdit, type PortState } from '@ovnkeeper/neutron';
+import { externalId } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
+import { withParentHost } from '../../ports/parent-host.js';
 import {
   isNeutronPort,
   portBindingOf,
@@ -61,14 +62,4 @@ function holderOf(context: Context, portId: string): string {
   const uuid =
     switchPortOf(context, portId)?.type === 'virtual' ? portBindingOf(context, portId)?.chassis : undefined;
   return (uuid && context.sb.get('Chassis', uuid)?.hostname) ?? '';
-}
-
-export function withParentHost(port: PortState, host: string): PortEdit | undefined {
-  // A real binding is a server's, and must never be replaced.
-  if (!port.binding || isBound(port) || (port.binding.vif_details.parent_hostname ?? '') === host)
-    return undefined;
-  const vif_details = { parent_hostname: host };
-  return {
-    binding: { host: '', vif_type: 'unbound', vnic_type: 'normal', profile: {}, vif_details, levels: [] },
-  };
 }

@@ -1,14 +1,17 @@
-import { externalId } from '@ovnkeeper/neutron';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { withParentHost } from '../events/virtual-ports.js';
+import { externalId, setRoutersDistributed } from '@ovnkeeper/neutron';
+import { did } from '../../did.js';
+import { withParentHost } from '../../ports/parent-host.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
 /** Brings about what upstream's one-shot tasks do, and keeps trying the resources that it could not write. */
 export async function runTasks(turn: Turn): Promise<void> {
   const { sync, sb, signal, lock, logger } = turn;
-  await mirrorDistributedFlag(turn);
+  const distributed = turn.settings.ovn.enable_distributed_floating_ip;
+  if (await setRoutersDistributed(turn.db, distributed))
+    did(turn, { distributed }, "set the routers' distributed flag");
   await moveVirtualPortHosts(turn);
 
   // Gateways are placed on the chassis that this replica has.
@@ -28,21 +31,6 @@ export async function runTasks(turn: Turn): Promise<void> {
       .filter(({ outcome }) => outcome !== 'applied' && outcome !== 'blocked')
       .map(({ unit }) => unit);
   }
-}
-
-/** update_router_distributed_flag. The column only tells API users; nothing in OVN follows from it. */
-async function mirrorDistributedFlag({ db, settings }: Turn): Promise<void> {
-  const distributed = settings.ovn.enable_distributed_floating_ip ? 1 : 0;
-  const wrong = db
-    .selectFrom('router_extra_attributes')
-    .select('router_id')
-    .where('distributed', '!=', distributed);
-  if (!(await wrong.limit(1).executeTakeFirst())) return;
-  await db
-    .updateTable('router_extra_attributes')
-    .set({ distributed })
-    .where('distributed', '!=', distributed)
-    .execute();
 }
 
 /** update_virtual_port_parent_hostname. Earlier releases recorded the parent's host as the port's own. */

@@ -1,4 +1,4 @@
-import type { Database } from '@ovnkeeper/neutron';
+import { listAgentTypes, type Database } from '@ovnkeeper/neutron';
 
 export const topics = {
   reports: 'q-reports-plugin',
@@ -21,12 +21,7 @@ export function topicsBarredBy(agentType: string): string[] {
 
 /** For each topic that must be left to Python, why. A dead agent counts: it may come back at any time. */
 export async function barredTopics(db: Database): Promise<Map<string, string>> {
-  const kinds = await db
-    .selectFrom('agents')
-    .select(({ fn }) => ['agent_type', fn.min('host').as('host')])
-    .groupBy('agent_type')
-    .orderBy('agent_type')
-    .execute();
+  const kinds = await listAgentTypes(db);
   const barred = new Map<string, string>();
   for (const topic of Object.values(topics)) {
     const users = kinds.filter((kind) => topicsBarredBy(kind.agent_type).includes(topic));

@@ -1,7 +1,6 @@
 // QoS policies as oslo's versioned objects, which the SR-IOV agent's QoS extension pulls.
-import type { Database } from '@ovnkeeper/neutron';
+import { readQosPolicyRows, readQosRuleRows, type Database } from '@ovnkeeper/neutron';
 import { RemoteError, type Endpoint } from '@ovnkeeper/oslo-messaging';
-import { sql } from 'kysely';
 import * as v from 'valibot';
 import { anyOf, checked } from './checked.js';
 import { withoutNulls } from './python-values.js';
@@ -64,18 +63,7 @@ async function readPolicies(
   filters: Partial<PolicyFilters>,
   version: string,
 ): Promise<object[]> {
-  let query = db
-    .selectFrom('qos_policies as policy')
-    .innerJoin('standardattributes as attributes', 'attributes.id', 'policy.standard_attr_id')
-    .leftJoin('qos_policies_default as chosen', 'chosen.qos_policy_id', 'policy.id')
-    .select(['policy.id', 'policy.name', 'policy.project_id', 'chosen.qos_policy_id as defaultId'])
-    .select(['attributes.description', 'attributes.revision_number'])
-    .select(['attributes.created_at', 'attributes.updated_at']);
-  for (const [column, values] of Object.entries(filters)) {
-    if (values?.length === 0) return [];
-    if (values) query = query.where(sql.ref(`policy.${column}`), 'in', values);
-  }
-  const policies = await query.execute();
+  const policies = await readQosPolicyRows(db, filters);
   if (policies.length === 0) return [];
 
   const ids = policies.map(({ id }) => id);
@@ -103,7 +91,7 @@ async function readRules(
     ({ since }) => POLICY_VERSIONS.indexOf(since) <= POLICY_VERSIONS.indexOf(version),
   );
   const byKind = known.map(async ({ table, name }) => {
-    const rows = await db.selectFrom(table).selectAll().where('qos_policy_id', 'in', policyIds).execute();
+    const rows = await readQosRuleRows(db, table, policyIds);
     return rows.map((row) => ({
       policyId: row.qos_policy_id,
       rule: versionedObject(name, RULE_VERSION, row),

@@ -1,9 +1,8 @@
-import { fromJsonColumn, type PortChange } from '@ovnkeeper/neutron';
+import { fromJsonColumn, type AgentReport, type PortChange, type Recorded } from '@ovnkeeper/neutron';
 import { RpcTransport, type Endpoint, type TransportOptions } from '@ovnkeeper/oslo-messaging';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { topics, topicsBarredBy } from './agent-kinds.js';
-import type { AgentReport, Recorded } from './reports/agent-table.js';
 import { announceMoves, PORT_UPDATE_TOPIC } from './devices/announce.js';
 import { deviceEndpoint } from './devices/device-endpoint.js';
 import { Listeners } from './listeners.js';

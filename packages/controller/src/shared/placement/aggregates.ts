@@ -1,5 +1,5 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
-import { hasServicePlugin } from '@ovnkeeper/neutron';
+import { hasServicePlugin, hostsOfRoutedSegments } from '@ovnkeeper/neutron';
 import type { Context } from '../../context.js';
 import { PlacementApi } from './api.js';
 
@@ -19,7 +19,7 @@ type Surroundings = Pick<Context, 'db' | 'settings' | 'logger' | 'services'> & {
 export async function alignSegmentAggregates(context: Surroundings, hosts: readonly string[]): Promise<void> {
   const { nova } = context.services;
   if (!nova || hosts.length === 0 || !hasServicePlugin(context.settings, 'segments')) return;
-  const routed = await hostsOfRoutedSegments(context);
+  const routed = await hostsOfRoutedSegments(context.db);
   if (routed.size === 0) return;
 
   const call = novaCalls(nova, context.signal);
@@ -38,21 +38,6 @@ export async function alignSegmentAggregates(context: Surroundings, hosts: reado
       context.logger.info({ action, host, segmentId }, "Asked Nova to change a segment's aggregate");
     }
   }
-}
-
-/** A segment is routed when a subnet names it. */
-async function hostsOfRoutedSegments({ db }: Surroundings): Promise<Map<string, Set<string | null>>> {
-  const rows = await db
-    .selectFrom('subnets')
-    .leftJoin('segmenthostmappings as mapping', 'mapping.segment_id', 'subnets.segment_id')
-    .select(['subnets.segment_id', 'mapping.host'])
-    .distinct()
-    .where('subnets.segment_id', 'is not', null)
-    .$narrowType<{ segment_id: string }>()
-    .execute();
-  const routed = new Map<string, Set<string | null>>();
-  for (const { segment_id: id, host } of rows) routed.set(id, (routed.get(id) ?? new Set()).add(host));
-  return routed;
 }
 
 async function findAggregate(

@@ -1,4 +1,4 @@
-import type { AgentDirectory } from '@ovnkeeper/neutron';
+import { routerExists, type AgentDirectory } from '@ovnkeeper/neutron';
 import { toNeutronAgent, type NeutronAgent } from '@ovnkeeper/ovn';
 import type { Reply } from '@ovnkeeper/service';
 import type { Context } from '../../../context.js';
@@ -60,9 +60,8 @@ function gatewaysOf(routerId: string, agents: readonly NeutronAgent[], { nb }: C
 
 /** `openstack network agent list --router` looks the router up first. It needs no more than the id. */
 async function confirmRouter(id: string, { db }: Context): Promise<Reply> {
-  const router = await db.selectFrom('routers').select('id').where('id', '=', id).executeTakeFirst();
-  return router
-    ? { status: 200, body: { router } }
+  return (await routerExists(db, id))
+    ? { status: 200, body: { router: { id } } }
     : failure(404, 'RouterNotFound', `Router ${id} could not be found`);
 }
 

@@ -1,7 +1,6 @@
-import type { PortChange } from '@ovnkeeper/neutron';
+import { readPortDetails, type PortChange } from '@ovnkeeper/neutron';
 import type { RpcClient } from '@ovnkeeper/oslo-messaging';
 import type { Context } from '../../../context.js';
-import { readPortDetails } from './port-details.js';
 
 export const PORT_UPDATE_TOPIC = 'q-agent-notifier-port-update';
 

@@ -1,11 +1,17 @@
 // What the SR-IOV agent calls to learn how to set up its devices, and to say that it has.
-import { provisioned, readPorts, type DecidePort, type PortState } from '@ovnkeeper/neutron';
+import {
+  findPortIds,
+  provisioned,
+  readPortDetails,
+  readPorts,
+  type DecidePort,
+  type Device,
+  type PortState,
+} from '@ovnkeeper/neutron';
 import type { Endpoint } from '@ovnkeeper/oslo-messaging';
 import * as v from 'valibot';
 import type { Context } from '../../../context.js';
 import { checked } from '../checked.js';
-import { findPortIds, type Device } from './find-ports.js';
-import { readPortDetails } from './port-details.js';
 import { bindIfNeeded } from './sriov-binding.js';
 
 /** A name, or a MAC address and a PCI slot. */

@@ -4,6 +4,7 @@ import {
   isBound,
   isHeartbeatFresh,
   raiseRevisions,
+  readAgent,
   segmentsOfPorts,
   type PortBinding,
   type PortState,
@@ -11,7 +12,6 @@ import {
 } from '@ovnkeeper/neutron';
 import type { Context } from '../../../context.js';
 import { SRIOV_AGENT } from '../agent-kinds.js';
-import { readAgent } from '../reports/agent-table.js';
 
 const SRIOV_DRIVER = 'sriovnicswitch';
 const VNIC_TYPES = ['direct', 'macvtap', 'direct-physical', 'accelerator-direct'];

@@ -1,9 +1,9 @@
+import { readAgent, setResourcesSynced } from '@ovnkeeper/neutron';
 import { describeError } from '@ovnkeeper/service';
 import * as v from 'valibot';
 import type { Turn } from '../../../context.js';
 import { reportBandwidths } from './report-bandwidths.js';
 import { SRIOV_AGENT } from '../agent-kinds.js';
-import { readAgent } from './agent-table.js';
 import { sriovVnicTypes } from '../devices/sriov-binding.js';
 
 const SRIOV_UUID_NAMESPACE = '87f1895c-73bb-11e8-9008-c4d987b2a692';
@@ -46,9 +46,5 @@ export async function reportToPlacement(host: string, turn: Turn): Promise<void>
   ]);
   if (problems.length > 0)
     logger.warn({ host, problems }, "Placement lacks some of an SR-IOV agent's bandwidth");
-  await db
-    .updateTable('agents')
-    .set({ resources_synced: Number(problems.length === 0) })
-    .where('id', '=', agent.id)
-    .execute();
+  await setResourcesSynced(db, agent.id, problems.length === 0);
 }

@@ -1,4 +1,4 @@
-import type { AgentReport, Recorded } from './agent-table.js';
+import type { AgentReport, Recorded } from '@ovnkeeper/neutron';
 
 /** A heartbeat that is this late harms nothing: agents count as dead after 75 s by default. */
 const GATHER_MS = 1000;

@@ -1,10 +1,17 @@
 // What every RPC agent calls: its reports, and a few questions about the agents table.
-import { fromJsonColumn, inTransaction, isHeartbeatFresh } from '@ovnkeeper/neutron';
+import {
+  deleteSqlAgent,
+  findAgents,
+  fromJsonColumn,
+  isHeartbeatFresh,
+  probeDatabase,
+  recordReports,
+  type AgentReport,
+  type Recorded,
+} from '@ovnkeeper/neutron';
 import type { Endpoint } from '@ovnkeeper/oslo-messaging';
-import { sql } from 'kysely';
 import * as v from 'valibot';
 import type { Context } from '../../../context.js';
-import { recordReports, type AgentReport, type Recorded } from './agent-table.js';
 import { anyOf, checked } from '../checked.js';
 import { pythonTime, withoutNulls } from '../python-values.js';
 import { ReportBatcher } from './report-batcher.js';
@@ -71,15 +78,11 @@ export function stateEndpoint(
         return recorded.status;
       }),
 
-      has_alive_neutron_server: () =>
-        sql`select 1`.execute(db).then(
-          () => true,
-          () => false,
-        ),
+      has_alive_neutron_server: async () => (await probeDatabase(db, { writes: false })) === undefined,
 
       get_agents: checked(agentFilters, async (filters) => {
         await batcher.flush();
-        return findAgents(context, filters);
+        return describeAgents(context, filters);
       }),
 
       delete_agent: checked(
@@ -87,29 +90,18 @@ export function stateEndpoint(
         async ({ host, agent_type }) => {
           // A waiting report would bring the agent back.
           await batcher.flush();
-          await inTransaction(db, (transaction) =>
-            transaction
-              .deleteFrom('agents')
-              .where('agent_type', '=', agent_type)
-              .where('host', '=', host)
-              .execute(),
-          );
+          await deleteSqlAgent(db, { agent_type, host });
         },
       ),
     },
   };
 }
 
-async function findAgents(
+async function describeAgents(
   { db, settings }: Context,
   { is_active: wantAlive, ...filters }: v.InferOutput<typeof agentFilters>,
 ): Promise<object[]> {
-  let query = db.selectFrom('agents').selectAll();
-  for (const [column, values] of Object.entries(filters)) {
-    if (values?.length === 0) return [];
-    if (values) query = query.where(sql.ref(column), 'in', values);
-  }
-  return (await query.execute())
+  return (await findAgents(db, filters))
     .filter(
       (row) =>
         typeof wantAlive !== 'boolean' || isHeartbeatFresh(row.heartbeat_timestamp, settings) === wantAlive,

@@ -1,7 +1,7 @@
-import type { PortBinding, PortState } from '@ovnkeeper/neutron';
+import type { PortBinding, PortState } from '../../src/index.js';
 import fc from 'fast-check';
 import t from 'tap';
-import { statusEdit, wantedHostId, type Evidence } from '../../src/roles/events/status-rules.js';
+import { statusEdit, wantedHostId, type Evidence } from '../../src/resources/port-status.js';
 
 type PortCase = Partial<Omit<PortState, 'binding'>> & { binding?: Partial<PortBinding> };
 

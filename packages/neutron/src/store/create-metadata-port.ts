@@ -1,4 +1,3 @@
-// The rows that Neutron's API would write for each change to a metadata port.
 import { randomBytes, randomUUID } from 'node:crypto';
 import { sql } from 'kysely';
 import type { Database } from '../db/tables/index.js';
@@ -6,38 +5,11 @@ import { deviceOwner } from '../resources/names.js';
 import type { Network, Subnet } from '../resources/records.js';
 import { hasExtensionDriver, type Settings } from '../settings/index.js';
 import { macUnder } from '../resources/addresses.js';
-import { allocate, release } from './ipam.js';
-import type { Need } from '../repairs/metadata-needs.js';
-import { revisePorts } from './revise.js';
+import { recountPortQuota } from './delete-port.js';
+import { allocate } from './ipam.js';
 
-/** Returns the id of the port that it wrote. */
-export async function meetNeed(
-  tx: Database,
-  need: Need,
-  network: Network,
-  settings: Settings,
-): Promise<string> {
-  switch (need.kind) {
-    case 'createPort':
-      return createPort(tx, network, need, settings);
-    case 'addAddress':
-      if (!(await allocate(tx, need.port, need.subnet)))
-        throw new Error(`subnet ${need.subnet.id} has no free address`);
-      await revisePorts(tx, [need.port.id]);
-      return need.port.id;
-    case 'releaseAddress':
-      await release(tx, need.fixedIp);
-      await revisePorts(tx, [need.port.id]);
-      return need.port.id;
-    case 'deletePort':
-      for (const fixedIp of need.port.fixedIps) await release(tx, fixedIp);
-      await deletePort(tx, need.port.id);
-      await recountQuota(tx, need.port.projectId);
-      return need.port.id;
-  }
-}
-
-async function createPort(
+/** Writes the rows that upstream's `create_metadata_port` leads to, and returns the port's id. */
+export async function createMetadataPort(
   tx: Database,
   network: Network,
   { deviceId, subnets }: { deviceId: string; subnets: readonly Subnet[] },
@@ -79,7 +51,7 @@ async function createPort(
     .execute();
   // A subnet that has no address to give is reported by the plan, and must not cost the others theirs.
   for (const subnet of subnets) await allocate(tx, port, subnet);
-  await recountQuota(tx, network.projectId);
+  await recountPortQuota(tx, network.projectId);
   return port.id;
 }
 
@@ -99,24 +71,4 @@ async function insertExtensions(
       .execute();
   if (network.pvlan)
     await tx.insertInto('portpvlan').values({ port_id, pvlan_type: 'promiscuous' }).execute();
-}
-
-/** The rest follows by cascade, and the port's revision row becomes a tombstone. */
-async function deletePort(tx: Database, id: string): Promise<void> {
-  const port = await tx
-    .selectFrom('ports')
-    .select('standard_attr_id')
-    .where('id', '=', id)
-    .executeTakeFirstOrThrow();
-  await tx.deleteFrom('ports').where('id', '=', id).execute();
-  await tx.deleteFrom('standardattributes').where('id', '=', port.standard_attr_id).execute();
-}
-
-async function recountQuota(tx: Database, projectId: string): Promise<void> {
-  await tx
-    .updateTable('quotausages')
-    .set({ dirty: 1 })
-    .where('project_id', '=', projectId)
-    .where('resource', '=', 'port')
-    .execute();
 }

@@ -1,12 +1,16 @@
-// What a port's row in SQL should be, given what OVN says of it. Pure.
-import {
-  isBound,
-  isMigrating,
-  provisioned,
-  unprovisioned,
-  type PortEdit,
-  type PortState,
-} from '@ovnkeeper/neutron';
+// When a port becomes ACTIVE or DOWN, given what OVN says of it. The server applies these rules, and the audit reports by them.
+import { isBound, isMigrating, type PortBinding, type PortState } from './port-state.js';
+
+/** What a port should have. What is left out, or is so already, is not written. */
+export interface PortEdit {
+  status?: string;
+  /** The whole list. */
+  blocks?: readonly string[];
+  /** Replaces the ACTIVE binding and its levels. */
+  binding?: PortBinding | undefined;
+  /** Tells Nova this even if the status stays as it is. */
+  announce?: 'plugged' | 'unplugged' | undefined;
+}
 
 /** These are never bound to a host. */
 const ROUTER_INTERFACES = ['network:router_interface', 'network:router_ha_interface'];
@@ -14,7 +18,7 @@ const DISTRIBUTED_INTERFACE = 'network:router_interface_distributed';
 const REPLICATED_INTERFACE = 'network:ha_router_replicated_interface';
 const SUBPORT = 'trunk:subport';
 
-/** A server saw the port go up or down, or move. Nova may be waiting for that even if the status stays. */
+/** A server saw the port go up or down, or move. Nova may be waiting for that even if the status stays. @internal */
 export interface Flip {
   /** It was this server's to handle at once. Otherwise Python or another server should have done so. */
   firstHand: boolean;
@@ -24,6 +28,7 @@ export interface Flip {
   repeatsPlug?: boolean;
 }
 
+/** @internal */
 export interface Evidence {
   live: boolean;
   flip: Flip | undefined;
@@ -33,6 +38,7 @@ export interface Evidence {
   createsTap: boolean;
 }
 
+/** @internal */
 export function statusEdit(port: PortState, evidence: Evidence): PortEdit | undefined {
   const { live, flip } = evidence;
   const witnessed = flip !== undefined && (flip.firstHand || flip.revision === port.revision_number);
@@ -72,11 +78,26 @@ function canInferStatus(port: PortState, { live, heldBy }: Evidence): boolean {
   return heldBy.some((name) => name.toLowerCase() === binding.host.toLowerCase());
 }
 
+/** `entity` has wired the port. If nobody else is still to do so, a bound and enabled port turns ACTIVE. */
+export function provisioned(port: PortState, entity = 'L2'): PortEdit {
+  // Upstream: `provisioning_complete`, then `_port_provisioned`.
+  const blocks = port.blocks.filter((block) => block !== entity);
+  const ready = blocks.length === 0 && isBound(port) && port.admin_state_up;
+  return { blocks, status: ready ? 'ACTIVE' : port.status };
+}
+
+/** The port is DOWN, and nobody but `entity` can make it ACTIVE again. */
+export function unprovisioned(port: PortState, entity = 'L2'): PortEdit {
+  return { blocks: [...new Set([...port.blocks, entity])], status: 'DOWN' };
+}
+
+/** Upstream: `set_port_status_up`. */
 function comeUp(port: PortState): PortEdit {
   const edit = provisioned(port);
   return ROUTER_INTERFACES.includes(port.device_owner) ? { ...edit, status: 'ACTIVE' } : edit;
 }
 
+/** Upstream: `set_port_status_down`. */
 function goDown(port: PortState, { createsTap }: Evidence): PortEdit {
   // Such a migration has no other signal to wait for, so Neutron holds the port ACTIVE throughout.
   const heldActive =
@@ -84,11 +105,12 @@ function goDown(port: PortState, { createsTap }: Evidence): PortEdit {
   return heldActive ? { ...unprovisioned(port), status: port.status } : unprovisioned(port);
 }
 
+/** @internal */
 export function isRouterInterface(deviceOwner: string | undefined): boolean {
   return [...ROUTER_INTERFACES, DISTRIBUTED_INTERFACE, REPLICATED_INTERFACE].includes(deviceOwner ?? '');
 }
 
-/** The `neutron:host_id` that a switch port should have. `present` is kept where nothing is known. */
+/** The `neutron:host_id` that a switch port should have. `present` is kept where nothing is known. Upstream: `update_lsp_host_info`. @internal */
 export function wantedHostId(
   port: PortState,
   { up, live }: { up: boolean; live: boolean },

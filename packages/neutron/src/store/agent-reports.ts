@@ -1,14 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import {
-  fromJsonColumn,
-  inTransaction,
-  isHeartbeatFresh,
-  toJsonColumn,
-  type Database,
-  type Settings,
-} from '@ovnkeeper/neutron';
 import { sql } from 'kysely';
+import { toJsonColumn } from '../db/json-column.js';
+import type { Database } from '../db/tables/index.js';
+import { inTransaction } from '../db/transactions.js';
+import { isHeartbeatFresh } from '../resources/sql-agents.js';
+import type { Settings } from '../settings/index.js';
 
+/** @internal */
 export interface AgentReport {
   agent_type: string;
   host: string;
@@ -36,6 +34,7 @@ export interface StoredAgent extends Reported {
   resources_synced: number | null;
 }
 
+/** @internal */
 export interface Recorded {
   status: 'new' | 'alive' | 'revived';
   /** The row as it was before the report. */
@@ -48,7 +47,7 @@ interface Write {
   reported: Reported;
 }
 
-/** Writes reports to the `agents` table in one transaction, and gives the outcome of each. A bad one fails alone. */
+/** Writes reports to the `agents` table in one transaction, and gives the outcome of each. A bad one fails alone. @internal */
 export async function recordReports(
   db: Database,
   settings: Settings,
@@ -144,7 +143,7 @@ function reportedColumns(report: AgentReport): Reported {
   };
 }
 
-/** Exactly the text that Python would write, so that servers of both kinds agree on what is a change. */
+/** Exactly the text of upstream's `create_or_update_agent`, so that servers of both kinds agree on what is a change. */
 function dictColumn(dict: Record<string, unknown>): string {
   const sorted = Object.entries(dict).sort(([a], [b]) => (a < b ? -1 : 1));
   // The one float that agents report would otherwise come back from the API as an integer.
@@ -192,19 +191,4 @@ async function upsert(db: Database, settings: Settings, run: [Write, ...Write[]]
     (column) => [column, sql`values(${sql.ref(column)})`] as const,
   );
   await db.insertInto('agents').values(rows).onDuplicateKeyUpdate(Object.fromEntries(replaced)).execute();
-}
-
-/** The `configurations` of a host's agent, if it has one of this type. */
-export async function readAgent(
-  db: Database,
-  agentType: string,
-  host: string,
-): Promise<{ id: string; heartbeat: Date; configurations: Readonly<Record<string, unknown>> } | undefined> {
-  const row = await db
-    .selectFrom('agents')
-    .select(['id', 'heartbeat_timestamp as heartbeat', 'configurations'])
-    .where('agent_type', '=', agentType)
-    .where('host', '=', host)
-    .executeTakeFirst();
-  return row && { ...row, configurations: fromJsonColumn(row.configurations) };
 }

@@ -1,6 +1,8 @@
-import { hasExtensionDriver, type Database, type PortState, type Settings } from '@ovnkeeper/neutron';
+import type { Database } from '../db/tables/index.js';
+import { hasExtensionDriver, type Settings } from '../settings/index.js';
+import type { PortState } from './port-state.js';
 
-/** What an agent is told about a port that is bound to a segment, under Neutron's names. */
+/** What an agent is told about a port that is bound to a segment, as in upstream's `_get_device_details`. */
 export interface PortDetails {
   port_id: string;
   network_id: string;
@@ -20,7 +22,7 @@ export interface PortDetails {
   propagate_uplink_status: boolean;
 }
 
-/** By port id. Ports that are not bound to a segment are left out. */
+/** By port id. Ports that are not bound to a segment are left out. @internal */
 export async function readPortDetails(
   db: Database,
   settings: Settings,

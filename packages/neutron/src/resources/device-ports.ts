@@ -1,6 +1,7 @@
-import { fromJsonColumn, type Database } from '@ovnkeeper/neutron';
+import { fromJsonColumn } from '../db/json-column.js';
+import type { Database } from '../db/tables/index.js';
 
-/** How an agent names a port: by MAC address, by id, or by an interface that is named after the id. */
+/** How an agent names a port: by MAC address, by id, or by an interface that is named after the id. @internal */
 export interface Device {
   name: string;
   /** Tells apart ports that have one MAC address on several networks. */
@@ -11,7 +12,7 @@ const INTERFACE_PREFIX = /^(tap|qvo|sg-)/;
 const MAC_ADDRESS = /^([0-9a-f]{2}:){5}[0-9a-f]{2}$/i;
 const ID_OR_ITS_START = /^[0-9a-f-]{1,36}$/i;
 
-/** The id of each device's port, in order; undefined where there is none, or the name fits several ids. */
+/** The id of each device's port, in order; undefined where there is none, or the name fits several ids. Upstream: `_device_to_port_id`. @internal */
 export async function findPortIds(db: Database, devices: readonly Device[]): Promise<(string | undefined)[]> {
   const macs = devices.map(({ name }) => name).filter((name) => MAC_ADDRESS.test(name));
   // No index starts with the address, so all devices share one scan.
