@@ -249,6 +249,22 @@ await t.test(
   },
 );
 
+await t.test("an interface keeps its network's group, which follows the router's pin", async (t) => {
+  const id = 'abf2a9da-f13b-48ae-b275-ae1927ccffc5';
+  const { idle } = await start(t, async () => {
+    const external_ids = wire.map({ 'neutron:network_id': id });
+    const group = await cloud.nb.insert('HA_Chassis_Group', { name: `neutron-${id}`, external_ids });
+    const where = [['external_ids', 'includes', wire.map({ 'neutron:network_name': `neutron-${id}` })]];
+    const row = { ha_chassis_group: wire.uuid(group) };
+    await cloud.nb.transact({ op: 'update', table: 'Logical_Router_Port', where, row });
+    await probe.addChassis('gw-1');
+  });
+  t.has(await probe.group('beta-tunnelled'), { hosts: ['gateway5', 'gw-1'], ports: { length: 1 } });
+  await probe.removeChassis('gateway5');
+  await idle();
+  t.same([(await probe.group('beta-tunnelled')).hosts, await probe.pin('on-geneve')], [['gw-1'], 'gw-1']);
+});
+
 await t.test('a network whose router port has gone is unlinked', async (t) => {
   const { idle } = await start(t);
   const router = await probe.router('no-snat');

@@ -186,6 +186,76 @@ await t.test(
   },
 );
 
+const bind = async (table: string, name: string, group: string | undefined) => {
+  const [port] = await cloud.nb.rows(table, { name });
+  await cloud.nb.update(table, port?._uuid ?? '', { ha_chassis_group: wire.uuid(group ?? '') });
+};
+const interfaceOn = async (network: string) => {
+  const [port] = await cloud.sql.query<{ id: string }>(
+    `SELECT ports.id FROM ports JOIN networks ON networks.id = network_id
+     WHERE networks.name = ? AND device_owner = 'network:router_interface'`,
+    [network],
+  );
+  return `lrp-${port?.id}`;
+};
+const pinOn = async (router: string, host: string) => {
+  const [{ _uuid }, { name }] = [await probe.router(router), await probe.chassis(host)];
+  await cloud.nb.setKey('Logical_Router', _uuid, 'options', 'chassis', name);
+};
+
+await t.test('references and pins that Neutron would not write stay while they work', async (t) => {
+  const { changes, warnings } = await repair(t, async () => {
+    await bind('Logical_Router_Port', await interfaceOn('project-vlan'), recorded['project-vlan']?.uuid);
+    await bind('Logical_Router_Port', await interfaceOn('back'), recorded.main?.uuid);
+    await bind('Logical_Switch_Port', recorded['provider-flat']?.ports[0] ?? '', recorded.main?.uuid);
+    const byHand = await cloud.nb.insert('HA_Chassis_Group', { name: 'neutron-gateways' });
+    await bind('Logical_Router_Port', recorded['no-snat']?.ports[0] ?? '', byHand);
+    for (const router of ['no-gateway', 'unhosted', 'on-geneve']) await pinOn(router, 'gateway2');
+  });
+  t.same(changes, []);
+  t.match(warnings.join('\n'), /^on-geneve: it is pinned to \S+, which is not the first/m);
+  t.equal(warnings.filter((text) => text.includes('its interface')).length, 1, "Ironic's is no oddity");
+});
+
+await t.test("an interface loses another network's empty group, which cuts it off", async (t) => {
+  const { groups } = await repair(t, async () => {
+    await bind('Logical_Router_Port', await interfaceOn('back'), recorded['provider-flat']?.uuid);
+  });
+  t.same(groups, recorded);
+});
+
+await t.test('a pinned router whose group is lost stays on its chassis', async (t) => {
+  const { groups } = await repair(t, async () => {
+    await probe.addChassis('zz');
+    await pinOn('on-geneve', 'zz');
+    const where = wire.whereUuid(recorded['on-geneve']?.uuid ?? '');
+    await cloud.nb.transact({ op: 'delete', table: 'HA_Chassis_Group', where });
+  });
+  t.same([groups['on-geneve']?.hosts, await probe.pin('on-geneve')], [['zz', 'gateway5'], 'zz']);
+});
+
+await t.test('an empty group that external ports use is filled', async (t) => {
+  const { groups } = await repair(t, async () => {
+    await probe.setMembers('project-vlan', {});
+    await probe.addChassis('plain', { physnets: ['physnet1', 'physnet2', 'physnet3'] });
+  });
+  t.same([groups['project-vlan']?.hosts, groups['provider-flat']?.hosts], [groups.main?.hosts, ['plain']]);
+});
+
+await t.test('bare metal behind a pinned router is served on the chassis of the pin', async (t) => {
+  const rebind = (vnic: string) =>
+    cloud.sql.query(
+      "UPDATE ml2_port_bindings JOIN ports ON id = port_id SET vnic_type = ? WHERE name = 'beta2'",
+      [vnic],
+    );
+  const { groups } = await repair(t, async () => {
+    await rebind('baremetal');
+    for (const host of ['gw-1', 'gw-2', 'gw-3']) await probe.addChassis(host);
+  });
+  await rebind('normal');
+  t.has(groups['beta-tunnelled'], { hosts: [await probe.pin('on-geneve')], ports: { length: 1 } });
+});
+
 await t.test('a router whose external network gains a second segment keeps its failover', async (t) => {
   const [gatewayPort = ''] = recorded.main?.ports ?? [];
   await cloud.sql.query(

@@ -45,6 +45,7 @@ interface MemberRow {
 }
 
 const PORT_GROUP_PREFIX = 'neutron-extport-';
+const NEUTRONS_NAME = /^neutron-(extport-)?[0-9a-f-]{36}$/;
 
 export function groupNameOf(unit: UnitKey): string {
   const { kind, id } = splitUnitKey(unit);
@@ -139,7 +140,7 @@ export function groupOf(port: Entry<PortRow> | undefined, observed: Observed): E
 export function isForeign(
   group: Entry<GroupRow> | undefined,
 ): group is Entry<GroupRow> & { unit: undefined } {
-  return group !== undefined && group.unit === undefined && idOfOvnName(group.row.name) === undefined;
+  return group !== undefined && group.unit === undefined && !NEUTRONS_NAME.test(group.row.name);
 }
 
 export type GroupIds = ValuesOf<typeof groups>['external_ids'];

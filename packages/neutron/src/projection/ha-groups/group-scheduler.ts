@@ -44,6 +44,8 @@ export interface Group {
   readonly needs: Pick<Gateway, 'physnet' | 'zoneHints' | 'excluded'>;
   /** Undefined if there is no such group yet. */
   readonly present: Members | undefined;
+  /** The chassis that carry its traffic although no group says so. They come first when it is placed. */
+  readonly servedBy?: Members | undefined;
   /** Another owner's group stands in for it. */
   readonly foreign?: boolean;
 }
@@ -118,22 +120,32 @@ export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Memb
 
   const due = new Set(writable.filter((group) => isDue(group, pool, inputs)));
   if (due.size === 0) return revised;
-  const gateways = pool.groups.map((group) => ({ ...asGateway(group), fixed: !due.has(group) }));
+  const gateways = pool.groups.map((group) => ({
+    ...asGateway(group),
+    chassis: startingList(group, pool),
+    fixed: !due.has(group),
+  }));
   const strategy = settings.ovn.ovn_l3_scheduler;
   const moves = schedule([...gateways, ...otherLoad(pool, inputs.observed)], pool.chassis, { strategy });
   const lists = new Map(moves.map((move) => [move.gateway, move.to]));
   for (const group of due) {
-    const list = lists.get(group.unit);
-    if (list) revised.set(group.unit, numbered(group, list));
+    const list = lists.get(group.unit) ?? startingList(group, pool);
+    if (list.join() !== asGateway(group).chassis.join()) revised.set(group.unit, numbered(group, list));
   }
   return revised;
+}
+
+function startingList(group: Group, pool: Pool): string[] {
+  const eligible = group.servedBy && isUnhosted(group, pool) ? candidates(group.needs, pool.chassis) : [];
+  const first = [...(group.servedBy?.keys() ?? [])].filter((name) => eligible.includes(name));
+  return [...new Set([...first, ...asGateway(group).chassis])];
 }
 
 function isDue(group: Group, pool: Pool, { policy, chassis }: GroupInputs): boolean {
   const { present } = group;
   if (policy.revise === 'all' || !present) return true;
   if (policy.revise === 'broken') return present.size === 0 || ineligibleMembers(group, pool).length > 0;
-  return group.serves === 'ports' ? hasOnlyLostMembers(present, chassis) : isUnhosted(group, pool);
+  return group.serves === 'ports' ? !hasRegisteredMember(present, chassis) : isUnhosted(group, pool);
 }
 
 export function ineligibleMembers(group: Group, pool: Pool): string[] {
@@ -150,9 +162,8 @@ export function isUnhosted(group: Group, pool: Pool): boolean {
     .every((name) => ineligible.includes(name));
 }
 
-/** An empty group does not count: Neutron makes many. */
-export function hasOnlyLostMembers(members: Members, chassis: readonly Chassis[]): boolean {
-  return members.size > 0 && !chassis.some((one) => members.has(one.name));
+export function hasRegisteredMember(members: Members, chassis: readonly Chassis[]): boolean {
+  return chassis.some((one) => members.has(one.name));
 }
 
 /** The groups that a scoped run did not load still weigh on their chassis. */

@@ -27,7 +27,7 @@ export class HaGroups {
   readonly #inputs: GroupInputs;
   readonly #units: Map<UnitKey, Contribution>;
   readonly #routers: ReadonlyMap<string, PlacedRouter>;
-  readonly #gatewayPorts: ReadonlyMap<string, GroupReference>;
+  readonly #routerPorts: ReadonlyMap<string, GroupReference>;
   readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 
   constructor(topology: Topology, inputs: GroupInputs) {
@@ -38,7 +38,7 @@ export class HaGroups {
     this.pools = [routers.pool, ...networks.pools];
     this.#inputs = inputs;
     this.#routers = new Map(routers.placed.map((placed) => [placed.router.id, placed]));
-    this.#gatewayPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
+    this.#routerPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
     this.#servingUnits = networks.servingUnits;
     this.#units = new Map(networks.units);
     for (const { router, rows, warnings } of routers.placed) {
@@ -74,15 +74,17 @@ export class HaGroups {
 
   /** The value of a Logical_Router_Port's `ha_chassis_group`. */
   groupOfRouterPort(portId: string): GroupReference {
-    if (this.#gatewayPorts.has(portId)) return this.#gatewayPorts.get(portId);
-    return this.#noGroupOfOurs(ROUTER_PORT, routerPortName(portId));
+    return this.#routerPorts.get(portId);
   }
 
   /** The value of a Logical_Switch_Port's `ha_chassis_group`. */
   groupOfSwitchPort(portId: string): GroupReference {
     const unit = this.#servingUnits.get(portId);
-    if (!unit) return this.#noGroupOfOurs(SWITCH_PORT, portId);
     const { chassis, observed } = this.#inputs;
+    if (!unit) {
+      const isForeignGroup = isForeign(groupOf(observed.find<PortRow>(SWITCH_PORT, portId), observed));
+      return isForeignGroup || this.#servingUnits.has(portId) ? keep() : undefined;
+    }
     const group = ref<typeof GROUP>(GROUP, groupNameOf(unit));
     return chassis.length > 0 ? group : keep(observed.find(GROUP, group.key) && group);
   }
@@ -100,16 +102,11 @@ export class HaGroups {
   /** Whether a gateway port has a group once the plan is applied. */
   isHosted(portId: string): boolean {
     const port = this.#inputs.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
-    const reference = this.#gatewayPorts.get(portId);
+    const reference = this.#routerPorts.get(portId);
     if (reference && 'table' in reference) return true;
     if (!port) return reference?.preferred !== undefined;
-    const isCleared = this.#gatewayPorts.has(portId) && reference === undefined;
+    const isCleared = this.#routerPorts.has(portId) && reference === undefined;
     return !isCleared && port.row.ha_chassis_group !== undefined;
-  }
-
-  #noGroupOfOurs(table: string, name: string): GroupReference {
-    const { observed } = this.#inputs;
-    return isForeign(groupOf(observed.find<PortRow>(table, name), observed)) ? keep() : undefined;
   }
 }
 

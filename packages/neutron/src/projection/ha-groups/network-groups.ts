@@ -10,13 +10,14 @@ import {
   groupRows,
   isForeign,
   membersOf,
+  ROUTER_PORT,
   SWITCH_PORT,
   type GroupRow,
   type Members,
   type PortRow,
 } from './group-rows.js';
 import {
-  hasOnlyLostMembers,
+  hasRegisteredMember,
   NO_MEMBERS,
   poolChassis,
   reviseGroups,
@@ -52,8 +53,10 @@ interface Site {
   readonly routers: readonly PlacedRouter[];
   /** The router whose group it copies. */
   readonly leader: PlacedRouter | undefined;
-  /** Each port, with the unit whose group serves it; none if another owner's does. */
+  /** Each port, with the unit whose group serves it; none if it keeps a group that Neutron would not give it. */
   readonly ports: readonly { port: ExternalPort; servedBy: UnitKey | undefined }[];
+  /** Whether an external port or a router's interface depends on the network's group. */
+  readonly isUsed: boolean;
 }
 
 export function placeNetworks(
@@ -113,17 +116,34 @@ function findSites(
   return topology.networks.map((network) => {
     const existing = inputs.observed.find<GroupRow>(GROUP, ovnName(network.id));
     const attached = (attachments.get(network.id) ?? []).map(({ placed }) => placed);
+    const unit = unitKey('network', network.id);
+    const externalPorts = portsByNetwork.get(network.id) ?? [];
+    const bindsInterface =
+      existing !== undefined &&
+      inputs.observed.holders(ROUTER_PORT, 'ha_chassis_group', existing.row._uuid).length > 0;
     const hosted = attached
       .filter(({ shared }) => shared.size > 0)
       .sort((left, right) => (left.router.id < right.router.id ? -1 : 1));
+    // Neutron links no network to a pinned router (link_network_ha_chassis_group), so we do only at need.
+    const pinned =
+      externalPorts.length > 0 || bindsInterface
+        ? hosted.filter((placed) => placed.isPinned && reaches(placed, network, inputs))
+        : [];
+    const leaders = [...hosted.filter((placed) => !placed.isPinned), ...pinned];
     const linkedId = existing?.row.external_ids[externalId.routerId];
-    const leader = hosted.find(({ router }) => router.id === linkedId) ?? hosted[0];
-    const ports = (portsByNetwork.get(network.id) ?? []).map((port) => ({
+    const leader = leaders.find(({ router }) => router.id === linkedId) ?? leaders[0];
+    const ports = externalPorts.map((port) => ({
       port,
       servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),
     }));
-    return { network, unit: unitKey('network', network.id), existing, routers: attached, leader, ports };
+    const isUsed = bindsInterface || ports.some(({ servedBy }) => servedBy === unit);
+    return { network, unit, existing, routers: attached, leader, ports, isUsed };
   });
+}
+
+function reaches({ shared }: PlacedRouter, { physnet }: Network, { chassis }: GroupInputs): boolean {
+  const [primary] = shared.keys();
+  return !physnet || chassis.some((one) => one.name === primary && one.physnets.includes(physnet));
 }
 
 function chooseGroup(
@@ -136,17 +156,17 @@ function chooseGroup(
   if (isForeign(present)) return undefined;
   const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
   const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === present?.key);
+  const works = hasRegisteredMember(membersOf(present, observed), chassis);
   // Which of the two Neutron chose depends on the order of events, so the sync accepts either.
-  if (presentUnit && policy.revise === 'unhosted') return presentUnit;
+  if (policy.revise === 'unhosted' && (presentUnit || works)) return presentUnit;
   if (isRouted) return shared;
-  const members = membersOf(present, observed);
-  if (presentUnit && chassis.some((one) => members.has(one.name))) return presentUnit;
+  if (works) return presentUnit;
   return hasPortHosts ? own : shared;
 }
 
 function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: GroupInputs): Group | undefined {
   const { network, unit, existing } = site;
-  if (site.leader || !servesPorts(site)) return undefined;
+  if (site.leader || !site.isUsed) return undefined;
   const { physnet, zoneHints } = network;
   return {
     unit,
@@ -155,10 +175,6 @@ function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: GroupI
     needs: { physnet, zoneHints, excluded: zonedUnlessHinted(zoneHints, chassis) },
     present: existing && membersOf(existing, observed),
   };
-}
-
-function servesPorts({ ports, unit }: Site): boolean {
-  return ports.some(({ servedBy }) => servedBy === unit);
 }
 
 function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], inputs: GroupInputs): Group[] {
@@ -187,19 +203,22 @@ function networkContribution(site: Site, scheduled: Decision | undefined, inputs
 
   // Neutron fails to make the group of a network that has no switch of its own, and only ports would miss it.
   const isWanted =
-    scheduled !== undefined || (leader !== undefined && (!network.hasSwitchPerSegment || servesPorts(site)));
+    scheduled !== undefined || (leader !== undefined && (!network.hasSwitchPerSegment || site.isUsed));
   if (!existing && (!isWanted || chassis.length === 0)) return { ...base, rows: [], warnings: [] };
 
   const present = membersOf(existing, observed);
   const mends = policy.revise !== 'unhosted' && chassis.length > 0;
-  const isDead = chassis.length > 0 && hasOnlyLostMembers(present, chassis);
-  if (leader && (mends || !existing || leader.isMoving || isDead)) {
+  const works = hasRegisteredMember(present, chassis);
+  // Neutron leaves many groups empty, which matters only where one is used.
+  const isDead = chassis.length > 0 && !works && (present.size > 0 || site.isUsed);
+  const isCopyDue = mends || !existing || leader?.isMoving || isDead;
+  if (leader && isCopyDue && (!works || hasRegisteredMember(leader.shared, chassis))) {
     return { ...base, rows: rowsWith(leader.shared, leader.router.id), warnings: [] };
   }
 
   // Neutron writes the router that was attached last, and removes the key when any router leaves.
   const routerIds = site.routers.map(({ router }) => router.id);
-  const routerId = mends ? undefined : oneOf<string>(leader?.router.id, undefined, ...routerIds);
+  const routerId = mends ? leader?.router.id : oneOf<string>(leader?.router.id, undefined, ...routerIds);
   const isOdd = leader !== undefined && [...present.keys()].join() !== [...leader.shared.keys()].join();
   return {
     ...base,

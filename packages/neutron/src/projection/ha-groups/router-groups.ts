@@ -1,6 +1,6 @@
 // A router's group, and what its row and its gateway ports say about it.
 import { candidates, type Chassis as Candidate } from '@ovnkeeper/l3-scheduler';
-import { keep, ref, type DesiredRow, type Observed, type RowRef } from '@ovnkeeper/revision-sync';
+import { keep, ref, type DesiredRow, type Entry, type Observed, type RowRef } from '@ovnkeeper/revision-sync';
 import type { Wanted } from '../../extension/table.js';
 import { externalId, ovnName, routerPortName, unitKey } from '../../resources/names.js';
 import {
@@ -18,6 +18,7 @@ import {
 } from './group-rows.js';
 import {
   NO_MEMBERS,
+  numbered,
   pinOf,
   poolChassis,
   reviseGroups,
@@ -36,12 +37,13 @@ export interface PlacedRouter {
   readonly router: Router;
   readonly rows: readonly DesiredRow[];
   readonly warnings: readonly string[];
-  /** By gateway port id. */
+  /** By port id. */
   readonly references: ReadonlyMap<string, GroupReference>;
   /** The value of `options:chassis`. */
   readonly pin: Wanted<string>;
-  /** The members that its networks copy; none unless it is hosted on a physnet. */
+  /** The members that its networks copy. A pinned router's begin with the chassis of its pin. */
   readonly shared: Members;
+  readonly isPinned: boolean;
   readonly isMoving: boolean;
 }
 
@@ -50,24 +52,28 @@ export function placeRouters(
   inputs: GroupInputs,
 ): { pool: Pool; placed: PlacedRouter[] } {
   const chassis = poolChassis('router', inputs);
-  const groups = routers.map((router) => wantedGroup(router, chassis, inputs.observed));
+  const groups = routers.map((router) => wantedGroup(router, chassis, inputs));
   const pool: Pool = { kind: 'router', chassis, groups: groups.filter((group) => group !== undefined) };
   const revised = reviseGroups(pool, inputs);
   const placed = routers.map((router, index) => {
     const group = groups[index];
-    return group
+    const own = group
       ? withGateway(router, group, revised.get(group.unit), pool, inputs)
       : withoutGateway(router, inputs);
+    return withInterfaces(own, inputs.observed);
   });
   return { pool, placed };
 }
 
-function wantedGroup(router: Router, chassis: readonly Candidate[], observed: Observed): Group | undefined {
+function wantedGroup(router: Router, chassis: readonly Candidate[], inputs: GroupInputs): Group | undefined {
   if (router.gateways.length === 0) return undefined;
+  const { observed } = inputs;
+  const pin = workingPin(router, inputs);
   const { zoneHints } = router;
   const base = {
     unit: unitKey('router', router.id),
     label: router.name,
+    servedBy: pin === undefined ? undefined : new Map([[pin, 1]]),
     ...presentMembers(router, observed),
   };
   const physnets = router.gateways.flatMap((gateway) => gateway.physnet ?? []);
@@ -81,6 +87,12 @@ function wantedGroup(router: Router, chassis: readonly Candidate[], observed: Ob
     return { ...base, serves: 'pinned router', needs: { zoneHints, excluded } };
   }
   return { ...base, serves: 'gateway', needs: physnetNeeds(physnets, zoneHints, base.present, chassis) };
+}
+
+/** The router's present pin, unless its chassis is known to be gone. */
+function workingPin({ id }: Router, { observed, chassis }: GroupInputs): string | undefined {
+  const pin = pinOf(ovnName(id), observed);
+  return chassis.length === 0 || chassis.some((one) => one.name === pin) ? pin : undefined;
 }
 
 /** Whether a gateway port has the router's group, or the rows that stood for it in older releases. */
@@ -149,7 +161,8 @@ function withGateway(
   const common = {
     router,
     warnings: warningsAbout(group, pool),
-    shared: isPinned ? NO_MEMBERS : members,
+    shared: members,
+    isPinned,
     isMoving: revised !== undefined,
   };
 
@@ -174,21 +187,63 @@ function withGateway(
       (one) => members.has(one.name) && physnet && one.physnets.includes(physnet),
     );
     // While none of its chassis is there, a port holds on to what it has: they may come back.
-    references.set(portId, isReached || holdsOn(portId, router, observed) ? ref(GROUP, name) : undefined);
+    if (isReached || holdsOn(portId, router, observed)) references.set(portId, ref(GROUP, name));
+    else if (members.size === 0 && hasGroupInUse(portId, observed)) references.set(portId, keep());
+    else references.set(portId, undefined);
   }
   const needsGroup = isPinned || members.size > 0 || group.present !== undefined;
-  return {
+  const placed = {
     ...common,
     rows: needsGroup ? groupRows(name, groupIds(router), members) : [],
     references,
-    // northd refuses a pin on a router whose port has a group, and failover stops.
-    pin: isPinned ? [...members.keys()][0] : undefined,
+  };
+  // northd refuses a pin on a router whose port has a group, and failover stops.
+  if ([...references.values()].some(Boolean)) return { ...placed, pin: undefined };
+
+  const present = workingPin(router, inputs);
+  const [first] = isPinned ? members.keys() : [];
+  const mayMove = revised !== undefined || inputs.policy.revise !== 'unhosted';
+  const isThere = inputs.chassis.some((one) => one.name === first);
+  const pin = mayMove && isThere ? first : (present ?? first);
+  if (!isPinned || pin === undefined || pin === first) return { ...placed, pin };
+  return {
+    ...placed,
+    pin,
+    shared: numbered(group, [...new Set([pin, ...members.keys()])]),
+    warnings: [`it is pinned to ${pin}, which is not the first of its HA chassis group`],
   };
 }
 
-function withoutGateway(router: Router, { observed }: GroupInputs): PlacedRouter {
+function hasGroupInUse(portId: string, observed: Observed): boolean {
+  return membersOf(groupOfPort(portId, observed), observed).size > 0;
+}
+
+function groupOfPort(portId: string, observed: Observed): Entry<GroupRow> | undefined {
+  return groupOf(observed.find<PortRow>(ROUTER_PORT, routerPortName(portId)), observed);
+}
+
+/**
+ * Neutron gives an interface no group, but networking-baremetal gives it its network's, without which
+ * bare-metal nodes cannot reach their gateway. Any other group stays too if it has members.
+ */
+function withInterfaces(placed: PlacedRouter, observed: Observed): PlacedRouter {
+  const references = new Map(placed.references);
+  const warnings = [...placed.warnings];
+  for (const { portId, networkId } of placed.router.interfaces) {
+    const group = groupOfPort(portId, observed);
+    const isUsual = isForeign(group) || group?.key === ovnName(networkId);
+    if (!isUsual && !hasGroupInUse(portId, observed)) continue;
+    references.set(portId, keep());
+    if (!isUsual)
+      warnings.push(`its interface ${portId} uses the HA chassis group ${group?.key}, not its network's`);
+  }
+  return { ...placed, references, warnings };
+}
+
+function withoutGateway(router: Router, inputs: GroupInputs): PlacedRouter {
+  const { observed } = inputs;
   const name = ovnName(router.id);
-  // Neutron pins a router whenever its idle group changes. That is untidy, but no damage.
+  // Neutron pins a router whenever its idle group changes (HAChassisGroupRouterEvent). That is no damage.
   const pin = pinOf(name, observed);
   const isLeftover = pin !== undefined && membersOf(observed.find(GROUP, name), observed).has(pin);
   return {
@@ -196,8 +251,9 @@ function withoutGateway(router: Router, { observed }: GroupInputs): PlacedRouter
     rows: idleRows(router, observed),
     warnings: [],
     references: new Map(),
-    pin: isLeftover ? pin : undefined,
+    pin: isLeftover ? pin : workingPin(router, inputs),
     shared: NO_MEMBERS,
+    isPinned: false,
     isMoving: false,
   };
 }
