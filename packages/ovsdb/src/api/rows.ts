@@ -24,6 +24,8 @@ export type Tables = { readonly [table: string]: Row };
 /** Names a database and carries its row types. `{ name }` alone gives an untyped client. */
 export interface Database<T extends Tables = Tables> {
   readonly name: string;
+  /** By table, the columns that the types know, for checking names without a server. Without `_uuid`. */
+  readonly columns?: { readonly [table: string]: readonly string[] };
   readonly '~tables'?: T;
 }
 
