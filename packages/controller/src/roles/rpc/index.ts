@@ -3,7 +3,7 @@ import { ConfigError } from '@ovnkeeper/oslo-config';
 import { RpcTransport, type TransportOptions } from '@ovnkeeper/oslo-messaging';
 import { describeError } from '@ovnkeeper/service';
 import type { Controller, Enqueue, Role } from '../../controller.js';
-import { alignSegmentHosts } from '../events/gateways/index.js';
+import { alignSegmentHosts } from '../../shared/segment-hosts.js';
 import { SRIOV_AGENT } from './agent-kinds.js';
 import { reportToPlacement } from './reports/agent-placement.js';
 import { rpcController } from './rpc-controller.js';

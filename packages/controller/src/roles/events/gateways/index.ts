@@ -4,8 +4,6 @@ import { gatewayHostController } from './gateway-host.js';
 import { groupController } from './groups.js';
 import { segmentHostController } from './segment-hosts.js';
 
-export { alignSegmentHosts } from './segment-hosts.js';
-
 export const gatewayControllers: Role = (settings) => [
   segmentHostController(),
   groupController(),

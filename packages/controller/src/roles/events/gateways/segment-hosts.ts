@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { syncSegmentHosts } from '@ovnkeeper/neutron';
 import { chassisFacts } from '@ovnkeeper/ovn';
-import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
-import { alignSegmentAggregates } from '../../../shared/placement/aggregates.js';
+import { alignSegmentHosts } from '../../../shared/segment-hosts.js';
 
 /** Keeps `segmenthostmappings`, and the Nova aggregates of routed segments. Its keys are host names. */
 export function segmentHostController(): Controller {
@@ -30,15 +28,4 @@ export function segmentHostController(): Controller {
     keys: (context) => new Set(context.chassis().flatMap(({ hostname }) => hostname || [])),
     reconcile: (hosts, turn) => alignSegmentHosts(turn, hosts),
   };
-}
-
-export async function alignSegmentHosts(context: Context, hosts: readonly string[]): Promise<void> {
-  const { db, settings, logger } = context;
-  const changes = await syncSegmentHosts({ db, settings, chassis: () => context.chassis() }, hosts);
-  if (changes.length > 0) {
-    const added = changes.filter(({ kind }) => kind === 'insert').length;
-    const changed = [...new Set(changes.map(({ host }) => host))];
-    logger.info({ hosts: changed, added, removed: changes.length - added }, 'Changed segment-host mappings');
-  }
-  await alignSegmentAggregates(context, hosts);
 }
