@@ -4,7 +4,7 @@ import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { unitKey } from '../resources/names.js';
-import { raiseRevisions } from '../store/revise.js';
+import { writeSegmentHosts } from '../store/segment-hosts.js';
 import { hasServicePlugin } from '../settings/plugins.js';
 import type { Settings } from '../settings/settings.js';
 import type { SqlChange, SqlPlan } from '../extension/sql-change.js';
@@ -87,34 +87,7 @@ export async function syncSegmentHosts(
 }
 
 async function write(db: Database, changes: readonly SegmentHostChange[]): Promise<void> {
-  for (const some of chunks(changes)) {
-    await inTransaction(db, async (transaction) => {
-      // The lock also keeps the segments from being deleted meanwhile.
-      const query = transaction.selectFrom('networksegments').select(['id', 'standard_attr_id']).forUpdate();
-      const segments = await rowsWhere(query, 'id', some.map((change) => change.segmentId).sort());
-      const existing = new Set(segments.map((segment) => segment.id));
-      const rowsOf = (kind: SegmentHostChange['kind']): { segment_id: string; host: string }[] =>
-        some
-          .filter((change) => change.kind === kind && existing.has(change.segmentId))
-          .map(({ segmentId, host }) => ({ segment_id: segmentId, host }));
-
-      const missing = rowsOf('insert');
-      if (missing.length > 0)
-        await transaction.insertInto('segmenthostmappings').ignore().values(missing).execute();
-      for (const [host, stale] of groupBy(rowsOf('delete'), (row) => row.host)) {
-        const segmentIds = stale.map((row) => row.segment_id);
-        await transaction
-          .deleteFrom('segmenthostmappings')
-          .where('host', '=', host)
-          .where('segment_id', 'in', segmentIds)
-          .execute();
-      }
-      await raiseRevisions(
-        transaction,
-        segments.map((segment) => segment.standard_attr_id),
-      );
-    });
-  }
+  for (const some of chunks(changes)) await inTransaction(db, (transaction) => writeSegmentHosts(transaction, some));
 }
 
 // Neutron's collation ignores case.
