@@ -10,6 +10,7 @@ import type {
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../resources/names.js';
+import { Resources } from '../resources/resources.js';
 import type { ModelOptions } from '../extension/extension.js';
 import {
   groupTables,
@@ -19,8 +20,8 @@ import {
   SWITCH_PORT,
 } from '../projection/ha-groups/group-rows.js';
 import type { Policy } from '../projection/ha-groups/group-scheduler.js';
-import { coverage, loadScope, HaGroups, type Scope } from '../projection/ha-groups/ha-groups.js';
-import type { Router, Topology } from '../projection/ha-groups/topology.js';
+import { HaGroups } from '../projection/ha-groups/ha-groups.js';
+import { loadTopology, type Router, type Scope, type Topology } from '../projection/ha-groups/topology.js';
 
 /** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
 const borrowed = { key: (row: { name: string }) => row.name, unit: () => undefined };
@@ -54,8 +55,10 @@ export async function loadLiveHaGroups(
   observed: Observed,
   policy: Policy,
 ): Promise<HaGroups> {
-  const topology = await inSnapshot(db, (sql) => loadScope(sql, scope, { settings }));
-  const inputs = { settings, chassis: chassis(), observed, policy, covers: coverage(scope) };
+  const topology = await inSnapshot(db, (sql) =>
+    loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }),
+  );
+  const inputs = { settings, chassis: chassis(), observed, policy, scope };
   return new HaGroups(withRows(topology, observed), inputs);
 }
 

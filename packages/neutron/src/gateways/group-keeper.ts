@@ -1,10 +1,10 @@
 import type { Replica } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
-import { unitKey } from '../resources/names.js';
 import type { ModelOptions } from '../extension/extension.js';
 import { gatewayModel, loadLiveHaGroups } from './gateway-model.js';
 import type { Policy } from '../projection/ha-groups/group-scheduler.js';
-import { loadScope, type HaGroups, type Scope } from '../projection/ha-groups/ha-groups.js';
+import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
+import { withFollowers, type Scope } from '../projection/ha-groups/topology.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */
@@ -52,7 +52,9 @@ export class GroupKeeper {
   /** @internal */
   async write(scope: Scope, policy: Policy): Promise<Report> {
     this.#policy = policy;
-    const plan = await this.#engine.plan(scope === 'all' ? scope : await this.#withFollowers(scope));
+    const plan = await this.#engine.plan(
+      scope === 'all' ? scope : await withFollowers(this.#options.db, scope),
+    );
     // Replacing members deletes rows by the thousand, and this model deletes nothing that is in use.
     return this.#engine.apply(plan, { allowMassDeletion: true });
   }
@@ -61,20 +63,5 @@ export class GroupKeeper {
   async read(scope: Scope): Promise<HaGroups> {
     const policy: Policy = { revise: 'chosen', changes: new Map() };
     return loadLiveHaGroups(this.#options, scope, await this.#engine.observe(), policy);
-  }
-
-  /** A router's networks follow its group, and a network's external ports follow the network's. */
-  async #withFollowers(scope: readonly UnitKey[]): Promise<UnitKey[]> {
-    const { db, settings } = this.#options;
-    const units = new Set(scope);
-    const named = await loadScope(db, scope, { settings });
-    for (const { id } of named.networks) units.add(unitKey('network', id));
-    for (const router of named.routers.filter(({ id }) => units.has(unitKey('router', id)))) {
-      for (const { networkId } of router.interfaces) units.add(unitKey('network', networkId));
-    }
-    const networks = [...units].filter((unit) => unit.startsWith('network:'));
-    for (const port of (await loadScope(db, networks, { settings })).externalPorts)
-      units.add(unitKey('port', port.id));
-    return [...units];
   }
 }

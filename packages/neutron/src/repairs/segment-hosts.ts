@@ -87,7 +87,8 @@ export async function syncSegmentHosts(
 }
 
 async function write(db: Database, changes: readonly SegmentHostChange[]): Promise<void> {
-  for (const some of chunks(changes)) await inTransaction(db, (transaction) => writeSegmentHosts(transaction, some));
+  for (const some of chunks(changes))
+    await inTransaction(db, (transaction) => writeSegmentHosts(transaction, some));
 }
 
 // Neutron's collation ignores case.

@@ -1,6 +1,6 @@
 import { fixture, GatewayProbe, Sandbox, startCloud, wire, type SeenGroup } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
-import { applySync, loadSettings, openCloud, planSync } from '../../src/index.js';
+import { applySync, defaultSettings, loadSettings, openCloud, planSync } from '../../src/index.js';
 import { isPlacement } from '../../src/sync/cloud-sync.js';
 
 const cloud = await startCloud(Sandbox.for(t), 'full', { 'ovnkeeper.grace_period': 0 });
@@ -275,4 +275,18 @@ await t.test('a router whose external network gains a second segment keeps its f
   });
   t.has(groups.main, { ports: [gatewayPort], priorities: [5, 4, 3, 2, 1] });
   t.notOk(groups.main?.hosts.includes('a-stranger'), 'its members reach a segment');
+});
+
+await t.test('a network with a tunnelled and a VLAN segment has one switch, and so a group', async (t) => {
+  const { uuid = '', ids = {} } = recorded.front ?? {};
+  await cloud.resetNorthbound();
+  await cloud.nb.transact({ op: 'delete', table: 'HA_Chassis_Group', where: wire.whereUuid(uuid) });
+  await cloud.sql.query(
+    "UPDATE networksegments SET network_id = ?, network_type = 'vlan', segmentation_id = 7 WHERE id = 'second'",
+    [ids['neutron:network_id']],
+  );
+  const overrides = { ovn: { logical_switch_per_vlan_segment: true } };
+  await using open = await openCloud(defaultSettings(overrides, await loadSettings(cloud.configFiles)));
+  const { units } = await open.sync.plan([`network:${ids['neutron:network_id']}`]);
+  t.ok(units[0]?.changes.some(({ kind, table }) => kind === 'insert' && table === 'HA_Chassis_Group'));
 });

@@ -20,6 +20,7 @@ import {
   type GroupRow,
   type Members,
 } from './group-rows.js';
+import type { Scope } from './topology.js';
 
 export const HIGHEST_PRIORITY = 32767;
 
@@ -62,8 +63,8 @@ export interface GroupInputs {
   readonly chassis: readonly Chassis[];
   readonly observed: Observed;
   readonly policy: Policy;
-  /** Whether the plan will write this unit. The others stay as they are. */
-  readonly covers: (unit: UnitKey) => boolean;
+  /** The units that the plan will write. The others stay as they are. */
+  readonly scope: Scope;
 }
 
 export const NO_MEMBERS: Members = new Map();
@@ -84,8 +85,9 @@ export function poolChassis(kind: Pool['kind'], { chassis, observed }: GroupInpu
 }
 
 /**
- * Outside physnet gateways, Neutron takes "no hints" to mean "only chassis without a zone". It enforces
- * that on every update of an external port, so a wider choice would be undone again and again.
+ * Outside physnet gateways, Neutron takes "no hints" to mean "only chassis without a zone"
+ * (_filter_candidates_for_ha_chassis_group). It enforces that on every update of an external port, so a
+ * wider choice would be undone again and again.
  */
 export function zonedUnlessHinted(zoneHints: readonly string[], chassis: readonly Candidate[]): string[] {
   return zoneHints.length > 0 ? [] : chassis.filter((one) => one.zones.length > 0).map((one) => one.name);
@@ -101,14 +103,15 @@ export function asGateway(group: Group): Gateway {
 }
 
 export function numbered(group: Group, chassis: readonly string[]): Members {
-  // Neutron's own scheduler sees only the priorities N down to 1.
+  // Neutron's own scheduler (OVNGatewayLeastLoadedScheduler) sees only the priorities N down to 1.
   return priorities(chassis, group.serves === 'gateway' ? chassis.length : HIGHEST_PRIORITY);
 }
 
 /** The new members of the groups that change. */
 export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Members> {
-  const { policy, settings } = inputs;
-  const writable = pool.groups.filter((group) => inputs.covers(group.unit) && !group.foreign);
+  const { policy, settings, scope } = inputs;
+  const covered = scope === 'all' ? undefined : new Set(scope);
+  const writable = pool.groups.filter((group) => (covered?.has(group.unit) ?? true) && !group.foreign);
   const revised = new Map<UnitKey, Members>();
   if (policy.revise === 'chosen') {
     for (const { unit, present = NO_MEMBERS } of writable) {

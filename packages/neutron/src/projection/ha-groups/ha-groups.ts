@@ -1,9 +1,6 @@
 import { keep, ref, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
-import type { Selection } from '../../db/bulk.js';
-import type { Database } from '../../db/tables/index.js';
 import type { Wanted } from '../../extension/table.js';
-import { ovnName, routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
-import { hasServicePlugin } from '../../settings/plugins.js';
+import { routerPortName, unitKey } from '../../resources/names.js';
 import {
   GROUP,
   groupNameOf,
@@ -15,9 +12,9 @@ import {
   type PortRow,
 } from './group-rows.js';
 import type { Pool, GroupInputs } from './group-scheduler.js';
-import { placeNetworks, type Contribution } from './network-groups.js';
+import { placeNetworks, type UnitGroup } from './network-groups.js';
 import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
-import { loadTopology, type Topology } from './topology.js';
+import type { Topology } from './topology.js';
 
 /** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
 export class HaGroups {
@@ -25,7 +22,7 @@ export class HaGroups {
   readonly routerPool: Pool;
   readonly pools: readonly Pool[];
   readonly #inputs: GroupInputs;
-  readonly #units: Map<UnitKey, Contribution>;
+  readonly #units: Map<UnitKey, UnitGroup>;
   readonly #routers: ReadonlyMap<string, PlacedRouter>;
   readonly #routerPorts: ReadonlyMap<string, GroupReference>;
   readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
@@ -52,7 +49,7 @@ export class HaGroups {
     return this.#units.keys();
   }
 
-  of(unit: UnitKey): Contribution | undefined {
+  of(unit: UnitKey): UnitGroup | undefined {
     return this.#units.get(unit);
   }
 
@@ -108,41 +105,4 @@ export class HaGroups {
     const isCleared = this.#routerPorts.has(portId) && reference === undefined;
     return !isCleared && port.row.ha_chassis_group !== undefined;
   }
-}
-
-export type Scope = readonly UnitKey[] | 'all';
-
-export function loadScope(
-  sql: Database,
-  scope: Scope,
-  { settings }: Pick<GroupInputs, 'settings'>,
-): Promise<Topology> {
-  const units = scope === 'all' ? [] : scope.map(splitUnitKey);
-  const idsOf = (kind: string): Selection =>
-    scope === 'all' ? scope : units.filter((unit) => unit.kind === kind).map((unit) => unit.id);
-  return loadTopology(sql, settings, {
-    router: idsOf('router'),
-    network: idsOf('network'),
-    port: idsOf('port'),
-  });
-}
-
-export function coverage(scope: Scope): GroupInputs['covers'] {
-  const units = new Set(scope === 'all' ? [] : scope);
-  return (unit) => scope === 'all' || units.has(unit);
-}
-
-/** The groups of a sync, which changes only what does not work at all. */
-export async function loadHaGroups(
-  sql: Database,
-  scope: Scope,
-  facts: Pick<GroupInputs, 'settings' | 'chassis' | 'observed'>,
-): Promise<HaGroups> {
-  const inputs: GroupInputs = { ...facts, policy: { revise: 'unhosted' }, covers: coverage(scope) };
-  const topology = await loadScope(sql, scope, facts);
-  // Without OVN's router plugin no router is created, but one that exists is kept right.
-  const routers = hasServicePlugin(facts.settings, 'ovn-router')
-    ? topology.routers
-    : topology.routers.filter(({ id }) => facts.observed.find('Logical_Router', ovnName(id)));
-  return new HaGroups({ ...topology, routers }, inputs);
 }

@@ -1,11 +1,16 @@
 import type { Source } from '../../extension/extension.js';
-import { loadHaGroups, type HaGroups } from './ha-groups.js';
+import { HaGroups } from './ha-groups.js';
+import { loadTopology } from './topology.js';
 
 export interface WithHaGroups {
   haGroups: HaGroups;
 }
 
-const load = (source: Source): Promise<HaGroups> => loadHaGroups(source.sql, source.scope, source);
+/** The groups of a sync, which changes only what does not work at all. */
+async function load(source: Source): Promise<HaGroups> {
+  const topology = await loadTopology(source.scope, source);
+  return new HaGroups(topology, { ...source, policy: { revise: 'unhosted' } });
+}
 
 export function haGroupsOf(source: Source): Promise<HaGroups> {
   return source.once(load);

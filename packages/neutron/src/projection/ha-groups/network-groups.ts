@@ -2,7 +2,10 @@
 import { oneOf, type DesiredRow, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
 import type { Wanted } from '../../extension/table.js';
+import { zonesOf } from '../../resources/load-networks.js';
 import { externalId, ovnName, unitKey } from '../../resources/names.js';
+import type { Network, Port } from '../../resources/records.js';
+import { hasSwitchPerSegment } from '../../resources/switch-layout.js';
 import {
   GROUP,
   groupNameOf,
@@ -27,10 +30,11 @@ import {
   type GroupInputs,
 } from './group-scheduler.js';
 import type { PlacedRouter } from './router-groups.js';
-import type { ExternalPort, Network, Topology } from './topology.js';
+import { physnetOf, type Topology } from './topology.js';
 import { warningsAbout } from './warnings.js';
 
-export interface Contribution {
+/** What placement adds to one unit. */
+export interface UnitGroup {
   readonly name: string;
   readonly rows: readonly DesiredRow[];
   readonly warnings: readonly string[];
@@ -40,13 +44,13 @@ export interface Contribution {
 
 export interface PlacedNetworks {
   readonly pools: readonly Pool[];
-  readonly units: ReadonlyMap<UnitKey, Contribution>;
+  readonly units: ReadonlyMap<UnitKey, UnitGroup>;
   /** By external port id: the unit whose group serves it. */
   readonly servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 }
 
 /** A network with what its group depends on. */
-interface Site {
+interface AttachedNetwork {
   readonly network: Network;
   readonly unit: UnitKey;
   readonly existing: Entry<GroupRow> | undefined;
@@ -54,7 +58,7 @@ interface Site {
   /** The router whose group it copies. */
   readonly leader: PlacedRouter | undefined;
   /** Each port, with the unit whose group serves it; none if it keeps a group that Neutron would not give it. */
-  readonly ports: readonly { port: ExternalPort; servedBy: UnitKey | undefined }[];
+  readonly ports: readonly { port: Port; servedBy: UnitKey | undefined }[];
   /** Whether an external port or a router's interface depends on the network's group. */
   readonly isUsed: boolean;
 }
@@ -66,9 +70,9 @@ export function placeNetworks(
 ): PlacedNetworks {
   const gateways = poolChassis('network', inputs);
   const portHosts = poolChassis('port', inputs);
-  const sites = findSites(topology, routers, portHosts.length > 0, inputs);
-  const networkGroups = sites.flatMap((site) => networkGroup(site, gateways, inputs) ?? []);
-  const portGroups = sites.flatMap((site) => ownGroups(site, portHosts, inputs));
+  const networks = attachNetworks(topology, routers, portHosts.length > 0, inputs);
+  const networkGroups = networks.flatMap((attached) => networkGroup(attached, gateways, inputs) ?? []);
+  const portGroups = networks.flatMap((attached) => ownGroups(attached, portHosts, inputs));
   const pools: Pool[] = [
     { kind: 'network', chassis: gateways, groups: networkGroups },
     { kind: 'port', chassis: portHosts, groups: portGroups },
@@ -84,13 +88,13 @@ export function placeNetworks(
     }
   }
 
-  const units = new Map<UnitKey, Contribution>();
+  const units = new Map<UnitKey, UnitGroup>();
   const servingUnits = new Map<string, UnitKey | undefined>();
-  for (const site of sites) {
-    units.set(site.unit, networkContribution(site, scheduled.get(site.unit), inputs));
-    for (const { port, servedBy } of site.ports) {
+  for (const attached of networks) {
+    units.set(attached.unit, networkRows(attached, scheduled.get(attached.unit), inputs));
+    for (const { port, servedBy } of attached.ports) {
       const unit = unitKey('port', port.id);
-      units.set(unit, portContribution(port, site, scheduled.get(unit), inputs));
+      units.set(unit, portRows(port, attached, scheduled.get(unit), inputs));
       servingUnits.set(port.id, servedBy);
     }
   }
@@ -102,12 +106,12 @@ interface Decision {
   readonly warnings: readonly string[];
 }
 
-function findSites(
+function attachNetworks(
   topology: Topology,
   routers: readonly PlacedRouter[],
   hasPortHosts: boolean,
   inputs: GroupInputs,
-): Site[] {
+): AttachedNetwork[] {
   const attachments = groupBy(
     routers.flatMap((placed) => placed.router.interfaces.map(({ networkId }) => ({ networkId, placed }))),
     ({ networkId }) => networkId,
@@ -115,13 +119,13 @@ function findSites(
   const portsByNetwork = groupBy(topology.externalPorts, (port) => port.networkId);
   return topology.networks.map((network) => {
     const existing = inputs.observed.find<GroupRow>(GROUP, ovnName(network.id));
-    const attached = (attachments.get(network.id) ?? []).map(({ placed }) => placed);
+    const ownRouters = (attachments.get(network.id) ?? []).map(({ placed }) => placed);
     const unit = unitKey('network', network.id);
     const externalPorts = portsByNetwork.get(network.id) ?? [];
     const bindsInterface =
       existing !== undefined &&
       inputs.observed.holders(ROUTER_PORT, 'ha_chassis_group', existing.row._uuid).length > 0;
-    const hosted = attached
+    const hosted = ownRouters
       .filter(({ shared }) => shared.size > 0)
       .sort((left, right) => (left.router.id < right.router.id ? -1 : 1));
     // Neutron links no network to a pinned router (link_network_ha_chassis_group), so we do only at need.
@@ -137,17 +141,18 @@ function findSites(
       servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),
     }));
     const isUsed = bindsInterface || ports.some(({ servedBy }) => servedBy === unit);
-    return { network, unit, existing, routers: attached, leader, ports, isUsed };
+    return { network, unit, existing, routers: ownRouters, leader, ports, isUsed };
   });
 }
 
-function reaches({ shared }: PlacedRouter, { physnet }: Network, { chassis }: GroupInputs): boolean {
+function reaches({ shared }: PlacedRouter, network: Network, { chassis }: GroupInputs): boolean {
+  const physnet = physnetOf(network);
   const [primary] = shared.keys();
   return !physnet || chassis.some((one) => one.name === primary && one.physnets.includes(physnet));
 }
 
 function chooseGroup(
-  port: ExternalPort,
+  port: Port,
   isRouted: boolean,
   hasPortHosts: boolean,
   { observed, policy, chassis }: GroupInputs,
@@ -157,17 +162,21 @@ function chooseGroup(
   const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
   const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === present?.key);
   const works = hasRegisteredMember(membersOf(present, observed), chassis);
-  // Which of the two Neutron chose depends on the order of events, so the sync accepts either.
+  // Which one Neutron chose (sync_ha_chassis_group_network) depends on the order of events: the sync takes either.
   if (policy.revise === 'unhosted' && (presentUnit || works)) return presentUnit;
   if (isRouted) return shared;
   if (works) return presentUnit;
   return hasPortHosts ? own : shared;
 }
 
-function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: GroupInputs): Group | undefined {
-  const { network, unit, existing } = site;
-  if (site.leader || !site.isUsed) return undefined;
-  const { physnet, zoneHints } = network;
+function networkGroup(
+  attached: AttachedNetwork,
+  chassis: Pool['chassis'],
+  { observed, settings }: GroupInputs,
+): Group | undefined {
+  const { network, unit, existing } = attached;
+  if (attached.leader || !attached.isUsed) return undefined;
+  const [physnet, zoneHints] = [physnetOf(network), zonesOf(network, settings)];
   return {
     unit,
     label: network.name,
@@ -177,8 +186,12 @@ function networkGroup(site: Site, chassis: Pool['chassis'], { observed }: GroupI
   };
 }
 
-function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], inputs: GroupInputs): Group[] {
-  const { zoneHints } = network;
+function ownGroups(
+  { network, ports }: AttachedNetwork,
+  chassis: Pool['chassis'],
+  inputs: GroupInputs,
+): Group[] {
+  const zoneHints = zonesOf(network, inputs.settings);
   return ports.flatMap(({ port, servedBy }) => {
     if (servedBy !== unitKey('port', port.id)) return [];
     const existing = inputs.observed.find<GroupRow>(GROUP, groupNameOf(servedBy));
@@ -194,30 +207,41 @@ function ownGroups({ network, ports }: Site, chassis: Pool['chassis'], inputs: G
   });
 }
 
-function networkContribution(site: Site, scheduled: Decision | undefined, inputs: GroupInputs): Contribution {
-  const { network, existing, leader } = site;
-  const { observed, policy, chassis } = inputs;
-  const base = { name: network.name, related: site.ports.map(({ port }) => unitKey('port', port.id)) };
+function networkRows(
+  attached: AttachedNetwork,
+  scheduled: Decision | undefined,
+  inputs: GroupInputs,
+): UnitGroup {
+  const { network, existing, leader } = attached;
+  const { observed, policy, chassis, settings } = inputs;
+  const base = { name: network.name, related: attached.ports.map(({ port }) => unitKey('port', port.id)) };
   const rowsWith = (members: Members, routerId: Wanted<string>): DesiredRow[] =>
-    groupRows(ovnName(network.id), { ...groupIds(network), [externalId.routerId]: routerId }, members);
+    groupRows(
+      ovnName(network.id),
+      { ...groupIds(network, inputs), [externalId.routerId]: routerId },
+      members,
+    );
 
-  // Neutron fails to make the group of a network that has no switch of its own, and only ports would miss it.
+  // Neutron (link_network_ha_chassis_group) fails to make the group of a network that has no switch of
+  // its own, and only ports would miss it.
   const isWanted =
-    scheduled !== undefined || (leader !== undefined && (!network.hasSwitchPerSegment || site.isUsed));
+    scheduled !== undefined ||
+    (leader !== undefined && (!hasSwitchPerSegment(network, settings) || attached.isUsed));
   if (!existing && (!isWanted || chassis.length === 0)) return { ...base, rows: [], warnings: [] };
 
   const present = membersOf(existing, observed);
   const mends = policy.revise !== 'unhosted' && chassis.length > 0;
   const works = hasRegisteredMember(present, chassis);
   // Neutron leaves many groups empty, which matters only where one is used.
-  const isDead = chassis.length > 0 && !works && (present.size > 0 || site.isUsed);
+  const isDead = chassis.length > 0 && !works && (present.size > 0 || attached.isUsed);
   const isCopyDue = mends || !existing || leader?.isMoving || isDead;
   if (leader && isCopyDue && (!works || hasRegisteredMember(leader.shared, chassis))) {
     return { ...base, rows: rowsWith(leader.shared, leader.router.id), warnings: [] };
   }
 
-  // Neutron writes the router that was attached last, and removes the key when any router leaves.
-  const routerIds = site.routers.map(({ router }) => router.id);
+  // Neutron writes the router that was attached last, and removes the key when any router leaves
+  // (unlink_network_ha_chassis_group).
+  const routerIds = attached.routers.map(({ router }) => router.id);
   const routerId = mends ? leader?.router.id : oneOf<string>(leader?.router.id, undefined, ...routerIds);
   const isOdd = leader !== undefined && [...present.keys()].join() !== [...leader.shared.keys()].join();
   return {
@@ -231,12 +255,12 @@ function networkContribution(site: Site, scheduled: Decision | undefined, inputs
   };
 }
 
-function portContribution(
-  port: ExternalPort,
-  site: Site,
+function portRows(
+  port: Port,
+  attached: AttachedNetwork,
   scheduled: Decision | undefined,
   inputs: GroupInputs,
-): Contribution {
+): UnitGroup {
   const name = groupNameOf(unitKey('port', port.id));
   const existing = inputs.observed.find<GroupRow>(GROUP, name);
   const isFrozen = inputs.chassis.length === 0;
@@ -245,12 +269,12 @@ function portContribution(
   const members = scheduled?.members ?? membersOf(existing, inputs.observed);
   return {
     name: port.name,
-    rows: isWanted || isKept ? groupRows(name, groupIds(site.network), members) : [],
+    rows: isWanted || isKept ? groupRows(name, groupIds(attached.network, inputs), members) : [],
     warnings: scheduled?.warnings ?? [],
-    related: [site.unit],
+    related: [attached.unit],
   };
 }
 
-function groupIds(network: Network): Record<string, string> {
-  return { [externalId.networkId]: network.id, [externalId.zoneHints]: network.zoneHints.join(',') };
+function groupIds(network: Network, { settings }: GroupInputs): Record<string, string> {
+  return { [externalId.networkId]: network.id, [externalId.zoneHints]: zonesOf(network, settings).join(',') };
 }

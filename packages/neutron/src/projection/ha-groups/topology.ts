@@ -1,11 +1,18 @@
 // What SQL says about who needs a group of chassis.
+import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { rowsWhere, type Selection } from '../../db/bulk.js';
 import type { Database } from '../../db/tables/index.js';
-import { parseZoneHints } from '../../resources/load-networks.js';
-import { deviceOwner } from '../../resources/names.js';
-import { segmentsOfPorts } from '../../resources/port-segments.js';
-import type { Settings } from '../../settings/settings.js';
 import { isExternal, parseBindingProfile } from '../../resources/binding-profile.js';
+import { zonesOf } from '../../resources/load-networks.js';
+import { idsOfKind, unitKey } from '../../resources/names.js';
+import { interfaceOwners } from '../../resources/port-kinds.js';
+import { segmentsOfPorts } from '../../resources/port-segments.js';
+import type { Network, Port } from '../../resources/records.js';
+import type { Reader } from '../../resources/resources.js';
+import { loadRouterRecords } from '../../resources/router-records.js';
+import { staticSegments } from '../../resources/switch-layout.js';
+
+export type Scope = readonly UnitKey[] | 'all';
 
 export interface Router {
   id: string;
@@ -24,154 +31,110 @@ interface GatewayPort {
   segmentPhysnets: readonly string[];
 }
 
-export interface Network {
-  id: string;
-  name: string;
-  zoneHints: readonly string[];
-  physnet: string | undefined;
-  hasSwitchPerSegment: boolean;
-}
-
-/** A port whose traffic bypasses its own host's switch, so that another chassis must answer its DHCP. */
-export interface ExternalPort {
-  id: string;
-  name: string;
-  networkId: string;
-  host: string;
-}
-
 export interface Topology {
   routers: Router[];
   networks: Network[];
-  externalPorts: ExternalPort[];
+  /** Their traffic bypasses their own host's switch, so another chassis must answer their DHCP. */
+  externalPorts: Port[];
 }
 
-export type Selections = Readonly<Record<'router' | 'network' | 'port', Selection>>;
-
-/** The selected resources, with the networks of those ports and the routers of those networks. */
-export async function loadTopology(sql: Database, settings: Settings, ids: Selections): Promise<Topology> {
-  const externalPorts = await loadExternalPorts(sql, ids);
+/** The resources in scope, with the networks of those ports and the routers of those networks. */
+export async function loadTopology(scope: Scope, reader: Reader): Promise<Topology> {
+  const { sql, resources } = reader;
+  const ports = await findSpecialPorts(sql, idsOfKind(scope, 'port'), idsOfKind(scope, 'network'));
   const networkIds = widened(
-    ids.network,
-    externalPorts.map((port) => port.networkId),
+    idsOfKind(scope, 'network'),
+    ports.map((port) => port.network_id),
   );
-  const networks = await loadNetworks(sql, settings, networkIds);
-  const attached =
-    networkIds === 'all'
-      ? []
-      : await rowsWhere(
-          routerPorts(sql).where('device_owner', '!=', deviceOwner.routerGateway),
-          'network_id',
-          networkIds,
-        );
+  await resources.loadNetworks(networkIds);
+  await resources.loadPorts(ports.map((port) => port.id));
+  const attached = networkIds === 'all' ? [] : await findInterfaces(sql, 'network_id', networkIds);
   const routerIds = widened(
-    ids.router,
+    idsOfKind(scope, 'router'),
     attached.map((port) => port.router_id),
   );
-  return { routers: await loadRouters(sql, settings, routerIds, networks), networks, externalPorts };
+  return {
+    routers: await loadRouters(routerIds, reader),
+    networks:
+      networkIds === 'all'
+        ? [...resources.networks.values()]
+        : networkIds.flatMap((id) => resources.networks.get(id) ?? []),
+    externalPorts: ports.flatMap(({ id }) => resources.ports.get(id) ?? []).filter(isExternalPort),
+  };
+}
+
+/** A router's networks follow its group, and a network's external ports follow the network's. */
+export async function withFollowers(sql: Database, scope: readonly UnitKey[]): Promise<UnitKey[]> {
+  const named = await findSpecialPorts(sql, idsOfKind(scope, 'port'), []);
+  const interfaces = await findInterfaces(sql, 'router_id', idsOfKind(scope, 'router'));
+  const networks = [...named, ...interfaces].map((port) => unitKey('network', port.network_id));
+  const ports = await findSpecialPorts(sql, [], idsOfKind([...scope, ...networks], 'network'));
+  return [...new Set([...scope, ...networks, ...ports.map(({ id }) => unitKey('port', id))])];
+}
+
+/** To Neutron, a network with several segments has no physnet of its own (OVNClient._get_physnet). */
+export function physnetOf(network: Network | undefined): string | undefined {
+  const [segment, another] = network ? staticSegments(network) : [];
+  return another ? undefined : segment?.physicalNetwork;
 }
 
 function widened(selection: Selection, more: readonly string[]): Selection {
-  return selection === 'all' ? selection : [...selection, ...more];
+  return selection === 'all' ? selection : [...new Set([...selection, ...more])];
 }
 
-function zoneHintsOf(stored: string | null, settings: Settings): readonly string[] {
-  const hints = parseZoneHints(stored).sort();
-  return hints.length > 0 ? hints : settings.DEFAULT.default_availability_zones;
-}
-
-// oxlint-disable-next-line typescript/explicit-function-return-type -- kysely infers it from the query
-function routerPorts(sql: Database) {
-  return sql
-    .selectFrom('routerports')
-    .innerJoin('ports', 'ports.id', 'routerports.port_id')
-    .select(['router_id', 'port_id', 'network_id', 'device_owner']);
-}
-
-async function loadRouters(
-  sql: Database,
-  settings: Settings,
-  ids: Selection,
-  known: readonly Network[],
-): Promise<Router[]> {
-  const query = sql
-    .selectFrom('routers')
-    .leftJoin('router_extra_attributes', 'router_id', 'routers.id')
-    .select(['routers.id', 'name', 'gw_port_id', 'availability_zone_hints'])
-    .where('flavor_id', 'is', null);
-  const routers = new Map<string, Router>();
-  const mainPorts = new Set<string | null>();
-  for (const { id, name, gw_port_id, availability_zone_hints } of await rowsWhere(query, 'routers.id', ids)) {
-    const zoneHints = zoneHintsOf(availability_zone_hints, settings);
-    routers.set(id, { id, name: name ?? '', zoneHints, gateways: [], interfaces: [] });
-    mainPorts.add(gw_port_id);
-  }
-
-  const ports = await rowsWhere(routerPorts(sql).orderBy('port_id'), 'router_id', ids);
-  const gatewayPorts = ports.filter((port) => port.device_owner === deviceOwner.routerGateway);
-  const externalNetworks =
-    ids === 'all'
-      ? known
-      : await loadNetworks(
-          sql,
-          settings,
-          gatewayPorts.map((port) => port.network_id),
-        );
-  const physnets = new Map(externalNetworks.map((network) => [network.id, network.physnet]));
+async function loadRouters(ids: Selection, reader: Reader): Promise<Router[]> {
+  const { sql, resources, settings } = reader;
+  const routers = [...(await loadRouterRecords(ids, reader)).values()];
+  const physnetAt = (port: Port): string | undefined => physnetOf(resources.networks.get(port.networkId));
   const segments = await segmentsOfPorts(
     sql,
-    gatewayPorts.flatMap((port) => (physnets.get(port.network_id) ? [] : port.port_id)),
+    routers.flatMap(({ gateways }) => gateways.flatMap((port) => (physnetAt(port) ? [] : port.id))),
   );
-  for (const { router_id, port_id: portId, network_id: networkId, device_owner } of ports) {
-    const router = routers.get(router_id);
-    const segmentPhysnets = segments.get(portId)?.flatMap((segment) => segment.physical_network || []) ?? [];
-    const gateway = { portId, physnet: physnets.get(networkId), segmentPhysnets };
-    if (device_owner !== deviceOwner.routerGateway) router?.interfaces.push({ portId, networkId });
-    else if (mainPorts.has(portId)) router?.gateways.unshift(gateway);
-    else router?.gateways.push(gateway);
-  }
-  return [...routers.values()];
+  return routers.map((router) => ({
+    id: router.id,
+    name: router.name,
+    zoneHints: zonesOf(router, settings),
+    gateways: router.gateways
+      .toSorted((left, right) => Number(right === router.primary) - Number(left === router.primary))
+      .map((port) => ({
+        portId: port.id,
+        physnet: physnetAt(port),
+        segmentPhysnets: segments.get(port.id)?.flatMap((segment) => segment.physical_network || []) ?? [],
+      })),
+    interfaces: router.interfaces.map(({ id, networkId }) => ({ portId: id, networkId })),
+  }));
 }
 
-async function loadNetworks(sql: Database, settings: Settings, ids: Selection): Promise<Network[]> {
+function findInterfaces(
+  sql: Database,
+  by: 'router_id' | 'network_id',
+  ids: Selection,
+): Promise<{ router_id: string; network_id: string }[]> {
   const query = sql
-    .selectFrom('networks')
-    .leftJoin('networksegments as segment', (join) =>
-      join.onRef('segment.network_id', '=', 'networks.id').on('segment.is_dynamic', '=', 0),
-    )
-    .select(['networks.id', 'networks.name', 'availability_zone_hints', 'network_type', 'physical_network']);
-  const networks = new Map<string, Network>();
-  for (const row of await rowsWhere(query, 'networks.id', ids)) {
-    const earlier = networks.get(row.id);
-    const isVlan = row.network_type === 'vlan';
-    networks.set(row.id, {
-      id: row.id,
-      name: row.name ?? '',
-      zoneHints: zoneHintsOf(row.availability_zone_hints, settings),
-      // To Neutron, a network with several segments has no physnet of its own.
-      physnet: earlier ? undefined : row.physical_network || undefined,
-      hasSwitchPerSegment:
-        earlier?.hasSwitchPerSegment || (isVlan && settings.ovn.logical_switch_per_vlan_segment),
-    });
-  }
-  return [...networks.values()];
+    .selectFrom('routerports')
+    .innerJoin('ports', 'ports.id', 'routerports.port_id')
+    .select(['router_id', 'network_id'])
+    .where('port_type', 'in', interfaceOwners);
+  return rowsWhere(query, by, ids);
 }
 
-async function loadExternalPorts(sql: Database, ids: Selections): Promise<ExternalPort[]> {
+/** The few ports that may be external, so that not every port has to be loaded. */
+async function findSpecialPorts(
+  sql: Database,
+  portIds: Selection,
+  networkIds: Selection,
+): Promise<{ id: string; network_id: string }[]> {
   const query = sql
     .selectFrom('ml2_port_bindings as binding')
     .innerJoin('ports', 'ports.id', 'binding.port_id')
-    .select(['ports.id', 'name', 'network_id as networkId', 'host'])
-    .select(['vnic_type as vnicType', 'profile as bindingProfile'])
-    .where('binding.status', '=', 'ACTIVE')
+    .select(['ports.id', 'network_id'])
     .where('vnic_type', '!=', 'normal');
-  const rows = await rowsWhere(query, 'ports.id', ids.port);
-  const onNetworks = ids.port === 'all' ? [] : await rowsWhere(query, 'network_id', ids.network);
-  const external = [...rows, ...onNetworks].filter(isExternalBinding);
-  return [...new Map(external.map((row) => [row.id, { ...row, name: row.name ?? '' }])).values()];
+  const named = await rowsWhere(query, 'ports.id', portIds);
+  const onNetworks = portIds === 'all' ? [] : await rowsWhere(query, 'network_id', networkIds);
+  return [...new Map([...named, ...onNetworks].map((port) => [port.id, port])).values()];
 }
 
-function isExternalBinding(port: { vnicType: string; bindingProfile: string }): boolean {
+function isExternalPort(port: Port): boolean {
   try {
     return isExternal(port, parseBindingProfile(port));
   } catch {
