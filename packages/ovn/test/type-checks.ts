@@ -1,5 +1,6 @@
 // Checked by the compiler and never run: each @ts-expect-error fails the build if the mistake is accepted.
 import type { Client, MonitorSpec, Replica, Transaction, Uuid } from '@ovnkeeper/ovsdb';
+import { changedColumns, ensure, findRow, follow, transact } from '@ovnkeeper/ovsdb';
 import type { nb, Northbound } from '../src/index.js';
 
 export async function monitorsNarrowTheirRows(client: Client<Northbound>) {
@@ -51,4 +52,25 @@ export function transactionsKnowTheirColumns(tx: Transaction<Northbound>, networ
   tx.insert('ACL', { direction: 'sideways' });
   // @ts-expect-error a name is text
   tx.expectNone('Logical_Switch', [['name', '==', 5]]);
+}
+
+export async function everydayFunctionsKnowTheirRows(client: Client<Northbound>) {
+  const replica = await client.monitor({
+    Logical_Switch_Port: ['name', 'dhcpv4_options'],
+    DHCP_Options: ['cidr'],
+  });
+  const port = findRow(replica, 'Logical_Switch_Port', { name: 'p' })!;
+  const cidr: string | undefined = follow(replica, 'Logical_Switch_Port', port, 'dhcpv4_options')[0]?.cidr;
+  // @ts-expect-error a name refers to nothing
+  follow(replica, 'Logical_Switch_Port', port, 'name').map((row) => row.cidr);
+  // @ts-expect-error the column is not monitored
+  findRow(replica, 'Logical_Switch_Port', { type: '' });
+  // @ts-expect-error the column is not monitored
+  replica.onChange('DHCP_Options', (change) => changedColumns(change).includes('options'));
+  const uuid: Uuid<'DHCP_Options'> = await transact(client, (tx) => {
+    // @ts-expect-error a name is text
+    ensure(tx, replica, 'Logical_Switch_Port', { name: 5 });
+    return ensure(tx, replica, 'DHCP_Options', { cidr: '192.0.2.0/24' });
+  });
+  return [cidr, uuid];
 }

@@ -1,7 +1,8 @@
-import type { Client, ConnectOptions, MonitorOptions, MonitorSpec, Replica } from './api/client.js';
+import type { Client, ConnectOptions, Counters, MonitorOptions, MonitorSpec, Replica } from './api/client.js';
 import type { Database, Row, Tables, WaitOptions } from './api/rows.js';
 import type { Target } from './api/transaction.js';
-import { ConnectionError, NotLockOwnerError, RefusedError } from './errors.js';
+import { shareAcrossCopies } from './copies.js';
+import { ConflictError, ConnectionError, NotLockOwnerError, OvsdbError, RefusedError } from './errors.js';
 import { Locks } from './locks.js';
 import { DEFAULTS, Dialer, type Session } from './net/dialer.js';
 import { tablesOfOrphans } from './orphans.js';
@@ -31,8 +32,30 @@ export async function connect<T extends Tables = Tables>(
   return new LiveClient(dialer, await dialer.first(), options) as unknown as Client<T>;
 }
 
+/**
+ * Replaces the client's remotes. A connection to one that stays is kept; any other ends, as if lost, and
+ * the replicas catch up from the next. Remotes that are not valid throw, and change nothing.
+ */
+export function setRemotes(client: Client, remotes: ConnectOptions['remotes']): void {
+  live(client).setRemotes(remotes);
+}
+
+/** A snapshot, for metrics. */
+export function countersOf(client: Client): Counters {
+  return live(client).counters;
+}
+
+function live(client: object): LiveClient {
+  if (client instanceof LiveClient) return client;
+  throw new OvsdbError('this needs a client that connect() returned');
+}
+
 /** Implements `Client`, where the methods are described. */
 class LiveClient {
+  static {
+    shareAcrossCopies(this, 'ovsdb/LiveClient');
+  }
+
   readonly #dialer: Dialer;
   readonly #options: ConnectOptions;
   readonly #timeoutMs: number;
@@ -65,6 +88,14 @@ class LiveClient {
     return error ? undefined : remote.text;
   }
 
+  get counters(): Counters {
+    return { ...this.#dialer.counters };
+  }
+
+  setRemotes(remotes: ConnectOptions['remotes']): void {
+    this.#dialer.setRemotes(remotes);
+  }
+
   async monitor(tables: MonitorSpec, options: MonitorOptions = {}): Promise<Replica> {
     this.#closing.signal.throwIfAborted();
     const replica = new LiveReplica(
@@ -91,7 +122,12 @@ class LiveClient {
   }
 
   transaction(): TransactionBuilder {
-    return new TransactionBuilder(this.schema, (operations, options) => this.#transact(operations, options));
+    return new TransactionBuilder(this.schema, (operations, options) =>
+      this.#transact(operations, options).catch((error: unknown) => {
+        this.#dialer.counters[error instanceof ConflictError ? 'conflicts' : 'transactionErrors']++;
+        throw error;
+      }),
+    );
   }
 
   async select(
@@ -182,6 +218,7 @@ class LiveClient {
         const { connection } = await this.#whenConnected(signal);
         signal.throwIfAborted();
         if (connection.error) continue;
+        connection.counters.transactions++;
         const request = connection.request('transact', params, { cancel: signal });
         const outcome = await abortable(request, signal).then(
           (reply) => ({ reply }),

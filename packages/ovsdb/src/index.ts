@@ -1,7 +1,7 @@
 export type * from './api/client.js';
 export type * from './api/rows.js';
 export type * from './api/transaction.js';
-export { connect } from './client.js';
+export { connect, countersOf, setRemotes } from './client.js';
 export { shareAcrossCopies } from './copies.js';
 export {
   ConflictError,
@@ -16,6 +16,9 @@ export {
   type ConnectionFailure,
   type Constraint,
 } from './errors.js';
+export { ensure } from './helpers/ensure.js';
+export { changedColumns, findRow, follow, type Referenced } from './helpers/rows.js';
+export { transact, type TransactOptions } from './helpers/transact.js';
 export {
   parseSchema,
   type AtomType,

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { WaitOptions } from './api/rows.js';
 import { TimeoutError } from './errors.js';
 
@@ -22,6 +23,13 @@ export async function withDeadline<T>(
     clearTimeout(timer);
     unlink();
   }
+}
+
+/** Waits between half of the time and all of it, so that rivals fall out of step. */
+export async function backOff(longestMs: number, signal: AbortSignal | undefined): Promise<void> {
+  await delay(longestMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() =>
+    signal?.throwIfAborted(),
+  );
 }
 
 // One listener for each signal. Node 20 warns of a leak at the eleventh, and a daemon shares its signal widely.

@@ -48,6 +48,23 @@ export interface ConnectOptions {
   onConnectionError?: ((error: OvsdbError) => void) | undefined;
 }
 
+/** Totals since `connect`, across connections. */
+export interface Counters {
+  /** Connections that were made and found fit. */
+  readonly connections: number;
+  /** Failed attempts and lost connections. */
+  readonly connectionErrors: number;
+  /** Transactions that were sent, those that only read included. */
+  readonly transactions: number;
+  /** Commits that ended in a `ConflictError`. */
+  readonly conflicts: number;
+  /** Commits that ended in any other error, sent or not. */
+  readonly transactionErrors: number;
+  /** Updates that replicas received after their download. One may hold many rows. */
+  readonly updates: number;
+  readonly bytesReceived: number;
+}
+
 export type Unsubscribe = () => void;
 
 /**

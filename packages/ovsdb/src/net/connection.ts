@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import type { Counters } from '../api/client.js';
 import { ConnectionError, messageOf, RefusedError, type ConnectionFailure } from '../errors.js';
 import { Framer } from '../wire/framer.js';
 import { excerpt, isObject, stringifyExactly, type JsonObject } from '../wire/json.js';
@@ -12,6 +13,8 @@ export interface Subscriber {
   /** The rows since the last call make up one whole notification. */
   updated(params: unknown[]): void;
 }
+
+export type LiveCounters = { -readonly [Name in keyof Counters]: number };
 
 export interface ConnectionLimits {
   probeIntervalMs: number;
@@ -44,6 +47,8 @@ const REQUEST_OVERHEAD_BYTES = 4096;
 /** JSON-RPC on one socket, with echo probes. Once closed it delivers nothing more. */
 export class Connection {
   readonly remote: Remote;
+  /** The client's, which outlive the connection. */
+  readonly counters: LiveCounters;
   /** Called at the moment the connection ends, before any request is rejected. */
   onClose: ((error: ConnectionError) => void) | undefined;
   onLockNotice: ((name: unknown, granted: boolean) => void) | undefined;
@@ -61,7 +66,13 @@ export class Connection {
   #probing = false;
   #error: ConnectionError | undefined;
 
-  constructor(socket: Socket, remote: Remote, { probeIntervalMs, maxValueBytes }: ConnectionLimits) {
+  constructor(
+    socket: Socket,
+    remote: Remote,
+    { probeIntervalMs, maxValueBytes }: ConnectionLimits,
+    counters: LiveCounters,
+  ) {
+    this.counters = counters;
     this.remote = remote;
     this.#socket = socket;
     this.#framer = new Framer(
@@ -189,6 +200,7 @@ export class Connection {
 
   #receive(chunk: Buffer): void {
     if (this.#error) return;
+    this.counters.bytesReceived += chunk.length;
     try {
       this.#framer.push(chunk);
     } catch (error) {

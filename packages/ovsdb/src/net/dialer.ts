@@ -1,11 +1,10 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { ConnectOptions } from '../api/client.js';
 import { ConnectionError, messageOf, RefusedError, TimeoutError, type ConnectionFailure } from '../errors.js';
 import { parseSchema, type DatabaseSchema } from '../schema.js';
-import { abortable, LONGEST_TIMER_MS, withDeadline } from '../waiting.js';
-import { Connection, type ConnectionLimits } from './connection.js';
+import { abortable, backOff, LONGEST_TIMER_MS, onAbort, withDeadline } from '../waiting.js';
+import { Connection, type ConnectionLimits, type LiveCounters } from './connection.js';
 import { dial, missingCertificates } from './dial.js';
-import { parseRemotes, type Remote } from './remote.js';
+import { parseRemotes, type Remote, type RemoteList } from './remote.js';
 import { ServerJudge } from './server-status.js';
 
 /** A connection to a server that is fit for use. */
@@ -34,30 +33,39 @@ const MOST_TELLING: ConnectionFailure[] = ['wrong-database', 'tls', 'protocol', 
 
 /** Goes round the remotes, pausing longer after each round, until it finds a server that is fit for use. */
 export class Dialer {
+  readonly counters: LiveCounters = {
+    connections: 0,
+    connectionErrors: 0,
+    transactions: 0,
+    conflicts: 0,
+    transactionErrors: 0,
+    updates: 0,
+    bytesReceived: 0,
+  };
+
   readonly #database: string;
   readonly #options: ConnectOptions;
   readonly #leaderOnly: boolean;
-  readonly #remotes: Remote[];
   readonly #judge: ServerJudge;
   /** By remote, the multiple of `connectTimeoutMs` that the next attempt gets, where that is not 1. */
   readonly #patience = new Map<Remote, number>();
+  #list: RemoteList;
+  /** The latest connection that was found fit. */
+  #connection: Connection | undefined;
+  /** Aborts the search after a loss, for it to start again with other remotes. */
+  #search: AbortController | undefined;
   #turn: number;
   #pauses = 0;
   #connectedAt = 0;
 
   constructor(database: string, options: ConnectOptions) {
-    const { remotes, clusterId } = parseRemotes(options.remotes);
-    const secure = remotes.find(({ scheme }) => scheme === 'ssl');
-    const { keyFile, certFile, caFile } = options.tls ?? {};
-    if (secure && !(keyFile && certFile && caFile)) throw missingCertificates(secure);
-
     this.#database = database;
     this.#options = options;
     this.#leaderOnly = options.leaderOnly ?? true;
-    this.#remotes = remotes;
-    this.#judge = new ServerJudge({ database, leaderOnly: this.#leaderOnly, clusterId }, options.logger);
+    this.#list = this.#parse(options.remotes);
+    this.#judge = new ServerJudge({ database, leaderOnly: this.#leaderOnly }, options.logger);
     // Clients that can use any member spread out over them.
-    this.#turn = this.#leaderOnly ? 0 : Math.floor(Math.random() * remotes.length);
+    this.#turn = this.#leaderOnly ? 0 : Math.floor(Math.random() * this.#list.remotes.length);
   }
 
   first(): Promise<Session> {
@@ -70,16 +78,49 @@ export class Dialer {
     // A server that keeps accepting and then dropping us is backed off from like one that refuses.
     const wasStable = performance.now() - this.#connectedAt > this.#setting('maxBackoffMs');
     if (wasStable || loss.reason === 'not-leader') this.#pauses = 0;
-    if (loss.reason !== 'not-leader') await this.#pause(signal);
-    return this.#find(true, signal);
+    for (let pause = loss.reason !== 'not-leader'; ; pause = false) {
+      const search = (this.#search = new AbortController());
+      const unlink = onAbort(signal, () => search.abort(signal.reason));
+      try {
+        if (pause) await this.#pause(search.signal);
+        return await this.#find(true, search.signal);
+      } catch (error) {
+        if (signal.aborted || !search.signal.aborted) throw error;
+      } finally {
+        unlink();
+      }
+    }
+  }
+
+  setRemotes(remotes: ConnectOptions['remotes']): void {
+    const [before, list] = [this.#list, this.#parse(remotes)];
+    const sameCluster = list.clusterId === before.clusterId;
+    const namesIn = (some: RemoteList): string[] => some.remotes.map(({ text }) => text).sort();
+    // A caller that polls some registry must not defeat the backoff.
+    if (sameCluster && namesIn(list).join() === namesIn(before).join()) return;
+    this.#list = list;
+    this.#patience.clear();
+    this.#pauses = 0;
+    this.#search?.abort();
+    if (this.#connection && !(sameCluster && namesIn(list).includes(this.#connection.remote.text)))
+      this.#connection.close('closed', 'the remotes have changed');
+  }
+
+  #parse(remotes: ConnectOptions['remotes']): RemoteList {
+    const list = parseRemotes(remotes);
+    const secure = list.remotes.find(({ scheme }) => scheme === 'ssl');
+    const { keyFile, certFile, caFile } = this.#options.tls ?? {};
+    if (secure && !(keyFile && certFile && caFile)) throw missingCertificates(secure);
+    return list;
   }
 
   async #find(forEver: boolean, signal: AbortSignal | undefined): Promise<Session> {
     const startedAt = performance.now();
+    const { remotes } = this.#list;
     for (;;) {
       const failures: ConnectionError[] = [];
-      while (failures.length < this.#remotes.length) {
-        const outcome = await this.#attempt(this.#remotes[this.#turn++ % this.#remotes.length]!, signal);
+      while (failures.length < remotes.length) {
+        const outcome = await this.#attempt(remotes[this.#turn++ % remotes.length]!, signal);
         if (!(outcome instanceof ConnectionError)) return outcome;
         failures.push(outcome);
         this.#report(outcome);
@@ -108,7 +149,7 @@ export class Dialer {
     try {
       return await withDeadline(remote.text, { signal, timeoutMs }, async (deadline) => {
         const socket = await dial(remote, this.#options.tls, deadline, progress);
-        connection = new Connection(socket, remote, this.#limits());
+        connection = new Connection(socket, remote, this.#limits(), this.counters);
         return abortable(this.#greet(connection), deadline);
       });
     } catch (cause) {
@@ -126,9 +167,11 @@ export class Dialer {
   // The server is not told that we are aware of database changes. It therefore hangs up after a schema
   // conversion, and the one path that mends a connection also loads the new schema.
   async #greet(connection: Connection): Promise<Session> {
-    const { standalone } = await this.#judge.watch(connection);
+    const { standalone } = await this.#judge.watch(connection, this.#list.clusterId);
     const schema = parseSchema(await connection.request('get_schema', [this.#database]));
     if (connection.error) throw connection.error;
+    this.#connection = connection;
+    this.counters.connections++;
     this.#connectedAt = performance.now();
     this.#patience.clear();
     this.#options.logger?.info(
@@ -138,15 +181,13 @@ export class Dialer {
     return { connection, schema, locksExclude: standalone || this.#leaderOnly };
   }
 
-  async #pause(signal: AbortSignal | undefined): Promise<void> {
-    const ceiling = Math.min(FIRST_BACKOFF_MS * 2 ** this.#pauses++, this.#setting('maxBackoffMs'));
-    await delay(ceiling * (0.5 + Math.random() / 2), undefined, { signal }).catch(() =>
-      signal?.throwIfAborted(),
-    );
+  #pause(signal: AbortSignal | undefined): Promise<void> {
+    return backOff(Math.min(FIRST_BACKOFF_MS * 2 ** this.#pauses++, this.#setting('maxBackoffMs')), signal);
   }
 
   #report(error: ConnectionError): void {
     const { logger, onConnectionError } = this.#options;
+    this.counters.connectionErrors++;
     // Looking for the leader among the followers is routine, unless it goes on.
     const level = error.reason === 'not-leader' && this.#pauses < 5 ? 'debug' : 'warn';
     logger?.[level](

@@ -31,7 +31,6 @@ const MOST_REMEMBERED = 1000;
 export interface Demands {
   database: string;
   leaderOnly: boolean;
-  clusterId: string | undefined;
 }
 
 /** Decides whether a server may be used, and remembers how far each cluster is known to have come. */
@@ -50,7 +49,7 @@ export class ServerJudge {
   }
 
   /** Closes the connection as soon as its server is unfit, now or later. Says whether it is the only server. */
-  async watch(connection: Connection): Promise<{ standalone: boolean }> {
+  async watch(connection: Connection, clusterId: string | undefined): Promise<{ standalone: boolean }> {
     const statuses = new Map<string, Status>();
     const ours = (): Status | undefined =>
       [...statuses.values()].find(({ name }) => name === this.#demands.database);
@@ -62,7 +61,9 @@ export class ServerJudge {
     };
     const judge = (): void => {
       const status = ours();
-      const objection = status ? this.#objectionTo(status) : this.#missingFrom([...statuses.values()]);
+      const objection = status
+        ? this.#objectionTo(status, clusterId)
+        : this.#missingFrom([...statuses.values()]);
       if (objection) connection.close(...objection);
     };
 
@@ -83,8 +84,11 @@ export class ServerJudge {
     return ['wrong-database', `the server has ${served.sort().join(', ')}, not ${this.#demands.database}`];
   }
 
-  #objectionTo({ model, connected, leader, cid, index }: Status): [ConnectionFailure, string] | undefined {
-    const { leaderOnly, clusterId } = this.#demands;
+  #objectionTo(
+    { model, connected, leader, cid, index }: Status,
+    clusterId: string | undefined,
+  ): [ConnectionFailure, string] | undefined {
+    const { leaderOnly } = this.#demands;
     if (model === 'standalone') return undefined;
     if (model === 'relay') {
       if (leaderOnly) return ['not-leader', 'the server is a relay, and the leader is needed'];

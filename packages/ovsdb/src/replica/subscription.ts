@@ -110,6 +110,7 @@ export class Subscription implements Subscriber {
   }
 
   updated(params: unknown[]): void {
+    this.connection.counters.updates++;
     this.#reached(params.length === 3 ? params[1] : undefined);
     this.#sink.updated(this.#takeStaged(params.at(-1)));
   }

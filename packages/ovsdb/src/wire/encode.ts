@@ -4,8 +4,16 @@ import type { Atom, Condition, Value } from '../api/rows.js';
 import type { Mutator } from '../api/transaction.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
-import { defaultValue } from './decode.js';
-import { excerpt, isObject, isUuid, wrapInteger, type JsonObject } from './json.js';
+import { decodeValue, defaultValue } from './decode.js';
+import {
+  excerpt,
+  isObject,
+  isUuid,
+  parseExactly,
+  stringifyExactly,
+  wrapInteger,
+  type JsonObject,
+} from './json.js';
 
 const OPERATORS: readonly string[] = ['==', '!=', 'includes', 'excludes'];
 const ORDERINGS: readonly string[] = ['<', '<=', '>', '>='];
@@ -79,6 +87,11 @@ export function encodeMutation(table: TableSchema, name: string, mutator: Mutato
   if (mutator === 'insert' || !Array.isArray(value)) return [name, mutator, encodeMap(column, value, place)];
   const keys = value.map((key) => keyAsAtom(column.key, String(key)));
   return [name, mutator, encodeSet(column.key, keys, place)];
+}
+
+/** The value as a row would hold it: sets sorted, UUIDs in lower case, a small bigint as a number. */
+export function asStored(table: TableSchema, column: ColumnSchema, value: unknown): Value {
+  return decodeValue(column, parseExactly(stringifyExactly(encodeValue(table, column, value))));
 }
 
 function encodeValue(table: TableSchema, column: ColumnSchema, value: unknown): unknown {
