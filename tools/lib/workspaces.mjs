@@ -1,5 +1,5 @@
 // The workspaces below the current folder, and what their files import.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 
 export const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
@@ -29,4 +29,13 @@ export function sourcesIn(folder) {
 export function report(faults) {
   for (const fault of faults) console.error(fault);
   process.exitCode = faults.length > 0 ? 1 : 0;
+}
+
+/** tsc leaves the output of a deleted source behind. It must be neither shipped nor counted. */
+export function removeStaleOutput(folder) {
+  const stemOf = (name) => name.replace(/(\.d)?\.(tsx?|js)(\.map)?$/, '');
+  const stems = new Set(sourcesIn(`${folder}/src`).map(stemOf));
+  for (const name of readdirSync(`${folder}/dist/src`, { recursive: true })) {
+    if (stemOf(name) !== name && !stems.has(stemOf(name))) rmSync(`${folder}/dist/src/${name}`);
+  }
 }

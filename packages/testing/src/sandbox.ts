@@ -3,6 +3,18 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Process, type SpawnOptions } from './processes.js';
+import { waitFor } from './wait.js';
+
+const COVERAGE_GRACE_MS = 3000;
+
+async function end(child: Process): Promise<void> {
+  // Node writes its coverage as it exits, which a killed process never does.
+  if (process.env.NODE_V8_COVERAGE) {
+    child.signal('SIGTERM');
+    await waitFor('an exit', () => !child.running, COVERAGE_GRACE_MS).catch(() => {});
+  }
+  await child.stop('SIGKILL');
+}
 
 /** A temporary folder and the processes that work in it. */
 export class Sandbox {
@@ -28,7 +40,7 @@ export class Sandbox {
 
   spawn(command: string, args: readonly string[], options?: SpawnOptions): Process {
     const child = new Process(command, args, options);
-    this.defer(() => child.stop('SIGKILL'));
+    this.defer(() => end(child));
     return child;
   }
 

@@ -1,0 +1,66 @@
+// What may import what. tools/boundaries.mjs enforces it.
+
+/** For each library, the others that it may depend on. A command may depend on any. */
+export const MAY_DEPEND_ON = {
+  hashring: [],
+  keystone: [],
+  'l3-scheduler': [],
+  'metadata-proxy': [],
+  'oslo-config': [],
+  'oslo-messaging': [],
+  ovsdb: [],
+  testing: [],
+  'work-queue': [],
+  'nova-notifier': ['keystone'],
+  ovn: ['ovsdb'],
+  'revision-sync': ['ovsdb'],
+  service: ['oslo-config'],
+  neutron: ['hashring', 'l3-scheduler', 'oslo-config', 'ovn', 'ovsdb', 'revision-sync'],
+  'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service', 'work-queue'],
+  controller: [
+    'hashring',
+    'keystone',
+    'l3-scheduler',
+    'neutron',
+    'nova-notifier',
+    'oslo-config',
+    'oslo-messaging',
+    'ovn',
+    'ovsdb',
+    'revision-sync',
+    'service',
+    'work-queue',
+  ],
+};
+
+/**
+ * Folders of `src`, lowest first. Each imports only from those before it.
+ * In every package, listed here or not, no folders import each other in a circle.
+ */
+export const LAYERS = {
+  neutron: [
+    'settings',
+    'releases',
+    'db',
+    'resources',
+    'store',
+    'extension',
+    'projection/ha-groups',
+    'projection/security',
+    'projection/switching',
+    'projection/routing',
+    'repairs',
+    'agents',
+    'gateways',
+    'sync',
+  ],
+};
+
+/** Folders that each hold one role. No other folder imports a role, so neither does another role, nor the runtime. */
+export const ROLES = 'packages/controller/src/roles';
+
+/** The only folder that writes SQL. */
+export const SQL_WRITER = 'packages/neutron/src/store';
+
+/** Libraries that reach SQL only through neutron's functions. */
+export const BUILD_NO_QUERIES = ['controller'];
