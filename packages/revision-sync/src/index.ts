@@ -18,7 +18,7 @@ export type {
 export { defineModel, mergeTables, type FieldRule } from './define-model.js';
 export type { Change, Json, Outcome, Plan, Report, UnitPlan, UnitResult } from './plan.js';
 export type { ApplyOptions } from './write/apply.js';
-export { MassDeletionError, refuseMassDeletion } from './planning/brake.js';
+export { MassDeletionError, refuseMassDeletion, type BrakeState } from './planning/brake.js';
 export { FileFormatError } from './files/file-format.js';
 export { withoutDeletions, type ChangeFilter } from './planning/filter.js';
 export { observeRows } from './observe/inventory.js';

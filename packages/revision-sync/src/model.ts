@@ -1,4 +1,5 @@
 // What a user of the engine supplies: which rows are theirs, and what those rows should be.
+import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
 
 /** Names a unit: the owner of some rows, which are compared and written together. */
 export type UnitKey = `${string}:${string}` | 'global';
@@ -10,6 +11,10 @@ export interface Row {
 
 /** Names a row by its natural key, whether it exists yet or not. */
 export class RowRef<Table extends string = string> {
+  static {
+    shareAcrossCopies(this, 'revision-sync/RowRef');
+  }
+
   readonly table: Table;
   readonly key: string;
 
@@ -78,6 +83,10 @@ export interface LinkRule {
 
 /** A value for which several answers are right. */
 export class Choice<Value = unknown> {
+  static {
+    shareAcrossCopies(this, 'revision-sync/Choice');
+  }
+
   readonly preferred: Value | undefined;
   readonly accepts: (present: unknown) => boolean;
 
@@ -152,7 +161,7 @@ export interface Desired {
   warnings?: readonly string[];
 }
 
-/** The database as it was before the source was read. It does not move while a plan is made. */
+/** The database's rows. A model gets them as they were before the source was read: they do not move under a plan. */
 export interface Observed {
   /** Whether the server's schema has this table, or this column of it. */
   has(table: string, column?: string): boolean;

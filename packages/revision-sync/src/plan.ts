@@ -44,10 +44,12 @@ export interface Plan {
   examined: number;
   /** How many rows all units own now, in the whole database. */
   ownedRows: number;
-  /** Deletions of rows and memberships that no owed revision in the source accounts for. */
+  /** Deletions of rows and memberships, and emptied sets and maps, that no owed revision in the source accounts for. */
   unexplainedDeletions: number;
-  /** Units whose stamp is newer than the source. Many mean that the source is an old copy. 0 if the plan is forced. */
+  /** Units whose stamp this plan or an earlier one found newer than the source. Many mean that the source is an old copy. 0 if the plan is forced. */
   unitsAhead: number;
+  /** What tells the database from others. */
+  origin?: string | undefined;
 }
 
 export type Outcome = 'applied' | 'deferred' | 'conflict' | 'blocked' | 'failed';

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
 import { PlanWriter, type ApplyOptions } from './write/apply.js';
-import { refuseMassDeletion } from './planning/brake.js';
-import { getOrAdd } from './observe/multi-map.js';
+import { Brake, type BrakeState, type MassDeletionError } from './planning/brake.js';
 import { FileFormatError } from './files/file-format.js';
 import { allowingRetraction } from './planning/filter.js';
-import { Inventory, type RowUpdates } from './observe/inventory.js';
+import type { Inventory } from './observe/inventory.js';
+import { LiveInventory } from './observe/live-inventory.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
@@ -17,9 +17,8 @@ import {
   type PlanOptions,
   type Scope,
 } from './planning/planner.js';
-
+import { StampsAhead } from './planning/stamps-ahead.js';
 import { Rounds } from './write/rounds.js';
-
 import { Undo, type UndoOptions, type UndoResult } from './undo/undo.js';
 
 export interface ReconcilerOptions {
@@ -32,6 +31,11 @@ export interface ReconcilerOptions {
   graceMs?: number | undefined;
   /** The most rows in one transaction. Default 500. */
   batchSize?: number | undefined;
+  /**
+   * Unexplained deletions count together over `windowMs`, and their net loss over 144 times that.
+   * Default ten minutes, and so a day. With 0, each plan's are counted alone.
+   */
+  brake?: { windowMs?: number | undefined } | undefined;
 }
 
 export interface RepairOptions extends ApplyOptions {
@@ -41,27 +45,31 @@ export interface RepairOptions extends ApplyOptions {
   onWait?: ((units: number, waitMs: number) => void) | undefined;
 }
 
-interface Made extends Omit<Planned, 'plan'> {
+interface Made extends Planned {
   options: PlanOptions;
 }
 
 interface MergedPass {
   units: Set<UnitKey>;
+  jobs: Set<string>;
   report: Promise<Report>;
 }
 
 const BATCH_SIZE = 500;
+const BRAKE_WINDOW_MS = 600_000;
+const MOST_RECHECKED = 200;
 const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () => {} };
 
 /** Keeps the model's rows equal to the source. */
 export class Reconciler {
   readonly #options: ReconcilerOptions;
   readonly #holds: InFlightHolds;
+  readonly #ahead: StampsAhead;
+  readonly #brake: Brake;
+  readonly #inventory: LiveInventory;
   readonly #made = new WeakMap<Plan, Made>();
-  #inventory: Inventory | undefined;
-  /** What the replica has heard since the inventory was last brought up to date. */
-  #updates: RowUpdates = new Map();
-  #planning: Promise<unknown> = Promise.resolve();
+  /** The rows that a repair has inserted so far, by the plan of its present round. */
+  readonly #inserted = new WeakMap<Plan, Set<string>>();
   #lastPass: Promise<unknown> = Promise.resolve();
   #nextPass: MergedPass | undefined;
 
@@ -69,49 +77,63 @@ export class Reconciler {
   constructor(options: Omit<ReconcilerOptions, 'revisions'> & { revisions?: RevisionStore | undefined }) {
     this.#options = { ...options, revisions: options.revisions ?? NOTHING_OWED };
     this.#holds = new InFlightHolds(options.graceMs ?? 60_000);
-    options.replica.onUpdate((changes) => {
-      for (const { kind, table, row } of this.#inventory ? changes : []) {
-        if (!(table in options.model.tables)) continue;
-        const rows = getOrAdd(this.#updates, table, () => new Map());
-        const isUnknown = !this.#inventory?.rows(table).has(row._uuid);
-        if (kind === 'delete' && isUnknown) rows.delete(row._uuid);
-        else rows.set(row._uuid, kind === 'delete' ? undefined : row);
-      }
-    });
+    this.#ahead = new StampsAhead(this.#holds.aheadMs);
+    this.#brake = new Brake(options.brake?.windowMs ?? BRAKE_WINDOW_MS, this.#ahead);
+    this.#inventory = new LiveInventory(options.model, options.replica);
   }
 
-  /** The rows as the replica has them now. The view is good until the caller next awaits. */
+  /** A view that follows the replica, so it may be kept. Two look-ups agree only if nothing is awaited between them. */
   observe(): Promise<Observed> {
-    return this.#withStillInventory((inventory) => inventory);
+    return this.#inventory.hold(() => this.#inventory.view);
   }
 
   /** The units that the source says are owed work. */
   pending(): Promise<UnitKey[]> {
-    return this.#withStillInventory((inventory) => this.#options.revisions.pending(inventory));
+    return this.#inventory.hold((inventory) => this.#options.revisions.pending(inventory));
   }
 
   /** Reads the database, then the source, and writes nothing. */
-  async plan(scope: Scope, options: PlanOptions = {}): Promise<Plan> {
+  plan(scope: Scope, options: PlanOptions = {}): Promise<Plan> {
+    return this.#plan(scope, options, undefined);
+  }
+
+  async #plan(scope: Scope, options: PlanOptions, inserted: ReadonlySet<string> | undefined): Promise<Plan> {
     // In this order, a resource made between the two reads looks missing, never stale.
     await this.#options.client.barrier({ signal: options.signal });
-    const { plan, ...made } = await this.#withStillInventory((inventory) =>
-      new Planner(this.#options.model, inventory, this.#holds, options).plan(scope),
-    );
-    this.#made.set(plan, { ...made, options });
-    return plan;
+    const memory = { holds: this.#holds, ahead: this.#ahead, inserted };
+    const make = (inventory: Inventory): Promise<Planned> =>
+      new Planner(this.#options.model, inventory, memory, options).plan(scope);
+    const isLong = scope === 'all' || scope.length > LARGEST_READ_BY_KEY;
+    const planned = await (isLong ? this.#inventory.lend(make) : this.#inventory.hold(make));
+    planned.plan.origin = this.#origin();
+    this.#brake.learn(planned);
+    this.#made.set(planned.plan, { ...planned, options });
+    return planned.plan;
   }
 
   /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */
   async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
-    const { work } = this.#workOf(plan);
-    if (!options.allowMassDeletion) refuseMassDeletion(plan);
+    const isBraked = !options.allowMassDeletion;
+    // Nothing may be awaited between finding no objection and counting the plan.
+    while (isBraked && this.#objection(plan)) await this.refuseMassDeletion(plan);
+    const made = this.#workOf(plan);
+    const tally = isBraked ? this.#brake.count(made) : undefined;
     this.#made.delete(plan);
 
     const { replica, revisions, batchSize = BATCH_SIZE } = this.#options;
-    const writer = new PlanWriter(replica, work, this.#origin(), options);
-    await writer.run(batchSize);
-    const settled = writer.revisionsToSettle();
-    if (settled.length > 0) await revisions.settle(settled);
+    const writer = new PlanWriter(replica, made.work, this.#origin(), options);
+    try {
+      await writer.run(batchSize);
+    } finally {
+      if (tally) tally.count = writer.countUnexplained();
+    }
+    const inserted = this.#inserted.get(plan);
+    if (inserted) writer.addInsertedTo(inserted);
+    const settled = writer.workToSettle();
+    if (settled.length > 0) {
+      await revisions.settle(settled.flatMap((work) => work.revisions));
+      options.onSettled?.(settled.map((work) => work.plan.unit));
+    }
     return { units: writer.results() };
   }
 
@@ -119,8 +141,10 @@ export class Reconciler {
   async repair(plan: Plan, options: RepairOptions = {}): Promise<Report> {
     const planOptions = { ...this.#workOf(plan).options, onProgress: undefined };
     const rounds = new Rounds(options.wait ? (this.#options.graceMs ?? 60_000) : undefined);
+    const inserted = new Set<string>();
     for (let next = plan; ;) {
       const { version } = this.#workOf(next);
+      this.#inserted.set(next, inserted);
       const report = await this.apply(next, options);
       rounds.add(report);
       planOptions.filter &&= allowingRetraction(planOptions.filter, report);
@@ -133,8 +157,47 @@ export class Reconciler {
         options.onWait?.(again.units.length, again.longestWaitMs);
         await delay(again.pauseMs, undefined, { signal: options.signal });
       }
-      next = await this.plan(units, planOptions);
+      next = await this.#plan(units, planOptions, inserted);
     }
+  }
+
+  get brake(): BrakeState {
+    return this.#brake.state;
+  }
+
+  /** Whether the unit's rows were newer than the source when it was last compared. */
+  isAhead(unit: UnitKey): boolean {
+    return this.#ahead.has(unit);
+  }
+
+  /** Compares some of the units that the brake remembers again, so that it lets go once they are mended. */
+  async checkBrake(signal?: AbortSignal): Promise<BrakeState> {
+    const units = this.#brake.grounds(MOST_RECHECKED);
+    if (units.length > 0) await this.plan(units, { signal });
+    return this.brake;
+  }
+
+  /** Forgets the deletions that were made or refused, and the units that were ahead. */
+  releaseBrake(): void {
+    this.#brake.release();
+    this.#ahead.forgetBefore(Infinity);
+  }
+
+  /** Throws the `MassDeletionError` that `apply` would, for a caller that has other things to write first. */
+  async refuseMassDeletion(plan: Plan): Promise<void> {
+    if (!this.#objection(plan)) return;
+    const made = this.#workOf(plan);
+    // What is remembered of other units may be out of date.
+    if (!this.#brake.grounds(MOST_RECHECKED).every(made.covers)) await this.checkBrake(made.options.signal);
+    const error = this.#objection(plan);
+    if (!error) return;
+    this.#brake.hold(made, error);
+    throw error;
+  }
+
+  #objection(plan: Plan): MassDeletionError | undefined {
+    const made = this.#workOf(plan);
+    return this.#brake.objection(made, made.options.force);
   }
 
   /**
@@ -153,14 +216,15 @@ export class Reconciler {
 
   /**
    * Plans and repairs the units, and those that they affect or need.
-   * Calls by key without options are merged: all that arrive during one pass share the next.
+   * Calls by key with no option but `job` are merged: all that arrive during one pass share the next.
    */
   async reconcile(scope: Scope, options?: PlanOptions & RepairOptions): Promise<Report> {
-    if (scope === 'all' || options)
+    if (scope === 'all' || (options && Object.keys(options).join() !== 'job'))
       return this.repair(await this.plan(scope, { follow: true, ...options }), options);
 
     const pass = (this.#nextPass ??= this.#queuePass());
     for (const unit of scope) pass.units.add(unit);
+    if (options?.job !== undefined) pass.jobs.add(options.job);
     const own = new Set(scope);
     const concernsCaller = ({ unit }: UnitResult): boolean => own.has(unit) || !pass.units.has(unit);
     return { units: (await pass.report).units.filter(concernsCaller) };
@@ -175,8 +239,8 @@ export class Reconciler {
       throw new FileFormatError(
         'the journal was recorded on another database, or this one has been made anew since',
       );
-    return this.#withStillInventory(() =>
-      new Undo(replica, () => this.#currentInventory(), batchSize).run(units, options),
+    return this.#inventory.hold(() =>
+      new Undo(replica, () => this.#inventory.refresh(), batchSize, options).run(units),
     );
   }
 
@@ -189,35 +253,19 @@ export class Reconciler {
 
   #queuePass(): MergedPass {
     const units = new Set<UnitKey>();
-    const report = this.#lastPass.then(() => {
+    const jobs = new Set<string>();
+    const report = this.#lastPass.then(async () => {
       this.#nextPass = undefined;
-      return this.reconcile([...units], {});
+      const job = jobs.size > 0 ? [...jobs].join(', ') : undefined;
+      return this.repair(await this.plan([...units], { follow: true }), { job });
     });
     this.#lastPass = report.catch(() => {});
-    return { units, report };
+    return { units, jobs, report };
   }
 
   #workOf(plan: Plan): Made {
     const made = this.#made.get(plan);
     if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
     return made;
-  }
-
-  /** One user at a time, so that the inventory never moves under a plan that awaits the source. */
-  #withStillInventory<Result>(use: (inventory: Inventory) => Result | Promise<Result>): Promise<Result> {
-    const result = this.#planning.then(() => use(this.#currentInventory()));
-    this.#planning = result.catch(() => {});
-    return result;
-  }
-
-  #currentInventory(): Inventory {
-    const { client, replica, model } = this.#options;
-    if (this.#inventory?.schema === client.schema) this.#inventory.update(this.#updates);
-    else
-      this.#inventory = new Inventory(model, client.schema, (table) =>
-        replica.has(table) ? replica.rows(table) : [],
-      );
-    this.#updates = new Map();
-    return this.#inventory;
   }
 }

@@ -4,7 +4,7 @@ import type { Report } from './plan.js';
 import type { Reconciler } from './reconciler.js';
 
 export interface RevisionLoopOptions {
-  reconciler: Pick<Reconciler, 'pending' | 'reconcile'>;
+  reconciler: Pick<Reconciler, 'pending' | 'reconcile'> & Partial<Pick<Reconciler, 'checkBrake'>>;
   /** The pause between looks at the revision store. Default 5 s. */
   intervalMs?: number | undefined;
   /** The longest pause before a unit that stays owed is tried again. Default 300 s. */
@@ -13,6 +13,8 @@ export interface RevisionLoopOptions {
   recheckMs?: number | undefined;
   /** A lock that each transaction asserts. */
   lock?: string | undefined;
+  /** Names the job in each transaction's comment. */
+  job?: string | undefined;
   onReport?: ((report: Report) => void) | undefined;
   /** Hears of a pass that failed as a whole. The loop goes on. */
   onError?: ((error: unknown) => void) | undefined;
@@ -20,11 +22,12 @@ export interface RevisionLoopOptions {
 
 /** Does the work that the source's revisions say is owed, until `signal` aborts. */
 export async function runRevisionLoop(options: RevisionLoopOptions, signal: AbortSignal): Promise<void> {
-  const { reconciler, intervalMs = 5000, maxBackoffMs = 300_000, recheckMs = 60_000, lock } = options;
+  const { reconciler, intervalMs = 5000, maxBackoffMs = 300_000, recheckMs = 60_000, lock, job } = options;
   const backoffs = new Map<UnitKey, { tries: number; notBefore: number }>();
   const rechecks = new Map<UnitKey, number>();
 
   async function pass(): Promise<void> {
+    await reconciler.checkBrake?.(signal);
     const owed = new Set(await reconciler.pending());
     const now = performance.now();
     for (const [unit, dueAt] of rechecks) if (dueAt <= now) owed.add(unit);
@@ -32,7 +35,7 @@ export async function runRevisionLoop(options: RevisionLoopOptions, signal: Abor
     const due = [...owed].filter((unit) => (backoffs.get(unit)?.notBefore ?? 0) <= now);
     if (due.length === 0) return;
 
-    // A unit that is settled is no longer owed, which ends its backoff.
+    // Set beforehand, in case the pass fails as a whole.
     for (const unit of due) {
       const tries = (backoffs.get(unit)?.tries ?? 0) + 1;
       backoffs.set(unit, {
@@ -40,7 +43,8 @@ export async function runRevisionLoop(options: RevisionLoopOptions, signal: Abor
         notBefore: now + Math.min(intervalMs * (2 ** (tries - 1) - 1), maxBackoffMs),
       });
     }
-    const report = await reconciler.reconcile(due, { lock, signal });
+    const onSettled = (units: UnitKey[]): void => units.forEach((unit) => backoffs.delete(unit));
+    const report = await reconciler.reconcile(due, { lock, job, signal, onSettled });
     for (const unit of due) rechecks.delete(unit);
     for (const { unit, outcome, changes, waitMs = 0 } of report.units) {
       if (outcome === 'deferred') {

@@ -85,3 +85,127 @@ await t.test('an old copy of the source may not delete even one row', async (t) 
   t.equal((await names('Logical_Switch_Port')).length, 7);
   t.equal((await sync.plan('all')).unitsAhead, 0);
 });
+
+const ports = (from: number, to: number) =>
+  Array.from({ length: to - from }, (_, index) => `port:p${from + index}` as const);
+const dropPorts = (world, from: number, to: number) => {
+  for (const unit of ports(from, to)) delete world.port[unit.slice('port:'.length)];
+};
+/** Moves the engine's clock on. */
+function clock(t) {
+  const now = performance.now.bind(performance);
+  let offset = 0;
+  performance.now = () => now() + offset;
+  t.teardown(() => Reflect.deleteProperty(performance, 'now'));
+  return (minutes: number) => (offset += minutes * 60_000);
+}
+
+await t.test('small plans count together, at once too, and waiting does not lift a refusal', async (t) => {
+  const skip = clock(t);
+  const { sync, world, names, owe } = await inSync(t, { world: worldOfPorts(20) });
+  dropPorts(world, 0, 20);
+  const plans = await Promise.all([0, 5, 10, 15].map((from) => sync.plan(ports(from, from + 5))));
+  const results = await Promise.allSettled(plans.map((plan) => sync.apply(plan)));
+  t.same(
+    results.map(({ status }) => status),
+    ['fulfilled', 'fulfilled', 'fulfilled', 'rejected'],
+  );
+  t.match(sync.brake, { holding: /5 deletions, after 15 already, among 30 rows/, recentDeletions: 15 });
+  skip(3 * 24 * 60);
+  t.match(await sync.reconcile(ports(15, 16)).catch((error) => error), { releasedBy: ['allowMassDeletion'] });
+
+  delete world.port.vm2;
+  owe('port:vm2', 'deleted');
+  await sync.reconcile(['port:vm2']);
+  t.equal((await names('Logical_Switch_Port')).length, 6, 'an explained deletion goes on');
+
+  sync.releaseBrake();
+  await sync.reconcile(ports(15, 20));
+  t.same(await names('Logical_Switch_Port'), ['vm1']);
+});
+
+await t.test('a refused plan cannot be applied in slices, and the brake lets go once mended', async (t) => {
+  const { sync, world, names } = await inSync(t, { world: worldOfPorts(20) });
+  dropPorts(world, 0, 20);
+  await t.rejects(sync.reconcile('all'), MassDeletionError);
+  await sync.plan('all', { filter: withoutDeletions });
+  await t.rejects(sync.reconcile(ports(0, 1)), MassDeletionError);
+  t.equal((await names('Logical_Switch_Port')).length, 22);
+  Object.assign(world, worldOfPorts(20));
+  t.equal((await sync.checkBrake()).holding, undefined);
+});
+
+await t.test('a trickle slower than the window is stopped by its net loss', async (t) => {
+  const skip = clock(t);
+  const { sync, world, names } = await inSync(t, { world: worldOfPorts(20) });
+  dropPorts(world, 0, 20);
+  for (const unit of ports(0, 20)) {
+    await sync.reconcile([unit]).catch(() => {});
+    skip(30);
+  }
+  t.equal((await names('Logical_Switch_Port')).length, 7);
+});
+
+await t.test('rows that come and go all day trip nothing', async (t) => {
+  const skip = clock(t);
+  const { sync, world } = await inSync(t);
+  for (let round = 0; round < 30; round++) {
+    world.port.brief = { network: 'net', groups: [] };
+    await sync.reconcile(['port:brief']);
+    delete world.port.brief;
+    await sync.reconcile(['port:brief']);
+    skip(5);
+  }
+  t.equal(sync.brake.holding, undefined);
+});
+
+await t.test('a deletion that has to wait is counted only when it is made', async (t) => {
+  const { sync, world } = await inSync(t, { graceMs: 60_000 });
+  delete world.port.vm2;
+  for (let tries = 0; tries < 3; tries++) await sync.apply(await sync.plan(['port:vm2']));
+  t.equal(sync.brake.recentDeletions, 0);
+});
+
+await t.test('emptied columns count, unless a change that is owed affects their units', async (t) => {
+  const world = worldOfPorts(20);
+  for (const port of Object.values(world.port)) port.addresses = ['unknown'];
+  const { sync, owe } = await inSync(t, { world });
+  for (const port of Object.values(world.port)) port.addresses = [];
+  await t.rejects(sync.reconcile('all'), MassDeletionError);
+  owe('network:net', 2);
+  await sync.reconcile(['network:net']);
+  t.same((await sync.plan('all')).units, []);
+  t.same(sync.brake, { holding: undefined, unitsAhead: 0, recentDeletions: 0 });
+});
+
+await t.test('an old copy is remembered by scoped plans, and after its revisions are raised', async (t) => {
+  const { sync, world, owe, named, names } = await inSync(t, { world: worldOfPorts(6) });
+  for (const unit of ports(0, 6)) Object.assign(world.port[unit.slice(5)]!, { revision: 1, groups: [] });
+  delete world.port.vm1;
+  for (const unit of ports(0, 6)) await sync.plan([unit]);
+  t.match(sync.brake, { holding: /old copy/, unitsAhead: 6 });
+  t.ok(sync.isAhead('port:p0'));
+  t.match(await sync.reconcile(['port:vm1']).catch((error) => error), { releasedBy: ['force'] });
+
+  for (const unit of ports(0, 6)) {
+    world.port[unit.slice(5)]!.revision = 3;
+    owe(unit, 3);
+  }
+  await sync.reconcile(ports(0, 6));
+  await t.rejects(sync.reconcile('all'), /old copy/);
+  t.equal((await named('Port_Group', 'drop')).ports.length, 8);
+
+  await sync.reconcile('all', { force: true });
+  t.equal((await names('Logical_Switch_Port')).length, 7);
+  t.match(await sync.checkBrake(), { holding: undefined, unitsAhead: 0 });
+});
+
+await t.test('a source that has caught up is no old copy', async (t) => {
+  const { sync, world, names } = await inSync(t, { world: worldOfPorts(6) });
+  for (const port of Object.values(world.port)) port.revision = 1;
+  await sync.plan('all');
+  Object.assign(world, worldOfPorts(6));
+  delete world.port.vm1;
+  await sync.reconcile(['port:vm1']);
+  t.equal((await names('Logical_Switch_Port')).length, 7);
+});

@@ -1,7 +1,12 @@
 // What the stored formats share.
+import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
 
 /** The file is not what it should be. Nothing was done with it. */
 export class FileFormatError extends Error {
+  static {
+    shareAcrossCopies(this, 'revision-sync/FileFormatError');
+  }
+
   override readonly name = 'FileFormatError';
 }
 

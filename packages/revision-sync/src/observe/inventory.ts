@@ -39,6 +39,8 @@ export type RowUpdates = Map<string, Map<string, Row | undefined>>;
 export class Inventory implements Observed {
   readonly schema: DatabaseSchema;
   ownedRows = 0;
+  /** The elements of all link columns. */
+  memberships = 0;
   readonly #tables = new Map<string, Table>();
   readonly #byUnit = new MultiMap<UnitKey, Item>();
 
@@ -60,6 +62,7 @@ export class Inventory implements Observed {
       this.#tables.set(name, table);
       for (const row of rowsOf(name)) {
         table.rows.set(row._uuid, row);
+        this.memberships += countMembers(shape, row);
         this.#add(table, row._uuid, this.#identify(table, row));
       }
     }
@@ -78,6 +81,7 @@ export class Inventory implements Observed {
         const isRefiled = this.#file(table, uuid);
 
         const after = table.rows.get(uuid);
+        this.memberships += countMembers(table.shape, after) - countMembers(table.shape, before);
         for (const shape of shapes) {
           if (shape.rule.parent?.table !== name) continue;
           const { column } = shape.rule.parent;
@@ -294,6 +298,12 @@ function differOnlyInReferences(
 ): boolean {
   if (!before || !after) return false;
   return [...columns.values()].every(({ name, key }) => key.refTable || sameValue(before[name], after[name]));
+}
+
+function countMembers({ linkColumns }: Shape, row: Row | undefined): number {
+  let count = 0;
+  for (const { name } of linkColumns) count += membersOf(row, name).length;
+  return count;
 }
 
 function fieldKeys(field: string): ListKeys {

@@ -2,13 +2,15 @@
 import type { Atom, ColumnSchema, MapOf, Row, Value } from '@ovnkeeper/ovsdb';
 import { Choice, RowRef, type DesiredRow } from '../model.js';
 import type { Normalize, Shape } from '../observe/shape.js';
-import { emptyValue, sameMembers } from '../observe/values.js';
+import { emptyValue, isEmpty, sameMembers } from '../observe/values.js';
 
 export interface FieldDifference {
   column: ColumnSchema;
   key: string | undefined;
   from: Value;
   to: Value;
+  /** A set, or a map that is owned whole, is left empty. For a map, only one of its differences says so. */
+  empties: boolean;
 }
 
 /** Gives the UUID that a reference stands for. */
@@ -36,7 +38,9 @@ export function compareFields(
 
     if (column.kind !== 'map') {
       const to = concrete(column, wanted, resolve);
-      if (!equal(present, to, normalize)) differences.push({ column, key: undefined, from: present, to });
+      if (equal(present, to, normalize)) continue;
+      const empties = column.kind === 'set' && isEmpty(to);
+      differences.push({ column, key: undefined, from: present, to, empties });
       continue;
     }
 
@@ -51,7 +55,12 @@ export function compareFields(
       const to = preferred(item) as Atom | undefined;
       const normalizeKey =
         shape.rule.normalize?.[`${column.name}:${key}`] ?? shape.rule.normalize?.[`${column.name}:*`];
-      if (!equal(from, to, normalizeKey)) differences.push({ column, key, from, to });
+      if (equal(from, to, normalizeKey)) continue;
+      const empties =
+        !keys &&
+        differences.at(-1)?.column !== column &&
+        Object.values(wantedMap).every((each) => each === undefined);
+      differences.push({ column, key, from, to, empties });
     }
   }
   return differences;
@@ -81,8 +90,8 @@ export function initialValues(
 
 export function referencesIn(wanted: unknown): RowRef[] {
   const value = preferred(wanted);
-  if (value instanceof RowRef) return [value];
-  return Array.isArray(value) ? value.filter((each) => each instanceof RowRef) : [];
+  const members: unknown[] = Array.isArray(value) ? value : [value];
+  return members.filter((each): each is RowRef => each instanceof RowRef);
 }
 
 function preferred(wanted: unknown): unknown {

@@ -20,6 +20,11 @@ export class InFlightHolds {
     return Math.min(BRIEFLY_MS, this.#graceMs);
   }
 
+  /** How long a stamp may be ahead of the source for a change in flight. */
+  get aheadMs(): number {
+    return this.#brieflyMs * 5;
+  }
+
   /** How long the source's own writer may still be busy with a unit of this age. */
   youthLeft(ageMs: number): number {
     return Math.max(0, this.#graceMs - Math.max(0, ageMs));
@@ -42,7 +47,7 @@ export class InFlightHolds {
 
   /** The same, for a row whose stamp is ahead of the source. */
   waitForSource(unit: UnitKey, stamps: string, readAt: number): number {
-    return this.#remember(unit, [[stamps, this.#brieflyMs * 5]], readAt);
+    return this.#remember(unit, [[stamps, this.aheadMs]], readAt);
   }
 
   forget(unit: UnitKey): void {

@@ -92,6 +92,10 @@ export class Matching {
     const target = this.#targetsIn(table).get(key);
     if (target) return target;
     const [item] = this.inventory.withKey(table, key);
+    if (!item && this.inventory.has(table) && !this.inventory.shape(table))
+      throw new Error(
+        `it refers to ${table}, for which the model has no rule; give it one, even if it claims no row`,
+      );
     if (!item) throw new MissingReferenceError(`it needs the ${table} ${key}, which is missing`);
     return { table, uuid: item.row._uuid, unit: item.unit, item, step: undefined, desired: undefined };
   }

@@ -8,8 +8,9 @@ import type { InFlightHolds } from './in-flight-holds.js';
 import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';
-import { changesOf, type Step, type UnitWork } from './step.js';
-import { anchorsOf, diffUnit, stampAhead, stampSteps, type UnitDiff } from './unit-diff.js';
+import type { StampsAhead } from './stamps-ahead.js';
+import { changesOf, countLosses, type Step, type UnitWork } from './step.js';
+import { anchorsOf, diffUnit, stampSteps, type UnitDiff } from './unit-diff.js';
 
 export type Scope = readonly UnitKey[] | 'all';
 
@@ -32,24 +33,37 @@ export interface Planned {
   work: UnitWork[];
   /** The source's version, for a plan of everything. */
   version?: string | undefined;
+  /** Owned rows and memberships, in the whole database. */
+  size: number;
+  covers: (unit: UnitKey) => boolean;
+}
+
+/** What plans know of those before them. */
+export interface Memory {
+  holds: InFlightHolds;
+  ahead: StampsAhead;
+  /** In a later round of a repair: the rows that it has inserted, by UUID. */
+  inserted?: ReadonlySet<string> | undefined;
 }
 
 /** Above this many units, one read of everything costs less than a read by key. */
 export const LARGEST_READ_BY_KEY = 3000;
 const MOST_WIDENINGS = 4;
-const UNITS_BETWEEN_YIELDS = 500;
+/** Each reply that keyed work awaits is held up by this many. */
+const UNITS_BETWEEN_YIELDS = 100;
+const UNITS_BETWEEN_PROGRESS = 500;
 
 export class Planner {
   readonly #model: Model;
   readonly #inventory: Inventory;
-  readonly #holds: InFlightHolds;
+  readonly #memory: Memory;
   readonly #options: PlanOptions;
   readonly #readAt = performance.now();
 
-  constructor(model: Model, inventory: Inventory, holds: InFlightHolds, options: PlanOptions) {
+  constructor(model: Model, inventory: Inventory, memory: Memory, options: PlanOptions) {
     this.#model = model;
     this.#inventory = inventory;
-    this.#holds = holds;
+    this.#memory = memory;
     this.#options = options;
   }
 
@@ -57,8 +71,11 @@ export class Planner {
     const asked = new Set(scope === 'all' ? [] : scope);
     const units = new Set(asked);
     const follows = scope !== 'all' && this.#options.follow;
-    for (let widenings = 0; ; widenings++) {
-      const readsAll = scope === 'all' || units.size > LARGEST_READ_BY_KEY;
+    const { inserted, ahead } = this.#memory;
+    // Only a read by key tells what a unit affects. Reading back what was written rarely needs to know.
+    let needsRelations = Boolean(follows) && !inserted;
+    for (let widenings = 0; ;) {
+      const readsAll = scope === 'all' || (!needsRelations && units.size > LARGEST_READ_BY_KEY);
       const snapshot = await this.#model.load(readsAll ? 'all' : [...units], this.#inventory);
       if (scope === 'all')
         for (const unit of [...snapshot.units(), ...this.#inventory.units()]) units.add(unit);
@@ -67,22 +84,31 @@ export class Planner {
         matching: new Matching(this.#inventory),
         stamp: this.#model.stamp,
         lastInserts: new Map(),
+        inserted,
       };
       const diffs = await this.#compare(context, snapshot, units);
+      if (scope === 'all') ahead.forgetBefore(this.#readAt);
       const inTheWay = planRemovals(context, diffs);
       // An owed revision is the only record of what its change affects, however its unit came to be here.
-      const fansOut = ({ unit, desired }: UnitDiff): boolean =>
-        scope !== 'all' && (Boolean(desired.revisions?.length) || (follows === true && asked.has(unit)));
-      const related = new Map(diffs.filter(fansOut).map((diff) => [diff.unit, relatedTo(diff)]));
+      const fansOut = ({ unit, desired, steps }: UnitDiff): boolean =>
+        Boolean(desired.revisions?.length) || (follows === true && asked.has(unit) && steps.length > 0);
+      const fanning = scope === 'all' ? [] : diffs.filter(fansOut);
+      needsRelations ||= fanning.length > 0;
+      if (readsAll && fanning.length > 0) continue;
+      const related = new Map(fanning.map(({ unit, desired }) => [unit, [...(desired.related?.() ?? [])]]));
 
       const examined = units.size;
-      if (follows && widenings < MOST_WIDENINGS) {
+      if (follows && widenings++ < MOST_WIDENINGS) {
         for (const unit of [...inTheWay, ...[...related.values()].flat(), ...diffs.flatMap(neededBy)])
           units.add(unit);
       }
       if (units.size > examined) continue;
-      const version = scope === 'all' ? snapshot.version : undefined;
-      return { ...this.#assemble(context, diffs, related, snapshot.now, units), version };
+      return {
+        ...this.#assemble(context, diffs, related, snapshot.now, units),
+        version: scope === 'all' ? snapshot.version : undefined,
+        size: this.#inventory.ownedRows + this.#inventory.memberships,
+        covers: (unit) => scope === 'all' || units.has(unit),
+      };
     }
   }
 
@@ -92,15 +118,16 @@ export class Planner {
     let done = 0;
     for (const unit of inCreationOrder(units, this.#model.order)) {
       const diff = diffUnit(context, snapshot, unit);
+      diff.ahead = this.#memory.ahead.judge(diff, this.#readAt);
       const { revisions = [], warnings = [] } = diff.desired;
       const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;
       // A missing stamp is not a number, so it is written too.
       const oddStamp = diff.stamped.some(({ present, revision }) => !(Number(present) <= revision));
-      if (notable || diff.blocked || oddStamp) diffs.push(diff);
-      else this.#holds.forget(unit);
+      if (notable || diff.blocked || diff.ahead || oddStamp) diffs.push(diff);
+      else this.#memory.holds.forget(unit);
 
       if (++done % UNITS_BETWEEN_YIELDS !== 0) continue;
-      this.#options.onProgress?.(done, units.size);
+      if (done % UNITS_BETWEEN_PROGRESS === 0) this.#options.onProgress?.(done, units.size);
       await yieldToEvents(undefined, { signal: this.#options.signal });
     }
     return diffs;
@@ -112,14 +139,20 @@ export class Planner {
     related: ReadonlyMap<UnitKey, UnitKey[]>,
     sourceNow: number,
     examined: ReadonlySet<UnitKey>,
-  ): Planned {
+  ): Pick<Planned, 'plan' | 'work'> {
     const isGone = (diff: UnitDiff): boolean => diff.desired.rows.length === 0;
     // What has gone is removed first, since its names and addresses may be in use again.
     const ordered = [...diffs.filter(isGone).reverse(), ...diffs.filter((diff) => !isGone(diff))];
     const { filter } = this.#options;
     const withheld = filter && withhold(inWritingOrder(ordered), filter, this.#model.links);
 
-    let unexplainedDeletions = 0;
+    const followers = new Set(
+      diffs.flatMap(({ unit, desired }) => (desired.revisions?.length && related.get(unit)) || []),
+    );
+    // A change accounts for what the units that it affects lose, but not for their vanishing.
+    const isExplained = (diff: UnitDiff): boolean =>
+      Boolean(diff.desired.revisions?.length) || (followers.has(diff.unit) && !isGone(diff));
+
     const work = ordered.map((diff): UnitWork => {
       const { unit, desired } = diff;
       const plan: UnitPlan = {
@@ -136,12 +169,8 @@ export class Planner {
       const settles = isWhole && affected.every((other) => examined.has(other));
       const revisions = settles ? (desired.revisions ?? []) : [];
       const admitted = diff.steps.filter((step) => step.parts.length > 0);
-      if (!desired.revisions?.length) {
+      if (!desired.revisions?.length)
         for (const step of admitted) if (step.action === 'delete') step.hold = 'briefly';
-        unexplainedDeletions += plan.changes.filter(
-          ({ kind }) => kind === 'delete' || kind === 'unlink',
-        ).length;
-      }
       if (isWhole) admitted.push(...stampSteps(context, diff));
 
       const mayWrite = this.#decideWait(diff, plan, admitted, sourceNow);
@@ -153,29 +182,32 @@ export class Planner {
         anchors: anchorsOf(context, diff),
         revisions: mayWrite ? revisions : [],
         related: affected,
+        unexplained: isExplained(diff) ? 0 : countLosses(admitted),
+        isAhead: diff.ahead !== undefined,
       };
     });
 
     const units = work.map(({ plan }) => plan).filter(isWorthShowing);
     const { ownedRows } = this.#inventory;
-    const unitsAhead = this.#options.force ? 0 : diffs.filter(stampAhead).length;
+    const unexplainedDeletions = work.reduce((sum, { unexplained }) => sum + unexplained, 0);
+    const unitsAhead = this.#options.force ? 0 : this.#memory.ahead.size;
     return { work, plan: { units, examined: examined.size, ownedRows, unexplainedDeletions, unitsAhead } };
   }
 
   /** Notes on `plan` why the unit must wait, if it must, and says whether it may be written now. */
   #decideWait(diff: UnitDiff, plan: UnitPlan, steps: readonly Step[], sourceNow: number): boolean {
-    if (this.#options.ownChanges?.has(diff.unit) && !stampAhead(diff)) return true;
-    const youthLeft = this.#holds.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
+    if (this.#options.ownChanges?.has(diff.unit) && !diff.ahead) return true;
+    const youthLeft = this.#memory.holds.youthLeft(sourceNow - (diff.desired.changedAt ?? -Infinity));
     if (youthLeft > 0 && plan.changes.length > 0) plan.recent = true;
 
-    const ahead = this.#options.force ? undefined : stampAhead(diff);
+    const ahead = this.#options.force ? undefined : diff.ahead;
     if (ahead && plan.changes.length === 0) {
       plan.warnings.push(ahead);
       return false;
     }
     const waitMs = ahead
-      ? this.#holds.waitForSource(diff.unit, ahead, this.#readAt)
-      : this.#holds.waitFor(diff.unit, steps, youthLeft, this.#readAt);
+      ? this.#memory.holds.waitForSource(diff.unit, ahead, this.#readAt)
+      : this.#memory.holds.waitFor(diff.unit, steps, youthLeft, this.#readAt);
     if (waitMs > 0) plan.waitMs = waitMs;
     if (ahead && waitMs > 0) plan.warnings.push(ahead);
     if (ahead && waitMs === 0)
@@ -196,10 +228,6 @@ function inCreationOrder(units: Iterable<UnitKey>, order: readonly string[]): Un
 function inWritingOrder(diffs: readonly UnitDiff[]): Step[] {
   const steps = diffs.flatMap((diff) => diff.steps);
   return [...steps.filter((step) => !isLate(step)), ...steps.filter(isLate)];
-}
-
-function relatedTo({ desired, steps }: UnitDiff): UnitKey[] {
-  return steps.length > 0 || desired.revisions?.length ? [...(desired.related?.() ?? [])] : [];
 }
 
 function neededBy({ desired, blocked }: UnitDiff): UnitKey[] {

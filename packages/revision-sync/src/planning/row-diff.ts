@@ -14,6 +14,8 @@ export interface DiffContext {
   stamp: Model['stamp'];
   /** The last insert of each unit so far. A row joins a holder only once the holder's unit is complete. */
   lastInserts: Map<UnitKey, Step>;
+  /** The rows that earlier rounds of this repair inserted, by UUID. */
+  inserted: ReadonlySet<string> | undefined;
 }
 
 export class RowDiff {
@@ -60,10 +62,17 @@ export class RowDiff {
 
     // The source's writer deletes some rows before its commit, so a gap in an old unit may be meant.
     const amongExistingRows = parent
-      ? matching.resolve(parent).item
-      : matching.inventory.ownedBy(this.#unit)[0];
+      ? this.#showsEarlierWrite(matching.resolve(parent).item)
+      : matching.inventory.ownedBy(this.#unit).some((item) => this.#showsEarlierWrite(item));
     if (amongExistingRows) step.hold = doubtful ? 'for-grace' : 'briefly';
     if (this.#shape.rule.lookup) this.#guardAgainstTwins(this.#shape.rule.lookup, row);
+  }
+
+  /** Not a row that this repair made, nor that of a one-row table, which every database has. */
+  #showsEarlierWrite(item: Item | undefined): boolean {
+    const { inserted, matching } = this.#context;
+    if (!item || inserted?.has(item.row._uuid)) return false;
+    return matching.inventory.schema.tables.get(item.table)?.maxRows !== 1;
   }
 
   #update(item: Item): void {
@@ -81,7 +90,7 @@ export class RowDiff {
     });
   }
 
-  #set({ row }: Item, { column, key, from, to }: FieldDifference): void {
+  #set({ row }: Item, { column, key, from, to, empties }: FieldDifference): void {
     const { table, key: rowKey, values } = this.#desired;
     const wanted = values[column.name];
     if (column.key.refTable) for (const ref of referencesIn(wanted)) this.#require(ref);
@@ -100,6 +109,7 @@ export class RowDiff {
         to: this.#shown(column, to, wanted),
       },
       edits: [{ op: 'set', table, uuid: row._uuid, column: column.name, key, from, to }],
+      empties,
     });
   }
 

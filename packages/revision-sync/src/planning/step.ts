@@ -29,6 +29,8 @@ export type Guard =
 export interface Part {
   change: Change | undefined;
   edits: Edit[];
+  /** It leaves a set or a map with nothing in it. */
+  empties?: boolean | undefined;
 }
 
 /** Everything that happens to one row. It is never split between transactions. */
@@ -60,12 +62,23 @@ export interface UnitWork {
   revisions: readonly Revision[];
   /** The revisions are settled only if these units end up right too. */
   related: UnitKey[];
+  /** How many of its changes take something away that the source does not account for. */
+  unexplained: number;
+  isAhead: boolean;
 }
 
 export function changesOf(steps: readonly Step[]): Change[] {
   const changes: Change[] = [];
   for (const { parts } of steps) for (const { change } of parts) if (change) changes.push(change);
   return changes;
+}
+
+export function countLosses(steps: readonly Step[]): number {
+  let count = 0;
+  for (const { parts } of steps)
+    for (const { change, empties } of parts)
+      if (empties || change?.kind === 'delete' || change?.kind === 'unlink') count++;
+  return count;
 }
 
 export function editsOf(steps: readonly Step[]): Edit[] {

@@ -16,6 +16,8 @@ export interface UnitDiff {
   surplus: Item[];
   /** Existing rows that carry a stamp, with the source's revision. */
   stamped: Stamped[];
+  /** Says so if its rows are newer than the source. */
+  ahead?: string | undefined;
   blocked?: { reason: string; missingReference?: boolean } | undefined;
 }
 
@@ -91,15 +93,6 @@ function neededFirst(steps: readonly Step[]): Step[] {
   };
   steps.forEach(place);
   return ordered;
-}
-
-/** Says so if a row is newer than the source: its writer is in the middle of a change, or the source was restored. */
-export function stampAhead({ stamped }: UnitDiff): string | undefined {
-  const ahead = stamped.find(({ present, revision }) => Number(present) > revision);
-  return (
-    ahead &&
-    `its ${ahead.target.table} is at revision ${ahead.present}, ahead of the source's ${ahead.revision}`
-  );
 }
 
 /** The steps that bring the unit's stamps up to date, beyond those that it has already. */

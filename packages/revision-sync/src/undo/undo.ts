@@ -14,7 +14,7 @@ export interface UndoResult {
   reason?: string;
 }
 
-export type UndoOptions = Pick<ApplyOptions, 'signal' | 'onProgress'>;
+export type UndoOptions = Pick<ApplyOptions, 'signal' | 'onProgress' | 'job'>;
 
 const UUIDS = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 
@@ -22,17 +22,20 @@ export class Undo {
   readonly #replica: Replica;
   readonly #currentInventory: () => Inventory;
   readonly #batchSize: number;
+  readonly #options: UndoOptions;
   readonly #references: References;
   readonly #results: UndoResult[] = [];
 
-  constructor(replica: Replica, currentInventory: () => Inventory, batchSize: number) {
+  constructor(replica: Replica, currentInventory: () => Inventory, batchSize: number, options: UndoOptions) {
+    this.#options = options;
     this.#replica = replica;
     this.#currentInventory = currentInventory;
     this.#batchSize = batchSize;
     this.#references = new References(replica);
   }
 
-  async run(units: readonly RecordedUnit[], { signal, onProgress }: UndoOptions): Promise<UndoResult[]> {
+  async run(units: readonly RecordedUnit[]): Promise<UndoResult[]> {
+    const { signal, onProgress } = this.#options;
     try {
       for (const batch of independentBatches(units.toReversed(), this.#batchSize)) {
         signal?.throwIfAborted();
@@ -79,6 +82,7 @@ export class Undo {
       const edits = reversals.flatMap((reversal) => reversal.inverse(expected));
       for (const { table, uuid, values } of expected.values()) transaction.expect(table, uuid, values);
       writeEdits(transaction, client.schema, edits);
+      if (this.#options.job !== undefined) transaction.comment(this.#options.job);
       await transaction.commit();
       return undefined;
     } catch (error) {

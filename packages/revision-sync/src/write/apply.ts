@@ -11,23 +11,27 @@ import { batchesOf, type Job } from './batches.js';
 import { writeEdits } from './edits.js';
 import { GuardWriter } from './guards.js';
 import type { Conclude, Journal } from '../files/journal.js';
-import type { Revision, UnitKey } from '../model.js';
+import type { UnitKey } from '../model.js';
 import type { Outcome, UnitResult } from '../plan.js';
 import { recordBatch } from '../undo/recording.js';
 import { References } from '../undo/references.js';
-import { editsOf, type Step, type UnitWork } from '../planning/step.js';
+import { countLosses, editsOf, type Step, type UnitWork } from '../planning/step.js';
 
 export interface ApplyOptions {
   /** Records each batch before it is sent. The replica must then monitor every table and column. */
   journal?: Journal | undefined;
   /** A lock that each transaction asserts. */
   lock?: string | undefined;
+  /** Names the job in each transaction's comment, which the server logs. */
+  job?: string | undefined;
   /** Go ahead even if the plan deletes much that the source does not account for. */
   allowMassDeletion?: boolean | undefined;
   /** Stops between batches. */
   signal?: AbortSignal | undefined;
   /** Hears how many rows have been dealt with. */
   onProgress?: ((done: number, total: number) => void) | undefined;
+  /** Hears of the units whose owed revisions were settled. */
+  onSettled?: ((units: UnitKey[]) => void) | undefined;
 }
 
 interface Setback {
@@ -94,13 +98,25 @@ export class PlanWriter {
   }
 
   /** A revision is the only memory that work is owed, so it stays until all that it affects is right. */
-  revisionsToSettle(): Revision[] {
+  workToSettle(): UnitWork[] {
+    return this.#work.filter(
+      ({ plan, related, revisions }) =>
+        revisions.length > 0 &&
+        !this.#setbacks.has(plan.unit) &&
+        !related.some((unit) => this.#setbacks.has(unit)),
+    );
+  }
+
+  /** How many unexplained deletions were made, or may have been. */
+  countUnexplained(): number {
+    const isSent = (step: Step): boolean => this.#lost !== undefined || this.#written.has(step);
     return this.#work
-      .filter(
-        ({ plan, related }) =>
-          !this.#setbacks.has(plan.unit) && !related.some((unit) => this.#setbacks.has(unit)),
-      )
-      .flatMap(({ revisions }) => revisions);
+      .filter(({ unexplained }) => unexplained > 0)
+      .reduce((sum, { steps, lateSteps }) => sum + countLosses([...steps, ...lateSteps].filter(isSent)), 0);
+  }
+
+  addInsertedTo(uuids: Set<string>): void {
+    for (const { action, uuid } of this.#written) if (action === 'insert') uuids.add(uuid);
   }
 
   async #write(batch: readonly Job[]): Promise<void> {
@@ -144,7 +160,7 @@ export class PlanWriter {
 
   async #commit(jobs: readonly Job[]): Promise<Setback | undefined> {
     const { client } = this.#replica;
-    const { journal, lock } = this.#options;
+    const { journal, lock, job } = this.#options;
     const references = this.#references;
     const steps = jobs.flatMap((job) => job.steps);
     const edits = editsOf(steps);
@@ -155,6 +171,7 @@ export class PlanWriter {
       const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
       this.#guards.write(transaction, anchors, guards, edits);
       writeEdits(transaction, client.schema, edits);
+      if (job !== undefined) transaction.comment(job);
       if (references)
         conclude = await journal?.record(recordBatch(jobs, this.#replica, references), this.#origin);
       await transaction.commit();

@@ -186,7 +186,13 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
         Object.keys(copy[kind]).map((id) => `${kind}:${id}` as const),
       );
       const owed = Object.keys(copy.owed) as UnitKey[];
-      return { now: Date.now(), units: () => [...units, ...owed], project: (unit) => project(copy, unit) };
+      // As Neutron's loaders do, a read of everything leaves the relations out.
+      const relations = scope === 'all' ? { related: () => [] } : {};
+      return {
+        now: Date.now(),
+        units: () => [...units, ...owed],
+        project: (unit) => ({ ...project(copy, unit), ...relations }),
+      };
     },
   };
   const revisions = {
@@ -216,7 +222,7 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
     (await nb.rows(table)).map((row) => String(row.name ?? row.match)).sort();
   const removeChild = async (table: string, name: string, column: string, uuid: string) =>
     nb.mutate(table, (await named(table, name))._uuid, [column, 'delete', ['uuid', uuid]]);
-  return { sync, client, replica, world, hooks, reads, owe, named, names, removeChild };
+  return { sync, model, client, replica, world, hooks, reads, owe, named, names, removeChild };
 }
 
 export async function startInSync(test, nb: OvsdbServer, options: ToyOptions = {}) {

@@ -1,0 +1,87 @@
+import type { Replica } from '@ovnkeeper/ovsdb';
+import type { Model, Observed } from '../model.js';
+import { Inventory, type RowUpdates } from './inventory.js';
+import { getOrAdd } from './multi-map.js';
+
+type Use<Result> = (inventory: Inventory) => Result | Promise<Result>;
+
+/** Keeps an inventory in step with a replica, and still for those who read the source meanwhile. */
+export class LiveInventory {
+  readonly #model: Model;
+  readonly #replica: Replica;
+  #inventory: Inventory | undefined;
+  /** What the replica has heard since the inventory was last brought up to date. */
+  #updates: RowUpdates = new Map();
+  #turns: Promise<unknown> = Promise.resolve();
+  #isHeld = false;
+  #lent: Inventory | undefined;
+
+  /** Answers from the rows as they are at each call, or as they were when a running `hold` began. */
+  readonly view: Observed = {
+    has: (table, column) => this.#latest().has(table, column),
+    find: (table, key) => this.#latest().find(table, key),
+    get: (table, uuid) => this.#latest().get(table, uuid),
+    all: (table) => this.#latest().all(table),
+    ownedBy: (unit) => [...this.#latest().ownedBy(unit)],
+    holders: (table, column, uuid) => this.#latest().holders(table, column, uuid),
+    search: (table, keysOf, value) => this.#latest().search(table, keysOf, value),
+  };
+
+  constructor(model: Model, replica: Replica) {
+    this.#model = model;
+    this.#replica = replica;
+    replica.onUpdate((changes) => {
+      for (const { kind, table, row } of this.#inventory ? changes : []) {
+        if (!(table in model.tables)) continue;
+        const rows = getOrAdd(this.#updates, table, () => new Map());
+        const isUnknown = !this.#inventory?.rows(table).has(row._uuid);
+        if (kind === 'delete' && isUnknown) rows.delete(row._uuid);
+        else rows.set(row._uuid, kind === 'delete' ? undefined : row);
+      }
+    });
+  }
+
+  /** For brief work. Others wait their turn. */
+  hold<Result>(use: Use<Result>): Promise<Result> {
+    const result = this.#turns.then(async () => {
+      const inventory = this.refresh();
+      this.#isHeld = true;
+      try {
+        return await use(inventory);
+      } finally {
+        this.#isHeld = false;
+      }
+    });
+    this.#turns = result.catch(() => {});
+    return result;
+  }
+
+  /** For long work. Nobody waits: whoever comes meanwhile gets a new inventory, which then takes over. */
+  async lend<Result>(use: Use<Result>): Promise<Result> {
+    const lent = await this.hold((inventory) => (this.#lent = inventory));
+    try {
+      return await use(lent);
+    } finally {
+      if (this.#lent === lent) this.#lent = undefined;
+    }
+  }
+
+  /** Only for the one who holds it. */
+  refresh(): Inventory {
+    const replica = this.#replica;
+    const { schema } = replica.client;
+    if (this.#inventory?.schema !== schema || this.#inventory === this.#lent) {
+      this.#inventory = new Inventory(this.#model, schema, (table) =>
+        replica.has(table) ? replica.rows(table) : [],
+      );
+    } else if (this.#updates.size > 0) {
+      this.#inventory.update(this.#updates);
+    }
+    this.#updates.clear();
+    return this.#inventory;
+  }
+
+  #latest(): Inventory {
+    return this.#isHeld ? (this.#inventory as Inventory) : this.refresh();
+  }
+}
