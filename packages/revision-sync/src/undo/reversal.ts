@@ -4,7 +4,7 @@ import type { ColumnSchema, Replica, Row, Value } from '@ovnkeeper/ovsdb';
 import type { Inventory } from '../observe/inventory.js';
 import type { RecordedEdit, RecordedUnit } from '../files/schemas.js';
 import type { Json } from '../plan.js';
-import type { References } from './references.js';
+import type { References } from '../write/references.js';
 import type { Edit, RowId } from '../planning/step.js';
 import { fromJson, membersOf, sameValue, valueAt } from '../observe/values.js';
 

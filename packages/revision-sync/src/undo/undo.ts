@@ -4,7 +4,7 @@ import type { ApplyOptions } from '../write/apply.js';
 import { writeEdits } from '../write/edits.js';
 import type { Inventory } from '../observe/inventory.js';
 import type { RecordedUnit } from '../files/schemas.js';
-import { References } from './references.js';
+import { References } from '../write/references.js';
 import { Reversal, type Expectations } from './reversal.js';
 
 export interface UndoResult {

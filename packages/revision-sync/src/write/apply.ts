@@ -13,8 +13,8 @@ import { GuardWriter } from './guards.js';
 import type { Conclude, Journal } from '../files/journal.js';
 import type { UnitKey } from '../model.js';
 import type { Outcome, UnitResult } from '../plan.js';
-import { recordBatch } from '../undo/recording.js';
-import { References } from '../undo/references.js';
+import { recordBatch } from './recording.js';
+import { References } from './references.js';
 import { countLosses, editsOf, type Step, type UnitWork } from '../planning/step.js';
 
 export interface ApplyOptions {

@@ -1,7 +1,7 @@
 // Describes a batch fully enough to reverse it. The inverse of its edits is not enough: a deleted row
 // takes its children with it, and silently leaves every weak reference.
 import type { Replica, Value } from '@ovnkeeper/ovsdb';
-import type { Job } from '../write/batches.js';
+import type { Job } from './batches.js';
 import type { RecordedEdit, RecordedUnit } from '../files/schemas.js';
 import type { Json } from '../plan.js';
 import type { References } from './references.js';
