@@ -26,7 +26,8 @@ const FOR_TESTS = {
   openssl: 'openssl',
   time: 'time',
 };
-const NEEDS = { demo: FOR_DEMO, test: FOR_TESTS };
+const FOR_INTEROP = { ...FOR_TESTS, 'galera-4': '/usr/lib/galera/libgalera_smm.so' };
+const NEEDS = { demo: FOR_DEMO, test: FOR_TESTS, interop: FOR_INTEROP };
 
 // policy-rc.d keeps the packages from starting their services now, and `disable` from doing so at boot.
 const INSTALL = `

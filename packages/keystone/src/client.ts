@@ -47,7 +47,7 @@ export function createClient(options: ClientOptions): ServiceClient {
       return response;
     } catch (error) {
       // The service may have moved or been added since, and only a new token brings a new catalog.
-      if (error instanceof KeystoneError && endpoint === undefined) tokens.forget(token);
+      if (error instanceof KeystoneError && endpoint === undefined) tokens.doubtCatalog();
       throw error;
     }
   };

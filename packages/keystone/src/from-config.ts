@@ -1,4 +1,4 @@
-import { createClient, type ServiceClient } from './client.js';
+import { createClient, type ClientOptions, type ServiceClient } from './client.js';
 import type { Auth, DomainRef, Ref, Scope } from './credentials.js';
 import { KeystoneError } from './errors.js';
 
@@ -16,6 +16,7 @@ type TextOption =
   | 'endpoint_override'
   | 'endpoint_type'
   | 'region_name'
+  | `tls_${'min_version' | 'ciphers'}`
   | `${'ca' | 'cert' | 'key'}file`;
 
 /** keystoneauth's options, by their names in a section such as `[nova]`. Empty text counts as unset. */
@@ -30,8 +31,16 @@ export type ClientSection = { readonly [Name in TextOption]?: string | undefined
  * A client for `service` (`compute`, `placement`, `baremetal`), or undefined when the section has no `auth_type`.
  * Throws KeystoneError when the section is incomplete.
  */
-export function clientFromConfig(section: ClientSection, service: string): ServiceClient | undefined {
+export function clientFromConfig(
+  section: ClientSection,
+  service: string,
+  { env }: Pick<ClientOptions, 'env'> = {},
+): ServiceClient | undefined {
   if (!section.auth_type) return undefined;
+  const tlsMinVersion = section.tls_min_version || undefined;
+  if (tlsMinVersion !== undefined && tlsMinVersion !== '1.2' && tlsMinVersion !== '1.3') {
+    throw new KeystoneError('settings', `tls_min_version, in the section for ${service}, must be 1.2 or 1.3`);
+  }
   const auth = new AuthReader(section, service).auth();
   const interfaces = section.valid_interfaces?.length
     ? section.valid_interfaces
@@ -46,6 +55,9 @@ export function clientFromConfig(section: ClientSection, service: string): Servi
     certFile: section.certfile,
     keyFile: section.keyfile,
     insecure: section.insecure,
+    tlsMinVersion,
+    tlsCiphers: section.tls_ciphers,
+    env,
     timeoutMs: section.timeout ? section.timeout * 1000 : undefined,
   });
 }
@@ -115,7 +127,7 @@ class AuthReader {
     if (domain) scopes.push({ domain });
     if (trust_id) scopes.push({ 'OS-TRUST:trust': { id: trust_id } });
     if (scopes.length > 1) throw this.#problem('takes only one of a project, a domain and a trust');
-    // As in keystoneauth, system_scope counts only when nothing else is named.
+    // keystoneauth's `Auth.get_auth_ref` refuses system_scope beside another scope. Here the narrower one wins.
     return scopes[0] ?? (system_scope ? { system: { all: true } } : undefined);
   }
 

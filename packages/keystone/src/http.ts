@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
+import { readTrustStore } from '@ovnkeeper/trust-store';
 import type { Agent, buildConnector } from 'undici';
-import { defaultAuthorities } from './authorities.js';
 import { KeystoneError } from './errors.js';
 
 export interface HttpOptions {
@@ -12,6 +12,11 @@ export interface HttpOptions {
   readonly keyFile?: string | undefined;
   /** Do not check servers' certificates. */
   readonly insecure?: boolean | undefined;
+  readonly tlsMinVersion?: '1.2' | '1.3' | undefined;
+  /** In OpenSSL's form. */
+  readonly tlsCiphers?: string | undefined;
+  /** Where `REQUESTS_CA_BUNDLE` and its like are looked up. The default is the process's environment. */
+  readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** For each request, from connecting to the last byte. One minute by default. */
   readonly timeoutMs?: number | undefined;
 }
@@ -107,9 +112,11 @@ export class Http {
 
   async #readTls(protocol: string): Promise<buildConnector.BuildOptions> {
     if (protocol !== 'https:') return {};
-    const { caFile, certFile, keyFile, insecure = false } = this.#options;
+    const { caFile, certFile, keyFile, insecure = false, tlsMinVersion, tlsCiphers, env } = this.#options;
     const material = {
-      ...(!insecure && { ca: caFile ? await readFile(caFile) : await defaultAuthorities() }),
+      ...(!insecure && readTrustStore({ paths: [caFile], like: 'requests', env })),
+      ...(tlsMinVersion && { minVersion: `TLSv${tlsMinVersion}` as const }),
+      ...(tlsCiphers && { ciphers: tlsCiphers }),
       // One file may hold both the certificate and its key.
       ...(certFile && { cert: await readFile(certFile), key: await readFile(keyFile || certFile) }),
     };

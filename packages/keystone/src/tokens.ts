@@ -21,6 +21,7 @@ interface TokenBody {
 }
 
 const renewalMarginMs = 120_000;
+const catalogRenewalGapMs = 60_000;
 
 /** Holds one token, and asks for one at a time however many requests wait. */
 export class Tokens {
@@ -29,6 +30,8 @@ export class Tokens {
   readonly #now: () => number;
   #token: Token | undefined;
   #renewal: Promise<Token> | undefined;
+  #wantsCatalog = false;
+  #catalogDoubtedAt = -Infinity;
 
   constructor(credentials: Credentials, http: Http, now: () => number) {
     this.#credentials = credentials;
@@ -37,9 +40,10 @@ export class Tokens {
   }
 
   async get(): Promise<Token> {
-    if (this.#token && this.#now() < this.#token.renewAt) return this.#token;
+    if (this.#token && !this.#wantsCatalog && this.#now() < this.#token.renewAt) return this.#token;
     this.#renewal ??= this.#renew().finally(() => {
       this.#renewal = undefined;
+      this.#wantsCatalog = false;
     });
     return this.#renewal;
   }
@@ -47,6 +51,13 @@ export class Tokens {
   /** Does nothing if the token has been replaced meanwhile, so a burst of refusals costs one renewal. */
   forget(token: Token): void {
     if (this.#token === token) this.#token = undefined;
+  }
+
+  /** Has the next request log in again, but seldom: an outage of a service must not become load on Keystone. */
+  doubtCatalog(): void {
+    if (this.#now() - this.#catalogDoubtedAt < catalogRenewalGapMs) return;
+    this.#catalogDoubtedAt = this.#now();
+    this.#wantsCatalog = true;
   }
 
   async #renew(): Promise<Token> {

@@ -79,17 +79,54 @@ await t.test('a token is renewed early, and serves to its end while Keystone is 
 await t.test(
   'the endpoint is chosen by region and interface, from a fresh catalog after a failure',
   async (t) => {
-    const { sandbox, keystone, service, open } = await start(t);
+    const { sandbox, keystone, service, clock, open } = await start(t);
     const client = open({ region: 'two', interfaces: ['internal', 'public'] });
     await t.rejects(client.request(list), { reason: 'no-endpoint', message: /placement in region two$/ });
 
     const gone = await StubPlacement.start(sandbox);
     await gone.stop();
+    clock.now += 60_000;
     keystone.endpoints.push({ service: 'placement', region: 'two', url: gone.url });
     await t.rejects(client.request(list), { reason: 'unreachable', message: /^cannot reach/ });
 
     keystone.endpoints.push({ service: 'placement', region: 'two', interface: 'internal', url: service.url });
     t.equal((await client.request(list)).status, 200);
+  },
+);
+
+await t.test('an outage of the service costs one login a minute, and not the token', async (t) => {
+  const { keystone, service, clock, open } = await start(t);
+  const client = open();
+  await service.stop();
+  for (; clock.now < 100_000; clock.now += 10_000) await t.rejects(client.request(list));
+  t.equal(keystone.requests.length, 3);
+  await keystone.stop();
+  clock.now += 60_000;
+  await t.rejects(client.request(list));
+  await service.resume();
+  t.equal((await client.request(list)).status, 200);
+});
+
+await t.test(
+  "takes an intermediate CA from the given environment, and the section's limits on TLS",
+  async (t) => {
+    const sandbox = Sandbox.for(t);
+    const ca = await CertificateAuthority.create(sandbox, await CertificateAuthority.create(sandbox));
+    const { keyFile, certFile } = await ca.issue('server', 'IP:127.0.0.1');
+    const ciphers = 'ECDHE-ECDSA-AES128-GCM-SHA256';
+    const { url } = await StubPlacement.start(sandbox, {
+      tls: { key: readFileSync(keyFile), cert: readFileSync(certFile), maxVersion: 'TLSv1.2', ciphers },
+    });
+    const send = async (section: ClientSection, env = { CURL_CA_BUNDLE: ca.certFile }) => {
+      const client = clientFromConfig({ auth_type: 'none', endpoint: url, ...section }, 'placement', { env });
+      sandbox.defer(() => client?.close());
+      return (await client?.request(list))?.status;
+    };
+    t.equal(await send({ tls_min_version: '1.2', tls_ciphers: ciphers }), 200);
+    await t.rejects(send({}, { CURL_CA_BUNDLE: '' }), { message: /certificate/ });
+    await t.rejects(send({ tls_min_version: '1.3' }), { message: /protocol version/ });
+    await t.rejects(send({ tls_ciphers: 'ECDHE-ECDSA-AES256-GCM-SHA384' }), { message: /handshake failure/ });
+    await t.rejects(send({ tls_min_version: '1.1' }), { message: /tls_min_version.* must be 1.2 or 1.3/ });
   },
 );
 

@@ -1,8 +1,8 @@
-import { existsSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import type { NovaOptions } from '@ovnkeeper/metadata-proxy';
 import { ConfigError, loadConfig, type Config, type Environment, type Values } from '@ovnkeeper/oslo-config';
 import type { ConnectOptions, TlsOptions } from '@ovnkeeper/ovsdb';
+import { requestsBundle } from '@ovnkeeper/trust-store';
 import { metadataAgentOptions } from './options.js';
 
 export type MetadataAgentSettings = Values<typeof metadataAgentOptions>;
@@ -78,13 +78,6 @@ function tlsFor(remotes: readonly string[], files: TlsOptions, optionNames: stri
   throw new ConfigError(`an ssl: remote needs ${optionNames}`);
 }
 
-// Node trusts only its built-in authorities, and a cloud's own is usually added to the system's.
-const SYSTEM_AUTHORITIES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-];
-
 export function novaOptions(
   { DEFAULT: general, metadata_haproxy }: MetadataAgentSettings,
   env: Environment = {},
@@ -100,8 +93,7 @@ export function novaOptions(
       '[DEFAULT] nova_metadata_host must be a host name or an IP address, and nothing more',
     );
   }
-  const namedCaFile = general.auth_ca_cert || env.REQUESTS_CA_BUNDLE;
-  const caFile = insecure ? undefined : namedCaFile || SYSTEM_AUTHORITIES.find(existsSync);
+  const caFile = insecure ? undefined : general.auth_ca_cert || requestsBundle(env);
   const { nova_client_cert: certFile, nova_client_priv_key: keyFile } = general;
   const client = certFile && keyFile ? { certFile, keyFile } : {};
   return {

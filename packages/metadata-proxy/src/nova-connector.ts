@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
+import { readTrustStore } from '@ovnkeeper/trust-store';
 import { buildConnector } from 'undici';
 
 /** PEM files. They are read again for each new connection, so they can be rotated in place. */
 export interface NovaTls {
-  /** Without it, Node's own certificate authorities are trusted. */
+  /** A file or a directory. Without it, the authorities that Python's `requests` trusts. */
   caFile?: string | undefined;
   certFile?: string | undefined;
   keyFile?: string | undefined;
@@ -22,11 +23,14 @@ export function novaConnector(tls: NovaTls | undefined): buildConnector.connecto
 
   const current = (): buildConnector.connector => {
     try {
-      const [ca, cert, key] = files.map((file) => (file ? readFileSync(file, 'utf8') : undefined));
-      const pems = [ca, cert, key].join();
+      const trust = tls.insecure ? undefined : readTrustStore({ paths: [tls.caFile], like: 'requests' });
+      const [cert, key] = [tls.certFile, tls.keyFile].map((file) =>
+        file ? readFileSync(file, 'utf8') : undefined,
+      );
+      const pems = [trust?.ca, cert, key].join();
       // Parsing a bundle of authorities costs far more than reading it.
       if (built?.pems !== pems) {
-        const secureContext = createSecureContext({ ca, cert, key });
+        const secureContext = createSecureContext({ ...trust, cert, key });
         const options = { secureContext, rejectUnauthorized: !tls.insecure, timeout: CONNECT_TIMEOUT_MS };
         built = { pems, connector: buildConnector(options) };
       }

@@ -179,12 +179,14 @@ await t.test(
 );
 
 await t.test('speaks TLS with a client certificate, and picks up rotated files', async (t) => {
-  const [ca, stranger] = [
+  const [root, stranger] = [
     await CertificateAuthority.create(sandbox),
     await CertificateAuthority.create(sandbox),
   ];
-  const [server, client] = [await ca.issue('nova', 'IP:127.0.0.1'), await ca.issue('agent')];
-  const [key, cert, trusted] = [server.keyFile, server.certFile, ca.certFile].map((file) =>
+  const ca = await CertificateAuthority.create(sandbox, root);
+  const server = await ca.issue('nova', 'IP:127.0.0.1');
+  const client = { ...(await root.issue('agent')), caFile: ca.certFile };
+  const [key, cert, trusted] = [server.keyFile, server.certFile, root.certFile].map((file) =>
     readFileSync(file),
   );
   const secure = await MetadataNova.start(

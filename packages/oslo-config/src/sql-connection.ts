@@ -30,6 +30,10 @@ export interface SqlConnection {
   readonly tls: SqlTls | undefined;
   /** Nothing asks for TLS or forbids it. PyMySQL then uses it, unverified, if the server offers it. */
   readonly prefersTls?: boolean;
+  /** The local address to connect from. */
+  readonly bindAddress?: string;
+  /** A statement to run on each new connection. */
+  readonly initCommand?: string;
 }
 
 export interface DatabaseSection {
@@ -39,6 +43,17 @@ export interface DatabaseSection {
 
 type Parameters = Readonly<Record<string, string | undefined>>;
 
+const TLS_FILES = ['ssl_ca', 'ssl_capath', 'ssl_cert', 'ssl_key', 'ssl_key_password', 'ssl_cipher'];
+const TLS_SWITCHES = ['ssl', 'ssl_verify_cert', 'ssl_verify_identity', 'ssl_check_hostname'];
+/** mysqlclient's `ssl_mode`, in PyMySQL's terms. */
+const SSL_MODES = new Map<string, Parameters>([
+  ['DISABLED', { ssl_disabled: 'true' }],
+  ['PREFERRED', {}],
+  ['REQUIRED', { ssl: 'true' }],
+  ['VERIFY_CA', { ssl_verify_cert: 'true' }],
+  ['VERIFY_IDENTITY', { ssl_verify_cert: 'true', ssl_verify_identity: 'true' }],
+]);
+
 /** Everything that a MySQL driver needs, from the URL, `connection_parameters` and `read_default_file`. */
 export async function resolveSqlConnection(section: DatabaseSection): Promise<SqlConnection> {
   if (!section.connection) throw badUrl('is not set; name the file that sets it with --config-file');
@@ -47,12 +62,14 @@ export async function resolveSqlConnection(section: DatabaseSection): Promise<Sq
     throw badUrl(`is for ${url.scheme}, but only MySQL and MariaDB are supported`);
   }
   const query: Parameters = { ...url.query, ...parseQuery(section.connection_parameters ?? '') };
+  refuseUnknownSecurity(query);
   const file = await readClientFile(query);
 
   const database = url.database ?? query.database ?? query.db ?? file.database;
   if (!database) throw badUrl('names no database');
   const socketPath = query.unix_socket ?? file.socket;
-  const given = { ...file, ...query };
+  const given = { ...tlsOfFile(file), ...sslMode(query), ...query };
+  const bindAddress = query.bind_address ?? file.bind_address;
   const tlsForbidden = isOn(given.ssl_disabled);
   const tls = tlsForbidden ? undefined : tlsSettings(given);
   return {
@@ -65,6 +82,37 @@ export async function resolveSqlConnection(section: DatabaseSection): Promise<Sq
     connectTimeoutMs: positiveNumber('connect_timeout', query.connect_timeout, 1000),
     tls,
     prefersTls: !tls && !tlsForbidden && socketPath === undefined,
+    ...(bindAddress && { bindAddress }),
+    ...(query.init_command && { initCommand: query.init_command }),
+  };
+}
+
+/** To pass over one of these would connect less securely than was asked. */
+function refuseUnknownSecurity(query: Parameters): void {
+  const known = [...TLS_FILES, ...TLS_SWITCHES, 'ssl_disabled', 'ssl_mode'];
+  const name = Object.keys(query).find(
+    (key) => /^(ssl|tls|server_public_key)[\w-]*$/i.test(key) && !known.includes(key),
+  );
+  if (name) throw badUrl(`has the parameter ${name}, which is not supported`);
+}
+
+function sslMode({ ssl_mode = 'PREFERRED' }: Parameters): Parameters {
+  const switches = SSL_MODES.get(ssl_mode.toUpperCase());
+  if (!switches) throw badUrl('has a bad ssl_mode');
+  return switches;
+}
+
+/** PyMySQL takes no switch from a client file, so here one can turn a check on, but never off. */
+function tlsOfFile(file: Parameters): Parameters {
+  const all: Parameters = { ssl_key_password: file.ssl_password, ...file };
+  const mode = sslMode(file);
+  return {
+    ...Object.fromEntries(TLS_FILES.map((name) => [name, all[name]])),
+    ...Object.fromEntries(
+      TLS_SWITCHES.filter((name) => isOn(file[name] ?? mode[name])).map((name) => [name, 'true']),
+    ),
+    // With a CA, the name is checked unless `ssl_verify_cert` is given.
+    ...((file.ssl_ca ?? file.ssl_capath) && { ssl_verify_cert: undefined }),
   };
 }
 

@@ -108,3 +108,29 @@ await t.test('a missing client file fails, since it may have asked for TLS', asy
     message: /gone: it does not exist/,
   });
 });
+
+await t.test('no parameter for security is passed over, and a client file weakens nothing', async (t) => {
+  const path = sandbox.path('tls.cnf');
+  const withFile = (lines: string) => {
+    writeFileSync(path, `[client]\n${lines}`);
+    return resolve(`read_default_file=${path}`);
+  };
+  const checked = { verifyCertificate: true, verifyIdentity: true };
+  for (const line of [
+    'ssl-disabled',
+    'ssl-verify-cert=0',
+    'ssl-verify-cert',
+    'ssl-check-hostname=0',
+    'ssl-mode=DISABLED',
+  ])
+    t.match((await withFile(`ssl-ca=/ca\n${line}`)).tls, checked, line);
+  t.match((await withFile('ssl-mode=VERIFY_IDENTITY')).tls, checked);
+  t.match(await withFile('ssl-cert=/c\nssl-password=p\nbind-address=192.0.2.1'), {
+    bindAddress: '192.0.2.1',
+    tls: { keyPassword: 'p' },
+  });
+  t.match((await resolve('ssl_mode=verify_identity')).tls, checked);
+  t.match((await resolve('ssl_mode=REQUIRED')).tls, { verifyCertificate: false });
+  for (const name of ['ssl_crl', 'sslmode', 'ssl-ca', 'tls_versions', 'server_public_key', 'ssl_mode'])
+    await t.rejects(resolve(`${name}=x`), { name: 'ConfigError', message: new RegExp(name) });
+});

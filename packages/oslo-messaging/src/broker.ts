@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
+import { readTrustStore } from '@ovnkeeper/trust-store';
 import { connect, credentials, type ChannelModel } from 'amqplib';
 import type { RabbitOptions } from './rabbit-options.js';
 import type { BrokerAddress, TransportUrl } from './transport-url.js';
@@ -39,10 +40,14 @@ export class Broker {
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { ssl, ssl_ca_file, rabbit_retry_interval, rabbit_retry_backoff, rabbit_interval_max } =
-      this.options;
-    if (ssl && !ssl_ca_file)
-      this.logger?.warn({}, "ssl_ca_file is not set: RabbitMQ's identity is not checked");
+    const { ssl, rabbit_retry_interval, rabbit_retry_backoff, rabbit_interval_max } = this.options;
+    const { chain, name } = certificateChecks(this.options);
+    if (ssl && !name) {
+      this.logger?.warn(
+        { unchecked: chain ? 'name' : 'certificate' },
+        "RabbitMQ's identity is not checked: that takes ssl_ca_file and ssl_enforce_hostname_verification",
+      );
+    }
 
     let failedRounds = 0;
     while (!signal.aborted) {
@@ -125,17 +130,28 @@ export class Broker {
   }
 }
 
+/**
+ * As py-amqp's `_wrap_socket_sni`: without a CA file, the chain is checked against the system's store and the
+ * name is not, and an `ssl_version` turns off both.
+ */
+function certificateChecks(options: RabbitOptions): { chain: boolean; name: boolean } {
+  return options.ssl_ca_file
+    ? { chain: true, name: options.ssl_enforce_hostname_verification }
+    : { chain: !options.ssl_version, name: false };
+}
+
 /** The files are read for each connection, so renewed certificates are picked up. */
 async function tlsOptions(options: RabbitOptions): Promise<ConnectionOptions> {
-  const { ssl_ca_file, ssl_cert_file, ssl_key_file, ssl_enforce_hostname_verification } = options;
+  const { ssl_ca_file, ssl_cert_file, ssl_key_file } = options;
+  const { chain, name } = certificateChecks(options);
   return {
-    // Deployments rely on oslo.messaging checking nothing unless it is given a CA.
-    ...(ssl_ca_file ? { ca: await readFile(ssl_ca_file) } : { rejectUnauthorized: false }),
+    rejectUnauthorized: chain,
+    ...(chain && readTrustStore({ paths: [ssl_ca_file] })),
     ...(ssl_cert_file && {
       cert: await readFile(ssl_cert_file),
       key: await readFile(ssl_key_file || ssl_cert_file),
     }),
-    ...(!ssl_enforce_hostname_verification && { checkServerIdentity: () => undefined }),
+    ...(!name && { checkServerIdentity: () => undefined }),
   };
 }
 

@@ -23,6 +23,7 @@ export interface RabbitOptions {
   ssl_cert_file: string;
   ssl_key_file: string;
   ssl_enforce_hostname_verification: boolean;
+  ssl_version?: string;
 }
 
 const defaults: RabbitOptions = {
@@ -49,6 +50,7 @@ const defaults: RabbitOptions = {
   ssl_cert_file: '',
   ssl_key_file: '',
   ssl_enforce_hostname_verification: true,
+  ssl_version: '',
 };
 
 /** The URL's query wins over the given options, and those over the defaults. */

@@ -22,6 +22,7 @@ export interface Queue {
   binding?: { exchange: Exchange; key: string };
 }
 
+const NOT_FOUND = 404;
 const PRECONDITION_FAILED = 406;
 
 export function topicExchange(name: string, options: RabbitOptions): Exchange {
@@ -101,7 +102,20 @@ export async function declareQueue(
 ): Promise<void> {
   const { name, durable, autoDelete, binding } = queue;
   const options = { durable, autoDelete, arguments: queue.arguments };
-  await declare(connection, (channel) => channel.assertQueue(name, options), logger);
+  const assertQueue = (): Promise<void> =>
+    declare(connection, (channel) => channel.assertQueue(name, options), logger);
+  try {
+    await assertQueue();
+  } catch (error) {
+    if (!isRefusal(error, NOT_FOUND)) throw error;
+    // As oslo.messaging's `Consumer.declare`: the queue's node is down, and only a new queue can move to another.
+    logger?.warn(
+      { queue: name, reason: error.message },
+      'a queue is stuck; deleting it and declaring it anew',
+    );
+    await declare(connection, (channel) => channel.deleteQueue(name), logger).catch(() => {});
+    await assertQueue();
+  }
   if (!binding) return;
   await declareExchange(connection, binding.exchange, logger);
   await declare(connection, (channel) => channel.bindQueue(name, binding.exchange.name, binding.key), logger);
@@ -119,7 +133,7 @@ async function declare(
   try {
     await declaration(channel);
   } catch (err) {
-    if (!(err instanceof Error && 'code' in err && err.code === PRECONDITION_FAILED)) throw err;
+    if (!isRefusal(err, PRECONDITION_FAILED)) throw err;
     logger?.warn(
       { reason: err.message },
       'another service declared this with other settings; using it as it is',
@@ -127,4 +141,8 @@ async function declare(
     return;
   }
   await channel.close();
+}
+
+function isRefusal(error: unknown, code: number): error is Error {
+  return error instanceof Error && 'code' in error && error.code === code;
 }

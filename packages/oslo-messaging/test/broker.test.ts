@@ -249,12 +249,20 @@ await t.test('speaks TLS, and refuses a broker that the CA does not vouch for', 
   const url = `${rabbit.url.replace(String(rabbit.port), String(tlsPort))}?ssl=1`;
   const trusting = open(t, { url, rabbit: { ssl_ca_file: authority.certFile } });
   await trusting.serve('tls', { ping: () => 'pong' });
-  const unchecked = open(t, { url });
+  const unchecked = open(t, { url, rabbit: { ssl_version: 'TLSv1_2' } });
   t.equal(await unchecked.client('tls').call('ping'), 'pong');
   t.match(unchecked.logs[0], /identity is not checked/);
 
-  const { transport } = open(t, { url, rabbit: { ssl_ca_file: foreign.certFile } });
-  t.match(await waitFor('the refusal', () => transport.problem?.match(/RabbitMQ.*/)?.[0]), /certificate/);
+  for (const rabbit of [{ ssl_ca_file: foreign.certFile }, {}]) {
+    const { transport } = open(t, { url, rabbit });
+    t.match(await waitFor('the refusal', () => transport.problem?.match(/RabbitMQ.*/)?.[0]), /certificate/);
+  }
+
+  const { SSL_CERT_FILE = '' } = process.env;
+  t.teardown(() => void Object.assign(process.env, { SSL_CERT_FILE }));
+  process.env.SSL_CERT_FILE = authority.certFile;
+  const bySystem = open(t, { url: url.replace('127.0.0.1', 'localhost') });
+  t.equal(await bySystem.client('tls').call('ping'), 'pong', "by the system's store, under any name");
 });
 
 await t.test('says that the password is wrong, without quoting it', async (t) => {

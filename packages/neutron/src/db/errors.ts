@@ -72,6 +72,7 @@ export function addressOf({ socketPath, host, port }: SqlConnection): string {
 }
 
 const networkFaults: Readonly<Record<string, string>> = {
+  EADDRNOTAVAIL: 'the address to connect from is not available',
   ECONNREFUSED: 'connection refused',
   ECONNRESET: 'the connection was reset',
   EHOSTUNREACH: 'no route to the host',
@@ -97,6 +98,17 @@ export function connectionFailure(target: SqlConnection, cause: unknown): Databa
   return new DatabaseError('refused', message, { cause });
 }
 
+const LASTING_REFUSALS = new Set(
+  Object.values({
+    hostNotAllowed: [1129, 1130],
+    tlsRequired: [3159],
+    accountLocked: [3118, 3955, 4150, 4151],
+    passwordExpired: [1820, 1862],
+    unusableLoginPlugin: [1251, 1524],
+    badSqlModeOrInitCommand: [1064, 1193, 1227, 1231],
+  }).flat(),
+);
+
 function refusal({ user = '', database }: SqlConnection, cause: unknown): string | undefined {
   switch (errorNumber(cause)) {
     case 1045:
@@ -106,11 +118,14 @@ function refusal({ user = '', database }: SqlConnection, cause: unknown): string
       return `has no database ${JSON.stringify(database)} that user ${JSON.stringify(user)} may use`;
     case 1049:
       return `has no database ${JSON.stringify(database)}`;
-    case 1130:
-    case 3159:
-      return `refused the connection: ${firstLine(cause)}`;
   }
-  return errorCode(cause).includes('SSL') ? `failed the TLS handshake: ${firstLine(cause)}` : undefined;
+  const why = firstLine(cause);
+  if (LASTING_REFUSALS.has(errorNumber(cause))) return `refused the connection: ${why}`;
+  const [, plugin] = /authentication using (?:unknown plugin )?(\w+)/.exec(why) ?? [];
+  if (plugin) return `wants user ${JSON.stringify(user)} to log in with ${plugin}, which is not supported`;
+  // mysql2 gives a connection that breaks during the handshake the same code.
+  const isRefusedTls = errorCode(cause).includes('SSL') && !/ECONNRESET|EPIPE|socket disconnected/.test(why);
+  return isRefusedTls ? `failed the TLS handshake: ${why}` : undefined;
 }
 
 export function firstLine(error: unknown): string {

@@ -24,7 +24,6 @@ export class Pool implements Driver {
   #unfitServerAt = -Infinity;
   #busy = 0;
   #destroyed = false;
-  #tryTls = true;
 
   constructor(options: SessionOptions, limits: PoolLimits) {
     this.#options = options;
@@ -77,7 +76,7 @@ export class Pool implements Driver {
     const deadline = performance.now() + this.#options.silenceLimitMs;
     for (;;) {
       try {
-        return this.#takeIdle() ?? (await this.#open());
+        return this.#takeIdle() ?? (await SqlSession.open(this.#options));
       } catch (error) {
         if (!isServerFull(error) || performance.now() > deadline) throw error;
         if (this.#idle.length > 0) continue;
@@ -99,18 +98,6 @@ export class Pool implements Driver {
       const timer = setTimeout(wake, RETRY_FULL_SERVER_MS);
       this.#turnedAway.add(wake);
     });
-  }
-
-  /** The server logs each abandoned handshake, so one that lacks TLS is asked again only after a failure. */
-  async #open(): Promise<SqlSession> {
-    try {
-      const session = await SqlSession.open(this.#options, this.#tryTls);
-      this.#tryTls = session.usesTls;
-      return session;
-    } catch (error) {
-      this.#tryTls = true;
-      throw error;
-    }
   }
 
   #takeIdle(): SqlSession | undefined {

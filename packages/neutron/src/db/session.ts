@@ -1,15 +1,12 @@
-import { readdir, readFile } from 'node:fs/promises';
-import { connect, type Socket } from 'node:net';
-import { join } from 'node:path';
-import type { SqlConnection, SqlTls } from '@ovnkeeper/oslo-config';
+import type { Socket } from 'node:net';
+import type { SqlConnection } from '@ovnkeeper/oslo-config';
 import type { CompiledQuery, DatabaseConnection, QueryResult, TransactionSettings } from 'kysely';
-import { createConnection, type Connection, type ResultSetHeader, type SslOptions } from 'mysql2';
+import type { Connection, ResultSetHeader } from 'mysql2';
+import { dial, type Dialled } from './dial.js';
 import {
   connectionFailure,
   DatabaseError,
-  errorCode,
   errorNumber,
-  firstLine,
   NodeError,
   nodeState,
   unreachable,
@@ -50,45 +47,21 @@ export class SqlSession implements DatabaseConnection {
   hasUnfitServer = false;
   readonly openedAt = performance.now();
   #usualLimits: Variables = {};
-  readonly usesTls: boolean;
   readonly #options: SessionOptions;
   readonly #socket: Socket;
   readonly #connection: Connection;
 
-  private constructor(options: SessionOptions, ssl: SslOptions | undefined) {
-    const { host, port, socketPath, user = '', password = '', database } = options.target;
-    this.usesTls = ssl !== undefined;
+  private constructor(options: SessionOptions, { socket, connection }: Dialled) {
     this.#options = options;
-    this.#socket = socketPath
-      ? connect(socketPath)
-      : connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 });
-    // mysql2 passes no host to TLS when it is an address. Node would then check the certificate for "localhost".
-    Object.assign(this.#socket, { _host: host });
-    this.#connection = createConnection({
-      stream: this.#socket,
-      host,
-      port,
-      user,
-      password,
-      database,
-      ...(ssl && { ssl }),
-      connectTimeout: 0,
-      timezone: 'Z',
-      supportBigNumbers: true,
-      trace: false,
-      // MySQL 8 without TLS needs it for its default login, and Neutron's driver does the same.
-      allowPublicKeyRetrieval: true,
-    });
+    this.#socket = socket;
+    this.#connection = connection;
     this.#connection.on('error', () => this.#abandon());
     this.#socket.on('close', () => (this.isBroken = true));
   }
 
-  /** Where the URL says nothing of TLS, it is used unverified if `tryTls` and the server offers it. */
-  static async open(options: SessionOptions, tryTls: boolean): Promise<SqlSession> {
+  static async open(options: SessionOptions): Promise<SqlSession> {
     const { target } = options;
-    const isOpportunistic = tryTls && target.prefersTls === true;
-    const demanded = target.tls && (await readTls(target.tls));
-    const session = new SqlSession(options, isOpportunistic ? { rejectUnauthorized: false } : demanded);
+    const session = new SqlSession(options, dial(target));
     try {
       await session.#await(target.connectTimeoutMs ?? CONNECT_TIMEOUT_MS, (done) =>
         session.#connection.connect(done),
@@ -97,14 +70,15 @@ export class SqlSession implements DatabaseConnection {
       return session;
     } catch (error) {
       session.#abandon();
-      if (isOpportunistic && errorCode(error) === 'HANDSHAKE_NO_SSL_SUPPORT')
-        return SqlSession.open(options, false);
       throw error instanceof DatabaseError ? error : connectionFailure(target, error);
     }
   }
 
   async #prepare(): Promise<void> {
-    const { sqlMode, wsrepSyncWait } = this.#options;
+    const { sqlMode, wsrepSyncWait, target } = this.#options;
+    if (target.initCommand) await this.run(target.initCommand);
+    // A server may ignore the character set of the handshake, or change it with `init_connect`.
+    await this.run('set names utf8mb4 collate utf8mb4_unicode_ci');
     // Unlike SELECT, SHOW passes over the variables that a server lacks, and does not wait for Galera.
     const rows = (await this.run('show session variables where variable_name in (?)', [
       ['sql_mode', 'wsrep_sync_wait', ...LIMIT_NAMES],
@@ -116,6 +90,7 @@ export class SqlSession implements DatabaseConnection {
     const modes = (sqlMode || given.get('sql_mode') || '').toUpperCase().match(/\w+/g) ?? [];
     const syncWait = given.get('wsrep_sync_wait');
     await this.#set({
+      autocommit: 1,
       time_zone: '+00:00',
       // Values are escaped here, with backslashes, so the server must never be told to ignore those.
       sql_mode: modes.filter((mode) => mode !== 'NO_BACKSLASH_ESCAPES').join(),
@@ -210,36 +185,5 @@ export class SqlSession implements DatabaseConnection {
       }
       start(done);
     });
-  }
-}
-
-/** Read for each connection, since certificates are rotated in place. */
-async function readTls(tls: SqlTls): Promise<SslOptions> {
-  try {
-    const { caPath, caFile } = tls;
-    const inFolder = caPath ? await readdir(caPath, { withFileTypes: true }) : [];
-    const authorities = inFolder
-      .filter((entry) => !entry.isDirectory())
-      .map(({ name }) => join(caPath ?? '', name));
-    if (caFile) authorities.push(caFile);
-    return {
-      ...(authorities.length > 0 && { ca: await Promise.all(authorities.map((file) => readFile(file))) }),
-      ...(tls.certFile && {
-        cert: await readFile(tls.certFile),
-        key: await readFile(tls.keyFile ?? tls.certFile),
-      }),
-      ...(tls.keyPassword && { passphrase: tls.keyPassword }),
-      ...(tls.ciphers && { ciphers: tls.ciphers }),
-      rejectUnauthorized: tls.verifyCertificate,
-      verifyIdentity: tls.verifyIdentity,
-    };
-  } catch (cause) {
-    throw new DatabaseError(
-      'refused',
-      `cannot read a TLS file of [database] connection: ${firstLine(cause)}`,
-      {
-        cause,
-      },
-    );
   }
 }

@@ -1,4 +1,4 @@
-import { inGroup } from '@ovnkeeper/oslo-config';
+import { inGroup, type Entry } from '@ovnkeeper/oslo-config';
 
 // The sync command talks to none of these services, so a mistake here must not stop it.
 const text = { type: 'string', lazy: true } as const;
@@ -46,9 +46,11 @@ const clientOptions = {
   endpoint: { ...credential, help: "The service's URL, for auth_type admin_token, http_basic and none." },
   endpoint_override: { ...text, help: "The service's URL, in place of the catalog's." },
   region_name: { ...text, help: 'The region whose endpoint is used.' },
-  cafile: { ...text, help: 'The PEM file with the CAs to trust.' },
+  cafile: { ...text, help: 'The PEM file, or the directory, with the CAs to trust.' },
   certfile: { ...text, help: "The PEM file with the client's certificate." },
   keyfile: { ...text, help: "The PEM file with the client's key." },
+  tls_min_version: { ...text, help: 'The oldest version of TLS to accept: 1.2 or 1.3.' },
+  tls_ciphers: { ...text, help: "The ciphers to accept below TLS 1.3, in OpenSSL's form." },
   insecure: { type: 'boolean', default: false, lazy: true, help: "Do not check servers' certificates." },
   timeout: { type: 'float', lazy: true, help: 'Seconds that a request may take.' },
 } as const;
@@ -78,3 +80,13 @@ export const ironicOptions = inGroup('ironic', {
     help: "Which of the catalog's endpoints are used, best first.",
   },
 });
+
+/** Neutron's clients for Nova and Placement never read `endpoint_override`, so a wrong one has gone unnoticed. */
+export function endpointWarnings(entries: readonly Entry[]): string[] {
+  return entries
+    .filter((entry) => entry.name === 'endpoint_override' && entry.group !== 'ironic' && entry.text)
+    .map(
+      ({ group }) =>
+        `[${group}] endpoint_override is used in place of the catalog, though Neutron ignores it; remove it unless it is right`,
+    );
+}

@@ -126,7 +126,7 @@ export const databaseOptions = inGroup('database', {
   connection_recycle_time: {
     type: 'integer',
     default: 3600,
-    help: 'Seconds after which an idle connection is closed.',
+    help: 'The age in seconds at which a connection is replaced.',
   },
   max_retries: { type: 'integer', default: 10, ignored: true },
   retry_interval: { type: 'integer', ignored: true },

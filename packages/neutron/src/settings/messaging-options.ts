@@ -31,6 +31,12 @@ export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
     deprecatedNames: ['kombu_ssl_keyfile'],
     help: "The PEM file with the client's key.",
   },
+  ssl_version: {
+    type: 'string',
+    default: '',
+    deprecatedNames: ['kombu_ssl_version'],
+    help: "TLS 1.2 or later is always used. If this is set and ssl_ca_file is not, the broker's certificate is not checked.",
+  },
   ssl_enforce_hostname_verification: {
     type: 'boolean',
     default: true,

@@ -10,7 +10,7 @@ import {
   type Values,
 } from '@ovnkeeper/oslo-config';
 import { resolve } from 'node:path';
-import { ironicOptions, novaOptions, placementOptions } from './client-options.js';
+import { endpointWarnings, ironicOptions, novaOptions, placementOptions } from './client-options.js';
 import {
   coreOptions,
   databaseOptions,
@@ -68,9 +68,12 @@ export interface SettingsSource extends Omit<LoadOptions<Options>, 'options' | '
  *     const settings = await loadSettings(['neutron.conf', 'ml2_conf.ini']);
  */
 export async function loadSettings(source: readonly string[] | SettingsSource): Promise<Settings> {
-  const from = 'args' in source ? source : { args: source.map((file) => `--config-file=${file}`) };
+  const from: SettingsSource =
+    'args' in source ? source : { args: source.map((file) => `--config-file=${file}`) };
   const config = await loadNeutronConfig(from);
-  checkPluginNames(config.entries());
+  const entries = config.entries();
+  checkPluginNames(entries);
+  if (from.defaults !== 'sync') for (const warning of endpointWarnings(entries)) from.warn?.(warning);
   return config.values();
 }
 

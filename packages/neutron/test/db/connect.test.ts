@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { createPrivateKey, sign } from 'node:crypto';
+import { appendFile, readFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
 import {
   CertificateAuthority,
@@ -12,6 +13,7 @@ import {
 import { sql } from 'kysely';
 import t from 'tap';
 import { rowsWhere } from '../../src/db/bulk.js';
+import { signEd25519 } from '../../src/db/ed25519.js';
 import { inSnapshot } from '../../src/db/transactions.js';
 import {
   connectDatabase,
@@ -26,7 +28,9 @@ import {
 
 const sandbox = Sandbox.for(t);
 const ca = await CertificateAuthority.create(sandbox);
-const identity = await ca.issue('sql', 'IP:127.0.0.1');
+const intermediate = await CertificateAuthority.create(sandbox, ca);
+const identity = await intermediate.issue('sql', 'IP:127.0.0.1');
+await appendFile(identity.certFile, await readFile(intermediate.certFile));
 const server = await MariaDb.start(sandbox, [
   `--ssl-ca=${ca.certFile}`,
   `--ssl-cert=${identity.certFile}`,
@@ -34,6 +38,7 @@ const server = await MariaDb.start(sandbox, [
   '--default-time-zone=+09:00',
   '--transaction-isolation=READ-COMMITTED',
   '--sql-mode=NO_BACKSLASH_ESCAPES',
+  '--init-connect=SET NAMES latin1, autocommit = 0',
 ]);
 await server.load(gunzipSync(await readFile(fixture('clouds/basic/neutron.sql.gz'))));
 
@@ -116,6 +121,58 @@ await t.test('checks the certificate of a server that demands TLS', async (t) =>
   );
 });
 
+await t.test("trusts the system's store, or an intermediate CA alone", async (t) => {
+  t.equal(await valueOf(await connect(`${server.url}?ssl_ca=${intermediate.certFile}`), '1'), 1);
+  const url = `${server.url}?ssl_verify_cert=true`;
+  t.match(await failure(connect(url)), /^refused: .*failed the TLS handshake/);
+  const { SSL_CERT_FILE = '' } = process.env;
+  t.teardown(() => void Object.assign(process.env, { SSL_CERT_FILE }));
+  process.env.SSL_CERT_FILE = ca.certFile;
+  t.equal(await valueOf(await connect(url), '1'), 1);
+});
+
+/** A new account, which no other client has logged in to. */
+async function account(name: string, host: string, options = '') {
+  await server.query(
+    `CREATE USER ${name}@'${host}' IDENTIFIED BY 'secret' ${options}; GRANT ALL ON neutron.* TO ${name}@'${host}'`,
+  );
+  return `mysql+pymysql://${name}:secret@127.0.0.1:${server.port}/neutron`;
+}
+
+await t.test('honours unix_socket, bind_address and init_command', async (t) => {
+  const local = await connect(`${await account('near', 'localhost')}?unix_socket=${server.socket}`);
+  t.equal(await valueOf(local, 'current_user()'), 'near@localhost');
+  const url = await account('bound', '127.0.0.7');
+  const bound = await connect(`${url}?bind_address=127.0.0.7&init_command=set+%40mark%3D7`);
+  t.equal(await valueOf(bound, 'concat(current_user(), " ", @mark)'), 'bound@127.0.0.7 7');
+  t.match(await failure(connect(`${url}?bind_address=here`)), /^refused: bind_address/);
+});
+
+await t.test('does not wait for what only an operator can mend', async (t) => {
+  t.match(await failure(connect(await account('shut', '127.0.0.1', 'ACCOUNT LOCK'))), /^refused: .*locked/);
+  t.match(
+    await failure(connect(await account('stale', '127.0.0.1', 'PASSWORD EXPIRE'))),
+    /^refused: .*password/i,
+  );
+  t.match(await failure(connect(server.url, { mysql_sql_mode: 'NONSENSE' })), /^refused: .*sql_mode/);
+});
+
+await t.test(
+  'an ed25519 login is a standard signature where the password has the length of a key',
+  async (t) => {
+    const pkcs8 = Buffer.from('302e020100300506032b657004220420', 'hex');
+    for (const letter of 'abcdefgh') {
+      const [password, challenge] = [letter.repeat(32), Buffer.alloc(32, letter.toUpperCase())];
+      const key = createPrivateKey({
+        key: Buffer.concat([pkcs8, Buffer.from(password)]),
+        format: 'der',
+        type: 'pkcs8',
+      });
+      t.strictSame(await signEd25519(password, challenge), sign(null, challenge, key));
+    }
+  },
+);
+
 await t.test('uses TLS unasked where the server offers it, as Neutron does', async (t) => {
   await server.query(
     "CREATE USER any@'127.0.0.1' IDENTIFIED BY 'secret' REQUIRE SSL; GRANT SELECT ON neutron.* TO any@'127.0.0.1'",
@@ -134,6 +191,8 @@ await t.test('honours mysql_wsrep_sync_wait on every connection, and waits by de
 await t.test("works in UTC, and keeps text as text, whatever the server's defaults", async (t) => {
   const db = await connect(server.url, { mysql_sql_mode: '' });
   t.equal(await valueOf(db, 'timestampdiff(minute, now(), utc_timestamp())'), 0);
+  t.equal(await valueOf(db, "char_length('网络')"), 2);
+  t.equal(await valueOf(db, '@@autocommit'), 1);
   t.strictSame(await rowsWhere(db.selectFrom('ports').select('id'), 'name', ["') or 1 -- ", '\\']), []);
 });
 
@@ -258,10 +317,7 @@ await t.test('replaces a session by its age, however busy it is', async (t) => {
 });
 
 await t.test('takes turns with the last connection that the server has', async (t) => {
-  await server.query(
-    "CREATE USER one@'127.0.0.1' IDENTIFIED BY 'secret' WITH MAX_USER_CONNECTIONS 1; GRANT ALL ON neutron.* TO one@'127.0.0.1'",
-  );
-  const url = `mysql+pymysql://one:secret@127.0.0.1:${server.port}/neutron`;
+  const url = await account('one', '127.0.0.1', 'WITH MAX_USER_CONNECTIONS 1');
   const db = await connect(url);
   const work = Array.from({ length: 30 }, () => valueOf(db, 'connection_id() + sleep(0.01)'));
   t.equal(await probeDatabase(db), undefined);

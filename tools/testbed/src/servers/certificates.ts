@@ -21,12 +21,14 @@ export class CertificateAuthority {
     this.#sandbox = sandbox;
   }
 
-  static async create(sandbox: Sandbox): Promise<CertificateAuthority> {
+  /** With a `parent`, it is an intermediate authority. */
+  static async create(sandbox: Sandbox, parent?: CertificateAuthority): Promise<CertificateAuthority> {
     const ca = new CertificateAuthority(sandbox);
     await output('openssl', [
       ...NEW_CERTIFICATE,
       '-subj',
-      '/CN=test-ca',
+      parent ? '/CN=test-intermediate-ca' : '/CN=test-ca',
+      ...(parent ? [`-CA=${parent.certFile}`, `-CAkey=${parent.#keyFile}`] : []),
       '-keyout',
       ca.#keyFile,
       '-out',

@@ -1,0 +1,1 @@
+export { readTrustStore, requestsBundle, type TrustOptions, type TrustStore } from './trust-store.js';
