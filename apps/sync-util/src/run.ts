@@ -5,6 +5,7 @@ import {
   neutronOptions,
   openCloud,
   planSync,
+  probeDatabase,
   type OpenCloud,
   type Settings,
 } from '@ovnkeeper/neutron';
@@ -22,7 +23,7 @@ const EXIT = { done: 0, failed: 1, differences: 3 };
 const LONGEST_OUTAGE_MS = 30_000;
 
 /** Returns the exit status. `secrets` is filled as soon as they are known, for the caller's error message. */
-export async function runCommand(commandLine: CommandLine, secrets: string[]): Promise<number> {
+export async function runCommand(commandLine: CommandLine, stdout: NodeJS.WriteStream, secrets: string[]): Promise<number> {
   const settings = await loadSettings({
     args: commandLine.configArgs,
     env: process.env,
@@ -33,7 +34,7 @@ export async function runCommand(commandLine: CommandLine, secrets: string[]): P
   checkIsOvnCloud(settings);
 
   const logger = await loggerFor(settings, secrets);
-  await using display = await createDisplay(commandLine.flags.format, logger);
+  await using display = await createDisplay(commandLine.flags.format, stdout, logger);
   const { action } = commandLine;
   const job = { settings, display, logger };
   return await (action.verb === 'undo'
@@ -58,14 +59,22 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   await using cloud = await open(job, journal !== undefined);
 
   display.progress('Reading Neutron');
+  // A server that takes no writes is a replica, or cut off from its cluster: what it says may be out of date.
+  const problem = writes ? await probeDatabase(cloud.db) : undefined;
+  if (problem) throw new Error(problem.message);
   const onProgress = (done: number, total: number): void => display.progress('Comparing', done / total);
   const plan = await planSync(cloud, { ...request, onProgress });
-  if (flags.savePlan !== undefined) await savePlan(flags.savePlan, plan.northbound, plan.sql);
+  if (flags.savePlan !== undefined) {
+    await savePlan(flags.savePlan, plan.northbound, plan.sql).catch((cause: unknown) => {
+      throw new Error(`cannot save the plan in ${flags.savePlan}`, { cause });
+    });
+  }
   display.plan(plan, { writes, savedTo: flags.savePlan });
 
   const repair = (): ReturnType<typeof applySync> =>
     applySync(cloud, plan, {
       journal,
+      job: `${commandLine.action.verb} ${request.mode}`,
       allowMassDeletion: flags.allowMassDeletion,
       wait: true,
       onProgress: (done, total) => display.progress('Repairing', done / total),
@@ -73,7 +82,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
     }).catch((error: unknown) => {
       if (!(error instanceof MassDeletionError)) throw error;
       display.result(plan, undefined);
-      throw new Error(`${error.message} If so, give --allow-mass-deletion.`);
+      throw new Error(`${error.message} ${adviceOn(error)}`);
     });
   const report = writes ? await repair() : undefined;
   display.result(plan, report);
@@ -84,12 +93,20 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   return flags.detailedExitcode && differs ? EXIT.differences : EXIT.done;
 }
 
+function adviceOn({ releasedBy = [] }: MassDeletionError): string {
+  if (!releasedBy.includes('force')) return 'If so, give --allow-mass-deletion.';
+  const flags = releasedBy.includes('allowMassDeletion') ? '--force --allow-mass-deletion' : '--force';
+  return `If it was restored on purpose, give ${flags}: all that OVN has gained since is then removed.`;
+}
+
 async function undo(file: string, only: readonly string[] | undefined, job: Job): Promise<number> {
   const { units, cutOff } = await Journal.read(file);
+  const absent = only?.filter((unit) => !units.some((each) => each.unit === unit)) ?? [];
+  if (absent.length > 0) throw new Error(`--only: the journal has nothing of ${absent.join(', ')}`);
   const journal = { units: units.filter(({ unit }) => only?.includes(unit) ?? true), cutOff };
   await using cloud = await open(job, true);
   const onProgress = (done: number, total: number): void => job.display.progress('Undoing', done / total);
-  const results = await cloud.sync.undo(journal, { onProgress });
+  const results = await cloud.sync.undo(journal, { onProgress, job: 'undo' });
   job.display.undone(results, cutOff);
   return results.some(({ outcome }) => outcome === 'skipped') ? EXIT.failed : EXIT.done;
 }

@@ -1,4 +1,5 @@
-import { readFile } from 'node:fs/promises';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import {
   bin,
@@ -25,6 +26,8 @@ t.beforeEach(() => cloud.resetNorthbound());
 const drift = async () => contentDifferences(healthy, await northboundContent(nb), [/revision_number$/]);
 const unfilterPort = () => nb.update('Logical_Switch_Port', port._uuid, { port_security: wire.set() });
 const disableRouter = () => nb.update('Logical_Router', router!._uuid, { enabled: false });
+const inShell = (script: string, ...args: string[]) =>
+  run('bash', ['-c', script, 'bash', bin('ovnkeeper-sync'), ...cloud.configArgs, ...args]);
 const addStalePort = () =>
   nb.insert(
     'Logical_Switch_Port',
@@ -56,6 +59,40 @@ await t.test("on a terminal: a coloured plan by resource, in which users' text c
   t.ok(stdout.includes('\x1b[32m"router"'));
   t.notOk(stdout.includes('\x1b[2J\x9b') || stdout.includes('\x9b') || stdout.includes('\nforged'));
   t.match(stripVTControlCharacters(stdout), /router:\S+ \(router\)\r\n {2}~ Logical_Router neutron-\w{8}… /);
+});
+
+await t.test("JSON and saved plans hold no character that misleads a terminal", async (t) => {
+  const [name, file] = ['a\x9b2J\u202eb', sandbox.freshPath('plan')];
+  await nb.setKey('Logical_Router', router!._uuid, 'external_ids', 'neutron:router_name', name);
+  const { stdout } = await sync(cloud, '--format', 'json', '--save-plan', file);
+  for (const text of [stdout, await readFile(file, 'utf8')]) {
+    t.notMatch(text, /[\x9b\u202e]/);
+    t.equal(JSON.parse(text).units.find(({ changes }) => changes.length > 0).changes[0].from, name);
+  }
+});
+
+await t.test('a report that cannot be written is a failure, but a reader may leave', async (t) => {
+  await disableRouter();
+  t.match(await inShell('"$@" >/dev/full'), { status: 1, stderr: /cannot write the output: ENOSPC/ });
+  t.match(await inShell('set -o pipefail; "$@" | true', MODE, 'repair'), { status: 0, stderr: /^$/ });
+  t.same(await drift(), []);
+});
+
+await t.test('a plan that cannot be saved whole leaves the one that was there', async (t) => {
+  const file = sandbox.freshPath('plan');
+  await writeFile(file, 'reviewed');
+  await nb.transact({ op: 'delete', table: 'Logical_Router', where: [] });
+  t.match(await inShell('ulimit -f 1; "$@"', '--save-plan', file), { status: 1, stderr: /cannot save the plan/ });
+  t.equal(await readFile(file, 'utf8'), 'reviewed');
+  t.notOk((await readdir(dirname(file))).some((name) => name.endsWith('.tmp')));
+});
+
+await t.test('a read-only SQL server is audited, but nothing is repaired from it', async (t) => {
+  await disableRouter();
+  await sql.query('SET GLOBAL read_only = 1');
+  t.teardown(() => sql.query('SET GLOBAL read_only = 0'));
+  t.match(await sync(cloud, MODE, 'repair'), { status: 1, stderr: /read-only/ });
+  t.match(await syncJson(cloud), { status: 0, summary: { differences: 1 } });
 });
 
 await t.test('differences go to the configured log file too', async (t) => {
@@ -146,6 +183,7 @@ await t.test('undo --only reverses that unit alone', async (t) => {
   const journal = sandbox.freshPath('journal');
   await Promise.all([disableRouter(), unfilterPort()]);
   await sync(cloud, MODE, 'repair', '--journal', journal);
+  t.match(await sync(cloud, 'undo', journal, '--only', 'port:typo'), { status: 1, stderr: /port:typo/ });
   await sync(cloud, 'undo', journal, '--only', `port:${port.name}`);
   t.match(await drift(), { length: 1, 0: /port_security/ });
 });

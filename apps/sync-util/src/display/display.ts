@@ -1,6 +1,6 @@
 import type { SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
-import type { Logger } from '@ovnkeeper/service';
+import { terminalSafeJson, type Logger } from '@ovnkeeper/service';
 import { planJson, undoJson } from './json.js';
 import { planSections, resultSections, undoSections, type Purpose, type Section } from './sections.js';
 import { plainLines, terminalLines, type Terminal } from './text.js';
@@ -14,8 +14,8 @@ export interface Display extends AsyncDisposable {
   undone(results: readonly UndoResult[], cutOff: boolean): void;
 }
 
-export async function createDisplay(format: 'text' | 'json', logger: Logger | undefined): Promise<Display> {
-  const { stdout, stderr, env } = process;
+export async function createDisplay(format: 'text' | 'json', stdout: NodeJS.WriteStream, logger: Logger | undefined): Promise<Display> {
+  const { stderr, env } = process;
   const onTerminal = format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
   // ink takes longer to load than a small cloud takes to check.
   const bar = onTerminal ? new (await import('./progress.js')).ProgressBar(stdout) : undefined;
@@ -46,11 +46,11 @@ export async function createDisplay(format: 'text' | 'json', logger: Logger | un
     plan: (plan, purpose) => show(() => planSections(plan, purpose)),
     result(plan, report) {
       show(() => resultSections(plan, report));
-      if (format === 'json') write([JSON.stringify(planJson(plan, report))]);
+      if (format === 'json') write([terminalSafeJson(planJson(plan, report))]);
     },
     undone(results, cutOff) {
       show(() => undoSections(results, cutOff));
-      if (format === 'json') write([JSON.stringify(undoJson(results, cutOff))]);
+      if (format === 'json') write([terminalSafeJson(undoJson(results, cutOff))]);
     },
     [Symbol.asyncDispose]: async () => bar?.clear(),
   };

@@ -10,16 +10,15 @@ const HISTORY = [
 ];
 
 /** A gateway port's `requested-chassis`, and the MTU that a metadata port had when it was last written. */
-function leftOnPorts(content: Content): RegExp {
-  const places = [...content].flatMap(([place, value]) => {
+function leftOnPorts(content: Content): RegExp[] {
+  return [...content].flatMap(([place, value]) => {
     const port = /^Logical_Switch_Port\[.* \| (.*)\] type$/.exec(place)?.[1];
     const field = { router: 'options:requested-chassis', localport: 'external_ids:neutron:mtu' }[value];
-    return port && field ? [`${port}\\] ${field}$`] : [];
+    return port && field ? [new RegExp(`${port}\\] ${field}$`)] : [];
   });
-  return new RegExp(places.join('|'));
 }
 
 /** What a row that is made again cannot be expected to say. */
 export function unknowableIn(content: Content): RegExp[] {
-  return [...notDeterminedBySql, ...HISTORY, leftOnPorts(content)];
+  return [...notDeterminedBySql, ...HISTORY, ...leftOnPorts(content)];
 }

@@ -2,6 +2,7 @@
 import { hash, randomUUID } from 'node:crypto';
 import { open, readFile, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { syncFolder } from './durable.js';
 import { checkHeader, FileFormatError, parseJson } from './file-format.js';
 import type { JournalRecord, RecordedUnit } from './schemas.js';
 
@@ -75,13 +76,6 @@ export class Journal implements AsyncDisposable {
     if (bytesWritten < line.length)
       throw new Error('the journal could not be written whole: is its disk full?');
   }
-}
-
-/** A new file survives a power cut only once its name is on disk too. Not every file system offers that. */
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path).catch(() => undefined);
-  await folder?.sync().catch(() => {});
-  await folder?.close();
 }
 
 function checksum(text: string): string {

@@ -1,11 +1,15 @@
 // A saved plan is a list of permissions, not of operations: applying it means planning again.
-import { readFile, writeFile } from 'node:fs/promises';
-
+import { readFile } from 'node:fs/promises';
 import { checkHeader, FileFormatError, parseJson } from './file-format.js';
+import { replaceFile } from './durable.js';
 import type { UnitKey } from '../model.js';
 import type { Change, Plan } from '../plan.js';
+import { withoutDeletions } from '../planning/filter.js';
 
 const FORMAT = { format: 'ovnkeeper-plan', version: 1 };
+
+/** JSON leaves these raw, and a plan is there to be read. */
+const MISLEADING = /[\x7f-\x9f\u2028\u2029\p{Bidi_Control}]/gu;
 
 /** A repair to the source itself, which the caller makes. */
 export interface SourceChange {
@@ -16,6 +20,10 @@ export interface SourceChange {
 
 export interface SavedPlan {
   changeCount: number;
+  /** The `origin` of the plan, if it had one. */
+  origin?: string | undefined;
+  /** The units to which it adds or corrects something. */
+  keptUnits?: readonly UnitKey[] | undefined;
   /** A filter for `plan`: true for exactly the changes in the file. */
   admits(this: void, change: Change, unit: UnitKey): boolean;
   admitsSourceChange(this: void, change: SourceChange): boolean;
@@ -28,12 +36,17 @@ export async function savePlan(
 ): Promise<void> {
   const contents = {
     ...FORMAT,
+    origin: plan.origin,
     units: plan.units
       .filter(({ changes }) => changes.length > 0)
       .map(({ unit, name, changes }) => ({ unit, name, changes })),
     sourceChanges: sourceChanges.map(({ unit, table, summary }) => ({ unit, table, summary })),
   };
-  await writeFile(path, `${JSON.stringify(contents, undefined, 1)}\n`, { mode: 0o600 });
+  const text = JSON.stringify(contents, undefined, 1).replace(
+    MISLEADING,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  await replaceFile(path, `${text}\n`);
 }
 
 /** `stampKey` is the key of the model's stamp. */
@@ -43,7 +56,8 @@ export async function readSavedPlan(path: string, stampKey: string): Promise<Sav
   const flaw = (await import('./schemas.js')).flawInPlan(json);
   if (flaw) throw new FileFormatError(`${path}: the plan is garbled at ${flaw}`);
 
-  const { units, sourceChanges } = json as {
+  const { origin, units, sourceChanges } = json as {
+    origin?: string;
     units: { unit: UnitKey; changes: Change[] }[];
     sourceChanges: SourceChange[];
   };
@@ -57,6 +71,10 @@ export async function readSavedPlan(path: string, stampKey: string): Promise<Sav
   ]);
   return {
     changeCount: saved.size,
+    origin,
+    keptUnits: units
+      .filter(({ unit, changes }) => changes.some((change) => withoutDeletions(change, unit)))
+      .map(({ unit }) => unit),
     admits: (change, unit) => saved.has(fingerprint(change, unit)),
     admitsSourceChange: (change) => saved.has(sourceFingerprint(change)),
   };

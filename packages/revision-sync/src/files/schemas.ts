@@ -49,6 +49,7 @@ const changeSchema = v.variant('kind', [
   v.object({ kind: v.picklist(['link', 'unlink']), ...row, holder: v.object(row), column: v.string() }),
 ]);
 const planSchema = v.object({
+  origin: v.optional(v.string()),
   units: v.array(v.object({ unit: v.string(), changes: v.array(changeSchema) })),
   sourceChanges: v.array(v.object({ unit: v.string(), table: v.string(), summary: v.string() })),
 });
