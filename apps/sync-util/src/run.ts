@@ -23,7 +23,11 @@ const EXIT = { done: 0, failed: 1, differences: 3 };
 const LONGEST_OUTAGE_MS = 30_000;
 
 /** Returns the exit status. `secrets` is filled as soon as they are known, for the caller's error message. */
-export async function runCommand(commandLine: CommandLine, stdout: NodeJS.WriteStream, secrets: string[]): Promise<number> {
+export async function runCommand(
+  commandLine: CommandLine,
+  stdout: NodeJS.WriteStream,
+  secrets: string[],
+): Promise<number> {
   const settings = await loadSettings({
     args: commandLine.configArgs,
     env: process.env,

@@ -61,7 +61,7 @@ await t.test("on a terminal: a coloured plan by resource, in which users' text c
   t.match(stripVTControlCharacters(stdout), /router:\S+ \(router\)\r\n {2}~ Logical_Router neutron-\w{8}… /);
 });
 
-await t.test("JSON and saved plans hold no character that misleads a terminal", async (t) => {
+await t.test('JSON and saved plans hold no character that misleads a terminal', async (t) => {
   const [name, file] = ['a\x9b2J\u202eb', sandbox.freshPath('plan')];
   await nb.setKey('Logical_Router', router!._uuid, 'external_ids', 'neutron:router_name', name);
   const { stdout } = await sync(cloud, '--format', 'json', '--save-plan', file);
@@ -82,7 +82,10 @@ await t.test('a plan that cannot be saved whole leaves the one that was there', 
   const file = sandbox.freshPath('plan');
   await writeFile(file, 'reviewed');
   await nb.transact({ op: 'delete', table: 'Logical_Router', where: [] });
-  t.match(await inShell('ulimit -f 1; "$@"', '--save-plan', file), { status: 1, stderr: /cannot save the plan/ });
+  t.match(await inShell('ulimit -f 1; "$@"', '--save-plan', file), {
+    status: 1,
+    stderr: /cannot save the plan/,
+  });
   t.equal(await readFile(file, 'utf8'), 'reviewed');
   t.notOk((await readdir(dirname(file))).some((name) => name.endsWith('.tmp')));
 });

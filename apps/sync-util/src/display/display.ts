@@ -14,7 +14,11 @@ export interface Display extends AsyncDisposable {
   undone(results: readonly UndoResult[], cutOff: boolean): void;
 }
 
-export async function createDisplay(format: 'text' | 'json', stdout: NodeJS.WriteStream, logger: Logger | undefined): Promise<Display> {
+export async function createDisplay(
+  format: 'text' | 'json',
+  stdout: NodeJS.WriteStream,
+  logger: Logger | undefined,
+): Promise<Display> {
   const { stderr, env } = process;
   const onTerminal = format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
   // ink takes longer to load than a small cloud takes to check.
