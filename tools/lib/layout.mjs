@@ -16,6 +16,7 @@ export const MAY_DEPEND_ON = {
   ovn: ['ovsdb'],
   'revision-sync': ['ovsdb'],
   service: ['oslo-config'],
+  runtime: ['hashring', 'ovsdb', 'revision-sync', 'service', 'work-queue'],
   neutron: ['hashring', 'l3-scheduler', 'oslo-config', 'ovn', 'ovsdb', 'revision-sync', 'trust-store'],
   'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service', 'work-queue', 'trust-store'],
   controller: [
@@ -29,6 +30,7 @@ export const MAY_DEPEND_ON = {
     'ovn',
     'ovsdb',
     'revision-sync',
+    'runtime',
     'service',
     'work-queue',
   ],

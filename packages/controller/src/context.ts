@@ -46,7 +46,7 @@ export interface Context {
 
 /** The context while a controller may work. */
 export interface Turn extends Context {
-  /** Aborts when the server stops, or loses the lock. */
+  /** Aborts when the server stops, loses the lock, or a `reconcile` runs out of time. */
   readonly signal: AbortSignal;
   /** The lock that is held, for `transaction.assertLock`. Only leaders have one, and not in a dry run. */
   readonly lock: string | undefined;

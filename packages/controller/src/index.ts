@@ -1,7 +1,16 @@
-export type { Context, Ports, Ring, Turn } from './context.js';
-export type { Again, Columns, Controller, Enqueue, Role } from './controller.js';
-export { did, type Action } from './did.js';
-export { timedJob } from './timed-job.js';
-export { Manager, type ManagerOptions } from './runtime/manager.js';
+export { did, TerminalError, type Action } from '@ovnkeeper/runtime';
 export { WorkQueue, type WorkQueueOptions } from '@ovnkeeper/work-queue';
+export type { Context, Ports, Ring, Turn } from './context.js';
+export {
+  defineController,
+  type Again,
+  type Columns,
+  type Controller,
+  type ControllerDefinition,
+  type DeclaredContext,
+  type Enqueue,
+  type Role,
+} from './controller.js';
 export { roles, type RoleName } from './roles/index.js';
+export { Manager, type ManagerOptions } from './runtime/manager.js';
+export { timedJob } from './timed-job.js';

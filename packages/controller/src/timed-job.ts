@@ -1,5 +1,5 @@
-import { pause } from '@ovnkeeper/work-queue';
-import type { Turn } from './context.js';
+import { timedJob as baseTimedJob } from '@ovnkeeper/runtime';
+import type { Context, Turn } from './context.js';
 import type { Controller } from './controller.js';
 
 /**
@@ -7,17 +7,8 @@ import type { Controller } from './controller.js';
  * unless told otherwise. A job that throws is retried with backoff.
  */
 export function timedJob(
-  { everyMs, ...controller }: Omit<Controller, 'run'> & { everyMs: number },
+  controller: Omit<Controller, 'run'> & { everyMs: number },
   job: (turn: Turn) => Promise<void>,
 ): Controller {
-  return {
-    runsOn: 'every-server',
-    ...controller,
-    async run(turn) {
-      while (!turn.signal.aborted) {
-        await job(turn);
-        await pause(everyMs, turn.signal);
-      }
-    },
-  };
+  return baseTimedJob<Context>(controller, job);
 }

@@ -3,6 +3,7 @@ export type * from './api/rows.js';
 export type * from './api/transaction.js';
 export { connect, countersOf, setRemotes } from './client.js';
 export { shareAcrossCopies } from './copies.js';
+export { describeWriter } from './describe-writer.js';
 export {
   ConflictError,
   ConnectionError,

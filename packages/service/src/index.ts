@@ -1,5 +1,6 @@
 export { runDaemon, type Daemon } from './daemon.js';
 export { addConfigFlags } from './flags.js';
+export { Histogram, histogramMetrics } from './histogram.js';
 export {
   startListener,
   type Checks,

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { backoffMs } from './timing.js';
+import { backoffMs, endsWithin } from './timing.js';
 import { Wakeup } from './wakeup.js';
 import { Timetable } from './timetable.js';
 
@@ -13,6 +13,16 @@ export interface Again {
   keys?: readonly string[];
 }
 
+/** Thrown by a handler when trying again cannot help. The key is run again only when it is next added. */
+export class TerminalError extends Error {
+  override readonly name = 'TerminalError';
+}
+
+/** Not `instanceof`, since a program may hold two copies of this package. */
+export function isTerminal(error: unknown): boolean {
+  return error instanceof Error && error.name === 'TerminalError';
+}
+
 export interface WorkQueueOptions {
   /** The most keys in a batch. Default: 500. */
   batchSize?: number | undefined;
@@ -20,11 +30,19 @@ export interface WorkQueueOptions {
   concurrency?: number | undefined;
   /** The pause before a key that failed is retried. It doubles up to 30 s. Default: 0.1 s. */
   firstRetryMs?: number | undefined;
-  /** Hears of each batch that throws. */
+  /**
+   * After this long a batch has failed: its handler's signal aborts, and other keys take its place.
+   * Its own keys are retried only once the handler has ended. Default: no limit.
+   */
+  timeoutMs?: number | undefined;
+  /** Asked when a key's retry, or its look again, falls due. False forgets the key. */
+  stillWanted?: (key: string) => boolean;
+  /** Hears of each batch that throws or runs out of time. */
   onError?: (error: unknown, keys: readonly string[]) => void;
 }
 
-type Handler = (keys: readonly string[]) => Promise<void | Again>;
+/** The signal aborts when the queue stops, or the time is up. */
+type Handler = (keys: readonly string[], signal: AbortSignal) => Promise<void | Again>;
 
 /** Keys by the time at which they were queued, oldest first. */
 type Lane = Map<string, number>;
@@ -42,14 +60,17 @@ export class WorkQueue {
   readonly #options: WorkQueueOptions;
   readonly #live: Lane = new Map();
   readonly #background: Lane = new Map();
-  readonly #later = new Timetable((key) => this.add(key));
+  readonly #later = new Timetable((key) => {
+    if (this.#options.stillWanted?.(key) ?? true) this.add(key);
+    else this.#failing.delete(key);
+  });
   readonly #running = new Set<string>();
   readonly #failing = new Map<string, { failures: number; batchSize: number }>();
   readonly #changed = new Wakeup();
   #paused = false;
 
   constructor(options: WorkQueueOptions = {}) {
-    for (const name of ['batchSize', 'concurrency'] as const) {
+    for (const name of ['batchSize', 'concurrency', 'timeoutMs'] as const) {
       const value = options[name] ?? 1;
       if (!(value >= 1)) throw new RangeError(`${name} must be at least 1, not ${value}`);
     }
@@ -98,19 +119,33 @@ export class WorkQueue {
     this.#changed.ring();
   }
 
-  /** Works until the signal aborts and the running batches have ended. It can be run again. */
+  /** Works until the signal aborts and the running batches have ended or run out of time. It can be run again. */
   async run(handler: Handler, signal: AbortSignal): Promise<void> {
-    // Each idle worker listens to the signal, which is no leak.
-    setMaxListeners(0, signal);
-    const workers = Array.from({ length: this.#options.concurrency ?? 1 }, () => this.#work(handler, signal));
-    await Promise.all(workers);
+    const work = async (): Promise<void> => {
+      while (!signal.aborted) await this.#workUntilOverdue(handler, signal);
+    };
+    await Promise.all(Array.from({ length: this.#options.concurrency ?? 1 }, work));
   }
 
-  async #work(handler: Handler, signal: AbortSignal): Promise<void> {
+  /** Batches share one signal until it has been used up: Node 20 never frees a combined signal. */
+  async #workUntilOverdue(handler: Handler, stopped: AbortSignal): Promise<void> {
+    const { timeoutMs = Infinity } = this.#options;
+    const overdue = new AbortController();
+    const signal = AbortSignal.any([stopped, overdue.signal]);
+    setMaxListeners(0, signal);
     while (!signal.aborted) {
-      const batch = this.#paused ? [] : (this.#take(this.#live) ?? this.#take(this.#background) ?? []);
-      if (batch.length === 0) await this.#changed.wait(signal);
-      else await this.#runBatch(batch, handler);
+      const batch = this.#paused ? undefined : (this.#take(this.#live) ?? this.#take(this.#background));
+      if (!batch) {
+        await this.#changed.wait(signal);
+      } else if (
+        !(await endsWithin(
+          timeoutMs,
+          this.#runBatch(batch, () => handler(batch, signal), overdue.signal),
+        ))
+      ) {
+        overdue.abort(new Error(`no result within the time limit of ${timeoutMs / 1000} s`));
+        this.#fail(batch, overdue.signal.reason);
+      }
       // Lets the rest of an update add its keys, and keeps a busy queue from starving timers.
       await nextTurn();
     }
@@ -132,21 +167,33 @@ export class WorkQueue {
     return batch.length > 0 ? batch : undefined;
   }
 
-  async #runBatch(batch: string[], handler: Handler): Promise<void> {
+  async #runBatch(batch: string[], work: () => ReturnType<Handler>, overdue: AbortSignal): Promise<void> {
     try {
-      const again = await handler(batch);
+      const again = await work();
+      // A handler that returns after its signal may have left its work half done.
+      if (overdue.aborted) return;
       for (const key of batch) this.#failing.delete(key);
       if (again) for (const key of again.keys ?? batch) this.#addLater(key, again.againInMs);
     } catch (error) {
-      for (const key of batch) {
-        const failures = this.failuresOf(key) + 1;
-        this.#failing.set(key, { failures, batchSize: Math.ceil(batch.length / SPLIT) });
-        this.#addLater(key, backoffMs(failures, this.#options.firstRetryMs));
-      }
-      this.#options.onError?.(error, batch);
+      if (!overdue.aborted) this.#fail(batch, error);
     } finally {
       for (const key of batch) this.#running.delete(key);
+      if (overdue.aborted) this.#changed.ring();
     }
+  }
+
+  #fail(batch: string[], error: unknown): void {
+    for (const key of batch) {
+      // Only once it is alone is it known which key the error is about.
+      if (batch.length === 1 && isTerminal(error)) {
+        this.#failing.delete(key);
+        continue;
+      }
+      const failures = this.failuresOf(key) + 1;
+      this.#failing.set(key, { failures, batchSize: Math.ceil(batch.length / SPLIT) });
+      this.#addLater(key, backoffMs(failures, this.#options.firstRetryMs));
+    }
+    this.#options.onError?.(error, batch);
   }
 
   #addLater(key: string, delayMs: number): void {

@@ -2,19 +2,19 @@ import { waitFor } from '@ovnkeeper/testing';
 import fc from 'fast-check';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
-import { backoffMs, endsWithin, Wakeup, WorkQueue, type Again } from '../src/index.js';
+import { backoffMs, endsWithin, TerminalError, Wakeup, WorkQueue, type Again } from '../src/index.js';
 
 /** Runs the queue, recording its batches, until `done` holds. */
 async function drive(
   queue: WorkQueue,
   done: (batches: string[][]) => boolean,
-  handler: (keys: readonly string[]) => void | Again | Promise<void | Again> = () => {},
+  handler: (keys: readonly string[], signal: AbortSignal) => void | Again | Promise<void | Again> = () => {},
 ) {
   const batches: string[][] = [];
   const stop = new AbortController();
-  const running = queue.run(async (keys) => {
+  const running = queue.run(async (keys, signal) => {
     batches.push([...keys]);
-    return handler(keys);
+    return handler(keys, signal);
   }, stop.signal);
   await waitFor('the queue to be done', () => done(batches)).finally(() => stop.abort());
   await running;
@@ -99,6 +99,49 @@ await t.test('a ring while nobody waits ends the next wait, and only that one', 
   t.equal(await endsWithin(20, second), false);
   stop.abort();
   await second;
+});
+
+await t.test(
+  'a batch that hangs lets other keys pass, and is not run again until it has ended',
+  async (t) => {
+    const errors: unknown[] = [];
+    const queue = new WorkQueue({
+      batchSize: 1,
+      timeoutMs: 20,
+      firstRetryMs: 1,
+      onError: (e) => errors.push(e),
+    });
+    const signals: AbortSignal[] = [];
+    let release: (() => void) | undefined;
+    for (const key of ['hung', 'other']) queue.add(key);
+    const running = drive(
+      queue,
+      () => isEmpty(queue),
+      (_keys, signal) =>
+        signals.push(signal) === 1 ? new Promise<void>((resolve) => (release = resolve)) : undefined,
+    );
+    await waitFor('the retry to fall due', () => signals.length === 2 && queue.stats.queued === 1);
+    t.same(
+      signals.map(({ aborted }) => aborted),
+      [true, false],
+    );
+    release?.();
+    t.same(await running, [['hung'], ['other'], ['hung']]);
+    t.same(errors.map(String), ['Error: no result within the time limit of 0.02 s']);
+  },
+);
+
+await t.test('a terminal error ends the retries of its key, and of no other', async (t) => {
+  const queue = new WorkQueue({ firstRetryMs: 1 });
+  for (const key of ['a', 'bad']) queue.add(key);
+  const batches = await drive(
+    queue,
+    () => isEmpty(queue),
+    (keys) => {
+      if (keys.includes('bad')) throw new TerminalError('hopeless');
+    },
+  );
+  t.same([batches, queue.stats.failing], [[['a', 'bad'], ['a'], ['bad']], 0]);
 });
 
 await t.test('runs again only the keys that ask for it', async (t) => {

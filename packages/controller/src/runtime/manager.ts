@@ -1,30 +1,23 @@
 import { checkIsOvnCloud, type Settings } from '@ovnkeeper/neutron';
 import { ConfigError } from '@ovnkeeper/oslo-config';
-import type { Logger } from '@ovnkeeper/ovsdb';
+import { northbound, southbound } from '@ovnkeeper/ovn';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
-import type { Checks, Metric, Reply } from '@ovnkeeper/service';
-import { endsWithin, Wakeup } from '@ovnkeeper/work-queue';
-import { setMaxListeners } from 'node:events';
+import { BaseRuntime, type BaseOptions, type ColumnWish, type Environment } from '@ovnkeeper/runtime';
+import type { Metric } from '@ovnkeeper/service';
+import { keepTrying } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
-import { PORT_STATUS } from '../roles/events/port-status.js';
-import { Connections } from './connections.js';
-import { sharesKeys } from './runner.js';
-import { ManagerSession } from './session.js';
+import { ironicEvents } from '../ports/ironic-events.js';
+import { NovaDelivery } from '../ports/nova-delivery.js';
+import { portRevisions } from '../ports/port-revisions.js';
+import { portWriter } from '../ports/port-writer.js';
+import { brakeWatch } from './brake-watch.js';
+import { openNeutron, type Connected } from './open-neutron.js';
+import { RingMembership } from './ring-membership.js';
+import { SqlConnection } from './sql-connection.js';
 
-const CLOSE_MS = 3000;
-const DATABASES = ['sql', 'northbound', 'southbound'] as const;
-
-export interface ManagerOptions {
+export interface ManagerOptions extends BaseOptions {
   settings: Settings;
-  logger: Logger;
-  /** Logs every write in place of making it. No lock is taken and no ring is joined. */
-  dryRun?: boolean | undefined;
-  /**
-   * The servers of a group share their keys, so all must run the same `ring` controllers.
-   * By default the group is named after those controllers.
-   */
-  ringGroup?: string | undefined;
 }
 
 /**
@@ -33,110 +26,101 @@ export interface ManagerOptions {
  * @example
  * await new Manager({ settings, logger }).add(...roles.events(settings), myController).run(signal);
  */
-export class Manager {
-  readonly #options: ManagerOptions;
-  readonly #controllers: Controller[] = [];
-  readonly #connections: Connections;
-  readonly #connected = new Wakeup();
-  readonly #ended = new AbortController();
-  #state: 'new' | 'running' = 'new';
-  #session: ManagerSession | undefined;
+export class Manager extends BaseRuntime<Context, Controller> {
+  readonly #basics: Pick<Context, 'settings' | 'logger' | 'dryRun'>;
+  readonly #sql: SqlConnection;
 
   constructor(options: ManagerOptions) {
     const { ring_heartbeat_interval, ring_node_timeout } = options.settings.ovnkeeper;
     if (ring_node_timeout <= ring_heartbeat_interval) {
       throw new ConfigError('[ovnkeeper] ring_node_timeout must be greater than ring_heartbeat_interval');
     }
-    this.#options = options;
-    this.#connections = new Connections(options.settings, options.logger, options.dryRun ?? false);
-    setMaxListeners(0, this.#ended.signal);
-  }
-
-  add(...controllers: Controller[]): this {
-    if (this.#state !== 'new') throw new Error('add controllers before the manager runs');
-    for (const controller of controllers) {
-      if (this.#controllers.some(({ name }) => name === controller.name)) {
-        throw new Error(`there is already a controller named ${controller.name}`);
-      }
-      this.#controllers.push(controller);
-    }
-    return this;
-  }
-
-  /**
-   * Works until the signal aborts, then leaves the ring, flushes and disconnects. It waits for a
-   * database that is down, and rejects only for what waiting cannot mend, such as a wrong password.
-   */
-  async run(signal: AbortSignal): Promise<void> {
-    if (this.#state !== 'new') throw new Error('a manager runs once');
-    this.#state = 'running';
-    const controllers = this.#controllers;
-    try {
-      checkIsOvnCloud(this.#options.settings);
-      this.#session = new ManagerSession(await this.#connections.open(controllers, signal), {
-        controllers,
-        ringGroup: this.#ringGroup(),
-        handlesEvents: controllers.some(({ name }) => name === PORT_STATUS),
-        lastProblem: this.#connections.lastProblem,
-      });
-      this.#connected.ring();
-      await this.#session.run(signal);
-    } catch (error) {
-      if (!signal.aborted) throw error;
-    } finally {
-      this.#ended.abort();
-      await endsWithin(CLOSE_MS, this.#connections.close());
-    }
-  }
-
-  /** Resolves once the replicas are loaded. Rejects if `run` has ended. */
-  async context(): Promise<Context> {
-    if (!this.#session) await this.#connected.wait(this.#ended.signal);
-    if (!this.#session || this.#ended.signal.aborted) throw new Error('the manager has stopped');
-    return this.#session.context;
+    super(options, { northbound, southbound }, ['sql']);
+    this.#basics = { settings: options.settings, logger: this.logger, dryRun: this.dryRun };
+    this.#sql = new SqlConnection(this.#basics, this.databases);
   }
 
   /** Writes resources to OVN. Call it after committing them to SQL, in place of Neutron's callbacks. */
   async reconcile(keys: readonly UnitKey[]): Promise<Report> {
-    return (await this.context()).sync.reconcile(keys);
+    const { sync } = await this.context();
+    this.databases.refuseWriteIfStopped();
+    return this.databases.asJob('reconcile', () => sync.reconcile(keys));
   }
 
-  /** By name, why each part is not ready; undefined for a part that is. */
-  checks(): Checks {
-    return this.#session?.checks() ?? { ...this.#connections.lastProblem };
-  }
-
-  metrics(): Metric[] {
-    const checks = this.checks();
+  override metrics(): Metric[] {
     return [
+      ...super.metrics(),
       {
-        name: 'ovnkeeper_database_ready',
-        help: 'Whether SQL answers, and whether each OVN replica is following its server.',
+        name: 'ovnkeeper_writes_stopped',
+        help: 'One while the SQL database has an unknown schema, is read-only or is cut off from its cluster.',
         type: 'gauge',
-        value: DATABASES.map((database) => ({
-          labels: { database },
-          value: Number(checks[database] === undefined),
-        })),
+        value: Number(this.databases.writesStopped !== undefined),
       },
-      ...(this.#session?.metrics() ?? []),
     ];
   }
 
-  /** Offers a GET to the controllers. Undefined if none knows the path. */
-  async http(url: URL): Promise<Reply | undefined> {
-    for (const controller of this.#controllers) {
-      if (!controller.http) continue;
-      if (!this.#session) return { status: 503, body: { error: 'the server is still connecting' } };
-      const reply = await controller.http(url, this.#session.context);
-      if (reply) return reply;
-    }
-    return undefined;
+  protected columnsOf({ northbound, southbound }: Controller): Record<string, ColumnWish | undefined> {
+    return { northbound, southbound };
   }
 
-  #ringGroup(): string | undefined {
-    const sharing = this.#controllers.filter(sharesKeys);
-    if (sharing.length === 0) return undefined;
-    const names = sharing.map(({ name }) => name).sort();
-    return this.#options.ringGroup ?? `ovnkeeper:${names.join(',')}`.slice(0, 256);
+  protected async open(
+    controllers: readonly Controller[],
+    signal: AbortSignal,
+  ): Promise<Environment<Context, Controller>> {
+    const { databases, logger, dryRun } = this;
+    const { ovnkeeper, ironic } = this.#basics.settings;
+    checkIsOvnCloud(this.#basics.settings);
+    const connected = await openNeutron({ ...this.#basics, databases, sql: this.#sql, controllers }, signal);
+    const { db, nb, sb, services } = connected;
+
+    const standsInForPython = controllers.some((each) => each.standsInForPython);
+    const ring = new RingMembership({
+      ...connected,
+      group: this.ringGroup(),
+      shared: standsInForPython && ovnkeeper.ring_mode === 'shared',
+      canServe: () => nb.ready && sb.ready && databases.writesStopped === undefined,
+      onChange: () => this.ringChanged(),
+    });
+    await keepTrying(
+      () => ring.load(),
+      signal,
+      (err) => logger.warn({ err }, 'cannot read the hash ring; retrying'),
+    );
+
+    // Any controller may edit a port, so every server replays what a dead one owed to Nova.
+    const nova = novaDelivery(connected, standsInForPython);
+    const ironicClient = ironic.enable_notifications ? services.ironic : undefined;
+    const stages = [
+      [...controllers, brakeWatch(connected.sync), dryRun ? undefined : nova?.outboxReplay()],
+      [nova?.sender()],
+      [nova?.outboxCleanup(), portRevisions(), ironicClient && ironicEvents(ironicClient)],
+    ];
+    return {
+      context: { ...connected, ring, ports: portWriter(db, nova, logger) },
+      lockClient: nb.client,
+      sharding: ring,
+      sweepIntervalMs: ovnkeeper.sweep_interval * 1000,
+      stages: stages.map((stage) => stage.filter((each) => each !== undefined)),
+      otherHandler: {
+        headStartMs: ovnkeeper.python_head_start * 1000,
+        // A key that we inherited waits for Python too, although it may be on the share that Python skips.
+        releasesAtStop: ring.isShared,
+        appliesTo: ({ yieldsToPython = false }) => yieldsToPython,
+        goesFirst: (row) => ring.pythonGoesFirst(row),
+      },
+      needs: ({ southbound }) => ['sql', 'northbound', ...(southbound ? ['southbound'] : [])],
+    };
   }
+
+  protected override batchFailed(): void {
+    this.#sql.check();
+  }
+}
+
+function novaDelivery(connected: Connected, isExpected: boolean): NovaDelivery | undefined {
+  const { settings, services, logger } = connected;
+  if (!settings.DEFAULT.notify_nova_on_port_status_changes) return undefined;
+  if (services.nova) return new NovaDelivery(services.nova, connected);
+  if (isExpected) logger.warn({}, 'Nova will not hear of plugged ports: [nova] has no auth_type');
+  return undefined;
 }

@@ -1,7 +1,7 @@
 import { Membership, RingObserver, type HashRing } from '@ovnkeeper/hashring';
 import { PYTHON_RING_GROUP, ringNode, sqlRingStore, type Database, type Settings } from '@ovnkeeper/neutron';
 import type { Logger } from '@ovnkeeper/ovsdb';
-import type { Metric } from '@ovnkeeper/service';
+import type { Sharding } from '@ovnkeeper/runtime';
 import { randomInt } from 'node:crypto';
 import type { Ring } from '../context.js';
 
@@ -9,7 +9,7 @@ import type { Ring } from '../context.js';
 const REFRESH_MS = 1000;
 const PYTHON_REFRESH_MS = 2000;
 
-export interface RingSeatOptions {
+export interface RingMembershipOptions {
   db: Database;
   settings: Settings;
   logger: Logger;
@@ -25,14 +25,14 @@ export interface RingSeatOptions {
  * A server's place in the rings. Our own group decides which server has a key, in both modes.
  * Python's group decides only whether that server waits for Python or acts at once.
  */
-export class RingMembership implements Ring {
+export class RingMembership implements Ring, Sharding {
   readonly #group: string | undefined;
   readonly #own: Membership | undefined;
   readonly #pythonObserver: RingObserver;
   readonly #pythonMember: Membership | undefined;
   readonly #id: string | undefined;
 
-  constructor({ db, settings, logger, group, shared, canServe, onChange }: RingSeatOptions) {
+  constructor({ db, settings, logger, group, shared, canServe, onChange }: RingMembershipOptions) {
     const { ring_heartbeat_interval, ring_node_timeout, ring_leave_delay } = settings.ovnkeeper;
     const common = { store: sqlRingStore(db), logger, canServe, onChange };
     const python = { ...common, refreshMs: PYTHON_REFRESH_MS };
@@ -95,11 +95,10 @@ export class RingMembership implements Ring {
     await Promise.all([python, this.#own?.run(leave), this.#pythonObserver.run(leave)]);
   }
 
-  metrics(): Metric[] {
-    const rings = [{ group: PYTHON_RING_GROUP, ring: this.#pythonObserver.ring }];
-    if (this.#own && this.#group) rings.push({ group: this.#group, ring: this.#own.ring });
-    const value = rings.map(({ group, ring }) => ({ labels: { group }, value: ring.nodes.length }));
-    return [{ name: 'ovnkeeper_ring_nodes', help: 'Live nodes in each ring group.', type: 'gauge', value }];
+  sizes(): Record<string, number> {
+    const sizes: Record<string, number> = { [PYTHON_RING_GROUP]: this.#pythonObserver.ring.nodes.length };
+    if (this.#own && this.#group) sizes[this.#group] = this.#own.ring.nodes.length;
+    return sizes;
   }
 
   /** A member's view stays as it was when it left, as does the cache of Python's workers. */

@@ -1,5 +1,5 @@
 import { defaultSettings, loadSettings, type SettingsOverrides } from '@ovnkeeper/neutron';
-import { waitFor, type Sandbox } from '@ovnkeeper/testbed';
+import { waitFor, waitUntilIdle, type Sandbox } from '@ovnkeeper/testbed';
 import { Manager, type Context, type Controller, type ManagerOptions, type Role } from '../../src/index.js';
 
 export interface LogLine {
@@ -61,11 +61,5 @@ export async function startManager(
       .filter((sample) => Object.entries(labels).every(([label, text]) => sample.labels[label] === text))
       .reduce((sum, sample) => sum + sample.value, 0);
   };
-  const idle = async () => {
-    await waitFor('the manager to be idle', async () => {
-      await Promise.all([context.nb.client.barrier(), context.sb.client.barrier()]);
-      return ['depth', 'delayed', 'running'].every((state) => metric(`ovnkeeper_queue_${state}`) === 0);
-    });
-  };
-  return { manager, context, logs, metric, idle, stop };
+  return { manager, context, logs, metric, idle: () => waitUntilIdle(manager), stop };
 }

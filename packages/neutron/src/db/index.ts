@@ -1,4 +1,5 @@
 export { connectDatabase, type ConnectOptions } from './connect.js';
+export { dryDatabase } from './dry-database.js';
 export { DatabaseError } from './errors.js';
 export { probeDatabase, type DatabaseProblem, type ProbeOptions } from './probe.js';
 export type { Database } from './tables/index.js';

@@ -12,8 +12,6 @@ import {
   switchPortOf,
 } from '../../shared/switch-ports.js';
 
-export const PORT_STATUS = 'port-status';
-
 /** How long northd may take to show in the northbound database that a chassis has let a port go. */
 const NORTHD_LAG_MS = 30_000;
 
@@ -33,7 +31,8 @@ export function portStatus(): Controller {
   }
 
   return {
-    name: PORT_STATUS,
+    name: 'port-status',
+    standsInForPython: true,
     yieldsToPython: true,
     // So that a row which someone else keeps locked does not hold up every other port.
     concurrency: 4,

@@ -3,7 +3,7 @@ import { Timetable, type WorkQueue } from '@ovnkeeper/work-queue';
 /** A key that never stops changing is still looked at after this many head starts. */
 const LONGEST_HOLD = 6;
 
-/** Keeps keys out of a queue until they have been quiet for as long as Python may take. */
+/** Keeps keys out of a queue until they have been quiet for as long as another program may take to handle them. */
 export class HeadStart {
   readonly #held: Timetable<{ dueAt: number; since: number; background: boolean }>;
   readonly #lengthMs: number;

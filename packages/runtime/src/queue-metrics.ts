@@ -1,4 +1,4 @@
-import type { Metric } from '@ovnkeeper/service';
+import { histogramMetrics, type Metric } from '@ovnkeeper/service';
 import type { Runner } from './runner.js';
 
 export function queueMetrics(runners: readonly Runner[]): Metric[] {
@@ -26,7 +26,7 @@ export function queueMetrics(runners: readonly Runner[]): Metric[] {
     },
     {
       name: 'ovnkeeper_queue_delayed',
-      help: "Keys that wait for a retry or for Python's head start.",
+      help: "Keys that wait for a retry or for another program's head start.",
       type: 'gauge',
       value: samples(keyed, ({ queue, headStart }) => queue.stats.delayed + headStart.size),
     },
@@ -48,5 +48,30 @@ export function queueMetrics(runners: readonly Runner[]): Metric[] {
       type: 'counter',
       value: samples(runners, ({ counts }) => counts.failures),
     },
+    {
+      name: 'ovnkeeper_reconcile_timeouts_total',
+      help: 'Batches that ran out of time.',
+      type: 'counter',
+      value: samples(keyed, ({ counts }) => counts.timeouts),
+    },
+    {
+      name: 'ovnkeeper_reconcile_terminal_errors_total',
+      help: 'Keys that failed in a way that no retry can mend.',
+      type: 'counter',
+      value: samples(keyed, ({ counts }) => counts.terminal),
+    },
+    {
+      name: 'ovnkeeper_reconcile_longest_running_seconds',
+      help: 'How long the oldest running batch has taken so far.',
+      type: 'gauge',
+      value: samples(keyed, ({ batches }) => batches.longestRunningMs / 1000),
+    },
+    ...histogramMetrics(
+      { name: 'ovnkeeper_reconcile_duration_seconds', help: 'How long batches took.' },
+      keyed.map(({ controller, durations }) => ({
+        labels: { controller: controller.name },
+        histogram: durations,
+      })),
+    ),
   ];
 }

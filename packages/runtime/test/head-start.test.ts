@@ -1,6 +1,6 @@
 import { WorkQueue } from '@ovnkeeper/work-queue';
 import t from 'tap';
-import { HeadStart } from '../../src/runtime/head-start.js';
+import { HeadStart } from '../src/head-start.js';
 
 await t.test('a head start holds keys back, and remembers which were live', async (t) => {
   const queue = new WorkQueue();

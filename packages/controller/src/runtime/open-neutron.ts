@@ -1,0 +1,60 @@
+import { connectNorthbound, connectSouthbound, neutronModel, sqlRevisionStore } from '@ovnkeeper/neutron';
+import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
+import type { Replica } from '@ovnkeeper/ovsdb';
+import { monitoredColumns } from '@ovnkeeper/revision-sync';
+import { allOrFirstError, reconcilerFor, type Databases } from '@ovnkeeper/runtime';
+import type { Context } from '../context.js';
+import type { Controller } from '../controller.js';
+import { openServices } from './services.js';
+import type { SqlConnection } from './sql-connection.js';
+
+const CHASSIS_FACTS = { Chassis: ['name', 'hostname', 'other_config'] };
+
+export type Connected = Omit<Context, 'ports' | 'ring'>;
+
+export interface OpenOptions extends Pick<Context, 'settings' | 'logger' | 'dryRun'> {
+  databases: Databases;
+  sql: SqlConnection;
+  controllers: readonly Controller[];
+}
+
+/** Opens what a context is made of, waiting for whatever is down. */
+export async function openNeutron(
+  { databases, sql, controllers, ...basics }: OpenOptions,
+  signal: AbortSignal,
+): Promise<Connected> {
+  const { settings } = basics;
+  const [db, nbClient, sbClient] = await allOrFirstError(signal, (cancel) => [
+    sql.open(cancel),
+    databases.connect('northbound', (options) => connectNorthbound(settings, options), cancel),
+    databases.connect('southbound', (options) => connectSouthbound(settings, options), cancel),
+  ]);
+
+  const model = neutronModel({ db, settings, chassis: () => chassis() });
+  const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
+  const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];
+  const [nb, sb] = await Promise.all([
+    databases.monitor('northbound', nbClient, nbColumns, signal),
+    databases.monitor('southbound', sbClient, sbColumns, signal),
+  ]);
+  const chassis = followChassis(sb);
+
+  const graceMs = settings.ovnkeeper.grace_period * 1000;
+  const sync = reconcilerFor(basics, {
+    client: nbClient,
+    replica: nb,
+    model,
+    revisions: sqlRevisionStore(db),
+    graceMs,
+  });
+  return { ...basics, db, nb, sb, chassis, sync, services: openServices(basics, databases) };
+}
+
+function followChassis(sb: Replica<Southbound>): () => readonly Chassis[] {
+  let facts: Chassis[] | undefined;
+  // Not `onChange`: this must be current before any controller's listener runs.
+  sb.onUpdate((changes) => {
+    if (changes.some(({ table }) => table === 'Chassis')) facts = undefined;
+  });
+  return () => (facts ??= sb.rows('Chassis').map(chassisFacts));
+}
