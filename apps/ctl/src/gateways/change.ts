@@ -1,6 +1,6 @@
 import type { GatewayAdmin, GatewayPlan, GatewayView, GroupChange, MoveReport } from '@ovnkeeper/neutron';
 import type { Session } from '../session.js';
-import { count, movesText } from './text.js';
+import { count, hostOf, movesText } from './text.js';
 
 export interface ChangeFlags {
   yes?: boolean;
@@ -10,7 +10,7 @@ export interface ChangeFlags {
   timeout: number;
 }
 
-/** Shows a plan, asks, and applies it. It throws if anything is left undone. */
+/** Shows a plan, asks, and applies it. It throws if anything is left undone, or in a dry run would be. */
 export async function carryOut(
   session: Session,
   admin: GatewayAdmin,
@@ -22,13 +22,15 @@ export async function carryOut(
   const shown = movesText(changes, view);
   if (session.format === 'text') session.print(undefined, () => shown);
   else if (!flags.yes && !flags.dryRun) for (const line of shown.split('\n')) session.note(line);
-  const dead = view.deadChassis().map((chassis) => view.hostnameOf(chassis) || chassis);
+  const dead = view.deadChassis().map((chassis) => hostOf(chassis, view));
   if (dead.length > 0) session.note(`Dead, and so given nothing: ${dead.sort().join(', ')}`);
   for (const { unit, name, reason } of stuck) session.note(`${unit} (${name}) stays: ${reason}`);
 
   let report: MoveReport | undefined;
   try {
-    if (flags.dryRun || (changes.length === 0 && !mark)) return;
+    if (mark && !changesMark(plan, view))
+      session.note(`${hostOf(mark.chassis, view)} is ${mark.drained ? 'drained already' : 'not drained'}.`);
+    if (!flags.dryRun && (changes.length > 0 || changesMark(plan, view))) {
     await session.confirm(question(plan, view), flags.yes);
     report = await admin.apply(plan, {
       batchSize: flags.batchSize,
@@ -37,21 +39,28 @@ export async function carryOut(
       signal: session.signal,
       onProgress: (done, total) => session.note(`${done} of ${count(total, 'group')} changed`),
     });
+    }
   } finally {
     // Standard output holds one JSON document, however the command ends.
     if (session.format === 'json') session.print({ moves: movesJson(changes, report), stuck }, () => '');
   }
 
-  const problems = problemsOf(report, flags, session.signal.aborted);
+  const problems = report ? problemsOf(report, flags, session.signal.aborted) : [];
   if (stuck.length > 0) problems.push(`${count(stuck.length, 'group')} cannot leave the chassis`);
   if (problems.length > 0) throw new Error(problems.join('; '));
-  session.note('Done.');
+  if (report) session.note('Done.');
 }
 
-function question({ changes, mark }: GatewayPlan, view: GatewayView): string {
+function changesMark({ mark }: GatewayPlan, view: GatewayView): boolean {
+  return mark !== undefined && view.isDrained(mark.chassis) !== mark.drained;
+}
+
+function question(plan: GatewayPlan, view: GatewayView): string {
+  const { changes, mark } = plan;
   const moves = `change ${count(changes.length, 'group')}?`;
-  if (!mark) return `Really ${moves}`;
-  return `Mark ${view.hostnameOf(mark.chassis) ?? mark.chassis} as ${mark.drained ? 'drained' : 'usable'} and ${moves}`;
+  if (!mark || !changesMark(plan, view)) return `Really ${moves}`;
+  const marking = `Mark ${hostOf(mark.chassis, view)} as ${mark.drained ? 'drained' : 'usable'}`;
+  return changes.length > 0 ? `${marking} and ${moves}` : `${marking}?`;
 }
 
 function problemsOf(

@@ -22,7 +22,7 @@ export function addGatewayCommands(program: Command, run: Run): void {
     .action(() =>
       withView((session, _admin, view) => {
         const load = view.load();
-        session.print(load, () => loadText(load));
+        session.print(load, () => loadText(load, view));
       }),
     );
 

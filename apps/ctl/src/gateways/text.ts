@@ -9,14 +9,14 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
 
-export function loadText({ chassis, unhosted, drainedAndAway }: GatewayLoad): string {
+export function loadText({ chassis, unhosted, drainedAndAway }: GatewayLoad, view: GatewayView): string {
   const hosts = chassis.toSorted((left, right) =>
     left.hostname.localeCompare(right.hostname, 'en', { numeric: true }),
   );
   const sections =
     hosts.length > 0 ? [rankTable(hosts), failureTable(hosts)] : ['There is no gateway chassis.'];
-  if (drainedAndAway.length > 0)
-    sections.push(terminalSafe(`Drained, and not a gateway now: ${drainedAndAway.join(', ')}`));
+  const away = drainedAndAway.map((name) => (view.hostnameOf(name) ? `${name} (${hostOf(name, view)})` : name));
+  if (away.length > 0) sections.push(terminalSafe(`Drained, and not a gateway now: ${away.join(', ')}`));
   if (unhosted.length > 0) {
     const rows = unhosted.map(({ id, name, reason }) => [name || id, reason]);
     sections.push(table(['UNHOSTED ROUTER', 'WHY'], rows));
@@ -50,7 +50,7 @@ function rankTable(hosts: readonly Host[]): string {
 
 function failureTable(hosts: readonly Host[]): string {
   const byName = new Map(hosts.map((host) => [host.name, host]));
-  const rows = hosts.map((failed) => {
+  const rows = hosts.filter(({ dead }) => !dead).map((failed) => {
     const takers = failed.takeovers.map(
       ({ chassis, gateways }) => `${labelOf(byName.get(chassis) ?? failed)} +${gateways}`,
     );
@@ -100,6 +100,6 @@ export function movesText(changes: readonly GroupChange[], view: GatewayView): s
   return [...lines.map(terminalSafe), '', summary].join('\n');
 }
 
-function hostOf(chassis: string, view: GatewayView): string {
+export function hostOf(chassis: string, view: GatewayView): string {
   return view.hostnameOf(chassis) || chassis;
 }

@@ -102,8 +102,11 @@ await t.test(
     t.same(await groupsOn('gateway3'), []);
     t.match(await marks(), [[/^ovnkeeper:drained:ba465b99/, /^\{"version":1,/]]);
 
+    t.match(await gateways('drain', 'gateway3'), { status: 0, stderr: /^gateway3 is drained already\.\n$/ });
+
     await probe.removeChassis('gateway3');
-    t.match((await gateways('list')).stdout, /Drained, and not a gateway now: ba465b99/);
+    t.match((await gateways('list')).stdout, /Drained, and not a gateway now: ba465b99\S+ \(gateway3\)/);
+    t.match((await gateways('undrain', 'gateway3')).stderr, /Mark gateway3 as usable\? /);
     await probe.addChassis('gateway3', {
       options: 'enable-chassis-as-gw,availability-zones=az2',
       physnets: ['physnet1', 'physnet2'],
@@ -126,6 +129,7 @@ await t.test(
 );
 
 await t.test('a drain says which routers have nowhere else to go', async (t) => {
+  t.match(await gateways('drain', 'gateway5', '--dry-run'), { status: 1, stderr: /cannot leave/ });
   const { status, stderr } = await gateways('drain', 'gateway5', ...unpaced);
   t.match({ status, stderr }, { status: 1, stderr: /\(on-geneve\) stays: no other chassis can take it/ });
   t.same(await groupsOn('gateway5'), ['on-geneve']);
@@ -171,7 +175,12 @@ await t.test('a chassis that has stopped answering is given nothing', async (t) 
     answer([], 1000),
     answer([['name', '==', (await probe.chassis('gateway2')).name]], 1),
   );
-  t.match((await gateways('list')).stdout, /^gateway2 .* dead$/m);
+  const { stdout } = await gateways('list');
+  t.match(stdout, /^gateway2 +\S+ +0 .* dead$/m);
+  t.match(stdout, /^gateway3 +1 /m, 'no-snat has no live standby');
+  t.notMatch(stdout, /gateway2 \+/);
+  await probe.setMembers('admin-down', { gateway2: 1 });
+  t.match((await gateways('list')).stdout, /^admin-down +its chassis are dead: gateway2$/m);
   t.match((await gateways('add', 'main', 'gateway2', ...unpaced)).stderr, /is dead/);
 
   const hadIt = await groupsOn('gateway2');

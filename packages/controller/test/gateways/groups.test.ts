@@ -7,6 +7,7 @@ import {
   wire,
   type SeenGroup,
 } from '@ovnkeeper/testbed';
+import { GroupKeeper } from '@ovnkeeper/neutron';
 import t, { type Test } from 'tap';
 import { groupController } from '../../src/roles/events/gateways/groups.js';
 import { startManager } from '../support/manager.js';
@@ -25,7 +26,7 @@ async function start(t: Test, prepare?: () => Promise<unknown>, dryRun = false) 
   await prepare?.();
   const running = await startManager(Sandbox.for(t), cloud, [groupController()], { dryRun });
   // Upstream's network groups always give the first pass something to do.
-  await waitFor('the first pass', () => running.metric('ovnkeeper_gateway_group_changes_total') > 0);
+  await waitFor('the first pass', () => running.logs.some(({ message }) => message.includes('HA chassis group')));
   await running.idle();
   return running;
 }
@@ -295,8 +296,38 @@ await t.test('nothing is done while SB has no chassis, nor while they register a
   await waitFor('the rescheduling', async () => (await probe.group('main')).hosts.join() === 'gateway5');
 });
 
-await t.test('a dry run writes nothing', async (t) => {
-  const { logs } = await start(t, () => probe.removeChassis('gateway3'), true);
-  t.ok(logs.some(({ message }) => /HA chassis groups/.test(message)));
+await t.test('a dry run writes nothing, and says what each group would go from and to', async (t) => {
+  const { logs, metric } = await start(t, undefined, true);
+  t.has(logs.find(({ fields }) => fields.resource === 'project-vlan'), {
+    message: 'would change an HA chassis group',
+    fields: { from: 'gateway5=1', to: 'gateway1=5 gateway3=4 gateway4=3 gateway6=2 gateway5=1', movesPrimary: true },
+  });
+  t.notOk(logs.some(({ message }) => /^changed|write to OVN/i.test(message)));
+  t.equal(metric('ovnkeeper_gateway_group_changes_total'), 0);
   t.same(await probe.groups(), recorded);
+});
+
+await t.test('of two calls that overlap, each keeps its own policy', async (t) => {
+  const { context, stop } = await start(t, undefined, true);
+  await probe.setMembers('main', { gateway1: 1 });
+  const updated: string[] = [];
+  const keeper = new GroupKeeper({ ...context, onUpdate: ({ unit }) => updated.push(unit) });
+  const unit = `router:${recorded.main?.ids['neutron:router_id']}` as const;
+  await Promise.all([keeper.reschedule(), keeper.mend([unit])]);
+  t.equal(updated.filter((each) => each === unit).length, 1, 'only a rescheduling refills');
+  await stop();
+});
+
+// Last, since it changes SQL for good.
+await t.test("on an old copy of SQL, newer routers' and networks' placement stays", async (t) => {
+  const { idle } = await start(t);
+  const before = await probe.groups();
+  const ports = [...(before.main?.ports ?? []), ...(before['no-snat']?.ports ?? [])];
+  await cloud.sql.query('DELETE FROM routerports WHERE port_id IN (?)', [ports.map((name) => name.slice(4))]);
+  await probe.makeLegacy('no-snat', { gateway3: 2, gateway2: 1 });
+  await probe.addChassis('gateway7', { physnets: ['physnet1', 'physnet2'] });
+  await idle();
+  const groups = await probe.groups();
+  for (const name of ['main', 'project-vlan', 'no-dhcp']) t.same(groups[name], before[name], name);
+  t.equal((await cloud.nb.rows('Gateway_Chassis')).length, 2);
 });

@@ -8,20 +8,21 @@ import type {
   TableRule,
   UnitKey,
 } from '@ovnkeeper/revision-sync';
-import { inSnapshot } from '../db/transactions.js';
 import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../resources/names.js';
-import { Resources } from '../resources/resources.js';
-import type { ModelOptions } from '../extension/extension.js';
 import {
   groupTables,
+  isGatewayPort,
   keptGroupRows,
   keptLegacyRows,
+  portsOfRouter,
   ROUTER_PORT,
+  routerIdOf,
+  routerPortsOn,
   SWITCH_PORT,
 } from '../projection/ha-groups/group-rows.js';
-import type { Policy } from '../projection/ha-groups/group-scheduler.js';
+import type { GroupInputs } from '../projection/ha-groups/group-scheduler.js';
 import { HaGroups } from '../projection/ha-groups/ha-groups.js';
-import { loadTopology, type Router, type Scope, type Topology } from '../projection/ha-groups/topology.js';
+import type { Router, Topology } from '../projection/ha-groups/topology.js';
 
 /** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
 const borrowed = { key: (row: { name: string }) => row.name, unit: () => undefined };
@@ -38,31 +39,21 @@ const tables: Readonly<Record<string, TableRule>> = {
   ...groupTables,
 };
 
-export function gatewayModel(options: ModelOptions, policy: () => Policy): Model {
+export function gatewayModel(load: Model['load']): Model {
   return {
     tables,
     links: [],
     stamp: { column: 'external_ids', key: externalId.revision },
     order: ['network', 'port', 'router'],
-    load: async (scope, observed) =>
-      snapshotOf(await loadLiveHaGroups(options, scope, observed, policy()), observed),
+    load,
   };
 }
 
-export async function loadLiveHaGroups(
-  { db, settings, chassis }: ModelOptions,
-  scope: Scope,
-  observed: Observed,
-  policy: Policy,
-): Promise<HaGroups> {
-  const topology = await inSnapshot(db, (sql) =>
-    loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }),
-  );
-  const inputs = { settings, chassis: chassis(), observed, policy, scope };
-  return new HaGroups(withRows(topology, observed), inputs);
+/** Leaves out the ports that have no row yet. Whoever is writing one gives it a group in the same transaction. */
+export function liveHaGroups(topology: Topology, inputs: GroupInputs): HaGroups {
+  return new HaGroups(withRows(topology, inputs.observed), inputs);
 }
 
-/** Leaves out the ports that have no row yet. Whoever is writing one gives it a group in the same transaction. */
 function withRows({ routers, networks, externalPorts }: Topology, observed: Observed): Topology {
   const hasRow = ({ portId }: { portId: string }): boolean =>
     observed.find(ROUTER_PORT, routerPortName(portId)) !== undefined;
@@ -77,17 +68,42 @@ function withRows({ routers, networks, externalPorts }: Topology, observed: Obse
   };
 }
 
-function snapshotOf(haGroups: HaGroups, observed: Observed): Snapshot {
+/**
+ * Whether a network may have a router that only one of SQL and OVN knows of: OVN is being rebuilt, or SQL
+ * is an old copy. To place the network by itself would take its ports away from that router's chassis.
+ */
+function routersInDoubt({ routers }: Topology, observed: Observed): (networkId: string) => boolean {
+  const portsOf = ({ gateways, interfaces }: Router): string[] =>
+    [...gateways, ...interfaces].map(({ portId }) => routerPortName(portId));
+  const known = new Set<string | undefined>(routers.flatMap(portsOf));
+  const unbuilt = routers.filter(({ id }) => !observed.find('Logical_Router', ovnName(id)));
+  const waiting = new Set(unbuilt.flatMap(({ interfaces }) => interfaces.map(({ networkId }) => networkId)));
+  return (networkId) =>
+    waiting.has(networkId) ||
+    routerPortsOn(networkId, observed)
+      .filter(({ row }) => !isGatewayPort(row))
+      .some(({ row }) => portsOfRouter(routerIdOf(row) ?? '', observed).some(({ key }) => !known.has(key)));
+}
+
+export function snapshotOf(haGroups: HaGroups, topology: Topology, observed: Observed): Snapshot {
   const routers = new Map(haGroups.topology.routers.map((router) => [unitKey('router', router.id), router]));
+  const isInDoubt = routersInDoubt(topology, observed);
+  const leftAlone = new Set(
+    topology.networks.flatMap(({ id }) => {
+      const unit = unitKey('network', id);
+      const own = haGroups.of(unit);
+      return own && !own.leader && isInDoubt(id) ? [unit, ...own.related] : [];
+    }),
+  );
   const project = (unit: UnitKey): Desired => {
     const own = haGroups.of(unit);
     // Removing what a deleted resource left behind is the sync's work, which has brakes.
-    if (!own)
+    if (!own || leftAlone.has(unit))
       return { rows: [...keptGroupRows(unit, observed), ...keptLegacyRows(unit, observed, () => true)] };
 
     const { kind, id } = splitUnitKey(unit);
     const router = routers.get(unit);
-    const users = router ? routerRows(router, haGroups) : [];
+    const users = router ? routerRows(router, haGroups, observed) : [];
     if (kind === 'port')
       users.push(field(SWITCH_PORT, id, { ha_chassis_group: haGroups.groupOfSwitchPort(id) }));
     // A group comes before the rows that refer to it.
@@ -96,8 +112,10 @@ function snapshotOf(haGroups: HaGroups, observed: Observed): Snapshot {
   return { now: Date.now(), units: () => haGroups.units(), project };
 }
 
-function routerRows({ id, gateways }: Router, haGroups: HaGroups): DesiredRow[] {
+function routerRows({ id, gateways }: Router, haGroups: HaGroups, observed: Observed): DesiredRow[] {
+  const known = gateways.map(({ portId }) => routerPortName(portId));
   return [
+    ...keptLegacyRows(unitKey('router', id), observed, (port) => !known.includes(port)),
     field('Logical_Router', ovnName(id), { options: { chassis: haGroups.pinnedChassis(id) } }),
     ...gateways.map(({ portId }) =>
       field(ROUTER_PORT, routerPortName(portId), { ha_chassis_group: haGroups.groupOfRouterPort(portId) }),

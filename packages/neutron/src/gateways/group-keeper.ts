@@ -1,17 +1,38 @@
 import type { Replica } from '@ovnkeeper/ovsdb';
-import { Reconciler, type Report, type UnitKey } from '@ovnkeeper/revision-sync';
+import {
+  Reconciler,
+  type Model,
+  type Observed,
+  type Report,
+  type UnitKey,
+  type UnitPlan,
+} from '@ovnkeeper/revision-sync';
+import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions } from '../extension/extension.js';
-import { gatewayModel, loadLiveHaGroups } from './gateway-model.js';
-import type { Policy } from '../projection/ha-groups/group-scheduler.js';
+import { GROUP, groupNameOf, membersOf } from '../projection/ha-groups/group-rows.js';
+import { NO_MEMBERS, type GroupInputs, type Policy } from '../projection/ha-groups/group-scheduler.js';
 import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
-import { withFollowers, type Scope } from '../projection/ha-groups/topology.js';
+import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
+import { Resources } from '../resources/resources.js';
+import { gatewayModel, liveHaGroups, snapshotOf } from './gateway-model.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */
   nb: Replica;
+  /** @internal Writes nothing. `onUpdate` hears what it would have written. */
+  dryRun?: boolean;
+  /** @internal */
+  onUpdate?: (update: GroupUpdate) => void;
 }
 
-/** Writes HA chassis groups, and the fields that follow from them, through the sync's engine. Use one call at a time. */
+/** @internal What became of one unit's group, and of the fields that follow it. */
+export interface GroupUpdate extends Pick<UnitPlan, 'unit' | 'changes'> {
+  readonly name: string | undefined;
+  readonly from: ReadonlyMap<string, number>;
+  readonly to: ReadonlyMap<string, number>;
+}
+
+/** Writes HA chassis groups, and the fields that follow from them, through the sync's engine. Calls take turns. */
 export class GroupKeeper {
   static readonly columns = {
     NB_Global: ['external_ids'],
@@ -25,15 +46,15 @@ export class GroupKeeper {
 
   readonly #options: GroupKeeperOptions;
   readonly #engine: Reconciler;
-  #policy: Policy = { revise: 'broken' };
+  #load: Model['load'] | undefined;
+  #lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(options: GroupKeeperOptions) {
     this.#options = options;
     this.#engine = new Reconciler({
       client: options.nb.client,
       replica: options.nb,
-      model: gatewayModel(options, () => this.#policy),
-      revisions: { pending: async () => [], settle: async () => {} },
+      model: gatewayModel((scope, observed) => this.#load!(scope, observed)),
       // Nothing here is inserted for a port that Neutron has yet to write.
       graceMs: 0,
     });
@@ -50,18 +71,49 @@ export class GroupKeeper {
   }
 
   /** @internal */
-  async write(scope: Scope, policy: Policy): Promise<Report> {
-    this.#policy = policy;
-    const plan = await this.#engine.plan(
-      scope === 'all' ? scope : await withFollowers(this.#options.db, scope),
-    );
-    // Replacing members deletes rows by the thousand, and this model deletes nothing that is in use.
-    return this.#engine.apply(plan, { allowMassDeletion: true });
+  write(scope: Scope, policy: Policy): Promise<Report> {
+    const report = this.#lastCall.then(() => this.#write(scope, policy));
+    this.#lastCall = report.catch(() => {});
+    return report;
   }
 
   /** @internal The groups as they are. */
   async read(scope: Scope): Promise<HaGroups> {
+    const topology = await this.#loadTopology(scope, await this.#engine.observe());
     const policy: Policy = { revise: 'chosen', changes: new Map() };
-    return loadLiveHaGroups(this.#options, scope, await this.#engine.observe(), policy);
+    return liveHaGroups(topology, this.#inputs(scope, await this.#engine.observe(), policy));
+  }
+
+  async #write(asked: Scope, policy: Policy): Promise<Report> {
+    const { db, dryRun, onUpdate } = this.#options;
+    const members = new Map<UnitKey, Pick<GroupUpdate, 'from' | 'to'>>();
+    this.#load = async (scope, observed) => {
+      const topology = await this.#loadTopology(scope, observed);
+      const haGroups = liveHaGroups(topology, this.#inputs(scope, observed, policy));
+      for (const unit of onUpdate ? haGroups.units() : []) {
+        const from = membersOf(observed.find(GROUP, groupNameOf(unit)), observed);
+        members.set(unit, { from, to: haGroups.of(unit)?.members ?? NO_MEMBERS });
+      }
+      return snapshotOf(haGroups, topology, observed);
+    };
+    const plan = await this.#engine.plan(asked === 'all' ? asked : await withFollowers(db, asked));
+    // Replacing members deletes rows by the thousand, and this model deletes nothing that is in use.
+    const report = dryRun ? { units: [] } : await this.#engine.apply(plan, { allowMassDeletion: true });
+    const written = dryRun ? plan.units : report.units.filter(({ outcome }) => outcome === 'applied');
+    for (const { unit, name, changes } of written) {
+      const change = members.get(unit);
+      if (change && changes.length > 0) onUpdate?.({ unit, name, changes, ...change });
+    }
+    return report;
+  }
+
+  #loadTopology(scope: Scope, observed: Observed): Promise<Topology> {
+    const { db, settings } = this.#options;
+    return inSnapshot(db, (sql) => loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }));
+  }
+
+  #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {
+    const { settings, chassis } = this.#options;
+    return { settings, chassis: chassis(), observed, policy, scope };
   }
 }

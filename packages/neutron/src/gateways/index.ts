@@ -3,7 +3,7 @@ export type { GatewayLoad, GatewayView, RouterGateway } from './admin/gateway-vi
 export { GatewayRequestError, type MemberEdit } from './admin/member-edits.js';
 export type { MoveOptions, MoveReport } from './admin/paced-moves.js';
 export type { GatewayPlan, GroupChange } from './admin/plan.js';
-export { GroupKeeper, type GroupKeeperOptions } from './group-keeper.js';
+export { GroupKeeper, type GroupKeeperOptions, type GroupUpdate } from './group-keeper.js';
 export {
   planSegmentHosts,
   syncSegmentHosts,

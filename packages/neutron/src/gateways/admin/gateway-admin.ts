@@ -11,6 +11,7 @@ import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
 import { drainedChassis, drainMarkKey, drainMarkValue } from '../../projection/ha-groups/drain-marks.js';
 import { GatewayView } from './gateway-view.js';
+import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
 import { sameMembers } from '../../projection/ha-groups/group-rows.js';
 import { NO_MEMBERS } from '../../projection/ha-groups/group-scheduler.js';
@@ -101,15 +102,14 @@ export class GatewayAdmin {
   }
 
   async #setDrained(chassis: string, drained: boolean): Promise<void> {
-    const [global] = this.#nb.rows('NB_Global');
-    if (!global)
+    const hostname = this.#sb.rows('Chassis').find(({ name }) => name === chassis)?.hostname;
+    if (this.#nb.count('NB_Global') === 0)
       throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
-    if (drainedChassis([global]).has(chassis) === drained) return;
-    const transaction = this.#nb.client.transaction();
-    transaction.expect('NB_Global', global._uuid);
-    const mark = drained ? drainMarkValue(new Date()) : undefined;
-    transaction.setKeys('NB_Global', global._uuid, 'external_ids', { [drainMarkKey(chassis)]: mark });
-    await transaction.commit();
+    await writeMarks(this.#nb, (global) =>
+      drainedChassis([global]).has(chassis) === drained
+        ? {}
+        : { [drainMarkKey(chassis)]: drained ? drainMarkValue(new Date(), hostname) : undefined },
+    );
   }
 
   async #write(changes: readonly GroupChange[]): Promise<GroupChange[]> {

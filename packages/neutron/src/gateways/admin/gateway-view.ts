@@ -61,7 +61,8 @@ export interface RouterGateway {
 export interface ViewFacts {
   readonly settings: Settings;
   readonly chassis: readonly Chassis[];
-  readonly drained: ReadonlySet<string>;
+  /** With the host names that their marks have. */
+  readonly drained: ReadonlyMap<string, string | undefined>;
   readonly dead: ReadonlySet<string>;
   /** The chassis that has claimed a port binding. */
   readonly claimantOf: (binding: string) => string | undefined;
@@ -73,12 +74,14 @@ type Planner = (gateways: readonly Gateway[], chassis: readonly Candidate[]) => 
 export class GatewayView {
   readonly #haGroups: HaGroups;
   readonly #facts: ViewFacts;
+  readonly #chassis: ReadonlyMap<string, Chassis>;
   readonly #bindings = new Map<UnitKey, string[]>();
 
   /** @internal */
   constructor(haGroups: HaGroups, facts: ViewFacts) {
     this.#haGroups = haGroups;
     this.#facts = facts;
+    this.#chassis = new Map(facts.chassis.map((one) => [one.name, one]));
     const pinned = new Set(
       haGroups.routerPool.groups.flatMap(({ unit, serves }) => (serves === 'pinned router' ? unit : [])),
     );
@@ -96,28 +99,40 @@ export class GatewayView {
     }
   }
 
-  /** The routers on each gateway chassis, by rank, and what its failure would do. */
+  /** The routers on each gateway chassis, by rank, and what its failure would do. Dead chassis serve nothing. */
   load(): GatewayLoad {
     const pool = this.#haGroups.routerPool;
-    const summary = summarize(pool.groups.map(asGateway), pool.chassis);
-    const unhosted = new Set(summary.unhosted);
     const { drained, dead } = this.#facts;
+    const alive = pool.chassis.filter(({ name }) => !dead.has(name));
+    // OVN does not fail a pinned router over: it depends on the chassis of its pin alone.
+    const serving = pool.groups.map((group): Gateway => {
+      const gateway = asGateway(group);
+      if (group.serves !== 'pinned router') return gateway;
+      return { ...gateway, chassis: [...(group.servedBy?.keys() ?? [])] };
+    });
+    const summary = summarize(serving, alive);
+    const unhosted = new Set(summary.unhosted);
+    const loads = new Map(summary.chassis.map((load) => [load.name, load]));
     return {
-      chassis: summary.chassis.map((load) => {
-        const { hostname = '', zones = [] } = this.#chassisNamed(load.name) ?? {};
-        return { ...load, hostname, zones, drained: drained.has(load.name), dead: dead.has(load.name) };
+      chassis: summarize([], pool.chassis).chassis.map((idle) => {
+        const { name } = idle;
+        const { hostname = '', zones = [] } = this.#chassisNamed(name) ?? {};
+        return { ...(loads.get(name) ?? idle), hostname, zones, drained: drained.has(name), dead: dead.has(name) };
       }),
       unhosted: pool.groups
         .filter((group) => unhosted.has(group.unit))
-        .map((group) => ({
-          id: splitUnitKey(group.unit).id,
-          name: group.label,
-          reason:
-            whyNoCandidate(group, pool) ??
-            'it has candidates, and waits for a repair or a server to place it',
-        })),
-      drainedAndAway: [...drained].filter((name) => !pool.chassis.some((one) => one.name === name)).sort(),
+        .map((group) => ({ id: splitUnitKey(group.unit).id, name: group.label, reason: this.#whyUnhosted(group) })),
+      drainedAndAway: [...drained.keys()].filter((name) => !pool.chassis.some((one) => one.name === name)).sort(),
     };
+  }
+
+  #whyUnhosted(group: Group): string {
+    const dead = [...(group.present?.keys() ?? [])].filter((name) => this.#facts.dead.has(name));
+    if (dead.length > 0) return `its chassis are dead: ${dead.map((name) => this.hostnameOf(name)).join(', ')}`;
+    return (
+      whyNoCandidate(group, this.#haGroups.routerPool) ??
+      'it has candidates, and waits for a repair or a server to place it'
+    );
   }
 
   /** Takes a router's id or name. */
@@ -162,10 +177,13 @@ export class GatewayView {
       pool.groups.some((group) => group.present?.has(wanted)),
     );
     if (this.#chassisNamed(wanted) || this.#facts.drained.has(wanted) || isMember) return wanted;
-    const hosts = this.#facts.chassis.filter(
-      ({ hostname }) => hostname === wanted || hostname.split('.')[0] === wanted,
-    );
-    return theOnly(hosts, 'chassis', wanted, (one) => one.name).name;
+    const isCalled = (name: string): boolean => {
+      const hostname = this.hostnameOf(name);
+      return hostname === wanted || hostname?.split('.')[0] === wanted;
+    };
+    const present = this.#facts.chassis.map(({ name }) => name).filter(isCalled);
+    const matches = present.length > 0 ? present : [...this.#facts.drained.keys()].filter(isCalled);
+    return theOnly(matches, 'chassis', wanted, (name) => name);
   }
 
   /** The chassis that could be members, but whose ovn-controller has stopped answering. Plans give them nothing. */
@@ -174,8 +192,13 @@ export class GatewayView {
     return [...new Set(names)].filter((name) => this.#facts.dead.has(name));
   }
 
+  /** A drained chassis keeps its host name while it is away. */
   hostnameOf(chassis: string): string | undefined {
-    return this.#chassisNamed(chassis)?.hostname;
+    return this.#chassisNamed(chassis)?.hostname ?? this.#facts.drained.get(chassis);
+  }
+
+  isDrained(chassis: string): boolean {
+    return this.#facts.drained.has(chassis);
   }
 
   planRebalance(options: { maxMoves?: number } = {}): GatewayPlan {
@@ -253,7 +276,7 @@ export class GatewayView {
   }
 
   #chassisNamed(name: string): Chassis | undefined {
-    return this.#facts.chassis.find((one) => one.name === name);
+    return this.#chassis.get(name);
   }
 
   #routerGroup(wanted: string): Group {

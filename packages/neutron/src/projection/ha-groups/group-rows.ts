@@ -62,15 +62,29 @@ function unitOfGroup({ name, external_ids }: GroupRow): UnitKey | undefined {
   return external_ids[externalId.routerId] === id ? unitKey('router', id) : undefined;
 }
 
+export function portsOfRouter(routerId: string, observed: Observed): Entry<PortRow>[] {
+  return observed.search(ROUTER_PORT, routerIdsOf, routerId);
+}
+
+export function routerPortsOn(networkId: string, observed: Observed): Entry<PortRow>[] {
+  return observed.search(ROUTER_PORT, networkNamesOf, ovnName(networkId));
+}
+
+const routerIdsOf = (port: PortRow): string[] => [routerIdOf(port) ?? []].flat();
+const networkNamesOf = (port: PortRow): string[] => [port.external_ids[externalId.networkName] ?? ''];
+
 /** The router that a port's own ids name. Older rows have the bare id there. */
 export function routerIdOf({ external_ids }: Pick<PortRow, 'external_ids'>): string | undefined {
   const name = external_ids[externalId.routerName];
   return name ? (idOfOvnName(name) ?? name) : undefined;
 }
 
+export function isGatewayPort({ external_ids }: PortRow): boolean {
+  return external_ids[externalId.isExternalGateway]?.toLowerCase() === 'true';
+}
+
 function unitOfGatewayPort(port: PortRow | undefined): UnitKey | undefined {
-  const isGateway = port?.external_ids[externalId.isExternalGateway]?.toLowerCase() === 'true';
-  const routerId = port && isGateway ? routerIdOf(port) : undefined;
+  const routerId = port && isGatewayPort(port) ? routerIdOf(port) : undefined;
   return routerId ? unitKey('router', routerId) : undefined;
 }
 

@@ -38,9 +38,9 @@ export class HaGroups {
     this.#routerPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
     this.#servingUnits = networks.servingUnits;
     this.#units = new Map(networks.units);
-    for (const { router, rows, warnings } of routers.placed) {
+    for (const { router, rows, members, warnings } of routers.placed) {
       const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
-      this.#units.set(unitKey('router', router.id), { name: router.name, rows, warnings, related });
+      this.#units.set(unitKey('router', router.id), { name: router.name, rows, members, warnings, related });
     }
   }
 

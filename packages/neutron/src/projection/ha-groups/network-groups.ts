@@ -37,6 +37,10 @@ import { warningsAbout } from './warnings.js';
 export interface UnitGroup {
   readonly name: string;
   readonly rows: readonly DesiredRow[];
+  /** The members that the rows give it. */
+  readonly members: Members;
+  /** For a network: the router whose group it copies. */
+  readonly leader?: UnitKey | undefined;
   readonly warnings: readonly string[];
   /** The units whose groups follow this one's, or that it refers to. */
   readonly related: readonly UnitKey[];
@@ -214,20 +218,22 @@ function networkRows(
 ): UnitGroup {
   const { network, existing, leader } = attached;
   const { observed, policy, chassis, settings } = inputs;
-  const base = { name: network.name, related: attached.ports.map(({ port }) => unitKey('port', port.id)) };
-  const rowsWith = (members: Members, routerId: Wanted<string>): DesiredRow[] =>
-    groupRows(
-      ovnName(network.id),
-      { ...groupIds(network, inputs), [externalId.routerId]: routerId },
-      members,
-    );
+  const base = {
+    name: network.name,
+    leader: leader && unitKey('router', leader.router.id),
+    related: attached.ports.map(({ port }) => unitKey('port', port.id)),
+  };
+  const groupWith = (members: Members, routerId: Wanted<string>): Pick<UnitGroup, 'members' | 'rows'> => ({
+    members,
+    rows: groupRows(ovnName(network.id), { ...groupIds(network, inputs), [externalId.routerId]: routerId }, members),
+  });
 
   // Neutron (link_network_ha_chassis_group) fails to make the group of a network that has no switch of
   // its own, and only ports would miss it.
   const isWanted =
     scheduled !== undefined ||
     (leader !== undefined && (!hasSwitchPerSegment(network, settings) || attached.isUsed));
-  if (!existing && (!isWanted || chassis.length === 0)) return { ...base, rows: [], warnings: [] };
+  if (!existing && (!isWanted || chassis.length === 0)) return { ...base, members: NO_MEMBERS, rows: [], warnings: [] };
 
   const present = membersOf(existing, observed);
   const mends = policy.revise !== 'unhosted' && chassis.length > 0;
@@ -236,7 +242,7 @@ function networkRows(
   const isDead = chassis.length > 0 && !works && (present.size > 0 || attached.isUsed);
   const isCopyDue = mends || !existing || leader?.isMoving || isDead;
   if (leader && isCopyDue && (!works || hasRegisteredMember(leader.shared, chassis))) {
-    return { ...base, rows: rowsWith(leader.shared, leader.router.id), warnings: [] };
+    return { ...base, ...groupWith(leader.shared, leader.router.id), warnings: [] };
   }
 
   // Neutron writes the router that was attached last, and removes the key when any router leaves
@@ -246,7 +252,7 @@ function networkRows(
   const isOdd = leader !== undefined && [...present.keys()].join() !== [...leader.shared.keys()].join();
   return {
     ...base,
-    rows: rowsWith(scheduled?.members ?? present, routerId),
+    ...groupWith(scheduled?.members ?? present, routerId),
     warnings: isOdd
       ? [
           `its HA chassis group is not in the order of router ${leader.router.id}, which external ports need for routing`,
@@ -269,6 +275,7 @@ function portRows(
   const members = scheduled?.members ?? membersOf(existing, inputs.observed);
   return {
     name: port.name,
+    members: isWanted || isKept ? members : NO_MEMBERS,
     rows: isWanted || isKept ? groupRows(name, groupIds(attached.network, inputs), members) : [],
     warnings: scheduled?.warnings ?? [],
     related: [attached.unit],

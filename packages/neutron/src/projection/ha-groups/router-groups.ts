@@ -41,6 +41,7 @@ export interface PlacedRouter {
   readonly references: ReadonlyMap<string, GroupReference>;
   /** The value of `options:chassis`. */
   readonly pin: Wanted<string>;
+  readonly members: Members;
   /** The members that its networks copy. A pinned router's begin with the chassis of its pin. */
   readonly shared: Members;
   readonly isPinned: boolean;
@@ -161,6 +162,7 @@ function withGateway(
   const common = {
     router,
     warnings: warningsAbout(group, pool),
+    members,
     shared: members,
     isPinned,
     isMoving: revised !== undefined,
@@ -252,6 +254,7 @@ function withoutGateway(router: Router, inputs: GroupInputs): PlacedRouter {
     warnings: [],
     references: new Map(),
     pin: isLeftover ? pin : workingPin(router, inputs),
+    members: membersOf(observed.find(GROUP, name), observed),
     shared: NO_MEMBERS,
     isPinned: false,
     isMoving: false,

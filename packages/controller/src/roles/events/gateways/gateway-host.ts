@@ -1,9 +1,10 @@
 import { posix } from 'node:path';
-import { segmentsOfPorts, type PortBinding, type PortSegment, type PortState } from '@ovnkeeper/neutron';
-import { chassisFacts, type sb } from '@ovnkeeper/ovn';
+import { externalId, segmentsOfPorts, type PortBinding, type PortSegment, type PortState } from '@ovnkeeper/neutron';
+import { chassisFacts, type nb, type sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
+import { did } from '../../../did.js';
 import { isLive, SWITCH_PORT_COLUMNS, switchPortOf } from '../../../shared/switch-ports.js';
 
 const REDIRECT_PREFIX = 'cr-lrp-';
@@ -15,6 +16,7 @@ function portIdsOf({ logical_port }: sb.PortBinding): string[] {
 /** Binds each router's gateway port to the host that has claimed it. Its keys are port ids. */
 export function gatewayHostController(): Controller {
   let redirects: Index<sb.PortBinding> | undefined;
+  let routers: Index<nb.LogicalRouter> | undefined;
 
   const claimantOf = (context: Context, portId: string): sb.Chassis | undefined => {
     const uuid = redirects?.get(portId)[0]?.chassis;
@@ -24,7 +26,7 @@ export function gatewayHostController(): Controller {
   return {
     name: 'gateway-host',
     yieldsToPython: true,
-    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
+    northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS, Logical_Router: ['name', 'external_ids'] },
     southbound: {
       Port_Binding: ['logical_port', 'chassis'],
       Chassis: ['name', 'hostname', 'other_config'],
@@ -32,6 +34,7 @@ export function gatewayHostController(): Controller {
     },
 
     watch(context, enqueue) {
+      routers = context.nb.index('Logical_Router', (row) => [row.name]);
       redirects = context.sb.index('Port_Binding', portIdsOf);
       context.sb.onChange('Port_Binding', ({ row, previous }) => {
         if (row.chassis !== previous?.chassis) for (const portId of portIdsOf(row)) enqueue(portId, row);
@@ -45,7 +48,7 @@ export function gatewayHostController(): Controller {
       const claimed = portIds.filter((portId) => claimantOf(turn, portId)?.hostname);
       if (claimed.length === 0) return;
       const segments = await segmentsOfPorts(turn.db, claimed);
-      await turn.ports.edit(claimed, (port) => {
+      const changes = await turn.ports.edit(claimed, (port) => {
         const chassis = claimantOf(turn, port.id);
         if (!chassis || port.device_owner !== 'network:router_gateway') return undefined;
         // The port-status controller would set a port DOWN again whose switch port is not live.
@@ -54,6 +57,12 @@ export function gatewayHostController(): Controller {
         if (isBoundTo(port, chassis.hostname)) return { status };
         return { status, binding: bindingOn(chassis, port, segments.get(port.id) ?? [], turn) };
       });
+      for (const { before, after } of changes) {
+        const [from, to] = [before.binding?.host || 'none', after.binding?.host];
+        const resource = routers?.get(`neutron-${after.device_id}`)[0]?.external_ids[externalId.routerName];
+        const fields = { router: after.device_id, resource, port: after.id, from, to };
+        if (from !== to) did(turn, fields, "record a gateway's new host");
+      }
     },
   };
 }
@@ -62,7 +71,7 @@ function isBoundTo({ binding }: PortState, host: string): boolean {
   return binding?.host === host && binding.levels.length > 0;
 }
 
-/** What ML2's OVN driver writes when it binds a port on this chassis. */
+/** What ML2's OVN driver writes when it binds a port on this chassis (OVNMechanismDriver.bind_port). */
 function bindingOn(
   row: sb.Chassis,
   port: PortState,

@@ -1,7 +1,8 @@
-import { GroupKeeper } from '@ovnkeeper/neutron';
-import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
+import { GroupKeeper, type GroupUpdate } from '@ovnkeeper/neutron';
+import type { UnitKey } from '@ovnkeeper/revision-sync';
 import type { Context } from '../../../context.js';
 import type { Again, Controller } from '../../../controller.js';
+import { did } from '../../../did.js';
 import { EVERYTHING, placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
@@ -37,8 +38,14 @@ export function groupController(): Controller {
     southbound: { Chassis: ['name', 'hostname', 'other_config'] },
 
     watch(context, enqueue) {
-      const { db, settings, nb, sb } = context;
-      keeper = new GroupKeeper({ db, settings, nb, chassis: () => context.chassis() });
+      const { db, settings, nb, sb, dryRun } = context;
+      /** A chassis that has just gone is still named by its host. */
+      const hostnames = new Map(context.chassis().map(({ name, hostname }) => [name, hostname]));
+      sb.onChange('Chassis', ({ row }) => void hostnames.set(row.name, row.hostname));
+      const onUpdate = (update: GroupUpdate): void => {
+        if (did(context, describe(update, hostnames), 'change an HA chassis group')) groupsChanged++;
+      };
+      keeper = new GroupKeeper({ db, settings, nb, chassis: () => context.chassis(), dryRun, onUpdate });
       wasEmpty = sb.ready && sb.count('Chassis') === 0;
       sb.onChange('Chassis', () => (wasEmpty ||= sb.count('Chassis') === 0));
       watchGroups(context, enqueue);
@@ -57,7 +64,6 @@ export function groupController(): Controller {
       const reschedules = keys.includes(EVERYTHING) && facts !== scheduledFor;
       const scope = keys.includes(EVERYTHING) ? 'all' : (keys as UnitKey[]);
       const report = await (reschedules ? keeper.reschedule() : keeper.mend(scope));
-      groupsChanged += logResults(report, turn);
 
       // Losing a race to a Python worker is no failure.
       if (report.units.some(({ outcome }) => outcome === 'conflict')) {
@@ -81,14 +87,24 @@ export function groupController(): Controller {
   };
 }
 
-function logResults(report: Report, { logger }: Context): number {
-  const applied = report.units.filter(({ outcome }) => outcome === 'applied');
-  for (const { unit, changes } of applied) logger.debug({ unit, changes }, 'Changed an HA chassis group');
-  if (applied.length > 0) {
-    logger.info(
-      { count: applied.length, first: applied.slice(0, 10).map(({ unit }) => unit) },
-      'Changed HA chassis groups',
-    );
-  }
-  return applied.length;
+/** Members are shown as `host=priority`, best first. `also` has the references, pins and ids that change. */
+function describe({ unit, name, from, to, changes }: GroupUpdate, hostnames: ReadonlyMap<string, string>): object {
+  const hostOf = (chassis: string): string => hostnames.get(chassis) || chassis;
+  const list = (members: GroupUpdate['from']): string =>
+    [...members].map(([chassis, priority]) => `${hostOf(chassis)}=${priority}`).join(' ') || 'none';
+  const text = (value: unknown): string => (typeof value === 'string' ? hostOf(value) : 'none');
+  const also = changes.flatMap((change) =>
+    change.kind === 'update' && change.table !== 'HA_Chassis'
+      ? `${change.field} ${text(change.from)} -> ${text(change.to)}`
+      : [],
+  );
+  const [[before], [after]] = [from.keys(), to.keys()];
+  return {
+    unit,
+    resource: name,
+    from: list(from),
+    to: list(to),
+    movesPrimary: before !== undefined && before !== after,
+    ...(also.length > 0 && { also: [...new Set(also)].join('; ') }),
+  };
 }
