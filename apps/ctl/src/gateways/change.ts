@@ -31,14 +31,14 @@ export async function carryOut(
     if (mark && !changesMark(plan, view))
       session.note(`${hostOf(mark.chassis, view)} is ${mark.drained ? 'drained already' : 'not drained'}.`);
     if (!flags.dryRun && (changes.length > 0 || changesMark(plan, view))) {
-    await session.confirm(question(plan, view), flags.yes);
-    report = await admin.apply(plan, {
-      batchSize: flags.batchSize,
-      pauseMs: flags.pause * 1000,
-      confirmMs: flags.timeout * 1000,
-      signal: session.signal,
-      onProgress: (done, total) => session.note(`${done} of ${count(total, 'group')} changed`),
-    });
+      await session.confirm(question(plan, view), flags.yes);
+      report = await admin.apply(plan, {
+        batchSize: flags.batchSize,
+        pauseMs: flags.pause * 1000,
+        confirmMs: flags.timeout * 1000,
+        signal: session.signal,
+        onProgress: (done, total) => session.note(`${done} of ${count(total, 'group')} changed`),
+      });
     }
   } finally {
     // Standard output holds one JSON document, however the command ends.

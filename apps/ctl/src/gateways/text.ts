@@ -15,7 +15,9 @@ export function loadText({ chassis, unhosted, drainedAndAway }: GatewayLoad, vie
   );
   const sections =
     hosts.length > 0 ? [rankTable(hosts), failureTable(hosts)] : ['There is no gateway chassis.'];
-  const away = drainedAndAway.map((name) => (view.hostnameOf(name) ? `${name} (${hostOf(name, view)})` : name));
+  const away = drainedAndAway.map((name) =>
+    view.hostnameOf(name) ? `${name} (${hostOf(name, view)})` : name,
+  );
   if (away.length > 0) sections.push(terminalSafe(`Drained, and not a gateway now: ${away.join(', ')}`));
   if (unhosted.length > 0) {
     const rows = unhosted.map(({ id, name, reason }) => [name || id, reason]);
@@ -50,18 +52,20 @@ function rankTable(hosts: readonly Host[]): string {
 
 function failureTable(hosts: readonly Host[]): string {
   const byName = new Map(hosts.map((host) => [host.name, host]));
-  const rows = hosts.filter(({ dead }) => !dead).map((failed) => {
-    const takers = failed.takeovers.map(
-      ({ chassis, gateways }) => `${labelOf(byName.get(chassis) ?? failed)} +${gateways}`,
-    );
-    const more = takers.length > TAKEOVERS_SHOWN ? [`${takers.length - TAKEOVERS_SHOWN} more`] : [];
-    return [
-      labelOf(failed),
-      failed.stranded,
-      failed.busiestSurvivor,
-      [...takers.slice(0, TAKEOVERS_SHOWN), ...more].join(', ') || '-',
-    ];
-  });
+  const rows = hosts
+    .filter(({ dead }) => !dead)
+    .map((failed) => {
+      const takers = failed.takeovers.map(
+        ({ chassis, gateways }) => `${labelOf(byName.get(chassis) ?? failed)} +${gateways}`,
+      );
+      const more = takers.length > TAKEOVERS_SHOWN ? [`${takers.length - TAKEOVERS_SHOWN} more`] : [];
+      return [
+        labelOf(failed),
+        failed.stranded,
+        failed.busiestSurvivor,
+        [...takers.slice(0, TAKEOVERS_SHOWN), ...more].join(', ') || '-',
+      ];
+    });
   return table(['IF IT FAILS', 'CUT OFF', 'BUSIEST', 'ITS ROUTERS GO TO'], rows);
 }
 

@@ -12,7 +12,12 @@ export async function alignSegmentHosts(context: Context, hosts: readonly string
   if (changes.length > 0) {
     const added = changes.filter(({ kind }) => kind === 'insert').length;
     const changed = [...new Set(changes.map(({ host }) => host))];
-    const fields = { hosts: changed.slice(0, HOSTS_LOGGED), hostCount: changed.length, added, removed: changes.length - added };
+    const fields = {
+      hosts: changed.slice(0, HOSTS_LOGGED),
+      hostCount: changed.length,
+      added,
+      removed: changes.length - added,
+    };
     did(context, fields, 'change segment-host mappings');
   }
   await alignSegmentAggregates(context, hosts);

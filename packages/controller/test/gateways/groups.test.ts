@@ -26,7 +26,9 @@ async function start(t: Test, prepare?: () => Promise<unknown>, dryRun = false) 
   await prepare?.();
   const running = await startManager(Sandbox.for(t), cloud, [groupController()], { dryRun });
   // Upstream's network groups always give the first pass something to do.
-  await waitFor('the first pass', () => running.logs.some(({ message }) => message.includes('HA chassis group')));
+  await waitFor('the first pass', () =>
+    running.logs.some(({ message }) => message.includes('HA chassis group')),
+  );
   await running.idle();
   return running;
 }
@@ -298,10 +300,17 @@ await t.test('nothing is done while SB has no chassis, nor while they register a
 
 await t.test('a dry run writes nothing, and says what each group would go from and to', async (t) => {
   const { logs, metric } = await start(t, undefined, true);
-  t.has(logs.find(({ fields }) => fields.resource === 'project-vlan'), {
-    message: 'would change an HA chassis group',
-    fields: { from: 'gateway5=1', to: 'gateway1=5 gateway3=4 gateway4=3 gateway6=2 gateway5=1', movesPrimary: true },
-  });
+  t.has(
+    logs.find(({ fields }) => fields.resource === 'project-vlan'),
+    {
+      message: 'would change an HA chassis group',
+      fields: {
+        from: 'gateway5=1',
+        to: 'gateway1=5 gateway3=4 gateway4=3 gateway6=2 gateway5=1',
+        movesPrimary: true,
+      },
+    },
+  );
   t.notOk(logs.some(({ message }) => /^changed|write to OVN/i.test(message)));
   t.equal(metric('ovnkeeper_gateway_group_changes_total'), 0);
   t.same(await probe.groups(), recorded);
@@ -316,6 +325,17 @@ await t.test('of two calls that overlap, each keeps its own policy', async (t) =
   await Promise.all([keeper.reschedule(), keeper.mend([unit])]);
   t.equal(updated.filter((each) => each === unit).length, 1, 'only a rescheduling refills');
   await stop();
+});
+
+await t.test("while the server's brake holds, only groups that do not work at all change", async (t) => {
+  const { idle, context } = await start(t);
+  Object.defineProperty(context.sync, 'brake', { value: { holding: 'an old copy' } });
+  await probe.setMembers('no-snat', { lost: 1 });
+  await probe.setMembers('main', { lost: 2, gateway1: 1 });
+  await idle();
+  const groups = await probe.groups();
+  t.same(groups['no-snat']?.hosts.toSorted(), ['gateway2', 'gateway3']);
+  t.same(groups.main?.hosts, ['lost', 'gateway1']);
 });
 
 // Last, since it changes SQL for good.

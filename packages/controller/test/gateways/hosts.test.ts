@@ -50,7 +50,11 @@ await t.test(
     await idle();
     const moved = { ...before, host: 'gateway4', revision_number: Number(before.revision_number) + 1 };
     t.same(await gatewayPort(), moved);
-    t.has(logs.find(({ message }) => message.includes('new host'))?.fields, { resource: 'main', from: 'gateway1', to: 'gateway4' });
+    t.has(logs.find(({ message }) => message.includes('new host'))?.fields, {
+      resource: 'main',
+      from: 'gateway1',
+      to: 'gateway4',
+    });
 
     const where = [['logical_port', '==', `cr-${routerPort}`]];
     await cloud.sb.transact({ op: 'update', table: 'Port_Binding', where, row: { chassis: wire.set() } });

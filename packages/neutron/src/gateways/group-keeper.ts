@@ -79,9 +79,10 @@ export class GroupKeeper {
 
   /** @internal The groups as they are. */
   async read(scope: Scope): Promise<HaGroups> {
-    const topology = await this.#loadTopology(scope, await this.#engine.observe());
+    const observed = await this.#engine.observe();
+    const topology = await this.#loadTopology(scope, observed);
     const policy: Policy = { revise: 'chosen', changes: new Map() };
-    return liveHaGroups(topology, this.#inputs(scope, await this.#engine.observe(), policy));
+    return liveHaGroups(topology, this.#inputs(scope, observed, policy));
   }
 
   async #write(asked: Scope, policy: Policy): Promise<Report> {
@@ -97,8 +98,12 @@ export class GroupKeeper {
       return snapshotOf(haGroups, topology, observed);
     };
     const plan = await this.#engine.plan(asked === 'all' ? asked : await withFollowers(db, asked));
-    // Replacing members deletes rows by the thousand, and this model deletes nothing that is in use.
-    const report = dryRun ? { units: [] } : await this.#engine.apply(plan, { allowMassDeletion: true });
+    // Replacing members deletes rows by the thousand, but leaves no group without, so a count says nothing.
+    const options = {
+      allowMassDeletion: true,
+      job: policy.revise === 'chosen' ? 'gateway moves' : 'scheduling',
+    };
+    const report = dryRun ? { units: [] } : await this.#engine.apply(plan, options);
     const written = dryRun ? plan.units : report.units.filter(({ outcome }) => outcome === 'applied');
     for (const { unit, name, changes } of written) {
       const change = members.get(unit);
@@ -109,7 +114,9 @@ export class GroupKeeper {
 
   #loadTopology(scope: Scope, observed: Observed): Promise<Topology> {
     const { db, settings } = this.#options;
-    return inSnapshot(db, (sql) => loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }));
+    return inSnapshot(db, (sql) =>
+      loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }),
+    );
   }
 
   #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {

@@ -10,6 +10,7 @@ export function writeMarks(
     const [global] = replica.rows('NB_Global');
     const marks = global ? decide(global) : {};
     if (!global || Object.keys(marks).length === 0) return;
+    transaction.comment('chassis marks');
     transaction.expect('NB_Global', global._uuid, { external_ids: global.external_ids });
     transaction.setKeys('NB_Global', global._uuid, 'external_ids', marks);
   });

@@ -117,18 +117,31 @@ export class GatewayView {
       chassis: summarize([], pool.chassis).chassis.map((idle) => {
         const { name } = idle;
         const { hostname = '', zones = [] } = this.#chassisNamed(name) ?? {};
-        return { ...(loads.get(name) ?? idle), hostname, zones, drained: drained.has(name), dead: dead.has(name) };
+        return {
+          ...(loads.get(name) ?? idle),
+          hostname,
+          zones,
+          drained: drained.has(name),
+          dead: dead.has(name),
+        };
       }),
       unhosted: pool.groups
         .filter((group) => unhosted.has(group.unit))
-        .map((group) => ({ id: splitUnitKey(group.unit).id, name: group.label, reason: this.#whyUnhosted(group) })),
-      drainedAndAway: [...drained.keys()].filter((name) => !pool.chassis.some((one) => one.name === name)).sort(),
+        .map((group) => ({
+          id: splitUnitKey(group.unit).id,
+          name: group.label,
+          reason: this.#whyUnhosted(group),
+        })),
+      drainedAndAway: [...drained.keys()]
+        .filter((name) => !pool.chassis.some((one) => one.name === name))
+        .sort(),
     };
   }
 
   #whyUnhosted(group: Group): string {
     const dead = [...(group.present?.keys() ?? [])].filter((name) => this.#facts.dead.has(name));
-    if (dead.length > 0) return `its chassis are dead: ${dead.map((name) => this.hostnameOf(name)).join(', ')}`;
+    if (dead.length > 0)
+      return `its chassis are dead: ${dead.map((name) => this.hostnameOf(name)).join(', ')}`;
     return (
       whyNoCandidate(group, this.#haGroups.routerPool) ??
       'it has candidates, and waits for a repair or a server to place it'

@@ -96,13 +96,15 @@ export class HaGroups {
     return this.#routers.get(routerId)?.pin;
   }
 
-  /** Whether a gateway port has a group once the plan is applied. */
+  /** Whether a gateway port has a group, or keeps its Gateway_Chassis rows, once the plan is applied. */
   isHosted(portId: string): boolean {
     const port = this.#inputs.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
     const reference = this.#routerPorts.get(portId);
     if (reference && 'table' in reference) return true;
     if (!port) return reference?.preferred !== undefined;
     const isCleared = this.#routerPorts.has(portId) && reference === undefined;
-    return !isCleared && port.row.ha_chassis_group !== undefined;
+    return (
+      !isCleared && (port.row.ha_chassis_group !== undefined || Boolean(port.row.gateway_chassis?.length))
+    );
   }
 }

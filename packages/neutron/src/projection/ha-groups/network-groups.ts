@@ -225,7 +225,11 @@ function networkRows(
   };
   const groupWith = (members: Members, routerId: Wanted<string>): Pick<UnitGroup, 'members' | 'rows'> => ({
     members,
-    rows: groupRows(ovnName(network.id), { ...groupIds(network, inputs), [externalId.routerId]: routerId }, members),
+    rows: groupRows(
+      ovnName(network.id),
+      { ...groupIds(network, inputs), [externalId.routerId]: routerId },
+      members,
+    ),
   });
 
   // Neutron (link_network_ha_chassis_group) fails to make the group of a network that has no switch of
@@ -233,7 +237,8 @@ function networkRows(
   const isWanted =
     scheduled !== undefined ||
     (leader !== undefined && (!hasSwitchPerSegment(network, settings) || attached.isUsed));
-  if (!existing && (!isWanted || chassis.length === 0)) return { ...base, members: NO_MEMBERS, rows: [], warnings: [] };
+  if (!existing && (!isWanted || chassis.length === 0))
+    return { ...base, members: NO_MEMBERS, rows: [], warnings: [] };
 
   const present = membersOf(existing, observed);
   const mends = policy.revise !== 'unhosted' && chassis.length > 0;

@@ -1,5 +1,11 @@
 import { posix } from 'node:path';
-import { externalId, segmentsOfPorts, type PortBinding, type PortSegment, type PortState } from '@ovnkeeper/neutron';
+import {
+  externalId,
+  segmentsOfPorts,
+  type PortBinding,
+  type PortSegment,
+  type PortState,
+} from '@ovnkeeper/neutron';
 import { chassisFacts, type nb, type sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../../../context.js';

@@ -61,9 +61,13 @@ export function groupController(): Controller {
 
       // Only a change of chassis refills and trims, so that what an operator adds or removes stays until then.
       const facts = chassis.map(placementFacts).sort().join('');
-      const reschedules = keys.includes(EVERYTHING) && facts !== scheduledFor;
+      // While SQL may be the wrong database, only what does not work at all is placed.
+      const isBraked = turn.sync.brake.holding !== undefined;
+      const reschedules = !isBraked && keys.includes(EVERYTHING) && facts !== scheduledFor;
       const scope = keys.includes(EVERYTHING) ? 'all' : (keys as UnitKey[]);
-      const report = await (reschedules ? keeper.reschedule() : keeper.mend(scope));
+      const report = await keeper.write(scope, {
+        revise: reschedules ? 'all' : isBraked ? 'unhosted' : 'broken',
+      });
 
       // Losing a race to a Python worker is no failure.
       if (report.units.some(({ outcome }) => outcome === 'conflict')) {
@@ -88,7 +92,10 @@ export function groupController(): Controller {
 }
 
 /** Members are shown as `host=priority`, best first. `also` has the references, pins and ids that change. */
-function describe({ unit, name, from, to, changes }: GroupUpdate, hostnames: ReadonlyMap<string, string>): object {
+function describe(
+  { unit, name, from, to, changes }: GroupUpdate,
+  hostnames: ReadonlyMap<string, string>,
+): object {
   const hostOf = (chassis: string): string => hostnames.get(chassis) || chassis;
   const list = (members: GroupUpdate['from']): string =>
     [...members].map(([chassis, priority]) => `${hostOf(chassis)}=${priority}`).join(' ') || 'none';
