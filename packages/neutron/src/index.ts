@@ -5,3 +5,4 @@ export * from './resources/index.js';
 export * from './settings/index.js';
 export * from './store/index.js';
 export * from './sync/index.js';
+export { planMetadataPorts } from './repairs/metadata-ports.js';

@@ -9,6 +9,8 @@ export interface SqlChange {
   table: string;
   /** One line for people. It is the same whenever the same repair is planned, so saved plans can match it. */
   summary: string;
+  /** It records what OVN does, so it is applied after OVN's rows, and not before them. */
+  followsOvn?: boolean;
   /**
    * Checks again inside its own transaction, and does nothing if the need has gone.
    * Returns the units whose rows in OVN follow from what it wrote.

@@ -6,6 +6,7 @@ import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction, isDuplicateKey } from '../db/transactions.js';
 import { unitKey } from '../resources/names.js';
 import type { Network, Subnet } from '../resources/records.js';
+import { stampsIn, type StampOf } from '../resources/stamps.js';
 import type { Settings } from '../settings/index.js';
 import type { Finding, SqlChange, SqlPlan } from '../extension/sql-change.js';
 import { createMetadataPort } from '../store/create-metadata-port.js';
@@ -14,14 +15,18 @@ import { revisePorts } from '../store/revise.js';
 import { allocate, firstFreeAddress, loadAddressBooks, release, type AddressBook } from '../store/ipam.js';
 import { lastChange, loadMetadataStates, metadataNeeds, needsAddress, type Need } from './metadata-needs.js';
 
+/** @internal */
 export interface MetadataOptions {
   db: Database;
   settings: Settings;
   observed: Observed;
   networkIds: Selection;
+  /** Leaves surplus ports alone, as upstream's maintenance worker does. */
+  keepsSurplus?: boolean;
   signal?: AbortSignal | undefined;
 }
 
+/** @internal */
 export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPlan> {
   const { db, settings, networkIds } = options;
   const plan: SqlPlan = { changes: [], findings: [] };
@@ -34,7 +39,8 @@ export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPl
     const subnetIds = wrong.flatMap(({ network }) => network.subnets.map(({ id }) => id));
     const books = await loadAddressBooks(sql, subnetIds);
 
-    for (const { network, needs } of wrong) {
+    for (const { network, needs: all } of wrong) {
+      const needs = all.filter((need) => !options.keepsSurplus || need.kind !== 'deletePort');
       const freed = needs.flatMap((need) => (need.kind === 'deletePort' ? need.port.fixedIps : []));
       for (const need of needs) {
         const obstacles = subnetsOf(need)
@@ -124,25 +130,31 @@ async function applyInDueTime(
       await tx.selectFrom('networks').select('id').where('id', '=', network.id).forUpdate().execute();
       const seen = await look(tx);
       if (!seen) return [];
-      const portId = await meetNeed(tx, seen.need, seen.network, settings);
+      const portId = await meetNeed(tx, seen.need, seen.network, settings, stampsIn(observed));
       return [unitKey('port', portId), ...seen.network.subnets.map(({ id }) => unitKey('subnet', id))];
     }),
   );
 }
 
 /** Returns the id of the port that it wrote. */
-async function meetNeed(tx: Database, need: Need, network: Network, settings: Settings): Promise<string> {
+async function meetNeed(
+  tx: Database,
+  need: Need,
+  network: Network,
+  settings: Settings,
+  stampOf: StampOf,
+): Promise<string> {
   switch (need.kind) {
     case 'createPort':
       return createMetadataPort(tx, network, need, settings);
     case 'addAddress':
       if (!(await allocate(tx, need.port, need.subnet)))
         throw new Error(`subnet ${need.subnet.id} has no free address`);
-      await revisePorts(tx, [need.port.id]);
+      await revisePorts(tx, [need.port.id], stampOf);
       return need.port.id;
     case 'releaseAddress':
       await release(tx, need.fixedIp);
-      await revisePorts(tx, [need.port.id]);
+      await revisePorts(tx, [need.port.id], stampOf);
       return need.port.id;
     case 'deletePort':
       await deletePort(tx, need.port.id);

@@ -7,14 +7,19 @@ import { unitKey } from '../resources/names.js';
 import { fromJsonColumn } from '../db/json-column.js';
 import { convertSegment, giveRoutersToOvn, setBindingColumn } from '../store/from-ovs.js';
 import type { SqlChange, SqlPlan } from '../extension/sql-change.js';
-import { revisePorts } from '../store/revise.js';
+import { startRevisionRows } from '../store/revisions.js';
+import { findUntracked } from '../resources/untracked.js';
+import type { StampOf } from '../resources/stamps.js';
+import type { Settings } from '../settings/index.js';
+import { lockResources, revisePorts } from '../store/revise.js';
 
-export async function planMigration(db: Database): Promise<SqlPlan> {
+export async function planMigration(db: Database, settings: Settings, stampOf: StampOf): Promise<SqlPlan> {
   const changes = await inSnapshot(db, async (sql) => [
     ...(await planSegments(sql, db)),
-    ...(await planBindings(sql, db, bridgeNames)),
-    ...(await planBindings(sql, db, subportProfiles)),
+    ...(await planBindings(sql, db, bridgeNames, stampOf)),
+    ...(await planBindings(sql, db, subportProfiles, stampOf)),
     ...(await planProviders(sql, db)),
+    ...(await planRevisionRows(sql, db, settings)),
   ]);
   return { changes, findings: [] };
 }
@@ -97,7 +102,12 @@ function isOutdated({ json, wanted }: Binding): boolean {
 /** Few enough that the API does not wait long for their locks. */
 const PORTS_PER_TRANSACTION = 200;
 
-async function planBindings(sql: Database, db: Database, step: BindingStep): Promise<SqlChange[]> {
+async function planBindings(
+  sql: Database,
+  db: Database,
+  step: BindingStep,
+  stampOf: StampOf,
+): Promise<SqlChange[]> {
   const outdated = (await step.read(sql, 'all')).filter(isOutdated);
   return [...groupBy(outdated, (binding) => binding.networkId)].map(([networkId, bindings]) => ({
     unit: unitKey('network', networkId),
@@ -107,14 +117,19 @@ async function planBindings(sql: Database, db: Database, step: BindingStep): Pro
     async apply(): Promise<UnitKey[]> {
       const portIds = [...new Set(bindings.map(({ portId }) => portId))].sort();
       for (const some of chunks(portIds, PORTS_PER_TRANSACTION))
-        await inTransaction(db, (tx) => updateBindings(tx, step, some));
+        await inTransaction(db, (tx) => updateBindings(tx, step, some, stampOf));
       return portIds.map((id) => unitKey('port', id));
     },
   }));
 }
 
-async function updateBindings(tx: Database, step: BindingStep, portIds: readonly string[]): Promise<void> {
-  await rowsWhere(tx.selectFrom('ml2_port_bindings').select('port_id').forUpdate(), 'port_id', portIds);
+async function updateBindings(
+  tx: Database,
+  step: BindingStep,
+  portIds: readonly string[],
+  stampOf: StampOf,
+): Promise<void> {
+  await lockResources(tx, 'ports', portIds);
   const outdated = (await step.read(tx, portIds)).filter(isOutdated);
   for (const { portId, host, json, wanted } of outdated) {
     const fields = Object.entries({ ...fromJsonColumn(json), ...wanted }).sort(([a], [b]) =>
@@ -125,6 +140,7 @@ async function updateBindings(tx: Database, step: BindingStep, portIds: readonly
   await revisePorts(
     tx,
     outdated.map(({ portId }) => portId),
+    stampOf,
   );
 }
 
@@ -147,4 +163,19 @@ async function planProviders(sql: Database, db: Database): Promise<SqlChange[]> 
       await inTransaction(db, (tx) => giveRoutersToOvn(tx, provider_name));
     },
   }));
+}
+
+/** ML2/OVS keeps none. Without its row, a resource's lost update or deletion is never made up for. */
+async function planRevisionRows(sql: Database, db: Database, settings: Settings): Promise<SqlChange[]> {
+  return [...groupBy(await findUntracked(sql, settings), (resource) => resource.type)].map(
+    ([type, resources]) => ({
+      unit: 'global',
+      kind: 'insert',
+      table: 'ovn_revision_numbers',
+      summary: `start the missing revision rows of ${type}`,
+      async apply() {
+        for (const some of chunks(resources)) await inTransaction(db, (tx) => startRevisionRows(tx, some));
+      },
+    }),
+  );
 }

@@ -1,48 +1,63 @@
-// Finds ports whose status disagrees with OVN. Changing a status also means telling Nova, which is the server's job.
-import type { nb } from '@ovnkeeper/ovn';
+// Finds the ports whose status the server would change. That also means telling Nova, so here they are only reported.
+import type { nb, Southbound } from '@ovnkeeper/ovn';
+import type { Client } from '@ovnkeeper/ovsdb';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import { rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import { deviceOwner, unitKey } from '../resources/names.js';
-import { isBound, isMigrating, readPorts, type PortState } from '../resources/port-state.js';
 import type { Finding, SqlPlan } from '../extension/sql-change.js';
+import { requestedHost } from '../resources/active-binding.js';
+import { unitKey } from '../resources/names.js';
+import { readPorts, type PortState } from '../resources/port-state.js';
+import { evidenceIn, isLive, statusEdit } from '../resources/port-status.js';
+import type { Settings } from '../settings/index.js';
+
+interface AuditOptions {
+  db: Database;
+  settings: Settings;
+  sync: { observe(): Promise<Observed> };
+  sb?: { client: Client<Southbound> } | undefined;
+}
 
 export async function auditPortStatus(
-  db: Database,
-  observe: () => Promise<Observed>,
+  { db, settings, sync, sb }: AuditOptions,
   portIds: Selection,
 ): Promise<SqlPlan> {
-  const before = await observe();
   const ports = await rowsWhere(db.selectFrom('ports').select(['id', 'status']), 'id', portIds);
-  const suspects = ports.filter((port) => disagrees(port, before)).map(({ id }) => id);
+  let observed = await sync.observe();
+  const rowOf = (id: string): nb.LogicalSwitchPort | undefined =>
+    observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id)?.row;
+  const suspects = ports.filter(({ id, status }) => {
+    const row = rowOf(id);
+    return row && status !== (isLive(row) ? 'ACTIVE' : 'DOWN');
+  });
   if (suspects.length === 0) return { changes: [], findings: [] };
 
   // A second look at both sides drops the ports that were just then coming up or going down.
-  const after = await observe();
-  const wrong = (await readPorts(db, suspects)).filter((port) => disagrees(port, after) && followsOvn(port));
-  return { changes: [], findings: wrong.map(describe) };
-}
-
-function disagrees({ id, status }: { id: string; status: string }, observed: Observed): boolean {
-  const row = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id)?.row;
-  // Without `up`, northd has not seen the port yet.
-  if (row?.up === undefined) return false;
-  return (status === 'ACTIVE') !== (row.up && row.enabled !== false);
-}
-
-/** Whether OVN alone decides the port's status. */
-function followsOvn(port: PortState): boolean {
-  if (isMigrating(port) || port.binding?.levels.some(({ driver }) => driver !== 'ovn')) return false;
-  if (port.status === 'ACTIVE' || port.device_owner === deviceOwner.routerInterface) return true;
-  // An unbound port, a virtual one for instance, stays DOWN. So does one that waits for another service.
-  return isBound(port) && port.blocks.every((entity) => entity === 'L2');
-}
-
-function describe({ id, status }: PortState): Finding {
-  const state = status === 'ACTIVE' ? 'down or disabled' : 'up';
-  return {
-    unit: unitKey('port', id),
-    severity: 'warning',
-    message: `its status is ${status}, but its switch port is ${state}`,
+  const states = await readPorts(
+    db,
+    suspects.map(({ id }) => id),
+    (id) => requestedHost(rowOf(id)),
+  );
+  observed = await sync.observe();
+  const faultOf = (port: PortState, heldBy?: string[]): Finding | [] => {
+    const evidence = evidenceIn(rowOf(port.id), settings, { flip: undefined, heldBy });
+    if (!evidence || (statusEdit(port, evidence)?.status ?? port.status) === port.status) return [];
+    const message = `its status is ${port.status}, but its switch port is ${evidence.live ? 'up' : 'down or disabled'}`;
+    return { unit: unitKey('port', port.id), severity: 'warning', message };
   };
+  // Knowing the holder can only clear a port, so a healthy cloud is spared that read.
+  const findings = states.flatMap((port) => faultOf(port));
+  if (!sb || findings.length === 0) return { changes: [], findings };
+  const holders = await readHolders(sb.client);
+  return { changes: [], findings: states.flatMap((port) => faultOf(port, holders.get(port.id))) };
+}
+
+/** By port: the name and hostname of the chassis that has claimed it. */
+async function readHolders(client: Client<Southbound>): Promise<Map<string, string[] | undefined>> {
+  const transaction = client.transaction();
+  const chassis = transaction.select('Chassis', [], ['name', 'hostname']);
+  const bindings = transaction.select('Port_Binding', [], ['logical_port', 'chassis']);
+  await transaction.commit();
+  const names = new Map(chassis.rows.map((row) => [row._uuid, [row.name, row.hostname]]));
+  return new Map(bindings.rows.map((row) => [row.logical_port, row.chassis && names.get(row.chassis)]));
 }

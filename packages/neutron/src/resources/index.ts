@@ -4,6 +4,8 @@ export { isBound, isMigrating, readPorts, type PortBinding, type PortState } fro
 export { readPortDetails } from './agent-port-details.js';
 export { findPortIds, type Device } from './device-ports.js';
 export {
+  evidenceIn,
+  isLive,
   isRouterInterface,
   provisioned,
   statusEdit,
@@ -17,3 +19,5 @@ export { readQosPolicyRows, readQosRuleRows } from './qos-rows.js';
 export { hostsOfRoutedSegments } from './routed-segments.js';
 export { routerExists, routerIdsOfPorts } from './router-ids.js';
 export { findAgents, isHeartbeatFresh, listAgentTypes, listDeadAgents, readAgent } from './sql-agents.js';
+export { stampOn } from './stamps.js';
+export { networksOfUnits } from './networks-of-units.js';

@@ -1,6 +1,7 @@
-import { rowsWhere } from '../db/bulk.js';
+import { groupBy, rowsWhere } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { fromJsonColumn, type JsonObject } from '../db/json-column.js';
+import { chooseBinding } from './active-binding.js';
 
 export interface PortBinding {
   readonly host: string;
@@ -30,8 +31,12 @@ export interface PortState {
   readonly binding: PortBinding | undefined;
 }
 
-/** Reads ports in bulk. Those that do not exist are left out. */
-export async function readPorts(db: Database, ids: readonly string[]): Promise<PortState[]> {
+/** Reads ports in bulk. Those that do not exist are left out. Of two ACTIVE bindings, that on `presentHostOf` counts. */
+export async function readPorts(
+  db: Database,
+  ids: readonly string[],
+  presentHostOf?: (id: string) => string | undefined,
+): Promise<PortState[]> {
   // One statement, so that status, binding and blocks are of one moment without a transaction.
   const query = db
     .selectFrom('ports as port')
@@ -40,38 +45,49 @@ export async function readPorts(db: Database, ids: readonly string[]): Promise<P
     .leftJoin('ml2_port_bindings as binding', (join) =>
       join.onRef('binding.port_id', '=', 'port.id').on('binding.status', '=', 'ACTIVE'),
     )
-    .leftJoin('ml2_port_binding_levels as level', (join) =>
-      join.onRef('level.port_id', '=', 'port.id').onRef('level.host', '=', 'binding.host'),
-    )
+    // No foreign key ties the two tables' hosts together, so they may differ in collation and are compared below.
+    .leftJoin('ml2_port_binding_levels as level', 'level.port_id', 'port.id')
     .select(['port.id', 'port.network_id', 'port.mac_address', 'port.device_id', 'port.device_owner'])
     .select(['port.admin_state_up', 'port.status', 'port.standard_attr_id'])
     .select(['attributes.revision_number', 'attributes.updated_at', 'block.entity'])
     .select(['binding.host', 'binding.vif_type', 'binding.vnic_type', 'binding.profile'])
-    .select(['binding.vif_details', 'level.level', 'level.driver', 'level.segment_id']);
+    .select([
+      'binding.vif_details',
+      'level.host as levelHost',
+      'level.level',
+      'level.driver',
+      'level.segment_id',
+    ]);
 
-  const ports = new Map<string, PortState>();
-  for (const row of await rowsWhere(query, 'port.id', ids)) {
-    const { entity, host, vif_type, vnic_type, profile, vif_details, level, driver, segment_id, ...port } =
-      row;
-    const earlier = ports.get(port.id);
-    const blocks = new Set(earlier?.blocks);
-    if (entity !== null) blocks.add(entity);
-    const levels = [...(earlier?.binding?.levels ?? [])];
-    if (level !== null) levels[level] = { driver, segment_id };
-    const binding =
-      host === null
-        ? undefined
-        : {
-            host,
-            vif_type: vif_type ?? '',
-            vnic_type: vnic_type ?? '',
-            profile: fromJsonColumn(profile),
-            vif_details: fromJsonColumn(vif_details),
-            levels: levels.filter(Boolean),
-          };
-    ports.set(port.id, { ...port, admin_state_up: port.admin_state_up !== 0, blocks: [...blocks], binding });
-  }
-  return [...ports.values()];
+  return [...groupBy(await rowsWhere(query, 'port.id', ids), (row) => row.id)].flatMap(([id, rows]) => {
+    const active = rows.flatMap(({ host, ...row }) => (host === null ? [] : { ...row, host }));
+    const chosen = chooseBinding(active, presentHostOf?.(id));
+    const levels: PortBinding['levels'][number][] = [];
+    for (const { levelHost, level, driver, segment_id } of rows)
+      if (level !== null && levelHost?.toLowerCase() === chosen?.host.toLowerCase())
+        levels[level] = { driver, segment_id };
+    return rows.slice(0, 1).map((row) => ({
+      id,
+      network_id: row.network_id,
+      mac_address: row.mac_address,
+      device_id: row.device_id,
+      device_owner: row.device_owner,
+      admin_state_up: row.admin_state_up !== 0,
+      status: row.status,
+      standard_attr_id: row.standard_attr_id,
+      revision_number: row.revision_number,
+      updated_at: row.updated_at,
+      blocks: [...new Set(rows.flatMap(({ entity }) => entity ?? []))],
+      binding: chosen && {
+        host: chosen.host,
+        vif_type: chosen.vif_type ?? '',
+        vnic_type: chosen.vnic_type ?? '',
+        profile: fromJsonColumn(chosen.profile),
+        vif_details: fromJsonColumn(chosen.vif_details),
+        levels: levels.filter(Boolean),
+      },
+    }));
+  });
 }
 
 export function isBound({ binding }: PortState): boolean {

@@ -1,4 +1,6 @@
 // When a port becomes ACTIVE or DOWN, given what OVN says of it. The server applies these rules, and the audit reports by them.
+import type { nb } from '@ovnkeeper/ovn';
+import type { Settings } from '../settings/index.js';
 import { isBound, isMigrating, type PortBinding, type PortState } from './port-state.js';
 
 /** What a port should have. What is left out, or is so already, is not written. */
@@ -8,6 +10,8 @@ export interface PortEdit {
   blocks?: readonly string[];
   /** Replaces the ACTIVE binding and its levels. */
   binding?: PortBinding | undefined;
+  /** Raises the revision by two, as ML2's `_commit_port_binding` does. @internal */
+  countsTwice?: boolean;
   /** Tells Nova this even if the status stays as it is. */
   announce?: 'plugged' | 'unplugged' | undefined;
 }
@@ -17,6 +21,10 @@ const ROUTER_INTERFACES = ['network:router_interface', 'network:router_ha_interf
 const DISTRIBUTED_INTERFACE = 'network:router_interface_distributed';
 const REPLICATED_INTERFACE = 'network:ha_router_replicated_interface';
 const SUBPORT = 'trunk:subport';
+/** The drivers that OVN takes over from. A port's binding levels name them until it is next bound. */
+const REPLACED_DRIVERS = ['openvswitch', 'linuxbridge'];
+/** Nova changes a port as a live migration starts and ends. A failed one can leave `migrating_to` for good. */
+const LONGEST_MIGRATION_MS = 86_400_000;
 
 /** A server saw the port go up or down, or move. Nova may be waiting for that even if the status stays. @internal */
 export interface Flip {
@@ -36,6 +44,32 @@ export interface Evidence {
   heldBy: readonly string[] | undefined;
   /** `[ovn] ovs_create_tap`. */
   createsTap: boolean;
+  /** `[ml2] mechanism_drivers`. */
+  drivers?: readonly string[];
+}
+
+type SwitchPort = Pick<nb.LogicalSwitchPort, 'type' | 'up' | 'enabled'>;
+
+/** A port carries traffic only if a chassis has claimed it and its owner has not disabled it. @internal */
+export function isLive(row: SwitchPort): boolean {
+  return row.up === true && row.enabled !== false;
+}
+
+/** What a switch port says of its port's status: nothing, while northd has yet to look at it. @internal */
+export function evidenceIn(
+  row: SwitchPort | undefined,
+  { ovn, ml2 }: Settings,
+  { flip, heldBy }: Pick<Evidence, 'flip' | 'heldBy'>,
+): Evidence | undefined {
+  if (!row || (row.up === undefined && row.enabled !== false)) return undefined;
+  return {
+    live: isLive(row),
+    flip,
+    // Other kinds of port are served by a chassis that is not their host.
+    heldBy: row.type === '' ? heldBy : undefined,
+    createsTap: ovn.ovs_create_tap,
+    drivers: ml2.mechanism_drivers,
+  };
 }
 
 /** @internal */
@@ -63,9 +97,11 @@ function isServers(port: PortState): boolean {
 }
 
 /** Whether OVN's present state alone says what the status should be. */
-function canInferStatus(port: PortState, { live, heldBy }: Evidence): boolean {
+function canInferStatus(port: PortState, { live, heldBy, drivers = [] }: Evidence): boolean {
   const { binding } = port;
-  if (isMigrating(port) || binding?.levels.some(({ driver }) => driver !== 'ovn')) return false;
+  const isAnothers = ({ driver }: { driver: string | null }): boolean =>
+    driver !== 'ovn' && (drivers.includes(driver ?? '') || !REPLACED_DRIVERS.includes(driver ?? ''));
+  if (isStillMigrating(port) || binding?.levels.some(isAnothers)) return false;
   if (
     !live ||
     !heldBy ||
@@ -76,6 +112,11 @@ function canInferStatus(port: PortState, { live, heldBy }: Evidence): boolean {
     return true;
   // A port that was just bound to a new host is still up on the old one. That is not the plug that Nova awaits.
   return heldBy.some((name) => name.toLowerCase() === binding.host.toLowerCase());
+}
+
+function isStillMigrating(port: PortState): boolean {
+  if (!isMigrating(port) || port.binding?.profile.migrating_to === port.binding?.host) return false;
+  return port.updated_at === null || Date.now() - port.updated_at.getTime() < LONGEST_MIGRATION_MS;
 }
 
 /** `entity` has wired the port. If nobody else is still to do so, a bound and enabled port turns ACTIVE. */
@@ -93,7 +134,8 @@ export function unprovisioned(port: PortState, entity = 'L2'): PortEdit {
 
 /** Upstream: `set_port_status_up`. */
 function comeUp(port: PortState): PortEdit {
-  const edit = provisioned(port);
+  // OVN serves DHCP itself. That block can only be left from a DHCP agent, which may be long gone.
+  const edit = provisioned({ ...port, blocks: port.blocks.filter((block) => block !== 'DHCP') });
   return ROUTER_INTERFACES.includes(port.device_owner) ? { ...edit, status: 'ACTIVE' } : edit;
 }
 
@@ -101,7 +143,7 @@ function comeUp(port: PortState): PortEdit {
 function goDown(port: PortState, { createsTap }: Evidence): PortEdit {
   // Such a migration has no other signal to wait for, so Neutron holds the port ACTIVE throughout.
   const heldActive =
-    isMigrating(port) && isBound(port) && (!createsTap || port.binding?.vif_type === 'vhostuser');
+    isStillMigrating(port) && isBound(port) && (!createsTap || port.binding?.vif_type === 'vhostuser');
   return heldActive ? { ...unprovisioned(port), status: port.status } : unprovisioned(port);
 }
 

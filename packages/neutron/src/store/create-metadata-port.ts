@@ -7,6 +7,7 @@ import { hasExtensionDriver, type Settings } from '../settings/index.js';
 import { macUnder } from '../resources/addresses.js';
 import { recountPortQuota } from './delete-port.js';
 import { allocate } from './ipam.js';
+import { startRevisionRows } from './revisions.js';
 
 /** Writes the rows that upstream's `create_metadata_port` leads to, and returns the port's id. */
 export async function createMetadataPort(
@@ -39,16 +40,7 @@ export async function createMetadataPort(
     })
     .execute();
   await insertExtensions(tx, port.id, network, settings);
-  await tx
-    .insertInto('ovn_revision_numbers')
-    .values({
-      standard_attr_id,
-      resource_uuid: port.id,
-      resource_type: 'ports',
-      revision_number: -1,
-      created_at: now,
-    })
-    .execute();
+  await startRevisionRows(tx, [{ type: 'ports', id: port.id, standard_attr_id }]);
   // A subnet that has no address to give is reported by the plan, and must not cost the others theirs.
   for (const subnet of subnets) await allocate(tx, port, subnet);
   await recountPortQuota(tx, network.projectId);

@@ -4,6 +4,8 @@
 import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
+import { inTransaction } from '../db/transactions.js';
+import { deleteByKey } from './by-key.js';
 
 /** Ends with the version of the format: `node_uuid` is the port, and `hostname` is the note. */
 export const NOVA_OUTBOX_GROUP = 'nova-outbox-v1';
@@ -43,16 +45,13 @@ export function novaOutbox(db: Database): NovaOutbox {
       return rowsWhere(query, 'node_uuid', portIds);
     },
     async remove(events) {
-      for (const [note, group] of groupBy(events, (event) => event.note)) {
-        for (const portIds of chunks(group.map((event) => event.portId))) {
-          await db
-            .deleteFrom('ovn_hash_ring')
-            .where('group_name', '=', NOVA_OUTBOX_GROUP)
-            .where('node_uuid', 'in', portIds)
-            .where('hostname', '=', note)
-            .execute();
+      const strikeOut = async (tx: Database): Promise<void> => {
+        for (const [note, group] of groupBy(events, (event) => event.note)) {
+          const keys = { node_uuid: group.map((event) => event.portId), group_name: NOVA_OUTBOX_GROUP };
+          await deleteByKey(tx, 'ovn_hash_ring', keys, sql`hostname = ${note}`);
         }
-      }
+      };
+      if (events.length > 0) await (db.isTransaction ? strikeOut(db) : inTransaction(db, strikeOut));
     },
   };
 }

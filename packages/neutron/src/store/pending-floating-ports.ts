@@ -41,6 +41,7 @@ export function tidyPendingFloatingPort(
       .executeTakeFirst();
     if (floatingIp) {
       await tx.updateTable('ports').set({ device_id: floatingIp.id }).where('id', '=', portId).execute();
+      // Such a port has no row in OVN.
       await raiseRevisions(tx, [port.standard_attr_id]);
       return 'finished';
     }

@@ -12,6 +12,9 @@ import {
   unitKey,
   type UnitKind,
 } from '../resources/names.js';
+import type { Untracked } from '../resources/untracked.js';
+import { deleteByKey, updateByKey } from './by-key.js';
+import { writeFloatingIpStatus } from './floating-ip-status.js';
 
 const kindOfType: Readonly<Record<string, UnitKind>> = {
   networks: 'network',
@@ -27,7 +30,7 @@ const kindOfType: Readonly<Record<string, UnitKind>> = {
   floatingips: 'floatingIp',
 };
 
-/** An API worker may still be creating the row of a deleted port or floating IP for this long. */
+/** An API worker may still be creating the row of a deleted port or floating IP for this long. Upstream: `delete_port`. */
 const LATE_CREATE_SECONDS = 330;
 const lateTables: Readonly<Record<string, string>> = { ports: 'Logical_Switch_Port', floatingips: 'NAT' };
 
@@ -36,24 +39,29 @@ interface OwedRow {
   id: string;
   /** Null for a tombstone. */
   revision: number | null;
-  parentId: string | null;
+  groupId: string | null;
+  routerId: string | null;
   ageSeconds: number;
 }
+
+/** The kinds of unit that settle further values of `resource_type`. */
+type MoreTypes = Readonly<Record<string, string>>;
 
 /** The revisions that are behind or deleted, by the unit that settles them. */
 export async function loadOwedRevisions(
   db: Database,
   scope: readonly UnitKey[] | 'all',
   observed: Observed,
+  moreTypes: MoreTypes = {},
 ): Promise<Map<UnitKey, Revision[]>> {
   const rows = new Map((await readOwed(db, scope)).map((row) => [`${row.type} ${row.id}`, row]));
   const owed = new Map<UnitKey, Revision[]>();
   for (const row of rows.values()) {
-    const kind = kindOfType[row.type];
+    const kind = (moreTypes[row.type] as UnitKind | undefined) ?? kindOfType[row.type];
     if (!kind || awaitsLateCreate(row, observed)) continue;
     // A deleted child that left no trace falls to a unit named after itself, which has no rows.
-    const unit =
-      (row.parentId ? undefined : unitOfTrace(row, observed)) ?? unitKey(kind, row.parentId ?? row.id);
+    const parentId = row.groupId ?? row.routerId;
+    const unit = (parentId ? undefined : unitOfTrace(row, observed)) ?? unitKey(kind, parentId ?? row.id);
     const revisions = owed.get(unit) ?? [];
     revisions.push({ type: row.type, id: row.id, revision: row.revision ?? 'deleted' });
     owed.set(unit, revisions);
@@ -62,24 +70,27 @@ export async function loadOwedRevisions(
 }
 
 // A segment's row points at its network's attributes, which outlive the segment.
-const isDeleted = sql`(ovn.standard_attr_id is null or (ovn.resource_type = 'segments' and segment.id is null))`;
+// No foreign key makes `resource_uuid` agree in collation with any id, but ASCII text can be compared with all.
+const isDeleted = sql`(ovn.standard_attr_id is null or (ovn.resource_type = 'segments' and not exists (
+  select 1 from networksegments where networksegments.id = convert(ovn.resource_uuid using ascii))))`;
 
 async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promise<OwedRow[]> {
   const query = db
     .selectFrom('ovn_revision_numbers as ovn')
     .leftJoin('standardattributes as resource', 'resource.id', 'ovn.standard_attr_id')
-    .leftJoin('networksegments as segment', 'segment.id', 'ovn.resource_uuid')
-    .leftJoin('securitygrouprules as rule', 'rule.id', 'ovn.resource_uuid')
-    .leftJoin('routerports', (join) =>
+    .leftJoin('securitygrouprules as rule', 'rule.standard_attr_id', 'ovn.standard_attr_id')
+    .leftJoin('ports', (join) =>
       join
-        .onRef('routerports.port_id', '=', 'ovn.resource_uuid')
+        .onRef('ports.standard_attr_id', '=', 'ovn.standard_attr_id')
         .on('ovn.resource_type', '=', 'router_ports'),
     )
+    .leftJoin('routerports', 'routerports.port_id', 'ports.id')
     .select([
       'ovn.resource_type as type',
       'ovn.resource_uuid as id',
       sql<number | null>`if(${isDeleted}, null, resource.revision_number)`.as('revision'),
-      sql<string | null>`coalesce(rule.security_group_id, routerports.router_id)`.as('parentId'),
+      'rule.security_group_id as groupId',
+      'routerports.router_id as routerId',
       sql<number>`timestampdiff(second, ovn.created_at, utc_timestamp())`.as('ageSeconds'),
     ])
     .where(sql<boolean>`(${isDeleted} or ovn.revision_number < resource.revision_number)`);
@@ -134,9 +145,9 @@ export async function readVersion(db: Database): Promise<string> {
 }
 
 /** Neutron's own record of the work that is owed to OVN. */
-export function sqlRevisionStore(db: Database): RevisionStore {
+export function sqlRevisionStore(db: Database, moreTypes: MoreTypes = {}): RevisionStore {
   return {
-    pending: async (observed) => [...(await loadOwedRevisions(db, 'all', observed)).keys()],
+    pending: async (observed) => [...(await loadOwedRevisions(db, 'all', observed, moreTypes)).keys()],
     async settle(revisions) {
       for (const alike of groupBy(revisions, ({ type, revision }) => `${type} ${revision}`).values())
         for (const some of chunks(alike)) await inTransaction(db, (tx) => settleAlike(tx, some));
@@ -145,24 +156,35 @@ export function sqlRevisionStore(db: Database): RevisionStore {
 }
 
 /** The revisions all have one type and one number. */
-async function settleAlike(db: Database, revisions: readonly Revision[]): Promise<void> {
+async function settleAlike(tx: Database, revisions: readonly Revision[]): Promise<void> {
   const [first] = revisions;
   if (!first) return;
+  const { type, revision } = first;
   const ids = revisions.map(({ id }) => id);
-  if (first.revision === 'deleted') {
-    await db
-      .deleteFrom('ovn_revision_numbers')
-      .where('resource_type', '=', first.type)
-      .where('resource_uuid', 'in', ids)
-      .$if(first.type !== 'segments', (query) => query.where('standard_attr_id', 'is', null))
-      .execute();
-  } else {
-    await db
-      .updateTable('ovn_revision_numbers')
-      .set({ revision_number: first.revision, updated_at: sql`utc_timestamp()` })
-      .where('resource_type', '=', first.type)
-      .where('resource_uuid', 'in', ids)
-      .where('revision_number', '<', first.revision)
-      .execute();
-  }
+  const keys = { resource_uuid: ids, resource_type: type };
+  if (revision === 'deleted')
+    return deleteByKey(
+      tx,
+      'ovn_revision_numbers',
+      keys,
+      type === 'segments' ? undefined : sql`standard_attr_id is null`,
+    );
+
+  // Whoever delivers a floating IP's revision sets its status. In one transaction, neither can be lost alone.
+  if (type === 'floatingips') await writeFloatingIpStatus(tx, ids, revision, () => revision);
+  const raised = sql`updated_at = if(revision_number < ${revision}, utc_timestamp(), updated_at),
+    revision_number = greatest(revision_number, ${revision})`;
+  await updateByKey(tx, 'ovn_revision_numbers', keys, raised);
+}
+
+/** Upstream: `create_initial_revision`. Each is owed from then on. One that is gone, or has its row by now, is skipped. */
+export async function startRevisionRows(tx: Database, resources: readonly Untracked[]): Promise<void> {
+  const initial = { revision_number: -1, created_at: sql<Date>`utc_timestamp()` };
+  const rows = resources.map(({ type, id, standard_attr_id }) => ({
+    ...initial,
+    resource_type: type,
+    resource_uuid: id,
+    standard_attr_id,
+  }));
+  await tx.insertInto('ovn_revision_numbers').ignore().values(rows).execute();
 }

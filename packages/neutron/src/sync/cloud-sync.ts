@@ -67,23 +67,34 @@ export async function applySync(
 ): Promise<SyncReport> {
   if (!options.allowMassDeletion) refuseMassDeletion(plan.northbound);
 
-  // SQL goes first, since OVN's rows follow from it.
   const sql: SyncReport['sql'][number][] = [];
-  const changed = new Set<UnitKey>();
-  for (const change of plan.sql) {
-    options.signal?.throwIfAborted();
-    try {
-      for (const unit of (await change.apply()) ?? []) changed.add(unit);
-      sql.push({ change });
-    } catch (error) {
-      if (error instanceof DatabaseError) throw error;
-      sql.push({ change, error: error instanceof Error ? error.message : String(error) });
+  const write = async (changes: readonly SqlChange[]): Promise<Set<UnitKey>> => {
+    const changed = new Set<UnitKey>();
+    for (const change of changes) {
+      options.signal?.throwIfAborted();
+      try {
+        for (const unit of (await change.apply()) ?? []) changed.add(unit);
+        sql.push({ change });
+      } catch (error) {
+        if (error instanceof DatabaseError) throw error;
+        sql.push({ change, error: error instanceof Error ? error.message : String(error) });
+      }
     }
-  }
+    return changed;
+  };
 
+  // Most of SQL goes first, since OVN's rows follow from it.
+  const changed = await write(plan.sql.filter((change) => !change.followsOvn));
   const isOutdated = changed.size > 0 || (plan.request.mode === 'migrate' && sql.length > 0);
   const northbound = isOutdated ? await planNorthbound(cloud, plan.request, changed) : plan.northbound;
-  return { sql, northbound: (await cloud.sync.repair(northbound, options)).units };
+  const { units } = await cloud.sync.repair(northbound, options);
+
+  const revised = await write(plan.sql.filter((change) => change.followsOvn));
+  if (revised.size === 0) return { sql, northbound: units };
+  // Those writes have raised revisions, which are now owed in their turn.
+  const again = await cloud.sync.repair(await planNorthbound(cloud, plan.request, revised), options);
+  const more = again.units.filter(({ outcome, changes }) => outcome === 'applied' && changes.length > 0);
+  return { sql, northbound: [...units, ...more] };
 }
 
 async function planNorthbound(

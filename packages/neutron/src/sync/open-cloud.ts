@@ -1,4 +1,4 @@
-import { chassisFacts, type Chassis } from '@ovnkeeper/ovn';
+import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
 import type { Client, Logger, MonitorSpec, Replica } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { connectDatabase, type Database } from '../db/index.js';
@@ -12,6 +12,8 @@ export interface Cloud {
   readonly settings: Settings;
   readonly db: Database;
   readonly sync: Pick<Reconciler, 'plan' | 'repair' | 'observe'>;
+  /** With it, the audit of port status knows which chassis holds each port. */
+  readonly sb?: { readonly client: Client<Southbound> };
   chassis(this: void): readonly Chassis[];
 }
 
@@ -69,7 +71,16 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
 
     const graceMs = settings.ovnkeeper.grace_period * 1000;
     const sync = new Reconciler({ client, replica: nb, model, revisions: sqlRevisionStore(db), graceMs });
-    return { settings, db, nb, sync, chassis, close, [Symbol.asyncDispose]: close };
+    return {
+      settings,
+      db,
+      nb,
+      sb: { client: southbound },
+      sync,
+      chassis,
+      close,
+      [Symbol.asyncDispose]: close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -1,6 +1,9 @@
 // The checks whose repairs are writes to Neutron's own tables.
 import { planSegmentHosts } from '../gateways/index.js';
+import { networksOfUnits } from '../resources/networks-of-units.js';
 import { idsOfKind } from '../resources/names.js';
+import { stampsIn } from '../resources/stamps.js';
+import { planFloatingIpStatus } from '../repairs/floating-ip-status.js';
 import { planMetadataPorts } from '../repairs/metadata-ports.js';
 import { planMigration } from '../repairs/migration.js';
 import { auditPortStatus } from '../repairs/status-audit.js';
@@ -12,13 +15,14 @@ export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promis
   const { mode, scope = 'all', side, signal } = request;
   const { db, settings } = cloud;
   const plans: SqlPlan[] = [];
-  if (mode === 'migrate' && scope === 'all') plans.push(await planMigration(db));
+  const observed = await cloud.sync.observe();
+  if (mode === 'migrate' && scope === 'all')
+    plans.push(await planMigration(db, settings, stampsIn(observed)));
   if (side !== 'southbound') {
-    const observed = await cloud.sync.observe();
-    plans.push(
-      await planMetadataPorts({ db, settings, observed, signal, networkIds: idsOfKind(scope, 'network') }),
-    );
-    plans.push(await auditPortStatus(db, () => cloud.sync.observe(), idsOfKind(scope, 'port')));
+    const networkIds = scope === 'all' ? scope : [...(await networksOfUnits(db, scope)).values()];
+    plans.push(await planMetadataPorts({ db, settings, observed, signal, networkIds }));
+    plans.push(await planFloatingIpStatus(cloud, idsOfKind(scope, 'floatingIp')));
+    plans.push(await auditPortStatus(cloud, idsOfKind(scope, 'port')));
   }
   if (side !== 'northbound' && scope === 'all') plans.push(await planSegmentHosts(cloud));
   return { changes: plans.flatMap((plan) => plan.changes), findings: plans.flatMap((plan) => plan.findings) };

@@ -167,6 +167,9 @@ await t.test('reports a status that disagrees with the switch port', async (t) =
   );
   const [down] = await column("SELECT id FROM ports WHERE status = 'DOWN' AND device_owner = 'compute:nova'");
   await sql.query(
+    "UPDATE standardattributes s JOIN ports p ON p.standard_attr_id = s.id SET updated_at = utc_timestamp() WHERE name = 'migrating'",
+  );
+  await sql.query(
     "UPDATE ports SET status = IF(status = 'DOWN', 'ACTIVE', 'DOWN') WHERE id IN (?) OR name = 'migrating'",
     [[up, down]],
   );
@@ -196,6 +199,55 @@ await t.test(
     }
     t.strictSame(await rowsAs('network:router_centralized_snat'), ['', 0]);
     t.strictSame(await rowsAs('network:router_ha_interface'), ['router', 1]);
+  },
+);
+
+await t.test('the audit leaves what the server leaves: a port that is up on another host', async (t) => {
+  const [id] = await column("SELECT id FROM ports WHERE name = 'web2'");
+  const isReported = async () => (await findings(/its status/)).some(({ unit }) => unit === `port:${id}`);
+  await sql.query("UPDATE ports SET status = 'DOWN' WHERE id = ?", [id]);
+  t.ok(await isReported());
+  const [host] = await column('SELECT host FROM ml2_port_bindings WHERE port_id = ?', id);
+  await sql.query("UPDATE ml2_port_bindings SET host = 'next' WHERE port_id = ?", [id]);
+  t.notOk(await isReported());
+  await sql.query('UPDATE ml2_port_bindings SET host = ? WHERE port_id = ?', [host, id]);
+});
+
+await t.test("a floating IP's wrong status is reported, and repaired once OVN is right", async (t) => {
+  const STATUS = 'SELECT concat(id, status) FROM floatingips ORDER BY id';
+  const OWED = `SELECT resource_uuid FROM ovn_revision_numbers r JOIN standardattributes s ON s.id = standard_attr_id
+    WHERE r.resource_type = 'floatingips' AND r.revision_number <> s.revision_number`;
+  const right = await column(STATUS);
+  await sql.query("UPDATE floatingips SET status = IF(status = 'DOWN', 'ACTIVE', 'DOWN')");
+  const [nat] = await nb.rows('NAT', { type: 'dnat_and_snat' });
+  await nb.update('NAT', nat!._uuid, { logical_ip: '192.0.2.9' });
+  const early = (await plan()).sql.find(({ unit }) => unit.endsWith(nat!.external_ids['neutron:fip_id']));
+  await t.rejects(early!.apply(), /until its rows in OVN are right/);
+  t.strictSame(
+    await repair(),
+    right.map(() => 'update floatingips'),
+  );
+  t.strictSame(await column(STATUS), right);
+  t.strictSame(await column(OWED), []);
+});
+
+await t.test(
+  'a metadata port that is newer in OVN gets its address, but keeps its revision and its row',
+  async (t) => {
+    const [id] = await metadataPorts(back);
+    const REVISION =
+      'SELECT revision_number FROM ports p JOIN standardattributes s ON s.id = standard_attr_id WHERE p.id = ?';
+    const [revision] = await column(REVISION, id);
+    const [row] = await nb.rows('Logical_Switch_Port', { name: id });
+    const stamp = (value: string) =>
+      nb.setKey('Logical_Switch_Port', row!._uuid, 'external_ids', 'neutron:revision_number', value);
+    await stamp(String(Number(revision) + 1));
+    await releaseAddresses(id);
+    for (const change of (await plan()).sql) await change.apply();
+    t.notSame(await addressesOf(id), []);
+    t.strictSame(await column(REVISION, id), [revision]);
+    await stamp(revision!);
+    await applySync(cloud, await planSync(cloud, { mode: 'repair', force: true }));
   },
 );
 
@@ -232,6 +284,17 @@ await t.test('migrates from ML2/OVS, once', async (t) => {
     details.some((json) => JSON.parse(json).note === 'žluť'),
     'other details stay',
   );
+});
+
+await t.test('migrate starts the revision rows that a cloud born on OVN has', async (t) => {
+  const ROWS =
+    "SELECT concat_ws(' ', resource_type, resource_uuid, standard_attr_id) FROM ovn_revision_numbers WHERE standard_attr_id ORDER BY 1";
+  const born = await column(ROWS);
+  await sql.query('DELETE FROM ovn_revision_numbers');
+  t.strictSame((await plan('repair')).sql, [], 'a repair does not');
+  await repair('migrate');
+  t.strictSame(await column(ROWS), born);
+  t.strictSame(await cloud.sync.pending(), []);
 });
 
 await t.test('picks the lowest free address of any pool', async (t) => {

@@ -38,6 +38,7 @@ const down = { live: false, flip: seen };
 const active = { status: 'ACTIVE', blocks: [] };
 const unbound = { host: '', vif_type: 'unbound', levels: [] };
 const profile = { migrating_to: 'hv2' };
+const fromOvs = { levels: [{ driver: 'openvswitch', segment_id: 's' }] };
 const sriov = { levels: [{ driver: 'sriovnicswitch', segment_id: 's' }] };
 
 // The result is the status, the blocks, and what Nova is told whether or not the status changes.
@@ -77,6 +78,30 @@ const cases: [string, PortCase, Partial<Evidence>, string | undefined][] = [
   ['a sweep heals a missed up', {}, { live: true }, 'ACTIVE []'],
   ['a sweep heals a missed down', active, { live: false }, 'DOWN [L2]'],
   ['a sweep leaves the block of an ACTIVE port', { status: 'ACTIVE' }, { live: true }, undefined],
+  [
+    'a sweep heals a port whose migration failed long ago',
+    { binding: { profile }, updated_at: new Date(0) },
+    { live: true },
+    'ACTIVE []',
+  ],
+  [
+    'and one that has arrived',
+    { binding: { profile: { migrating_to: 'hv1' } } },
+    { live: true },
+    'ACTIVE []',
+  ],
+  [
+    'and one that ML2/OVS bound, and its DHCP agent blocked',
+    { binding: fromOvs, blocks: ['L2', 'DHCP'] },
+    { live: true },
+    'ACTIVE []',
+  ],
+  [
+    'but not while that driver is loaded',
+    { binding: fromOvs },
+    { live: true, drivers: ['ovn', 'openvswitch'] },
+    undefined,
+  ],
   ['a sweep skips a migrating port', { ...active, binding: { profile } }, { live: false }, undefined],
   ["a sweep skips another driver's port", { ...active, binding: sriov }, { live: false }, undefined],
   ['up on the old host is not up on the new one', {}, { live: true, heldBy: ['id', 'hv0'] }, undefined],

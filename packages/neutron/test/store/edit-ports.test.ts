@@ -74,6 +74,57 @@ await t.test('a failure before the commit undoes everything', async (t) => {
   t.same(await cloud.sql.checksums(), before);
 });
 
+await t.test('a port whose row in OVN is newer changes, but keeps its revision', async (t) => {
+  const { revision } = await ports.get(id);
+  const stamped = (stamp: number) => ({
+    switchPortOf: () => ({ options: {}, external_ids: { 'neutron:revision_number': String(stamp) } }),
+  });
+  const held = await editPorts(
+    db,
+    [id],
+    () => ({ status: 'BUILD', countsTwice: true }),
+    stamped(revision + 1),
+  );
+  t.match(held, [{ revisionHeld: true, after: { revision_number: revision } }]);
+  t.has(await ports.get(id), { revision, status: 'BUILD' });
+  await editPorts(db, [id], () => ({ status: 'DOWN', countsTwice: true }), stamped(revision));
+  t.has(await ports.get(id), { revision: revision + 2, status: 'DOWN' });
+});
+
+await t.test('a transaction locks no row of any port but its own', async (t) => {
+  const [spared, ...ids] = (await ports.where('true')).map((port) => port.id);
+  await editPorts(db, [spared!, ...ids], () => ({ blocks: ['L2'] }));
+  const { standard_attr_id } = (await readPorts(db, [spared!]))[0]!;
+  const changes = await editPorts(db, ids, () => ({ status: 'ERROR', blocks: [] }), {
+    async beforeCommit() {
+      for (const rows of [
+        `ports WHERE id = '${spared}'`,
+        `standardattributes WHERE id = ${standard_attr_id}`,
+        `provisioningblocks WHERE standard_attr_id = ${standard_attr_id} AND entity = 'L2'`,
+      ])
+        await t.resolves(cloud.sql.query(`SELECT 1 FROM ${rows} FOR UPDATE NOWAIT`), rows);
+    },
+  });
+  t.equal(changes.length, ids.length);
+});
+
+await t.test('of two ACTIVE bindings, the one that OVN follows counts, with its own levels', async (t) => {
+  const { binding } = await read();
+  for (const host of ['a-host', 'z-host'])
+    await cloud.sql.query(
+      "INSERT INTO ml2_port_bindings (port_id, host, vif_type, status) VALUES (?, ?, 'ovs', 'ACTIVE')",
+      [id, host],
+    );
+  const seen: unknown[] = [];
+  for (const host of [binding!.host, 'z-host']) {
+    const switchPortOf = () => ({ options: { 'requested-chassis': host }, external_ids: {} });
+    await editPorts(db, [id], (port) => void seen.push(port.binding), { switchPortOf });
+  }
+  t.same(seen[0], binding);
+  t.has(seen[1], { host: 'z-host' });
+  t.same((seen[1] as typeof binding)?.levels, []);
+});
+
 await t.test('JSON columns are written as Python writes them, and read back', async (t) => {
   t.equal(
     toJsonColumn({ a: [1, 'x,\n y'], b: { c: 'é' }, d: [] }),

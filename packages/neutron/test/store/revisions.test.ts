@@ -1,7 +1,8 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { loadSettings, openCloud, sqlRevisionStore } from '../../src/index.js';
+import { loadSettings, openCloud, readPorts, sqlRevisionStore } from '../../src/index.js';
+import { loadOwedRevisions } from '../../src/store/revisions.js';
 
 const sandbox = Sandbox.for(t);
 const { sql, nb, configFiles } = await startCloud(sandbox, 'full', { 'ovnkeeper.grace_period': 0 });
@@ -95,4 +96,24 @@ await t.test("keeps a young floating IP's tombstone too", async (t) => {
   await tombstone('late-address', 'floatingips', 0);
   await cloud.sync.reconcile('all');
   t.ok((await numbers()).some((row) => row.resource_uuid === 'late-address'));
+});
+
+await t.test('tables that were made under other collations and character sets change nothing', async (t) => {
+  const [port] = await sql.query<{ id: string }>("SELECT id FROM ports WHERE name = 'web1'");
+  await sql.query(`UPDATE ovn_revision_numbers SET revision_number = -1;
+    INSERT INTO ovn_revision_numbers (standard_attr_id, resource_uuid, resource_type, created_at)
+    SELECT n.standard_attr_id, s.id, 'segments', NOW() FROM networksegments s JOIN networks n ON n.id = network_id LIMIT 1`);
+  const read = async () => [
+    await loadOwedRevisions(cloud.db, 'all', await cloud.sync.observe()),
+    await readPorts(cloud.db, [port!.id]),
+  ];
+  const expected = await read();
+  for (const collation of ['utf8mb3_unicode_ci', 'utf8mb4_unicode_ci', 'utf8mb4_bin', 'latin1_swedish_ci']) {
+    const kind = `CHARACTER SET ${collation.split('_')[0]} COLLATE ${collation}`;
+    await sql.query(`ALTER TABLE ovn_revision_numbers CONVERT TO ${kind};
+      ALTER TABLE ml2_port_binding_levels MODIFY host varchar(255) ${kind} NOT NULL`);
+    t.same(await read(), expected, collation);
+  }
+  await cloud.sync.reconcile(await pending());
+  t.strictSame(await pending(), []);
 });
