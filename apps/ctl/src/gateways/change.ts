@@ -18,13 +18,19 @@ export async function carryOut(
   flags: ChangeFlags,
   plan: GatewayPlan,
 ): Promise<void> {
-  const { changes, stuck, mark } = plan;
+  const { changes, stuck, mark, otherOwners, withoutStandby } = plan;
   const shown = movesText(changes, view);
   if (session.format === 'text') session.print(undefined, () => shown);
   else if (!flags.yes && !flags.dryRun) for (const line of shown.split('\n')) session.note(line);
   const dead = view.deadChassis().map((chassis) => hostOf(chassis, view));
   if (dead.length > 0) session.note(`Dead, and so given nothing: ${dead.sort().join(', ')}`);
   for (const { unit, name, reason } of stuck) session.note(`${unit} (${name}) stays: ${reason}`);
+  for (const { unit, name } of withoutStandby ?? [])
+    session.note(`${unit} (${name}) is left without a standby`);
+  for (const { table, name, isPrimary } of otherOwners ?? [])
+    session.note(
+      `${table} ${name} is another owner's, and keeps the chassis as ${isPrimary ? 'its primary' : 'a standby'}`,
+    );
 
   let report: MoveReport | undefined;
   try {
@@ -42,13 +48,17 @@ export async function carryOut(
     }
   } finally {
     // Standard output holds one JSON document, however the command ends.
-    if (session.format === 'json') session.print({ moves: movesJson(changes, report), stuck }, () => '');
+    if (session.format === 'json')
+      session.print({ moves: movesJson(changes, report), stuck, otherOwners, withoutStandby }, () => '');
   }
 
   const problems = report ? problemsOf(report, flags, session.signal.aborted) : [];
   if (stuck.length > 0) problems.push(`${count(stuck.length, 'group')} cannot leave the chassis`);
   if (problems.length > 0) throw new Error(problems.join('; '));
-  if (report) session.note('Done.');
+  if (report)
+    session.note(
+      otherOwners?.length ? `Done, but for ${count(otherOwners.length, 'row')} of other owners.` : 'Done.',
+    );
 }
 
 function changesMark({ mark }: GatewayPlan, view: GatewayView): boolean {

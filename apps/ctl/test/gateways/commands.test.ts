@@ -1,4 +1,4 @@
-import { bin, fixture, GatewayProbe, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { bin, fixture, GatewayProbe, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { ovnkeeper } from '../run-command.js';
 
@@ -133,6 +133,33 @@ await t.test('a drain says which routers have nowhere else to go', async (t) => 
   const { status, stderr } = await gateways('drain', 'gateway5', ...unpaced);
   t.match({ status, stderr }, { status: 1, stderr: /\(on-geneve\) stays: no other chassis can take it/ });
   t.same(await groupsOn('gateway5'), ['on-geneve']);
+  await reset();
+});
+
+await t.test('a drain names what it cannot move, and the routers that lose their standby', async (t) => {
+  const { name: chassis } = await probe.chassis('gateway3');
+  await cloud.nb.insert('HA_Chassis_Group', { name: 'evpn-hcg-1' });
+  await probe.setMembers('evpn-hcg-1', { gateway3: 2, gateway1: 1 });
+  await cloud.nb.insert('Logical_Router', { name: 'bgp', options: wire.map({ chassis }) });
+  t.match(await json('drain', 'gateway3', '--dry-run'), {
+    otherOwners: [
+      { table: 'Logical_Router', name: 'bgp' },
+      { name: 'evpn-hcg-1', isPrimary: true },
+    ],
+    withoutStandby: { length: 1, 0: { name: 'no-snat' } },
+  });
+  const { status, stderr } = await gateways('drain', 'gateway3', ...unpaced);
+  t.equal(status, 0);
+  t.match(
+    stderr,
+    /\(no-snat\) is left without a standby[^]*evpn-hcg-1 is another owner's[^]*Done, but for 2 rows/,
+  );
+
+  await probe.setMembers('project-vlan', { gateway3: 1 });
+  t.match(await gateways('drain', 'gateway3'), {
+    status: 1,
+    stderr: /\(project-vlan\) stays: its group differs/,
+  });
   await reset();
 });
 

@@ -2,7 +2,7 @@ export { GatewayAdmin, type GatewayAdminOptions } from './admin/gateway-admin.js
 export type { GatewayLoad, GatewayView, RouterGateway } from './admin/gateway-view.js';
 export { GatewayRequestError, type MemberEdit } from './admin/member-edits.js';
 export type { MoveOptions, MoveReport } from './admin/paced-moves.js';
-export type { GatewayPlan, GroupChange } from './admin/plan.js';
+export type { GatewayPlan, GroupChange, OtherHolder } from './admin/plan.js';
 export { GroupKeeper, type GroupKeeperOptions, type GroupUpdate } from './group-keeper.js';
 export {
   planSegmentHosts,

@@ -22,6 +22,7 @@ import {
   type Pool,
 } from '../../projection/ha-groups/group-scheduler.js';
 import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
+import { otherOwners, strayNetworks } from './other-holders.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
 import type { HaGroups } from '../../projection/ha-groups/ha-groups.js';
 import { warningsAbout, whyNoCandidate } from '../../projection/ha-groups/warnings.js';
@@ -237,7 +238,15 @@ export class GatewayView {
         name: label,
         reason: foreign ? 'its group belongs to another owner' : 'no other chassis can take it',
       }));
-    return { changes, stuck, mark: { chassis, drained: true } };
+    return {
+      changes,
+      stuck: [...stuck, ...strayNetworks(chassis, this.#haGroups)],
+      otherOwners: otherOwners(chassis, this.#haGroups),
+      withoutStandby: changes
+        .filter(({ unit, to }) => splitUnitKey(unit).kind === 'router' && to.size === 1)
+        .map(({ unit, name }) => ({ unit, name })),
+      mark: { chassis, drained: true },
+    };
   }
 
   /** Gives the chassis the free places that it can fill. No working primary moves. */

@@ -13,11 +13,22 @@ export interface GroupChange {
   readonly bindings: readonly string[];
 }
 
+/** A group, a port with `Gateway_Chassis` rows or a pinned router that is another owner's. */
+export interface OtherHolder {
+  readonly table: string;
+  readonly name: string;
+  readonly isPrimary: boolean;
+}
+
 /** What a `GatewayView` has worked out, for `GatewayAdmin.apply`. */
 export interface GatewayPlan {
   readonly changes: readonly GroupChange[];
   /** The groups that a drain cannot take the chassis out of. */
   readonly stuck: readonly { unit: UnitKey; name: string; reason: string }[];
+  /** For a drain: what still holds the chassis afterwards, and is not ovnkeeper's to change. */
+  readonly otherOwners?: readonly OtherHolder[];
+  /** For a drain: the routers that it leaves with one live chassis. */
+  readonly withoutStandby?: readonly { unit: UnitKey; name: string }[];
   /** The drain mark to set or clear. */
   readonly mark?: { readonly chassis: string; readonly drained: boolean };
 }

@@ -150,6 +150,19 @@ export function groupOf(port: Entry<PortRow> | undefined, observed: Observed): E
   return uuid === undefined ? undefined : observed.get<GroupRow>(GROUP, uuid);
 }
 
+/** The chassis that a router is pinned to now. */
+export function pinOf(routerName: string, observed: Observed): string | undefined {
+  return observed.find<{ options: Record<string, string> }>('Logical_Router', routerName)?.row.options
+    .chassis;
+}
+
+/** Whether a port refers to the group, or its router is pinned. */
+export function isInUse({ row }: Entry<GroupRow>, observed: Observed): boolean {
+  const isHeld = (table: string): boolean =>
+    observed.holders(table, 'ha_chassis_group', row._uuid).length > 0;
+  return isHeld(ROUTER_PORT) || isHeld(SWITCH_PORT) || pinOf(row.name, observed) !== undefined;
+}
+
 /** Made by an operator or another project. A port that refers to one is left as it is. */
 export function isForeign(
   group: Entry<GroupRow> | undefined,

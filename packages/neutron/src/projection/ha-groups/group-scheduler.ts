@@ -7,19 +7,11 @@ import {
   type Gateway,
 } from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
-import type { Entry, Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { splitUnitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
 import { drainedChassis } from './drain-marks.js';
-import {
-  GROUP,
-  membersOf,
-  ROUTER_PORT,
-  sameMembers,
-  SWITCH_PORT,
-  type GroupRow,
-  type Members,
-} from './group-rows.js';
+import { GROUP, isInUse, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
 import type { Scope } from './topology.js';
 
 export const HIGHEST_PRIORITY = 32767;
@@ -175,24 +167,8 @@ function otherLoad({ kind, groups }: Pool, observed: Observed): Gateway[] {
   const gateways: Gateway[] = [];
   for (const group of observed.all<GroupRow>(GROUP)) {
     const { unit } = group;
-    if (!unit || loaded.has(unit) || splitUnitKey(unit).kind !== kind || !isInUse(group, kind, observed))
-      continue;
+    if (!unit || loaded.has(unit) || splitUnitKey(unit).kind !== kind || !isInUse(group, observed)) continue;
     gateways.push({ id: unit, zoneHints: [], chassis: [...membersOf(group, observed).keys()], fixed: true });
   }
   return gateways;
-}
-
-function isInUse({ row }: Entry<GroupRow>, kind: Pool['kind'], observed: Observed): boolean {
-  const ports = observed.holders(
-    kind === 'router' ? ROUTER_PORT : SWITCH_PORT,
-    'ha_chassis_group',
-    row._uuid,
-  );
-  return ports.length > 0 || pinOf(row.name, observed) !== undefined;
-}
-
-/** The chassis that a router is pinned to now. */
-export function pinOf(routerName: string, observed: Observed): string | undefined {
-  return observed.find<{ options: Record<string, string> }>('Logical_Router', routerName)?.row.options
-    .chassis;
 }

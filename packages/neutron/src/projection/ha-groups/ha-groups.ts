@@ -1,4 +1,4 @@
-import { keep, ref, type Desired, type UnitKey } from '@ovnkeeper/revision-sync';
+import { keep, ref, type Desired, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Wanted } from '../../extension/table.js';
 import { routerPortName, unitKey } from '../../resources/names.js';
 import {
@@ -42,6 +42,10 @@ export class HaGroups {
       const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
       this.#units.set(unitKey('router', router.id), { name: router.name, rows, members, warnings, related });
     }
+  }
+
+  get observed(): Observed {
+    return this.#inputs.observed;
   }
 
   /** The units that SQL has and that may have a group. */

@@ -11,6 +11,7 @@ import {
   keptLegacyRows,
   legacyMembersOf,
   membersOf,
+  pinOf,
   ROUTER_PORT,
   type GroupRow,
   type Members,
@@ -19,7 +20,6 @@ import {
 import {
   NO_MEMBERS,
   numbered,
-  pinOf,
   poolChassis,
   reviseGroups,
   zonedUnlessHinted,
