@@ -14,11 +14,15 @@ export interface Resolved {
 
 const reference = /\$(?:\$|([_a-z][._a-z0-9]*)|\{([_a-z][._a-z0-9]*)\})/gi;
 
+/** In all, for one option. Values that each refer twice to the next would otherwise take for ever. */
+const MOST_SUBSTITUTIONS = 250;
+
 /** Finds, substitutes and converts values. */
 export class Resolver {
   readonly #options: Options;
   readonly #sources: Sources;
   readonly #resolving = new Set<string>();
+  #substitutions = 0;
 
   constructor(options: Options, sources: Sources) {
     this.#options = options;
@@ -28,6 +32,7 @@ export class Resolver {
   resolve(key: string): Resolved {
     // A `$name` may refer to an option of upstream's that is not defined here. It is then plain text.
     const option = this.#options[key] ?? { type: 'string', secret: true };
+    if (this.#resolving.size === 0) this.#substitutions = 0;
     this.#resolving.add(key);
     try {
       return this.#resolve(key, option);
@@ -65,6 +70,10 @@ export class Resolver {
     const substitute = (_: string, bare?: string, braced?: string): string => {
       const name = bare ?? braced;
       if (name === undefined) return '$';
+      if (++this.#substitutions > MOST_SUBSTITUTIONS)
+        throw new InvalidValue(
+          `is part of a value that takes more than ${MOST_SUBSTITUTIONS} substitutions of a "$name"`,
+        );
       const target = this.#findReferenced(name, splitKey(key).group);
       const resolved = this.resolve(target);
       const definition = this.#options[target];

@@ -36,6 +36,8 @@ export interface Reply {
 
 const CONTEXT_PREFIX = '_context_';
 const LONGEST_QUEUE_NAME = 255;
+/** JSON.parse takes any depth, but whoever prints the value again runs out of stack. */
+const DEEPEST = 100;
 
 export function newId(): string {
   return randomUUID().replaceAll('-', '');
@@ -106,13 +108,22 @@ function unwrap({ content, properties }: Message, maxBytes: number): Fields {
   const compression: unknown = properties.headers?.compression;
   // kombu calls zlib's format gzip.
   if (compression && compression !== 'application/x-gzip') throw new Error('only gzip compression is read');
-  const body = compression ? inflateSync(content, { maxOutputLength: maxBytes }) : content;
+  const body = compression ? inflate(content, maxBytes) : content;
 
   const envelope = parseFields(body.toString());
   const { 'oslo.version': version, 'oslo.message': inner } = envelope;
   if (version === undefined && inner === undefined) return envelope;
   if (version !== '2.0' || typeof inner !== 'string') throw new Error('the envelope is not of version 2.0');
   return parseFields(inner);
+}
+
+function inflate(content: Buffer, maxBytes: number): Buffer {
+  try {
+    return inflateSync(content, { maxOutputLength: maxBytes });
+  } catch (error) {
+    const tooLarge = (error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE';
+    throw new Error(`the compressed message is ${tooLarge ? `over the limit of ${maxBytes}` : 'damaged'}`);
+  }
 }
 
 function encodeFailure({ type, module, message, traceback, args, kwargs }: RemoteError): string {
@@ -126,7 +137,7 @@ function decodeFailure(text: string): RemoteError {
     module: textOf(module) ?? 'builtins',
     args: Array.isArray(args) ? args : [],
     kwargs: isFields(kwargs) ? kwargs : {},
-    traceback: Array.isArray(tb) ? tb.join('') : '',
+    traceback: Array.isArray(tb) ? tb.map(textOf).join('') : '',
   });
 }
 
@@ -139,7 +150,13 @@ function parseFields(text: string): Fields {
     throw new Error('the message is not JSON');
   }
   if (!isFields(value)) throw new Error('the message is not a JSON object');
+  if (isDeeperThan(DEEPEST, value)) throw new Error(`the message is nested more than ${DEEPEST} deep`);
   return value;
+}
+
+function isDeeperThan(depth: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === 0 || Object.values(value).some((member) => isDeeperThan(depth - 1, member));
 }
 
 function isFields(value: unknown): value is Fields {

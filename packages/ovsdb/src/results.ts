@@ -1,16 +1,18 @@
 // Reads the reply to a transaction. A failure is not a JSON-RPC error: it is one element of the result.
+import type { Row } from './api/rows.js';
 import {
   ConflictError,
   ConstraintError,
   messageOf,
   NotLockOwnerError,
   OutcomeUnknownError,
-  type OvsdbError,
+  OvsdbError,
   RefusedError,
   type Constraint,
 } from './errors.js';
 import { refusal } from './net/connection.js';
-import { excerpt, isObject, type JsonObject } from './wire/json.js';
+import { excerpt, isObject, isUuid, type JsonObject } from './wire/json.js';
+import type { RowDecoder } from './wire/row-decoder.js';
 
 /** These come after a transaction was handed to a log, or by a relay to its source. */
 const INCONCLUSIVE = ['canceled', 'cluster error', 'I/O error'];
@@ -25,6 +27,24 @@ export function checkResults(operations: readonly JsonObject[], reply: unknown):
     throw new OutcomeUnknownError(`${excerpt(reply)} is not the result of a transaction`);
   }
   return results;
+}
+
+export function decodeSelection(decoder: RowDecoder, { rows = [] }: JsonObject): Row[] {
+  try {
+    if (!Array.isArray(rows)) throw new Error(`${excerpt(rows)} is not a list of rows`);
+    return rows.map((json: unknown) => {
+      const uuid: unknown = isObject(json) && Array.isArray(json._uuid) && json._uuid[1];
+      if (!isUuid(uuid)) throw new Error(`${excerpt(json)} is not a row with a UUID`);
+      return decoder.create(uuid, json);
+    });
+  } catch (cause) {
+    throw new OvsdbError(`bad data from the server: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function decodeCount({ count = 0 }: JsonObject): number {
+  if (typeof count === 'number') return count;
+  throw new OvsdbError(`bad data from the server: ${excerpt(count)} is not a count of rows`);
 }
 
 export function outcomeUnknown(cause: unknown): OutcomeUnknownError {

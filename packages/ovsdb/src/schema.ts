@@ -1,5 +1,6 @@
 import type { Atom, Integer } from './api/rows.js';
 import { SchemaError } from './errors.js';
+import { excerpt, isObject, type JsonObject } from './wire/json.js';
 
 const ATOM_KINDS = ['integer', 'real', 'boolean', 'string', 'uuid'] as const;
 
@@ -43,8 +44,6 @@ export interface DatabaseSchema {
   readonly tables: ReadonlyMap<string, TableSchema>;
 }
 
-type JsonObject = Record<string, unknown>;
-
 /** Reads the JSON of an `.ovsschema` file or of a `get_schema` reply. */
 export function parseSchema(json: unknown): DatabaseSchema {
   const { name, version, tables } = objectAt('the schema', json);
@@ -84,8 +83,10 @@ function parseTable(name: string, body: JsonObject, allRoots: boolean): TableSch
     name: identifier(name),
     columns: new Map(columns.map(([column, json]) => [identifier(column), parseColumn(column, json)])),
     isRoot: allRoots || body.isRoot === true,
-    maxRows: Number(body.maxRows ?? Infinity),
-    indexes: Array.isArray(body.indexes) ? (body.indexes as string[][]) : [],
+    maxRows: Number(integerAt(`maxRows of ${name}`, body.maxRows) ?? Infinity),
+    indexes: listAt(`the indexes of ${name}`, body.indexes ?? []).map((index) =>
+      listAt(`an index of ${name}`, index).map(identifier),
+    ),
   };
 }
 
@@ -93,8 +94,8 @@ function parseColumn(name: string, json: unknown): ColumnSchema {
   const column = objectAt(`column ${name}`, json);
   const type =
     typeof column.type === 'string' ? { key: column.type } : objectAt(`column ${name}`, column.type);
-  const min = Number(type.min ?? 1);
-  const max = type.max === 'unlimited' ? Infinity : Number(type.max ?? 1);
+  const min = Number(integerAt(`min of column ${name}`, type.min) ?? 1);
+  const max = type.max === 'unlimited' ? Infinity : Number(integerAt(`max of column ${name}`, type.max) ?? 1);
   const value = type.value === undefined ? undefined : parseAtomType(name, type.value);
   const single = min === 0 ? 'optional' : 'scalar';
   const withoutValues = max > 1 ? 'set' : single;
@@ -112,31 +113,51 @@ function parseColumn(name: string, json: unknown): ColumnSchema {
 function parseAtomType(column: string, json: unknown): AtomType {
   const base = typeof json === 'string' ? { type: json } : objectAt(`the type of column ${column}`, json);
   const type = ATOM_KINDS.find((kind) => kind === base.type);
-  if (!type) throw new SchemaError(`column ${column} has the unknown type ${String(base.type)}`);
+  if (!type)
+    throw new SchemaError(
+      `column ${column} has the unknown type ${typeof base.type === 'string' ? base.type : excerpt(base.type)}`,
+    );
   const refTable = base.refTable === undefined ? undefined : identifier(base.refTable);
   const strength = base.refType === 'weak' ? 'weak' : 'strong';
   return {
     type,
-    enum: base.enum === undefined ? undefined : parseEnum(base.enum),
-    minInteger: base.minInteger as Integer | undefined,
-    maxInteger: base.maxInteger as Integer | undefined,
+    enum: base.enum === undefined ? undefined : parseEnum(column, base.enum),
+    minInteger: integerAt(`minInteger of column ${column}`, base.minInteger),
+    maxInteger: integerAt(`maxInteger of column ${column}`, base.maxInteger),
     refTable,
     refType: refTable === undefined ? undefined : strength,
   };
 }
 
-function parseEnum(json: unknown): Atom[] {
-  const members = Array.isArray(json) && json[0] === 'set' ? (json[1] as unknown[]) : [json];
-  return members.map((member) => (Array.isArray(member) ? member[1] : member) as Atom);
+function parseEnum(column: string, json: unknown): Atom[] {
+  const what = `the enumeration of column ${column}`;
+  const members = Array.isArray(json) && json[0] === 'set' ? listAt(what, json[1]) : [json];
+  return members.map((member) => {
+    const atom: unknown = Array.isArray(member) ? member[1] : member;
+    if (typeof atom === 'object' || atom === undefined)
+      throw new SchemaError(`${what} holds ${excerpt(member)}`);
+    return atom as Atom;
+  });
 }
 
 /** Names become property names and generated code, so only what RFC 7047 allows gets through. */
 function identifier(name: unknown): string {
   if (typeof name === 'string' && /^[A-Za-z_]\w*$/.test(name) && name !== '__proto__') return name;
-  throw new SchemaError(`${JSON.stringify(name)} is not a valid name in a schema`);
+  throw new SchemaError(`${excerpt(name)} is not a valid name in a schema`);
 }
 
 function objectAt(what: string, json: unknown): JsonObject {
-  if (typeof json === 'object' && json !== null && !Array.isArray(json)) return json as JsonObject;
+  if (isObject(json)) return json;
   throw new SchemaError(`${what} must be a JSON object`);
+}
+
+function listAt(what: string, json: unknown): unknown[] {
+  if (Array.isArray(json)) return json;
+  throw new SchemaError(`${what} must be a JSON array`);
+}
+
+function integerAt(what: string, json: unknown): Integer | undefined {
+  if (json === undefined || typeof json === 'bigint' || Number.isInteger(json))
+    return json as Integer | undefined;
+  throw new SchemaError(`${what} must be an integer, not ${excerpt(json)}`);
 }

@@ -3,6 +3,7 @@ import type { Atom, MapOf, Row, Value, Where } from './api/rows.js';
 import type { Affected, CommitOptions, Mutator, Selection, Target } from './api/transaction.js';
 import { OvsdbError, SchemaError } from './errors.js';
 import { checkLockName } from './locks.js';
+import { decodeCount, decodeSelection } from './results.js';
 import { columnOf, tableOf, type DatabaseSchema, type TableSchema } from './schema.js';
 import {
   checkText,
@@ -64,8 +65,7 @@ export class TransactionBuilder {
     let rows: Row[] | undefined;
     return {
       get rows() {
-        const selected = (result().rows ?? []) as { _uuid: ['uuid', string] }[];
-        return (rows ??= selected.map((json) => decoder.create(json._uuid[1], json)));
+        return (rows ??= decodeSelection(decoder, result()));
       },
     };
   }
@@ -154,7 +154,7 @@ export class TransactionBuilder {
     const result = this.#add({ op, table, where: this.#where(table, target), ...fields });
     return {
       get count() {
-        return Number(result().count ?? 0);
+        return decodeCount(result());
       },
     };
   }

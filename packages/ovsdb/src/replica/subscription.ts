@@ -129,6 +129,7 @@ export class Subscription implements Subscriber {
     return this.connection.subscribe(method, params, this, (result, monitorId) => {
       this.#monitorId = monitorId;
       if (this.#cancelled) return this.cancel();
+      if (resumable && !Array.isArray(result)) throw new Error(`${excerpt(result)} is not a download`);
       const [found, transactionId, tables] = resumable ? (result as unknown[]) : [false, undefined, result];
       const resumed = found === true && this.position !== undefined;
       const staged = this.#takeStaged(tables);

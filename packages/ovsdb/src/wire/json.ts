@@ -44,9 +44,12 @@ export function isUuid(json: unknown): json is string {
 
 /** A short, printable form of any value, for error messages. */
 export function excerpt(value: unknown): string {
-  const text = JSON.stringify(value, (_key, item: unknown) =>
-    typeof item === 'bigint' ? String(item) : item,
-  );
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(value, (_key, item: unknown) => (typeof item === 'bigint' ? String(item) : item));
+  } catch {
+    return 'a value that is circular or nested too deeply';
+  }
   if (text === undefined || typeof value === 'number') return String(value);
   return text.length > 200 ? `${text.slice(0, 200)}...` : text;
 }

@@ -10,13 +10,22 @@ export class FileFormatError extends Error {
   override readonly name = 'FileFormatError';
 }
 
-/** Undefined if the text is not JSON. A byte order mark is ignored. */
+/** No format comes near this. JSON.parse takes any depth, but what walks the value runs out of stack. */
+const DEEPEST = 32;
+
+/** Undefined if the text is not JSON, or is too deep. A byte order mark is ignored. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text.trim());
+    const json: unknown = JSON.parse(text.trim());
+    return fitsIn(DEEPEST, json) ? json : undefined;
   } catch {
     return undefined;
   }
+}
+
+function fitsIn(depth: number, json: unknown): boolean {
+  if (typeof json !== 'object' || json === null) return true;
+  return depth > 0 && Object.values(json).every((member) => fitsIn(depth - 1, member));
 }
 
 export function checkHeader(
