@@ -1,5 +1,5 @@
 import { AgentDirectory, type ListedAgent } from '@ovnkeeper/neutron';
-import type { NeutronAgent } from '@ovnkeeper/ovn';
+import { isHostNamed, type NeutronAgent } from '@ovnkeeper/ovn';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Run, Session } from './session.js';
@@ -10,7 +10,7 @@ export function addAgentCommands(program: Command, run: Run): void {
   agents
     .command('list')
     .description('every agent, with its state and how far it lags')
-    .option('--host <host>', 'only the agents of this host')
+    .option('--host <host>', 'only the agents of this host, by its whole or short name')
     .option('--no-ping', 'write nothing; liveness is then as of the last ping by anyone')
     .action((options: ListOptions) => run((session) => list(session, options)));
   agents
@@ -30,8 +30,9 @@ export function shortType({ agent_type }: NeutronAgent): string {
   return agent_type.replace(/^OVN (?!Neutron)| agent$/g, '');
 }
 
-export function heartbeatAge({ heartbeat_timestamp }: NeutronAgent): string {
-  const time = Date.parse(`${heartbeat_timestamp}Z`);
+export function heartbeatAge({ api, unheard }: ListedAgent): string {
+  if (unheard) return 'unknown';
+  const time = Date.parse(`${api.heartbeat_timestamp}Z`);
   return time > 0 ? `${age(Date.now() - time)} ago` : 'never';
 }
 
@@ -47,12 +48,21 @@ async function list(session: Session, { host, ping }: ListOptions): Promise<void
       .ping()
       .catch((error: unknown) => session.note(`Could not ping the chassis: ${session.describe(error)}`));
   }
-  const agents = (await directory.list()).filter(({ api }) => host === undefined || api.host === host);
+  const isOnHost = (agent: { host: string }): boolean => host === undefined || isHostNamed(agent.host, host);
+  await directory.ovn.settle({
+    only: isOnHost,
+    onWait: ({ length }) =>
+      session.note(`Waiting up to 15 s for ${length === 1 ? 'an agent' : `${length} agents`} to answer.`),
+    signal: session.signal,
+  });
+  const all = await directory.list();
+  const agents = all.filter(({ api }) => isOnHost(api));
+  const none = all.length > 0 ? `None of the cloud's agents matches.` : 'There are no agents.';
   // Whoever names a host is often after an id.
   const columns = host === undefined ? session.terminal.stdout.columns : undefined;
   session.print(
     agents.map(({ api }) => api),
-    () => (agents.length > 0 ? agentTable(agents, columns) : 'There are no agents.'),
+    () => (agents.length > 0 ? agentTable(agents, columns) : none),
   );
 }
 
@@ -78,15 +88,18 @@ function agentTable(agents: readonly ListedAgent[], columns: number | undefined)
     columns,
     'ID',
     ['HOST', 'TYPE', 'STATE', 'LAG', 'HEARTBEAT', 'ZONES', 'ID', ''],
-    agents.map(({ api, state, lag, replacedBy }) => [
-      api.host,
-      shortType(api),
-      state === 'current' ? 'alive' : state,
-      lag ?? '-',
-      heartbeatAge(api),
-      api.availability_zone || '-',
-      api.id,
-      replacedBy ? `replaced by ${replacedBy}` : api.admin_state_up ? '' : 'disabled',
-    ]),
+    agents.map((agent) => {
+      const { api, state, lag, replacedBy } = agent;
+      return [
+        api.host,
+        shortType(api),
+        state === 'current' ? 'alive' : state,
+        lag ?? '-',
+        heartbeatAge(agent),
+        api.availability_zone || '-',
+        api.id,
+        replacedBy ? `replaced by ${replacedBy}` : api.admin_state_up ? '' : 'disabled',
+      ];
+    }),
   );
 }

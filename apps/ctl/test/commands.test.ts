@@ -1,5 +1,5 @@
 import { connectNorthbound, loadSettings, ringNode } from '@ovnkeeper/neutron';
-import { bin, fixture, repositoryRoot, run, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { bin, fixture, repositoryRoot, run, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
@@ -53,6 +53,34 @@ await t.test('agents list tells behind from dead, and pings unless told not to',
   t.match(agents[0], { agent_type: 'OVN Controller agent', host: 'compute2', alive: false });
   t.equal((await generation())?.nb_cfg, nb_cfg + 6);
 });
+
+await t.test(
+  'agents list takes a short host name, and waits to call a silent metadata agent dead',
+  async (t) => {
+    const chassis = await chassisOn('compute1');
+    const where = [['name', '==', chassis?.name]];
+    const [saved] = await cloud.sb.rows('Chassis_Private', { name: chassis?.name });
+    const nb_cfg = (await generation())?.nb_cfg;
+    const ids = { 'neutron:ovn-metadata-id': 'silent', 'neutron:ovn-metadata-sb-cfg': `${nb_cfg - 3}` };
+    const set = (hostname: string, { external_ids, ...row }: Record<string, unknown>) =>
+      cloud.sb.transact(
+        { op: 'update', table: 'Chassis', where, row: { hostname } },
+        {
+          op: 'update',
+          table: 'Chassis_Private',
+          where,
+          row: { ...row, external_ids: wire.map(external_ids as never) },
+        },
+      );
+    t.teardown(() => set('compute1', { nb_cfg, external_ids: saved?.external_ids }));
+    await set('hv040.rack2.example', { nb_cfg, nb_cfg_timestamp: Date.now() - 13_000, external_ids: ids });
+
+    const list = async (host: string) => (await ctl('agents', 'list', '--no-ping', '--host', host)).stdout;
+    t.match(await list('hv040'), /^hv040.rack2.example +Metadata +dead +3 +unknown /m);
+    t.match(await list('hv040.rack2'), /^hv040.rack2.example +Controller +alive /m);
+    t.equal(await list('hv04'), "None of the cloud's agents matches.\n");
+  },
+);
 
 await t.test('agents delete removes a dead agent at once, and a live one only with --yes', async (t) => {
   const [live, dead] = [(await chassisOn('compute1'))?.name, (await chassisOn('compute2'))?.name];

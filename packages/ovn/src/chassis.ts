@@ -80,3 +80,12 @@ function parseBridgeMappings(text: string | undefined): Pick<Chassis, 'bridgeMap
   }
   return { bridgeMappings, problems };
 }
+
+/**
+ * Whether an operator's `wanted` is this host name, whole or up to a dot.
+ *
+ * @internal
+ */
+export function isHostNamed(hostname: string | undefined, wanted: string): boolean {
+  return hostname !== undefined && `${hostname}.`.startsWith(`${wanted}.`);
+}

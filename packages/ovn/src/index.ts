@@ -5,11 +5,16 @@ export {
   type AgentState,
   type NeutronAgent,
 } from './agents/agent.js';
-export { AgentCache, AgentNotFoundError, type AgentCacheOptions } from './agents/cache.js';
+export {
+  AgentCache,
+  AgentNotFoundError,
+  type AgentCacheOptions,
+  type SettleOptions,
+} from './agents/cache.js';
 /** @internal */
 export { raiseGeneration, type Raised } from './agents/generation.js';
 export { agentColumns, type AgentNorthbound, type AgentSouthbound } from './agents/replicas.js';
-export { chassisFacts, type Chassis } from './chassis.js';
+export { chassisFacts, isHostNamed, type Chassis } from './chassis.js';
 export { northbound, type Northbound } from './generated/northbound.js';
 export { southbound, type Southbound } from './generated/southbound.js';
 export { vswitch, type Vswitch } from './generated/vswitch.js';

@@ -149,6 +149,42 @@ await t.test('a new cache does not revive a metadata agent that fell silent long
 });
 
 await t.test(
+  'a new cache can wait to tell a dead metadata agent from one that is about to answer',
+  async (t) => {
+    await setGeneration(5);
+    for (const name of ['dead', 'slow']) {
+      await register(name, name);
+      await answer(name, 5, { ...metadata(3), 'neutron:ovn-metadata-id': `${name}-meta` });
+    }
+    const { cache, states } = await open();
+    await cache.settle({ only: ({ host }) => host === 'other', onWait: () => t.fail('nothing to wait for') });
+    let awaited: string[] = [];
+    const settled = cache.settle({ onWait: (agents) => (awaited = agents.map(({ id }) => id)) }).then(states);
+    await answer('slow', 5, { ...metadata(5), 'neutron:ovn-metadata-id': 'slow-meta' });
+    await states();
+    now += 15_000;
+    t.strictSame(await settled, [
+      'dead current 0',
+      'dead-meta dead 2',
+      'slow current 0',
+      'slow-meta current 0',
+    ]);
+    t.strictSame(awaited, ['dead-meta', 'slow-meta']);
+  },
+);
+
+await t.test('a metadata agent that let the last ping pass gets no fresh time from the next', async (t) => {
+  await register('one', 'host');
+  await setGeneration(5);
+  await answer('one', 5, metadata(4));
+  now += 40_000;
+  const { cache, states } = await open();
+  t.strictSame(await states(), ['one current 0', 'meta current 1']);
+  await cache.ping();
+  t.strictSame(await states(), ['one current 1', 'meta dead 2']);
+});
+
+await t.test(
   'however many servers list agents, the chassis are pinged once in half of agent_down_time',
   async (t) => {
     const servers = [await open(), await open(), await open()];

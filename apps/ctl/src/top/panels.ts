@@ -73,12 +73,12 @@ function lock({ held }: Facts['lock']): Body {
 function agents(all: Facts['agents']): Body {
   const inState = (state: string): Facts['agents'] => all.filter((agent) => agent.state === state);
   const [dead, removed, behind] = [inState('dead'), inState('removed'), inState('behind')];
-  const rows = [...dead, ...removed, ...behind].map(({ api, state, lag }) => [
-    state,
-    api.host,
-    shortType(api),
-    lag === undefined ? '' : `lag ${lag}`,
-    heartbeatAge(api),
+  const rows = [...dead, ...removed, ...behind].map((agent) => [
+    agent.state,
+    agent.api.host,
+    shortType(agent.api),
+    agent.lag === undefined ? '' : `lag ${agent.lag}`,
+    heartbeatAge(agent),
   ]);
   return {
     tone: toneFor(dead.length, rows.length),

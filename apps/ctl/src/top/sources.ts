@@ -43,6 +43,7 @@ export function openSources(session: Session, ping: boolean): { sources: Sources
       await requireConnected(session, 'nb', 'sb');
       const directory = await agents.get();
       if (ping) await directory.ovn.ping();
+      await directory.ovn.settle({ signal: session.signal });
       return directory.list();
     },
     async gateways() {

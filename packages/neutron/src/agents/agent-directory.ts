@@ -31,6 +31,8 @@ export interface ListedAgent {
   readonly api: NeutronAgent;
   readonly state: AgentState;
   readonly lag?: number;
+  /** Its own last answer is not known, and the API's heartbeat is its ovn-controller's. */
+  readonly unheard?: boolean;
   /** The chassis with the same hostname that answers in this one's place. */
   readonly replacedBy?: string | undefined;
 }
@@ -93,5 +95,6 @@ export class AgentDirectory {
 }
 
 function fromOvn(agent: Agent): ListedAgent {
-  return { api: toNeutronAgent(agent), state: agent.state, lag: agent.lag, replacedBy: agent.replacedBy };
+  const { state, lag, unheard, replacedBy } = agent;
+  return { api: toNeutronAgent(agent), state, lag, replacedBy, ...(unheard && { unheard }) };
 }

@@ -41,6 +41,11 @@ export interface Agent {
   readonly bridgeMappings: string;
   readonly description: string;
   readonly heartbeatAt: Date;
+  /**
+   * It has not answered while we watched, and was already behind its ovn-controller. `heartbeatAt` is then
+   * that controller's, and `behind` means only that the time to answer is not yet up: see `AgentCache.settle`.
+   */
+  readonly unheard?: boolean;
   /** How many generations of `nb_cfg` it has yet to answer. */
   readonly lag: number;
   readonly state: AgentState;

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { shareAcrossCopies, type Unsubscribe } from '@ovnkeeper/ovsdb';
 import { controllerDescriptionKey, hostAgentKinds, type Agent } from './agent.js';
 import { pingChassis } from './ping.js';
@@ -14,6 +15,14 @@ export interface AgentCacheOptions {
   readonly now?: () => number;
 }
 
+export interface SettleOptions {
+  /** Waits only for these agents. */
+  readonly only?: (agent: Agent) => boolean;
+  /** Called first, if there are any to wait for. */
+  readonly onWait?: (agents: readonly Agent[]) => void;
+  readonly signal?: AbortSignal;
+}
+
 export class AgentNotFoundError extends Error {
   static {
     shareAcrossCopies(this, 'ovn/AgentNotFoundError');
@@ -25,6 +34,8 @@ export class AgentNotFoundError extends Error {
     super(`Agent ${id} could not be found.`);
   }
 }
+
+const settlePollMs = 200;
 
 /** The key in SB_Global that tells every server, Python's too, to forget an agent. */
 const deletionKey = 'delete_agent';
@@ -79,6 +90,21 @@ export class AgentCache {
       this.#ping = undefined;
     });
     return this.#ping;
+  }
+
+  /**
+   * Just after a ping, a new cache cannot tell an agent that is about to answer from one that died long ago.
+   * This waits, for at most 15 s, until each such agent has answered or counts as dead.
+   */
+  async settle({ only = () => true, onWait, signal }: SettleOptions = {}): Promise<void> {
+    const inDoubt = (): Agent[] => this.list().filter((agent) => agent.unheard && agent.state === 'behind');
+    const awaited = inDoubt().filter(only);
+    if (awaited.length > 0) onWait?.(awaited);
+    const ids = new Set(awaited.map(({ id }) => id));
+    while (inDoubt().some(({ id }) => ids.has(id))) {
+      await delay(settlePollMs);
+      signal?.throwIfAborted();
+    }
   }
 
   async setDescription(id: string, description: string): Promise<void> {
@@ -138,7 +164,7 @@ export class AgentCache {
     if (!present && previous?.row._uuid !== row._uuid) return;
 
     const chassis = present?.chassis === undefined ? undefined : this.#sb.get('Chassis', present.chassis);
-    const sighting = sight(present ?? row, chassis, previous, this.#downTimeMs);
+    const sighting = sight(present ?? row, chassis, previous, this.#downTimeMs, this.#now());
     this.#sightings.set(row.name, sighting);
     if (present) for (const id of idsOf(sighting)) this.#forgotten.delete(id);
   }

@@ -13,6 +13,8 @@ interface Progress {
   readonly heartbeatMs: number;
   /** Until when it counts as alive, however far behind it is. */
   readonly aliveUntilMs: number;
+  /** It was behind when first seen, and has not moved since. */
+  readonly unheard?: true;
 }
 
 /** The last that was seen of one chassis. It outlives the rows. */
@@ -36,6 +38,7 @@ export function sight(
   chassis: ChassisRow | undefined,
   previous: Sighting | undefined,
   downTimeMs: number,
+  nowMs: number,
 ): Sighting {
   const heartbeatMs = Math.min(Math.max(Number(row.nb_cfg_timestamp), 0), latestDateMs);
   const controller = { counter: Number(row.nb_cfg), heartbeatMs, aliveUntilMs: heartbeatMs + downTimeMs };
@@ -44,7 +47,7 @@ export function sight(
     chassis: chassis ?? previous?.chassis,
     removed: !chassis,
     controller,
-    hostAgent: sightHostAgent(row, controller, previous?.hostAgent),
+    hostAgent: sightHostAgent(row, controller, previous?.hostAgent, nowMs),
   };
 }
 
@@ -53,6 +56,7 @@ function sightHostAgent(
   { external_ids: ids }: PrivateRow,
   controller: Progress,
   previous: Sighting['hostAgent'],
+  nowMs: number,
 ): Sighting['hostAgent'] {
   const kind = Object.values(hostAgentKinds).find(({ idKey }) => ids[idKey]);
   const id = kind && ids[kind.idKey];
@@ -63,9 +67,12 @@ function sightHostAgent(
 
   // Seen for the first time and already behind, it may have been silent for months.
   const lag = controller.counter - counter;
-  if (lag <= 1) return fresh;
-  const answerBy = Math.min(controller.heartbeatMs + answerWindowMs, controller.aliveUntilMs);
-  return { ...fresh, aliveUntilMs: lag > plausibleLag ? 0 : answerBy };
+  if (lag <= 0) return fresh;
+  const answerBy = Math.min(
+    Math.min(controller.heartbeatMs, nowMs) + answerWindowMs,
+    controller.aliveUntilMs,
+  );
+  return { ...fresh, unheard: true, aliveUntilMs: lag > plausibleLag ? 0 : answerBy };
 }
 
 /** The chassis' ovn-controller, then its other agent if it has one. */
@@ -80,8 +87,9 @@ export function agentsOf(sighting: Sighting, generation: number, nowMs: number):
   const health = (
     progress: Progress,
     state: AgentState,
-  ): Pick<Agent, 'heartbeatAt' | 'lag' | 'state' | 'alive'> => ({
+  ): Pick<Agent, 'heartbeatAt' | 'unheard' | 'lag' | 'state' | 'alive'> => ({
     heartbeatAt: new Date(progress.heartbeatMs),
+    ...(progress.unheard && state !== 'current' && { unheard: true }),
     lag: Math.max(generation - progress.counter, 0),
     state,
     alive: state === 'current' || state === 'behind',

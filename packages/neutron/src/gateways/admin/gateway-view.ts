@@ -9,7 +9,7 @@ import {
   type Gateway,
   type Move,
 } from '@ovnkeeper/l3-scheduler';
-import type { Chassis } from '@ovnkeeper/ovn';
+import { isHostNamed, type Chassis } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
@@ -191,10 +191,7 @@ export class GatewayView {
       pool.groups.some((group) => group.present?.has(wanted)),
     );
     if (this.#chassisNamed(wanted) || this.#facts.drained.has(wanted) || isMember) return wanted;
-    const isCalled = (name: string): boolean => {
-      const hostname = this.hostnameOf(name);
-      return hostname === wanted || hostname?.split('.')[0] === wanted;
-    };
+    const isCalled = (name: string): boolean => isHostNamed(this.hostnameOf(name), wanted);
     const present = this.#facts.chassis.map(({ name }) => name).filter(isCalled);
     const matches = present.length > 0 ? present : [...this.#facts.drained.keys()].filter(isCalled);
     return theOnly(matches, 'chassis', wanted, (name) => name);
