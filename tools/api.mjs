@@ -40,5 +40,7 @@ const outdated = reports.filter(({ differs }) => differs).map(({ name }) => name
 report([
   ...breaks,
   ...(breaks.length > 0 ? ['What was released must keep working: move and alias, never remove.'] : []),
-  ...(outdated.length > 0 ? [`These reports are out of date: ${outdated.join(', ')}. Run: npm run api -- --write`] : []),
+  ...(outdated.length > 0
+    ? [`These reports are out of date: ${outdated.join(', ')}. Run: npm run api -- --write`]
+    : []),
 ]);

@@ -1,4 +1,5 @@
 // Gets a fresh clone ready: npm packages, Debian packages and the build. It starts no system service.
+// usage: setup.mjs [demo | test | lint | bench | interop]
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
@@ -26,8 +27,25 @@ const FOR_TESTS = {
   openssl: 'openssl',
   time: 'time',
 };
-const FOR_INTEROP = { ...FOR_TESTS, 'galera-4': '/usr/lib/galera/libgalera_smm.so' };
-const NEEDS = { demo: FOR_DEMO, test: FOR_TESTS, interop: FOR_INTEROP };
+const FOR_LINT = { shellcheck: 'shellcheck', pyflakes3: 'pyflakes3' };
+
+// Without a peer, only what needs it is left out.
+const FOR_UPSTREAM = { mmdebstrap: 'mmdebstrap', 'mariadb-client': 'mariadb-dump', python3: 'python3' };
+const PYTHON = '/usr/lib/python3/dist-packages';
+const PEERS = {
+  bench: {
+    ...FOR_UPSTREAM,
+    'python3-openvswitch': `${PYTHON}/ovs`,
+    'python3-ovsdbapp': `${PYTHON}/ovsdbapp`,
+  },
+  interop: {
+    ...FOR_UPSTREAM,
+    'galera-4': '/usr/lib/galera/libgalera_smm.so',
+    'python3-keystone': 'keystone-manage',
+    'python3-placement': 'placement-manage',
+    'python3-pymysql': `${PYTHON}/pymysql`,
+  },
+};
 
 // policy-rc.d keeps the packages from starting their services now, and `disable` from doing so at boot.
 const INSTALL = `
@@ -57,6 +75,7 @@ function asRoot() {
   return spawnSync('sudo', ['-n', 'true']).status === 0 ? ['sudo', '-n'] : undefined;
 }
 
+/** Whether all are there afterwards. */
 function installDebianPackages(needs) {
   const missing = () => Object.keys(needs).filter((name) => !isInstalled(needs[name]));
   const prefix = missing().length > 0 && isInstalled('apt-get') && asRoot();
@@ -68,8 +87,8 @@ function installDebianPackages(needs) {
   if (missing().length > 0) {
     console.error(`These Debian packages are missing, and could not be installed: ${missing().join(' ')}`);
     console.error(`As root, run: apt-get install --no-install-recommends ${missing().join(' ')}`);
-    process.exit(1);
   }
+  return missing().length === 0;
 }
 
 function installNpmPackages() {
@@ -84,9 +103,44 @@ function installNpmPackages() {
   execFileSync('npm', ['ci', '--include=dev', '--loglevel=error'], { stdio: 'inherit' });
 }
 
+function installFromCondaForge(peer, prefix, ...packages) {
+  if (!isInstalled('micromamba'))
+    return console.error(`${peer} comes from conda-forge, and micromamba is not installed.`);
+  console.log(`Installing ${peer} in ${prefix}`);
+  const create = [
+    'create',
+    '--yes',
+    '--quiet',
+    '--override-channels',
+    '--channel=conda-forge',
+    `--prefix=${prefix}`,
+  ];
+  if (spawnSync('micromamba', [...create, ...packages], { stdio: 'inherit' }).status !== 0)
+    console.error(`${peer} could not be installed.`);
+}
+
+/** A peer that a variable names is the user's own, and is left alone. */
+async function setUpPeers(purpose) {
+  const { env } = process;
+  const { mySql, otherNode, peerCache, referenceScript, withoutReference } =
+    await import('@ovnkeeper/testbed');
+  installDebianPackages(PEERS[purpose]);
+  if (
+    withoutReference &&
+    (!referenceScript || spawnSync(referenceScript, ['build'], { stdio: 'inherit' }).status !== 0)
+  )
+    console.error(withoutReference);
+  if (purpose !== 'interop') return;
+  if (mySql.skip && !env.MYSQL_PREFIX)
+    installFromCondaForge('MySQL', mySql.prefix, 'mysql-server', 'mysql-client');
+  if (otherNode.skip && !env.OTHER_NODE)
+    installFromCondaForge('Node 24', join(peerCache, 'node'), 'nodejs=24');
+}
+
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const purpose = process.argv[2] ?? 'test';
-installDebianPackages(NEEDS[purpose]);
+if (!installDebianPackages({ demo: FOR_DEMO, lint: FOR_LINT }[purpose] ?? FOR_TESTS)) process.exit(1);
 installNpmPackages();
 const project = purpose === 'demo' ? ['.', 'tools/demo'] : ['tsconfig.all.json'];
 process.exitCode = spawnSync('node_modules/.bin/tsc', ['-b', ...project], { stdio: 'inherit' }).status ?? 1;
+if (process.exitCode === 0 && purpose in PEERS) await setUpPeers(purpose);

@@ -28,7 +28,16 @@ function changed(...pairs: [string, string][]): string {
 await t.test('the API check', async (t) => {
   const declarations = 'packages/a/dist/src/index.d.ts';
   const { write, tool, sandbox } = mockRepository(t, {
-    'tsconfig.base.json': { compilerOptions: { target: 'es2023', lib: ['es5'], module: 'nodenext', types: [], strict: true, skipLibCheck: true } },
+    'tsconfig.base.json': {
+      compilerOptions: {
+        target: 'es2023',
+        lib: ['es5'],
+        module: 'nodenext',
+        types: [],
+        strict: true,
+        skipLibCheck: true,
+      },
+    },
     'packages/a/package.json': { name: '@ovnkeeper/a', type: 'module' },
     [declarations]: RELEASED,
   });
@@ -46,7 +55,10 @@ await t.test('the API check', async (t) => {
         ['secret', 'other'],
         ['forSiblings', 'forOthers'],
         ['close(): void;', 'close(force?: boolean): void; flush(): void;'],
-        ['export declare function dropped(): void;', 'declare function moved(): void; export { moved as dropped };'],
+        [
+          'export declare function dropped(): void;',
+          'declare function moved(): void; export { moved as dropped };',
+        ],
       ),
     });
     t.match(await check(), { status: 1, text: /^These reports are out of date: a\./ });

@@ -3,7 +3,15 @@
 // Each released declaration that has changed is put beside its successor, under another name. The types that it
 // names are thus today's, as they would be in that program, and the compiler says whether one can stand for the other.
 import { resolve } from 'node:path';
-import { declarationOf, flowsOf, hasModifier, importsIn, isPrivateClass, parse, ts } from './declarations.mjs';
+import {
+  declarationOf,
+  flowsOf,
+  hasModifier,
+  importsIn,
+  isPrivateClass,
+  parse,
+  ts,
+} from './declarations.mjs';
 
 const OLD = 'Released_';
 
@@ -14,7 +22,9 @@ export function typeBreaks(released, present, compilerOptions) {
   const gone = [...files.keys()].filter((name) => !present.has(name));
   const trials = [...files]
     .filter(([name]) => present.has(name))
-    .map(([name, file]) => trialOf(name, file, parse(present.get(name)), (flow, type) => flows.has(`${flow} ${name} ${type}`)));
+    .map(([name, file]) =>
+      trialOf(name, file, parse(present.get(name)), (flow, type) => flows.has(`${flow} ${name} ${type}`)),
+    );
 
   const { options } = ts.convertCompilerOptionsFromJson({ ...compilerOptions, skipLibCheck: false }, '.');
   const host = ts.createCompilerHost(options);
@@ -28,7 +38,8 @@ export function typeBreaks(released, present, compilerOptions) {
 function exportsOf(file) {
   return new Set(
     file.statements.flatMap((statement) => {
-      if (ts.isExportDeclaration(statement)) return statement.exportClause.elements.map(({ name }) => name.text);
+      if (ts.isExportDeclaration(statement))
+        return statement.exportClause.elements.map(({ name }) => name.text);
       return hasModifier(statement, 'export') ? [declarationOf(statement).name.text] : [];
     }),
   );
@@ -41,7 +52,8 @@ function trialOf(owner, released, present, flows) {
   const inScope = new Set([...declared, ...importsIn(present).map(({ name }) => name)]);
   const unchanged = new Set(present.statements.map((each) => each.getText()));
   const lines = [present.text, 'type Fits<Target, Source extends Target> = Source;'];
-  for (const { name, statement } of importsIn(released)) if (!inScope.has(name)) lines.push(statement.getText());
+  for (const { name, statement } of importsIn(released))
+    if (!inScope.has(name)) lines.push(statement.getText());
 
   const claims = [];
   const compared = new Set();
@@ -61,7 +73,11 @@ function trialOf(owner, released, present, flows) {
       lines.push(`declare namespace Aliases { export { ${alias.text} as ${name.text} }; }`);
       inScope.add(name.text);
     }
-    lines.push(released.text.slice(statement.getStart(), name.getStart()) + OLD + released.text.slice(name.getStart(), statement.end));
+    lines.push(
+      released.text.slice(statement.getStart(), name.getStart()) +
+        OLD +
+        released.text.slice(name.getStart(), statement.end),
+    );
     compared.add(name.text);
     claims.push(...claimsAbout(statement, name.text, flows));
   }
@@ -78,11 +94,14 @@ function trialOf(owner, released, present, flows) {
 const listOf = (nodes) => nodes.map((each) => each.getText()).join(', ');
 const typeParametersOf = ({ typeParameters }) => (typeParameters ? `<${listOf(typeParameters)}>` : '');
 /** As a function type, because TypeScript compares a method's own parameters loosely. */
-const signatureOf = (node) => `${typeParametersOf(node)}(${listOf(node.parameters)}) => ${node.type?.getText() ?? 'unknown'}`;
+const signatureOf = (node) =>
+  `${typeParametersOf(node)}(${listOf(node.parameters)}) => ${node.type?.getText() ?? 'unknown'}`;
 
 function claimsAbout(statement, name, flows) {
-  if (ts.isFunctionDeclaration(statement)) return [{ subject: name, target: signatureOf(statement), source: `typeof ${name}` }];
-  if (ts.isVariableStatement(statement)) return [{ subject: name, target: `typeof ${OLD}${name}`, source: `typeof ${name}` }];
+  if (ts.isFunctionDeclaration(statement))
+    return [{ subject: name, target: signatureOf(statement), source: `typeof ${name}` }];
+  if (ts.isVariableStatement(statement))
+    return [{ subject: name, target: `typeof ${OLD}${name}`, source: `typeof ${name}` }];
 
   // The compiler relates two conditional types only if they are written alike.
   if (statement.typeParameters && statement.type && ts.isConditionalTypeNode(statement.type)) return [];
@@ -97,7 +116,12 @@ function claimsAbout(statement, name, flows) {
   const calls = statement.members.flatMap((member) => {
     if (hasModifier(member, 'protected')) return [];
     if (ts.isConstructorDeclaration(member))
-      return { subject: `new ${name}`, parameters, target: `abstract new ${signatureOf(member)}`, source: `typeof ${name}` };
+      return {
+        subject: `new ${name}`,
+        parameters,
+        target: `abstract new ${signatureOf(member)}`,
+        source: `typeof ${name}`,
+      };
     if (!ts.isMethodDeclaration(member) || !ts.isIdentifier(member.name)) return [];
     const source = `${hasModifier(member, 'static') ? `(typeof ${name})` : now}['${member.name.text}']`;
     return { subject: `${name}.${member.name.text}`, parameters, target: signatureOf(member), source };
@@ -118,7 +142,12 @@ function judge({ path, spans, removed, compared }, program) {
       const [before, now] = [OLD + name, name].map((each) => {
         const found = checker.resolveName(each, file.endOfFileToken, meaning, true);
         const symbol = found && found.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(found) : found;
-        return symbol && (meaning === ts.SymbolFlags.Type ? checker.getDeclaredTypeOfSymbol(symbol) : checker.getTypeOfSymbol(symbol));
+        return (
+          symbol &&
+          (meaning === ts.SymbolFlags.Type
+            ? checker.getDeclaredTypeOfSymbol(symbol)
+            : checker.getTypeOfSymbol(symbol))
+        );
       });
       return before && now ? lostMembers(checker, name, before, [now], new Set()) : [];
     }),
@@ -134,33 +163,59 @@ function lostMembers(checker, path, before, successors, seen) {
   const now = successors.flatMap(partsOf);
   if (before.isUnion()) return before.types.flatMap((part) => lostMembers(checker, path, part, now, deeper));
   if (!(before.flags & (ts.TypeFlags.Object | ts.TypeFlags.Intersection))) return [];
-  if (now.some(({ flags }) => flags & (ts.TypeFlags.Any | ts.TypeFlags.Unknown | ts.TypeFlags.Instantiable))) return [];
+  if (now.some(({ flags }) => flags & (ts.TypeFlags.Any | ts.TypeFlags.Unknown | ts.TypeFlags.Instantiable)))
+    return [];
   const into = (step, type, types) => lostMembers(checker, path + step, type, types, deeper);
 
   // Another named type is judged under its own name. Only what is put into it, as in Promise<{ ... }>, belongs here.
   const name = (before.aliasSymbol ?? before.symbol)?.name ?? '__';
-  if (seen.size > 0 && !name.startsWith('__') && !name.startsWith(OLD) && !before.getCallSignatures().length) {
-    const argumentsOf = (type) => type.aliasTypeArguments ?? (type.target ? checker.getTypeArguments(type) : []);
+  if (
+    seen.size > 0 &&
+    !name.startsWith('__') &&
+    !name.startsWith(OLD) &&
+    !before.getCallSignatures().length
+  ) {
+    const argumentsOf = (type) =>
+      type.aliasTypeArguments ?? (type.target ? checker.getTypeArguments(type) : []);
     const alike = now.filter((type) => (type.aliasSymbol ?? type.symbol)?.name === name);
     if (alike.length > 0)
-      return argumentsOf(before).flatMap((type, index) => into('', type, alike.flatMap((each) => argumentsOf(each)[index] ?? [])));
+      return argumentsOf(before).flatMap((type, index) =>
+        into(
+          '',
+          type,
+          alike.flatMap((each) => argumentsOf(each)[index] ?? []),
+        ),
+      );
   }
 
   const typeOf = (symbol) => checker.getTypeOfSymbol(symbol);
   // A member under a symbol is a brand, which no program can name.
   const named = before.getProperties().filter((member) => !member.name.startsWith('__@'));
   const members = named.flatMap((member) => {
-    const found = now.flatMap((type) => type.getApparentProperties().filter((each) => each.name === member.name));
-    return found.length > 0 ? into(`.${member.name}`, typeOf(member), found.map(typeOf)) : `${path}.${member.name}`;
+    const found = now.flatMap((type) =>
+      type.getApparentProperties().filter((each) => each.name === member.name),
+    );
+    return found.length > 0
+      ? into(`.${member.name}`, typeOf(member), found.map(typeOf))
+      : `${path}.${member.name}`;
   });
   const signaturesOf = (type) => [...type.getCallSignatures(), ...type.getConstructSignatures()];
   const calls = signaturesOf(before).flatMap((signature) => {
     const next = now.flatMap(signaturesOf);
     const parameters = signature.parameters.flatMap((parameter, index) => {
       const found = next.flatMap((each) => each.parameters[index] ?? []);
-      return found.length > 0 ? into(`(${parameter.name})`, typeOf(parameter), found.map(typeOf)) : `${path}(${parameter.name})`;
+      return found.length > 0
+        ? into(`(${parameter.name})`, typeOf(parameter), found.map(typeOf))
+        : `${path}(${parameter.name})`;
     });
-    return [...parameters, ...into('()', signature.getReturnType(), next.map((each) => each.getReturnType()))];
+    return [
+      ...parameters,
+      ...into(
+        '()',
+        signature.getReturnType(),
+        next.map((each) => each.getReturnType()),
+      ),
+    ];
   });
   return [...members, ...calls];
 }

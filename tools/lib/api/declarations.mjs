@@ -11,7 +11,8 @@ export const hasModifier = (node, name) => node.modifiers?.some((each) => each.g
 const isType = (statement) => ts.isInterfaceDeclaration(statement) || ts.isTypeAliasDeclaration(statement);
 
 /** A class that is not exported cannot be named, and is no promise. */
-export const isPrivateClass = (statement) => ts.isClassDeclaration(statement) && !hasModifier(statement, 'export');
+export const isPrivateClass = (statement) =>
+  ts.isClassDeclaration(statement) && !hasModifier(statement, 'export');
 
 /** What a statement declares: a function, class, interface, type or constant. */
 export const declarationOf = (statement) =>
@@ -36,7 +37,9 @@ export function promisedIn(report) {
     else ts.forEachChild(node, find);
   };
   ts.forEachChild(file, find);
-  return withoutComments(internal.reduce((text, { pos, end }) => text.slice(0, pos) + text.slice(end), file.text));
+  return withoutComments(
+    internal.reduce((text, { pos, end }) => text.slice(0, pos) + text.slice(end), file.text),
+  );
 }
 
 /** All of a report's code. */
@@ -52,7 +55,8 @@ const withoutComments = (text) => text.replace(/^\s*(\/\/.*)?\n/gm, '');
 export function flowsOf(files) {
   const flows = new Set();
   const imports = new Map([...files].map(([owner, file]) => [owner, importsIn(file)]));
-  const moduleOf = (owner, name) => imports.get(owner).find((each) => each.name === name)?.statement.moduleSpecifier.text;
+  const moduleOf = (owner, name) =>
+    imports.get(owner).find((each) => each.name === name)?.statement.moduleSpecifier.text;
   function mark(owner, name, flow) {
     const file = files.get(owner);
     if (!file || flows.has(`${flow} ${owner} ${name}`)) return;
@@ -66,7 +70,8 @@ export function flowsOf(files) {
     }
   }
   function follow(owner, node, flow) {
-    const named = node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
+    const named =
+      node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
     if (named) mark(owner, named.getText(), flow);
     // Programs do not make the tables that Kysely<Tables> describes.
     const isForeign = named && moduleOf(owner, named.getText())?.startsWith('@ovnkeeper/') === false;
@@ -75,7 +80,9 @@ export function flowsOf(files) {
     ts.forEachChild(node, (child) => follow(owner, child, inner));
   }
   const exported = [...files].flatMap(([owner, file]) =>
-    file.statements.filter((each) => hasModifier(each, 'export')).map((each) => [owner, declarationOf(each).name.text, isType(each)]),
+    file.statements
+      .filter((each) => hasModifier(each, 'export'))
+      .map((each) => [owner, declarationOf(each).name.text, isType(each)]),
   );
   for (const [owner, name, type] of exported) if (!type) mark(owner, name, 'get');
   for (const [owner, name] of exported) if (!flows.has(`give ${owner} ${name}`)) mark(owner, name, 'get');

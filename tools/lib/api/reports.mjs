@@ -48,7 +48,11 @@ export function extractReports(names, compilerOptions, write) {
     message.handled = message.logLevel !== 'error';
   };
   return names.map((name, index) => {
-    const { succeeded } = Extractor.invoke(configs[index], { compilerState, localBuild: write, messageCallback });
+    const { succeeded } = Extractor.invoke(configs[index], {
+      compilerState,
+      localBuild: write,
+      messageCallback,
+    });
     return { name, differs: !succeeded, report: readFileSync(`${FRESH}/${name}.api.md`, 'utf8') };
   });
 }

@@ -11,11 +11,14 @@ const published = () => workspacesIn('packages', 'apps');
 async function commandFacts(command, ...words) {
   const { stdout } = await run(bin(command), [...words, '--help']);
   const path = [command, ...words].join(' ');
-  const flags = [...stdout.matchAll(/^ {2}(?: {4})?(?:(-\w), )?(--[\w-]+)( [<[A-Z])?/gm)].flatMap(([, short, long, value]) =>
-    [short ?? [], long].flat().map((flag) => `flag ${path} ${flag}${value ? ' VALUE' : ''}`),
+  const flags = [...stdout.matchAll(/^ {2}(?: {4})?(?:(-\w), )?(--[\w-]+)( [<[A-Z])?/gm)].flatMap(
+    ([, short, long, value]) =>
+      [short ?? [], long].flat().map((flag) => `flag ${path} ${flag}${value ? ' VALUE' : ''}`),
   );
   const listed = /^Commands:\n(.*?)(\n\n|$(?!\n))/ms.exec(stdout)?.[1] ?? '';
-  const names = [...listed.matchAll(/^ {2}([\w-]+)/gm)].map(([, name]) => name).filter((name) => name !== 'help');
+  const names = [...listed.matchAll(/^ {2}([\w-]+)/gm)]
+    .map(([, name]) => name)
+    .filter((name) => name !== 'help');
   const facts = stdout ? [`command ${path}`, ...flags] : [];
   for (const name of names) facts.push(...(await commandFacts(command, ...words, name)));
   return facts;
@@ -25,7 +28,10 @@ async function commandFacts(command, ...words) {
 async function optionFacts() {
   const library = (name) => import(resolve(`packages/${name}/dist/src/index.js`));
   const { listFlags } = await library('oslo-config');
-  const sets = { server: (await library('neutron')).neutronOptions, agent: (await library('metadata-host')).metadataAgentOptions };
+  const sets = {
+    server: (await library('neutron')).neutronOptions,
+    agent: (await library('metadata-host')).metadataAgentOptions,
+  };
   return Object.entries(sets).flatMap(([owner, options]) => [
     ...Object.entries(options).flatMap(([key, { deprecatedNames = [], choices = [] }]) => [
       ...[key, ...deprecatedNames].map((name) => `option ${owner} ${name}`),
@@ -54,7 +60,9 @@ function metricFacts(exposition) {
   return [
     ...types.flatMap(([, name, type]) => [`metric ${name}`, `metric ${name} is a ${type}`]),
     ...samples.flatMap(([, name, labels]) =>
-      [...labels.matchAll(/(\w+)="(?:[^"\\]|\\.)*"/g)].map(([, label]) => `metric ${name} has the label ${label}`),
+      [...labels.matchAll(/(\w+)="(?:[^"\\]|\\.)*"/g)].map(
+        ([, label]) => `metric ${name} has the label ${label}`,
+      ),
     ),
   ];
 }
@@ -66,14 +74,22 @@ const HOLDS_DATA = /\.changes\[\]\.(row|from|to)$/;
 function fieldsOf(value, path = '') {
   if (Array.isArray(value)) return value.flatMap((item) => fieldsOf(item, `${path}[]`));
   if (typeof value !== 'object' || value === null || HOLDS_DATA.test(path)) return [];
-  return Object.entries(value).flatMap(([key, item]) => [`${path}.${key}`, ...fieldsOf(item, `${path}.${key}`)]);
+  return Object.entries(value).flatMap(([key, item]) => [
+    `${path}.${key}`,
+    ...fieldsOf(item, `${path}.${key}`),
+  ]);
 }
 
 async function jsonFacts(sandbox, cloud, router) {
   const facts = [];
   async function record(label, ...args) {
     const [command, ...words] = label.split(' ');
-    const { stdout, stderr } = await run(bin(command), [...cloud.configArgs, '--format=json', ...words, ...args]);
+    const { stdout, stderr } = await run(bin(command), [
+      ...cloud.configArgs,
+      '--format=json',
+      ...words,
+      ...args,
+    ]);
     if (!stdout) throw new Error(`${label} printed no JSON: ${stderr}`);
     facts.push(...fieldsOf(JSON.parse(stdout)).map((field) => `json ${label} ${field}`));
   }
@@ -90,7 +106,11 @@ async function jsonFacts(sandbox, cloud, router) {
   const { nb } = cloud;
   const [port] = (await nb.rows('Logical_Switch_Port')).filter((row) => row.port_security.length > 0);
   await nb.update('Logical_Switch_Port', port._uuid, { port_security: wire.set() });
-  await nb.update('Logical_Router', (await nb.rows('Logical_Router', { name: `neutron-${router}` }))[0]._uuid, { static_routes: wire.set() });
+  await nb.update(
+    'Logical_Router',
+    (await nb.rows('Logical_Router', { name: `neutron-${router}` }))[0]._uuid,
+    { static_routes: wire.set() },
+  );
   await nb.insert('Logical_Switch', {
     name: 'neutron-00000000-0000-4000-8000-000000000000',
     external_ids: wire.map({ 'neutron:network_name': 'deleted' }),
@@ -99,7 +119,11 @@ async function jsonFacts(sandbox, cloud, router) {
   const journal = sandbox.path('journal');
   await record('ovnkeeper-sync', '--ovn-neutron_sync_mode=repair', `--journal=${journal}`);
   await record('ovnkeeper-sync undo', journal);
-  await record('ovnkeeper agents delete', chassis.find(({ hostname }) => hostname === 'compute1').name, '--yes');
+  await record(
+    'ovnkeeper agents delete',
+    chassis.find(({ hostname }) => hostname === 'compute1').name,
+    '--yes',
+  );
   return facts;
 }
 
@@ -107,16 +131,32 @@ async function serverFacts(sandbox, cloud, router, isComplete) {
   const server = await startServer(sandbox, cloud);
   const [{ name: agent }] = await cloud.sb.rows('Chassis', { hostname: 'compute1' });
   const facts = [];
-  for (const route of ['/healthz', '/readyz', '/', '/v2.0/agents', '/v2.0/agents/AGENT', '/v2.0/routers/ROUTER', '/v2.0/routers/ROUTER/l3-agents']) {
+  for (const route of [
+    '/healthz',
+    '/readyz',
+    '/',
+    '/v2.0/agents',
+    '/v2.0/agents/AGENT',
+    '/v2.0/routers/ROUTER',
+    '/v2.0/routers/ROUTER/l3-agents',
+  ]) {
     const response = await fetch(server.url + route.replace('AGENT', agent).replace('ROUTER', router));
-    if (response.ok) facts.push(`route ${route}`, ...fieldsOf(await response.json()).map((field) => `route ${route} ${field}`));
+    if (response.ok)
+      facts.push(
+        `route ${route}`,
+        ...fieldsOf(await response.json()).map((field) => `route ${route} ${field}`),
+      );
   }
   // A label shows once its metric has a sample, which may take the server a moment.
   let metrics = [];
-  await waitFor('every released metric', async () => {
-    metrics = metricFacts(await (await fetch(`${server.url}/metrics`)).text());
-    return isComplete(metrics);
-  }, 20_000).catch(() => {});
+  await waitFor(
+    'every released metric',
+    async () => {
+      metrics = metricFacts(await (await fetch(`${server.url}/metrics`)).text());
+      return isComplete(metrics);
+    },
+    20_000,
+  ).catch(() => {});
   await server.process.stop();
   return [...facts, ...metrics];
 }
@@ -130,9 +170,13 @@ export async function surveyCommands(released) {
   const sandbox = new Sandbox();
   try {
     const cloud = await startCloud(sandbox, 'full', { 'DEFAULT.agent_down_time': 3600 });
-    const [{ id: router }] = await cloud.sql.query('SELECT id FROM routers WHERE gw_port_id IS NOT NULL ORDER BY id');
+    const [{ id: router }] = await cloud.sql.query(
+      'SELECT id FROM routers WHERE gw_port_id IS NOT NULL ORDER BY id',
+    );
     const labels = released.filter((fact) => fact.includes(' has the label '));
-    facts.push(...(await serverFacts(sandbox, cloud, router, (found) => labels.every((each) => found.includes(each)))));
+    facts.push(
+      ...(await serverFacts(sandbox, cloud, router, (found) => labels.every((each) => found.includes(each)))),
+    );
     facts.push(...(await jsonFacts(sandbox, cloud, router)));
   } finally {
     await sandbox.stop();

@@ -24,6 +24,8 @@ export * from './stubs/stub-keystone.js';
 export * from './stubs/stub-nova.js';
 export * from './stubs/stub-placement.js';
 export * from './stubs/stub-service.js';
+export * from './upstream/large-cloud.js';
+export * from './upstream/peers.js';
 export * from './upstream/reference-cloud.js';
 export * from './upstream/reference.js';
 export * from './upstream/upstream-agent.js';

@@ -17,6 +17,7 @@ import {
   usageOf,
   waitFor,
   type OvsdbAccess,
+  withoutReference,
 } from '@ovnkeeper/testbed';
 
 const CHASSIS = 10;
@@ -107,7 +108,7 @@ async function upstream(sandbox: Sandbox, routers: number): Promise<object> {
   return loseChassis(reference, probe, cpuSeconds);
 }
 
-if (!referenceCommand) console.log('NEUTRON_REFERENCE is not set, so upstream is not measured.');
+if (withoutReference) console.log(`Upstream is not measured: ${withoutReference}`);
 const runs = [
   ...sizes(flags.routers).map((routers) => ({ who: 'ovnkeeper', routers, measure: ours })),
   ...sizes(referenceCommand ? flags.upstream : '').map((routers) => ({

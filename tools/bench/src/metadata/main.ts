@@ -1,4 +1,4 @@
-// What ovnkeeper-metadata-agent costs as the cloud grows. With NEUTRON_REFERENCE set, Neutron's agent runs too.
+// What ovnkeeper-metadata-agent costs as the cloud grows. With the reference, Neutron's agent runs too.
 import { output, referenceCommand } from '@ovnkeeper/testbed';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';

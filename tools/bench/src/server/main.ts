@@ -1,18 +1,25 @@
-// How fast ovnkeeper-server follows OVN, and its memory. With NEUTRON_REFERENCE set, upstream's workers run too.
-import { CloudPorts, referenceCommand, Sandbox, startCloud, StubNova, waitFor } from '@ovnkeeper/testbed';
-import { existsSync } from 'node:fs';
+// How fast ovnkeeper-server follows OVN, and its memory. With the reference, upstream's workers run too.
+import {
+  CloudPorts,
+  largeCloud,
+  referenceCommand,
+  Sandbox,
+  startCloud,
+  StubNova,
+  waitFor,
+} from '@ovnkeeper/testbed';
 import { readFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { referenceArena, startOvnkeeper, startUpstream, usage, type Arena } from './contenders.js';
 import { timePortStatus, untilQuiet, type Timings } from './port-status.js';
 
 const { values: flags } = parseArgs({
   options: {
-    /** A recorded cloud whose VM ports are down. Without one, 800 ports are added to a small one. */
-    cloud: { type: 'string', default: besideReference('large-1k') },
+    /** A recorded cloud whose VM ports are down. By default the reference makes one, or else 800 ports are added to a small one. */
+    cloud: { type: 'string' },
     /** A recorded cloud on which to measure memory. */
-    'memory-cloud': { type: 'string', default: besideReference('large-10k') },
+    'memory-cloud': { type: 'string' },
     only: { type: 'string', default: 'speed,memory' },
     'no-upstream': { type: 'boolean', default: false },
   },
@@ -20,13 +27,11 @@ const { values: flags } = parseArgs({
 const withUpstream = referenceCommand !== undefined && !flags['no-upstream'];
 
 console.log('| | ovnkeeper | Upstream | Ratio |\n|---|--:|--:|--:|');
-if (flags.only.includes('speed')) await compareSpeed(flags.cloud ? resolve(flags.cloud) : undefined);
-if (flags.only.includes('memory') && flags['memory-cloud'])
-  await compareMemory(resolve(flags['memory-cloud']));
-
-function besideReference(name: string): string {
-  const folder = referenceCommand ? join(dirname(referenceCommand), '..', 'clouds', name) : '';
-  return existsSync(folder) ? folder : '';
+if (flags.only.includes('speed'))
+  await compareSpeed(flags.cloud ? resolve(flags.cloud) : await largeCloud(1000));
+if (flags.only.includes('memory')) {
+  const folder = flags['memory-cloud'] ?? (await largeCloud(10_000));
+  if (folder) await compareMemory(resolve(folder));
 }
 
 async function compareSpeed(folder: string | undefined): Promise<void> {

@@ -1,4 +1,4 @@
-// What ovnkeeper-sync costs on large clouds. With NEUTRON_REFERENCE set, upstream's utility runs on the base cloud too.
+// What ovnkeeper-sync costs on large clouds. With the reference, upstream's utility runs on the base cloud too.
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { referenceCommand, Sandbox, startCloud, type Cloud, type Cost } from '@ovnkeeper/testbed';

@@ -1,9 +1,9 @@
 // Installs the last commit in each of the three ways, outside the checkout. npm needs its registry for this.
-// OTHER_NODE is the path of a second Node, such as 24, under which the installed commands run too.
+// The installed commands also run under a second Node.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { codeBlocks, output, repositoryRoot, run, Sandbox } from '@ovnkeeper/testbed';
+import { codeBlocks, otherNode, output, repositoryRoot, run, Sandbox } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 
 const sandbox = Sandbox.for(t);
@@ -61,18 +61,14 @@ async function useLibraries(
 }
 
 async function runMainJobs(t: Test, binFolder: string): Promise<void> {
-  for (const node of [process.execPath, process.env.OTHER_NODE]) {
-    await t.test(
-      `the commands run on ${node ?? 'another Node'}`,
-      { skip: !node && 'OTHER_NODE is not set' },
-      async (t) => {
-        const env = { OVNKEEPER_BIN_DIR: binFolder, PATH: `${dirname(node!)}:${process.env.PATH}` };
-        const program = fileURLToPath(new URL('main-jobs.js', import.meta.url));
-        const { status, stdout, stderr } = await run(node!, [program], { env, cwd: sandbox.directory });
-        t.equal(status, 0, stdout + stderr);
-        t.match(stdout, binFolder);
-      },
-    );
+  for (const { program: node, skip } of [{ program: process.execPath, skip: false }, otherNode]) {
+    await t.test(`the commands run on ${node}`, { skip }, async (t) => {
+      const env = { OVNKEEPER_BIN_DIR: binFolder, PATH: `${dirname(node)}:${process.env.PATH}` };
+      const program = fileURLToPath(new URL('main-jobs.js', import.meta.url));
+      const { status, stdout, stderr } = await run(node, [program], { env, cwd: sandbox.directory });
+      t.equal(status, 0, stdout + stderr);
+      t.match(stdout, binFolder);
+    });
   }
 }
 

@@ -9,11 +9,12 @@ import {
   toIni,
   waitFor,
   type Overrides,
+  withoutOpenStack,
 } from '@ovnkeeper/testbed';
 import { randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
-import { Keystone, startPlacement, withoutOpenStack } from './services.js';
+import { Keystone, startPlacement } from './services.js';
 
 await t.test("Debian's Keystone and Placement", { skip: withoutOpenStack }, async (t) => {
   const sandbox = Sandbox.for(t);

@@ -3,9 +3,6 @@ import { freePort, MariaDb, output, toIni, waitFor, type Overrides, type Sandbox
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 
-/** A tap `skip` value for tests that need Debian's python3-keystone, python3-placement and python3-pymysql. */
-export const withoutOpenStack = process.env.DEBIAN_OPENSTACK ? false : 'DEBIAN_OPENSTACK is not set';
-
 /** Signs that a config file or a URL would treat specially. */
 export const adminPassword = 'sécret #;=@/ 1';
 

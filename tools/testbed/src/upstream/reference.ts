@@ -2,12 +2,7 @@ import { randomInt } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { output, OvsdbAccess, type Sandbox } from '@ovnkeeper/testing';
 import type { Overrides } from '../cloud/cloud.js';
-
-/** The path of the `neutron-reference` command, which runs upstream Neutron as an oracle. */
-export const referenceCommand = process.env.NEUTRON_REFERENCE;
-
-/** A tap `skip` value for tests that need upstream. */
-export const withoutReference = referenceCommand ? false : 'NEUTRON_REFERENCE is not set';
+import { referenceCommand, referenceRoot, withoutReference } from './peers.js';
 
 export interface Reference {
   /** The command, and the variables that select this instance. */
@@ -36,10 +31,10 @@ export interface ReferenceOptions {
 /** Starts a private instance of upstream Neutron with its own databases. */
 export async function startReference(sandbox: Sandbox, options: ReferenceOptions = {}): Promise<Reference> {
   const command = referenceCommand;
-  if (!command) throw new Error('set NEUTRON_REFERENCE to the path of the neutron-reference command');
+  if (!command) throw new Error(String(withoutReference));
   const env: Record<string, string> = {
     NEUTRON_REF_DIR: sandbox.freshPath('ref'),
-    NEUTRON_REF_ROOT: process.env.NEUTRON_REF_ROOT ?? '/var/tmp/neutron-reference/root',
+    NEUTRON_REF_ROOT: referenceRoot,
     NEUTRON_REF_PORT_BASE: String(randomInt(10_000, 32_000)),
     PYTHONDONTWRITEBYTECODE: '1',
     // A MariaDB that starts deletes the temporary tables of any other that shares its folder.

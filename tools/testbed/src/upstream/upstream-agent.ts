@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import type { Process, Sandbox } from '@ovnkeeper/testing';
 import { NetworkNamespace } from '../hosts/network-namespace.js';
+import { referenceRoot } from './peers.js';
 
 const JAIL = '/run/upstream';
 
@@ -22,8 +23,8 @@ export async function spawnUpstreamAgent(
   configArgs: readonly string[],
 ): Promise<Process> {
   const { outer } = NetworkNamespace;
-  const root = process.env.NEUTRON_REF_ROOT ?? '/var/tmp/neutron-reference/root';
-  if (!existsSync(JAIL)) await outer.output('sh', '-ec', MOUNT, 'sh', root, tmpdir(), sandbox.directory);
+  if (!existsSync(JAIL))
+    await outer.output('sh', '-ec', MOUNT, 'sh', referenceRoot, tmpdir(), sandbox.directory);
   const env = ['PATH=/usr/local/bin:/usr/sbin:/usr/bin', 'LANG=C.UTF-8', 'PYTHONWARNINGS=ignore'];
   return sandbox.spawn(
     ...outer.command('chroot', [JAIL, '/usr/bin/env', '-i', ...env, program, ...configArgs]),

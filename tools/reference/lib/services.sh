@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# The verbs that start and stop an instance.
+
+SERVICES=(maintenance rpc api stub northd sb nb mariadb) # in stopping order
+
+answers() { "${JAIL[@]}" curl -fsS -m 20 "$API/v2.0/networks?limit=1&fields=id"; }
+
+start_maintenance() { start maintenance "${JAIL[@]}" neutron-ovn-maintenance-worker "${CONF[@]}" "$@"; }
+
+# start_monolith WORKERS [ARGS]
+start_monolith() {
+    printf '[DEFAULT]\nbind_host = 127.0.0.1\nbind_port = %s\napi_workers = %s\n' \
+        "$API_PORT" "$1" >"$STATE/etc/api.conf"
+    start api "${JAIL[@]}" neutron-server "${CONF[@]}" --config-file /etc/neutron/api.conf "${@:2}"
+    ready api answers
+}
+
+cmd_up() {
+    local api=1 northd=1 maintenance='' rpc='' workers=1 settings=()
+    while (($#)); do
+        case $1 in
+        --maintenance) maintenance=1 ;;
+        --rpc) rpc=1 ;;
+        --no-api) api= ;;
+        --no-northd) northd= ;;
+        --workers) workers=${2:?--workers needs a number} && shift ;;
+        --set)
+            [[ ${2:-} =~ ^[A-Za-z0-9_]+\.[a-z0-9_]+= ]] || die "--set needs SECTION.KEY=VALUE"
+            settings+=("$2") && shift
+            ;;
+        *) die "unknown switch $1" ;;
+        esac
+        shift
+    done
+    prepare
+    configure "${settings[@]}"
+    start_mariadb
+    start_ovsdb nb "$NB_PORT"
+    start_ovsdb sb "$SB_PORT"
+    make_schema
+    start stub python3 "$HERE/stub.py" "$STUB_PORT" "$STATE/log/requests.jsonl"
+    ready stub listening "$STUB_PORT"
+    if [[ $northd ]]; then
+        start northd "${JAIL[@]}" ovn-northd --unixctl=/ref/run/northd.ctl
+        ready northd "${JAIL[@]}" ovn-nbctl --timeout=5 get NB_Global . options:northd_internal_version
+    fi
+    if monolithic; then
+        [[ $api || -z $maintenance ]] || die "this release has its maintenance worker inside the API server"
+        maintenance=
+        [[ -z $api ]] || start_monolith "$workers"
+    elif [[ $api ]]; then
+        local older=() # 2025.1 to 2026.1 tell the ring rows of this run from older ones by it
+        ((MAJOR >= 29)) || older=(--set "start-time=$(date +%s)")
+        start api "${JAIL[@]}" uwsgi "${older[@]}" --plugin python3 --module neutron.wsgi.api:application \
+            --http-socket "127.0.0.1:$API_PORT" --master --processes "$workers" --lazy-apps \
+            --py-sys-executable /usr/bin/python3 --enable-threads --need-app --die-on-term --worker-reload-mercy 5 \
+            --buffer-size 65535 --add-header 'Connection: close' --disable-logging
+        ready api answers
+    fi
+    [[ -z $maintenance ]] || start_maintenance
+    if [[ $rpc ]]; then
+        printf '[DEFAULT]\nrpc_workers = 1\n' >"$STATE/etc/rpc.conf"
+        start rpc "${JAIL[@]}" neutron-rpc-server "${CONF[@]}" --config-file /etc/neutron/rpc.conf
+    fi
+}
+
+cmd_down() {
+    local name
+    (($#)) || set -- "${SERVICES[@]}"
+    for name; do
+        case $name in
+        mariadb) stop mariadb 120 ;;
+        maintenance | rpc) stop "$name" 3 ;;
+        api | stub | northd | sb | nb) stop "$name" ;;
+        *) die "unknown service $name" ;;
+        esac
+    done
+}
+
+cmd_reset() {
+    cmd_down
+    rm -rf --one-file-system "$STATE"
+}
+
+cmd_status() {
+    local name
+    for name in "${SERVICES[@]}"; do
+        if running "$name"; then
+            echo "$name running $(cut -d' ' -f1 "$STATE/run/$name.id")"
+        else
+            echo "$name stopped"
+        fi
+    done
+}
