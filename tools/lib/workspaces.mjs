@@ -20,7 +20,7 @@ export function workspacesIn(...tops) {
 /** The TypeScript files below a folder, relative to it. */
 export function sourcesIn(folder) {
   if (!existsSync(folder)) return [];
-  return readdirSync(folder, { recursive: true })
+  return readdirSync(folder, { recursive: true, encoding: 'utf8' })
     .filter((name) => /\.tsx?$/.test(name))
     .sort();
 }
@@ -35,7 +35,7 @@ export function report(faults) {
 export function removeStaleOutput(folder) {
   const stemOf = (name) => name.replace(/(\.d)?\.(tsx?|js)(\.map)?$/, '');
   const stems = new Set(sourcesIn(`${folder}/src`).map(stemOf));
-  for (const name of readdirSync(`${folder}/dist/src`, { recursive: true })) {
+  for (const name of readdirSync(`${folder}/dist/src`, { recursive: true, encoding: 'utf8' })) {
     if (stemOf(name) !== name && !stems.has(stemOf(name))) rmSync(`${folder}/dist/src/${name}`);
   }
 }

@@ -16,6 +16,7 @@ const RELEASED = `
     constructor(hidden?: Private);
     send(what: T, mode: 'a' | 'b'): void;
     close(): void;
+    chain(): this;
   }
   /** @internal */
   export declare function forSiblings(): void;

@@ -15,15 +15,20 @@ import {
 
 const OLD = 'Released_';
 
+/** An option's help is a literal type, but no promise. */
+const withoutWording = (text) => text.replace(/(readonly help): ["'`].*;$/gm, '$1: string;');
+
 /** `released` and `present` map a package's name to its declarations. */
 export function typeBreaks(released, present, compilerOptions) {
-  const files = new Map([...released].map(([name, text]) => [name, parse(text)]));
+  const files = new Map([...released].map(([name, text]) => [name, parse(withoutWording(text))]));
   const flows = flowsOf(files);
   const gone = [...files.keys()].filter((name) => !present.has(name));
   const trials = [...files]
     .filter(([name]) => present.has(name))
     .map(([name, file]) =>
-      trialOf(name, file, parse(present.get(name)), (flow, type) => flows.has(`${flow} ${name} ${type}`)),
+      trialOf(name, file, parse(withoutWording(present.get(name))), (flow, type) =>
+        flows.has(`${flow} ${name} ${type}`),
+      ),
     );
 
   const { options } = ts.convertCompilerOptionsFromJson({ ...compilerOptions, skipLibCheck: false }, '.');
@@ -105,6 +110,8 @@ function claimsAbout(statement, name, flows) {
 
   // The compiler relates two conditional types only if they are written alike.
   if (statement.typeParameters && statement.type && ts.isConditionalTypeNode(statement.type)) return [];
+  // A branded type comes only from us, whatever its brand is called.
+  if (ts.isTypeAliasDeclaration(statement) && /readonly \[\w+\]\?:/.test(statement.getText())) return [];
 
   const parameters = typeParametersOf(statement).replace(/\b(const|in|out) (?=[A-Z])/g, '');
   const now = name + (parameters && `<${listOf(statement.typeParameters.map((each) => each.name))}>`);
@@ -124,7 +131,12 @@ function claimsAbout(statement, name, flows) {
       };
     if (!ts.isMethodDeclaration(member) || !ts.isIdentifier(member.name)) return [];
     const source = `${hasModifier(member, 'static') ? `(typeof ${name})` : now}['${member.name.text}']`;
-    return { subject: `${name}.${member.name.text}`, parameters, target: signatureOf(member), source };
+    return {
+      subject: `${name}.${member.name.text}`,
+      parameters,
+      target: signatureOf(member).replace(/\bthis$/, now),
+      source,
+    };
   });
   return [read, ...calls];
 }
