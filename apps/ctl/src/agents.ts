@@ -27,7 +27,7 @@ export async function openAgents(session: Session): Promise<AgentDirectory> {
 
 /** `Controller Gateway` for `OVN Controller Gateway agent`. */
 export function shortType({ agent_type }: NeutronAgent): string {
-  return agent_type.replace(/^OVN (?!Neutron)| agent$/g, '');
+  return agent_type.replace(/^OVN (?!Neutron)| [Aa]gent$/g, '');
 }
 
 export function heartbeatAge({ api, unheard }: ListedAgent): string {

@@ -105,6 +105,32 @@ await t.test(
   },
 );
 
+await t.test('a VPN agent is listed beside the others, and lives by its own counter', async (t) => {
+  const vpn = (counter: number) => ({
+    'neutron:ovn-vpnagent-id': 'vpn',
+    'neutron:ovn-vpnagent-sb-cfg': `${counter}`,
+  });
+  await register('one', 'host', { ...metadata(0), ...vpn(0) }, { 'ovn-cms-options': 'availability-zones=a' });
+  const { cache, list, states } = await open();
+  await cache.setDescription('vpn', 'tunnels');
+  const [controller, , agent] = (await list()).map(toNeutronAgent);
+  const own = { id: 'vpn', agent_type: 'VPN Agent', binary: 'neutron-ovn-vpn-agent', description: 'tunnels' };
+  t.strictSame(agent, { ...controller, ...own });
+  t.match(await sb.rows('Chassis_Private'), [
+    { external_ids: { 'neutron:description-vpnagent': 'tunnels' } },
+  ]);
+
+  now += 80_000;
+  await setGeneration(2);
+  await answer('one', 2, { ...metadata(2), ...vpn(0) });
+  t.strictSame(await states(), ['one current 0', 'meta current 0', 'vpn dead 2']);
+  await answer('one', 2, { ...metadata(4), ...vpn(4) });
+  now += 80_000;
+  await setGeneration(4);
+  t.strictSame(await states(), ['one dead 2', 'meta dead 0', 'vpn current 0']);
+  t.strictSame([(await cache.delete('vpn')).length, await states()], [3, []]);
+});
+
 await t.test('an agent that is catching up is behind, not dead', async (t) => {
   await register('one', 'host');
   const { states } = await open();

@@ -82,7 +82,9 @@ export class AgentDirectory {
     // A dead metadata agent often has a live ovn-controller beside it, whose ports would lose their binding.
     const agent = await this.get(inOvn?.chassisName ?? id);
     if (!agent && !inOvn) throw new AgentNotFoundError(id);
-    if (agent?.api.alive) await confirm(agent.api);
+    const beside = this.ovn.list().filter(({ chassisName }) => chassisName === inOvn?.chassisName);
+    const live = [agent?.api, ...beside.map(toNeutronAgent)].find((each) => each?.alive);
+    if (live) await confirm(live);
     if (inOvn || !agent) return (await this.ovn.delete(id)).map(toNeutronAgent);
     await deleteSqlAgent(this.#db, { id });
     return [agent.api];

@@ -17,14 +17,23 @@ export const hostAgentKinds = {
   },
 } as const;
 
-export type HostAgentKind = (typeof hostAgentKinds)[keyof typeof hostAgentKinds];
+/** neutron-vpnaas' agent, which runs beside either of those. */
+export const vpnAgentKind = {
+  type: 'VPN Agent',
+  binary: 'neutron-ovn-vpn-agent',
+  idKey: 'neutron:ovn-vpnagent-id',
+  counterKey: 'neutron:ovn-vpnagent-sb-cfg',
+  descriptionKey: 'neutron:description-vpnagent',
+} as const;
+
+export type HostAgentKind = (typeof hostAgentKinds)[keyof typeof hostAgentKinds] | typeof vpnAgentKind;
 
 export const controllerDescriptionKey = 'neutron:description';
 
 /**
  * - `current`: it has answered the latest ping, or the one before.
  * - `behind`: it has not, but answered another within `agent_down_time`. It counts as alive.
- * - `dead`: it has answered neither, or its ovn-controller has not.
+ * - `dead`: it has answered neither, or (but for a VPN agent) its ovn-controller has not.
  * - `removed`: its chassis has left the southbound database.
  */
 export type AgentState = 'current' | 'behind' | 'dead' | 'removed';

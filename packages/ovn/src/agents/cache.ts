@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { shareAcrossCopies, type Unsubscribe } from '@ovnkeeper/ovsdb';
-import { controllerDescriptionKey, hostAgentKinds, type Agent } from './agent.js';
+import { controllerDescriptionKey, hostAgentKinds, vpnAgentKind, type Agent } from './agent.js';
 import { pingChassis } from './ping.js';
 import type { AgentNorthbound, AgentSouthbound, PrivateRow } from './replicas.js';
 import { agentsOf, sight, type Sighting } from './sighting.js';
@@ -109,7 +109,7 @@ export class AgentCache {
 
   async setDescription(id: string, description: string): Promise<void> {
     const { type, chassisName } = this.#require(id);
-    const kind = Object.values(hostAgentKinds).find((each) => each.type === type);
+    const kind = [...Object.values(hostAgentKinds), vpnAgentKind].find((each) => each.type === type);
     const transaction = this.#sb.client.transaction();
     const written = transaction.setKeys('Chassis_Private', [['name', '==', chassisName]], 'external_ids', {
       [kind?.descriptionKey ?? controllerDescriptionKey]: description,
@@ -184,8 +184,8 @@ export class AgentCache {
   }
 }
 
-function idsOf({ row, hostAgent }: Sighting): string[] {
-  return hostAgent ? [row.name, hostAgent.id] : [row.name];
+function idsOf({ row, hostAgents }: Sighting): string[] {
+  return [row.name, ...hostAgents.map(({ id }) => id)];
 }
 
 /** Of two chassis with one hostname, the one that answered later stands for the host. */

@@ -2,6 +2,7 @@ import { chassisFacts } from '../chassis.js';
 import {
   controllerDescriptionKey,
   hostAgentKinds,
+  vpnAgentKind,
   type Agent,
   type AgentState,
   type HostAgentKind,
@@ -17,13 +18,18 @@ interface Progress {
   readonly unheard?: true;
 }
 
+interface HostAgent extends Progress {
+  readonly id: string;
+  readonly kind: HostAgentKind;
+}
+
 /** The last that was seen of one chassis. It outlives the rows. */
 export interface Sighting {
   readonly row: PrivateRow;
   readonly chassis: ChassisRow | undefined;
   readonly removed: boolean;
   readonly controller: Progress;
-  readonly hostAgent: (Progress & { readonly id: string; readonly kind: HostAgentKind }) | undefined;
+  readonly hostAgents: readonly HostAgent[];
 }
 
 /** Agents spread their answers to a ping over ten seconds. */
@@ -47,23 +53,28 @@ export function sight(
     chassis: chassis ?? previous?.chassis,
     removed: !chassis,
     controller,
-    hostAgent: sightHostAgent(row, controller, previous?.hostAgent, nowMs),
+    hostAgents: kindsOn(row).map((kind) => sightHostAgent(row, kind, controller, previous, nowMs)),
   };
+}
+
+function kindsOn({ external_ids: ids }: PrivateRow): HostAgentKind[] {
+  const runs = ({ idKey }: HostAgentKind): boolean => Boolean(ids[idKey]);
+  return [...Object.values(hostAgentKinds).filter(runs).slice(0, 1), ...[vpnAgentKind].filter(runs)];
 }
 
 /** These agents keep no time of their own, so they take ovn-controller's whenever their counter moves. */
 function sightHostAgent(
   { external_ids: ids }: PrivateRow,
+  kind: HostAgentKind,
   controller: Progress,
-  previous: Sighting['hostAgent'],
+  earlier: Sighting | undefined,
   nowMs: number,
-): Sighting['hostAgent'] {
-  const kind = Object.values(hostAgentKinds).find(({ idKey }) => ids[idKey]);
-  const id = kind && ids[kind.idKey];
-  if (!id) return undefined;
+): HostAgent {
+  const id = ids[kind.idKey]!;
+  const previous = earlier?.hostAgents.find((agent) => agent.id === id && agent.kind === kind);
   const counter = Number(ids[kind.counterKey]) || 0;
   const fresh = { ...controller, counter, id, kind };
-  if (previous?.id === id) return previous.counter === counter ? previous : fresh;
+  if (previous) return previous.counter === counter ? previous : fresh;
 
   // Seen for the first time and already behind, it may have been silent for months.
   const lag = controller.counter - counter;
@@ -75,9 +86,9 @@ function sightHostAgent(
   return { ...fresh, unheard: true, aliveUntilMs: lag > plausibleLag ? 0 : answerBy };
 }
 
-/** The chassis' ovn-controller, then its other agent if it has one. */
+/** The chassis' ovn-controller, then its other agents. */
 export function agentsOf(sighting: Sighting, generation: number, nowMs: number): Agent[] {
-  const { row, chassis, removed, controller, hostAgent } = sighting;
+  const { row, chassis, removed, controller, hostAgents } = sighting;
   const facts = chassis && chassisFacts(chassis);
   const stateOf = ({ counter, aliveUntilMs }: Progress): AgentState => {
     if (removed) return 'removed';
@@ -107,13 +118,12 @@ export function agentsOf(sighting: Sighting, generation: number, nowMs: number):
     replacedBy: undefined,
     ...health(controller, stateOf(controller)),
   };
-  if (!hostAgent) return [first];
-
-  const { id, kind } = hostAgent;
-  const description = row.external_ids[kind.descriptionKey] ?? '';
-  const state = first.alive ? stateOf(hostAgent) : first.state;
-  return [
-    first,
-    { ...first, id, type: kind.type, binary: kind.binary, description, ...health(hostAgent, state) },
-  ];
+  const others = hostAgents.map((hostAgent): Agent => {
+    const { id, kind } = hostAgent;
+    const description = row.external_ids[kind.descriptionKey] ?? '';
+    // Unlike MetadataAgent.alive, upstream's OVNVPNAgent does not ask after its controller.
+    const state = first.alive || kind === vpnAgentKind ? stateOf(hostAgent) : first.state;
+    return { ...first, id, type: kind.type, binary: kind.binary, description, ...health(hostAgent, state) };
+  });
+  return [first, ...others];
 }
