@@ -72,9 +72,9 @@ export class NovaDelivery {
     const token = randomUUID();
     const events = changes.flatMap((change) => {
       const event = eventFor(change);
-      return event
-        ? [{ ...event, note: `${event.name} ${token}`, revision: change.after.revision_number }]
-        : [];
+      // A revision that is held back will not show a later change, so there the status alone must tell.
+      const revision = change.revisionHeld ? -1 : change.after.revision_number;
+      return event ? [{ ...event, note: `${event.name} ${token}`, revision }] : [];
     });
     await this.#outbox(transaction)?.put(events);
     return events;
@@ -143,7 +143,7 @@ export class NovaDelivery {
     this.#outcomes[outcome]++;
     if (this.#waiting.get(event.portId) !== event) return;
     this.#waiting.delete(event.portId);
-    // A dropped event is still owed, so its row stays for an heir.
+    // A dropped event is still owed, so its row stays for the outbox's replay.
     if (outcome === 'dropped') return;
     this.#finished.set(event.portId, { event, accepted: outcome === 'accepted' });
     this.#onFinished?.(event.portId);

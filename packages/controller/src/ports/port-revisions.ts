@@ -1,5 +1,6 @@
 import { unitKey } from '@ovnkeeper/neutron';
 import type { Controller } from '../controller.js';
+import { did } from '../did.js';
 import { reconcileUnits } from './reconcile-units.js';
 
 /**
@@ -11,13 +12,28 @@ export function portRevisions(): Controller {
   return {
     name: 'port-revisions',
     runsOn: 'every-server',
-    watch({ ports, logger, dryRun }, enqueue) {
-      ports.onChange((changes) => {
-        for (const { before, after } of changes) {
-          const fields = { port: after.id, from: before.status, to: after.status, host: after.binding?.host };
-          logger.info(fields, dryRun ? 'would update a port' : 'updated a port');
-          if (before.status !== after.status) counts[after.status] = (counts[after.status] ?? 0) + 1;
-          enqueue(unitKey('port', after.id));
+    watch(context, enqueue) {
+      context.ports.onChange((changes) => {
+        for (const { before, after, revisionHeld } of changes) {
+          const [from, to, host, fromHost] = [
+            before.status,
+            after.status,
+            after.binding?.host,
+            before.binding?.host,
+          ];
+          const fields = {
+            port: after.id,
+            ...(from !== to && { from, to }),
+            host,
+            ...(fromHost !== host && { fromHost }),
+          };
+          if (did(context, fields, 'update a port') && from !== to) counts[to] = (counts[to] ?? 0) + 1;
+          if (!revisionHeld) enqueue(unitKey('port', after.id));
+          else
+            context.logger.warn(
+              { port: after.id, revision: after.revision_number },
+              'OVN has a later revision of this port, so its row and its revision are left alone: is SQL an old copy?',
+            );
         }
       });
     },

@@ -1,9 +1,12 @@
-import { editPorts, type Database, type PortChange } from '@ovnkeeper/neutron';
-import type { Logger } from '@ovnkeeper/ovsdb';
-import type { Ports } from '../context.js';
+import { editPorts, type PortChange } from '@ovnkeeper/neutron';
+import type { Context, Ports } from '../context.js';
+import { switchPortOf } from '../shared/switch-ports.js';
 import type { NovaDelivery, RecordedEvent } from './nova-delivery.js';
 
-export function portWriter(db: Database, nova: NovaDelivery | undefined, logger: Logger): Ports {
+export function portWriter(
+  { db, nb, logger }: Pick<Context, 'db' | 'nb' | 'logger'>,
+  nova: NovaDelivery | undefined,
+): Ports {
   const listeners: Parameters<Ports['onChange']>[0][] = [];
 
   function publish(changes: readonly PortChange[]): void {
@@ -23,12 +26,15 @@ export function portWriter(db: Database, nova: NovaDelivery | undefined, logger:
       let events: RecordedEvent[] = [];
       const changes = await editPorts(db, ids, decide, {
         likely,
+        switchPortOf: (id) => switchPortOf({ nb }, id),
         async beforeCommit(transaction, pending) {
           if (nova) events = await nova.record(transaction, pending);
         },
       });
       nova?.send(events);
-      const revised = changes.filter(({ before, after }) => before.revision_number !== after.revision_number);
+      const revised = changes.filter(
+        ({ before, after, revisionHeld }) => revisionHeld || before.revision_number !== after.revision_number,
+      );
       if (revised.length > 0) publish(revised);
       return changes;
     },

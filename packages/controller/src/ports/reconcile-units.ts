@@ -1,12 +1,15 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import type { Turn } from '../context.js';
 import type { Again } from '../controller.js';
+import { did } from '../did.js';
 
 /** The `reconcile` of a controller whose keys are units of the sync. */
-export async function reconcileUnits(keys: readonly string[], { sync, logger }: Turn): Promise<void | Again> {
-  const { units } = await sync.reconcile(keys as UnitKey[]);
-  for (const { unit, outcome, reason } of units) {
-    if (outcome === 'blocked') logger.warn({ unit, reason }, 'cannot write a resource to OVN');
+export async function reconcileUnits(keys: readonly string[], turn: Turn): Promise<void | Again> {
+  const { units } = await turn.sync.reconcile(keys as UnitKey[]);
+  for (const { unit, name, outcome, changes, reason } of units) {
+    if (outcome === 'applied' && changes.length > 0)
+      did(turn, { unit, name, changes }, 'repair a resource in OVN');
+    if (outcome === 'blocked') turn.logger.warn({ unit, reason }, 'cannot write a resource to OVN');
   }
   const failed = units.find(({ outcome }) => outcome === 'failed');
   if (failed) throw new Error(`cannot write ${failed.unit} to OVN: ${failed.reason ?? failed.outcome}`);

@@ -71,7 +71,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const { ovnkeeper, ironic } = this.#basics.settings;
     checkIsOvnCloud(this.#basics.settings);
     const connected = await openNeutron({ ...this.#basics, databases, sql: this.#sql, controllers }, signal);
-    const { db, nb, sb, services } = connected;
+    const { nb, sb, services } = connected;
 
     const standsInForPython = controllers.some((each) => each.standsInForPython);
     const ring = new RingMembership({
@@ -96,7 +96,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
       [nova?.outboxCleanup(), portRevisions(), ironicClient && ironicEvents(ironicClient)],
     ];
     return {
-      context: { ...connected, ring, ports: portWriter(db, nova, logger) },
+      context: { ...connected, ring, ports: portWriter(connected, nova) },
       lockClient: nb.client,
       sharding: ring,
       sweepIntervalMs: ovnkeeper.sweep_interval * 1000,

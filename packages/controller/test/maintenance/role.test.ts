@@ -21,6 +21,8 @@ async function start(t, overrides = {}) {
   t.teardown(() => running.stop());
   return running;
 }
+const owed = `SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id
+    WHERE s.id IS NULL OR s.revision_number <> r.revision_number`;
 const isRouterEnabled = async () => (await nb.rows('Logical_Router'))[0]?.enabled;
 const hasBfdSettings = async () => (await nb.rows('NB_Global'))[0]?.options['bfd-mult'] === '3';
 const removeBfdSettings = () => nb.setKey('NB_Global', global!._uuid, 'options', 'bfd-mult', undefined);
@@ -67,6 +69,51 @@ await t.test('the start-up sync reports in mode log, and repairs in mode repair'
   t.ok(await waitFor('the repair', isRouterEnabled));
 });
 
+await t.test(
+  "the revision loop makes the changes in SQL that the API's worker did not live to make",
+  async (t) => {
+    const value = async (query: string) => Object.values((await sql.query(query))[0] ?? {})[0];
+    const [port] = await sql.query(
+      `SELECT p.id, subnet_id FROM ports p JOIN ipallocations ON port_id = p.id WHERE device_owner = 'network:distributed'`,
+    );
+    const ADDRESS = `SELECT ip_address FROM ipallocations WHERE port_id = '${String(port!.id)}'`;
+    const address = await value(ADDRESS);
+    const [dhcp] = await nb.rows('DHCP_Options');
+    await nb.setKey('DHCP_Options', dhcp!._uuid, 'options', 'classless_static_route', undefined);
+    await sql.query(
+      `DELETE FROM ipallocations WHERE port_id = ?;
+     DELETE FROM ipamallocations WHERE ip_address = ?;
+     UPDATE floatingips SET status = 'DOWN';
+     UPDATE standardattributes SET revision_number = revision_number + 1 WHERE resource_type IN ('subnets', 'floatingips')`,
+      [port!.id, address],
+    );
+    await start(t, { ovn: { neutron_sync_mode: 'off' } });
+    await waitFor('every revision to be settled', async () => (await sql.query(owed)).length === 0);
+    t.equal(await value('SELECT status FROM floatingips'), 'ACTIVE');
+    t.equal(await value(ADDRESS), address);
+    t.match(
+      (await nb.rows('DHCP_Options'))[0]?.options.classless_static_route,
+      `169.254.169.254/32,${String(address)}`,
+    );
+  },
+);
+
+await t.test(
+  'a revision loop that keeps failing makes the server unready, until a pass succeeds',
+  async (t) => {
+    const { manager, context, metric } = await start(t, { ovn: { neutron_sync_mode: 'off' } });
+    const pending = context.sync.pending.bind(context.sync);
+    context.sync.pending = () => Promise.reject(new Error('no such luck'));
+    t.match(
+      await waitFor('the check to fail', () => manager.checks().revisions),
+      /passes failed: no such luck/,
+    );
+    t.ok(metric('ovnkeeper_revision_failed_passes_total') >= 3);
+    context.sync.pending = pending;
+    await waitFor('the check to pass', () => manager.checks().revisions === undefined);
+  },
+);
+
 await t.test('the revision loop carries over what the API failed to write', async (t) => {
   await start(t, { ovn: { neutron_sync_mode: 'off' } });
   const [rule] = await sql.query('SELECT standard_attr_id FROM securitygrouprules WHERE port_range_min = 22');
@@ -82,8 +129,6 @@ await t.test('the revision loop carries over what the API failed to write', asyn
      COMMIT`,
     [[rule?.standard_attr_id, fip?.standard_attr_id]],
   );
-  const owed = `SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id
-    WHERE s.id IS NULL OR s.revision_number <> r.revision_number`;
   await waitFor('every revision to be settled', async () => (await sql.query(owed)).length === 0);
 
   const rows = await nb.dump();

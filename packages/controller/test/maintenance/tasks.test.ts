@@ -168,13 +168,22 @@ await sql.query("UPDATE ml2_port_bindings SET host = 'old-host', vif_details = '
   virtual.name,
 ]);
 await sql.query('UPDATE router_extra_attributes SET distributed = 0');
+const logged = { log: true, name: 'neutron-old-log', severity: 'info' };
+await nb.update('ACL', dropRules[0]!, logged);
 const differences = async () =>
   contentDifferences(healthy, await northboundContent(nb), [/revision_number$/, /parent_hostname$/]);
 const before = await differences();
 
 const { metric } = await startManager(sandbox, cloud, maintenanceControllers);
 await waitFor('the tasks', () => metric('ovnkeeper_maintenance_task_runs_total') === 1, 120_000);
+const loggedAfter = (await nb.rows('ACL')).find((row) => row._uuid === dropRules[0]);
+const { log, name, severity } = find('ACL', (row) => row._uuid === dropRules[0]);
+await nb.update('ACL', dropRules[0]!, { log, name: name ?? wire.set(), severity: severity ?? wire.set() });
 const after = await differences();
+
+await t.test("the drop group's logging, as earlier releases set it, stays on", async (t) => {
+  t.has(loggedAfter, { ...logged, priority: 1000 });
+});
 
 for (const [task, { place }] of Object.entries(oldStates)) {
   await t.test(task, async (t) => {

@@ -1,5 +1,7 @@
 import {
+  evidenceIn,
   externalId,
+  stampOn,
   statusEdit,
   wantedHostId,
   type DecidePort,
@@ -9,8 +11,9 @@ import {
   type PortState,
 } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
-import type { Context } from '../../context.js';
-import { isLive, revisionOf, switchPortOf, writeExternalId } from '../../shared/switch-ports.js';
+import type { Context, Turn } from '../../context.js';
+import { isLive, switchPortOf } from '../../shared/switch-ports.js';
+import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
 /** Describes a flip as it is seen. `changed` is the row that showed it. */
 export function flipOf(context: Context, port: nb.LogicalSwitchPort, changed: { _uuid: string }): Flip {
@@ -18,34 +21,43 @@ export function flipOf(context: Context, port: nb.LogicalSwitchPort, changed: { 
   const isMine = ring.owns(port.name);
   return {
     firstHand: isMine && !ring.pythonGoesFirst(changed),
-    revision: revisionOf(port),
+    revision: stampOn(port),
     repeatsPlug: isMine && settings.ovnkeeper.repeat_plug_events,
   };
 }
 
 /** Brings the ports' status, blocks and host id into line with OVN. A port missing on either side is done. */
-export async function alignPorts(
-  context: Context,
+export async function applyPortStatus(
+  turn: Turn,
   portIds: readonly string[],
   evidenceFor: (portId: string) => Pick<Evidence, 'flip' | 'heldBy'>,
 ): Promise<PortChange[]> {
-  const createsTap = context.settings.ovn.ovs_create_tap;
   const ports = new Map<string, PortState>();
   const decide: DecidePort = (port) => {
     ports.set(port.id, port);
     // Looked up only now, because the port may have flipped again while we waited for its row.
-    const row = switchPortOf(context, port.id);
-    return row && statusEdit(port, { ...evidenceFor(port.id), live: isLive(row), createsTap });
+    const evidence = evidenceIn(switchPortOf(turn, port.id), turn.settings, evidenceFor(port.id));
+    return evidence && statusEdit(port, evidence);
   };
   const likely = portIds.every((id) => evidenceFor(id).flip?.firstHand);
-  const changes = await context.ports.edit(portIds, decide, { likely });
+  const changes = await turn.ports.edit(portIds, decide, { likely });
+  for (const { after } of changes) ports.set(after.id, after);
 
-  const hostIds = [...ports.values()].flatMap((port) => {
-    const row = switchPortOf(context, port.id);
-    if (!row || row.type === 'virtual') return [];
-    const state = { up: row.up === true, live: isLive(row) };
-    return [[row, wantedHostId(port, state, row.external_ids[externalId.hostId])] as const];
-  });
-  await writeExternalId(context, externalId.hostId, hostIds);
+  await writeAsSeen(turn, 'Logical_Switch_Port', () =>
+    [...ports.values()].flatMap((port) => {
+      const row = switchPortOf(turn, port.id);
+      // A row with a later revision knows better than what was read: SQL has moved on, or is an old copy.
+      if (row?.up === undefined || row.type === 'virtual' || stampOn(row) > port.revision_number) return [];
+      const hostId = wantedHostId(
+        port,
+        { up: row.up, live: isLive(row) },
+        row.external_ids[externalId.hostId],
+      );
+      return withExternalIds(row, { [externalId.hostId]: hostId }).map((edit) => ({
+        ...edit,
+        restsOn: ['up'] as const,
+      }));
+    }),
+  );
   return changes;
 }

@@ -1,9 +1,9 @@
-import { externalId } from '@ovnkeeper/neutron';
+import { externalId, wantedExternalMac } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
-import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
+import { writeAsSeen } from '../../shared/write-as-seen.js';
 
 export function isFloatingIp(row: nb.NAT): boolean {
   return row.type === 'dnat_and_snat' && row.external_ids[externalId.fipId] !== undefined;
@@ -33,25 +33,22 @@ export function externalMacs(): Controller {
 
     keys: () => byPort?.keys() ?? [],
 
-    async reconcile(portIds, turn) {
-      const transaction = turn.nb.client.transaction();
-      for (const portId of portIds) {
-        for (const row of byPort?.get(portId) ?? []) {
-          const external_mac = wantedMac(turn, row, portId);
-          if (external_mac === row.external_mac) continue;
-          // The floating IP may have moved to another port meanwhile.
-          transaction.expect('NAT', row._uuid, { logical_port: portId });
-          transaction.update('NAT', row._uuid, { external_mac });
-        }
-      }
-      if (transaction.size > 0) await transaction.commit();
-    },
+    reconcile: (portIds, turn) =>
+      writeAsSeen(turn, 'NAT', () =>
+        portIds.flatMap((portId) =>
+          (byPort?.get(portId) ?? []).flatMap((seen) => {
+            const external_mac = wantedExternalMac({
+              distributed: turn.settings.ovn.enable_distributed_floating_ip,
+              isUp: switchPortOf(turn, portId)?.up === true,
+              mac: seen.external_ids[externalId.fipExternalMac],
+              present: seen.external_mac,
+            });
+            // The floating IP may move to another port meanwhile.
+            return external_mac === seen.external_mac
+              ? []
+              : { seen, values: { external_mac }, restsOn: ['logical_port'] };
+          }),
+        ),
+      ),
   };
-}
-
-/** It is kept while the port is down, so that traffic does not swing to the gateway and back. */
-function wantedMac(context: Context, row: nb.NAT, portId: string): string | undefined {
-  if (!context.settings.ovn.enable_distributed_floating_ip) return undefined;
-  const isUp = switchPortOf(context, portId)?.up === true;
-  return (isUp && row.external_ids[externalId.fipExternalMac]) || row.external_mac;
 }

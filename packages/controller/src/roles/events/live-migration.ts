@@ -1,10 +1,10 @@
 import { isMigrating, readPorts, type Flip } from '@ovnkeeper/neutron';
-import { chassisFacts, type sb } from '@ovnkeeper/ovn';
+import { chassisFacts, raiseGeneration, type sb } from '@ovnkeeper/ovn';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
-import { alignPorts, flipOf } from './apply-port-status.js';
+import { applyPortStatus, flipOf } from './apply-port-status.js';
 import { isLive, portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 const POLL_MS = 50;
@@ -77,7 +77,7 @@ export function liveMigration(): Controller {
         await startWaits(turn, [...open.values()]);
 
       const ready = [...open].filter(([, claim]) => hasFlows(turn, claim)).map(([id]) => id);
-      await alignPorts(turn, ready, (id) => ({ flip: open.get(id)?.flip, heldBy: undefined }));
+      await applyPortStatus(turn, ready, (id) => ({ flip: open.get(id)?.flip, heldBy: undefined }));
 
       const waiting: string[] = [];
       const timeoutMs = turn.settings.ovnkeeper.migration_timeout * 1000;
@@ -142,12 +142,10 @@ function isRoundUnderWay({ nb, sb }: Context): boolean {
 async function startWaits(context: Context, claims: readonly Claim[]): Promise<void> {
   const fresh = claims.filter((claim) => !claim.awaited && needsFlows(context, claim));
   if (fresh.length === 0) return;
-  const transaction = context.nb.client.transaction();
-  transaction.increment('NB_Global', [], 'nb_cfg');
-  const now = new Date().toISOString().replace('T', ' ').replace('Z', '000+00:00');
-  transaction.setKeys('NB_Global', [], 'external_ids', { 'neutron:nb_cfg_bump_at': now });
-  await transaction.commit();
-  const generation = context.nb.rows('NB_Global')[0]?.nb_cfg ?? 0;
+  const raised = await raiseGeneration(context.nb, 'neutron:nb_cfg_bump_at', Date.now());
+  // Another server's raise may be older than the claims. They then wait for the next round.
+  if (raised && !raised.won) return;
+  const generation = raised?.generation ?? 0;
   for (const claim of fresh) claim.awaited = { generation, since: performance.now() };
 }
 

@@ -3,14 +3,8 @@ import type { Flip } from '@ovnkeeper/neutron';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
-import { alignPorts, flipOf } from './apply-port-status.js';
-import {
-  isLive,
-  isNeutronPort,
-  portBindingOf,
-  SWITCH_PORT_COLUMNS,
-  switchPortOf,
-} from '../../shared/switch-ports.js';
+import { applyPortStatus, flipOf } from './apply-port-status.js';
+import { isLive, isNeutronPort, portBindingOf, SWITCH_PORT_COLUMNS } from '../../shared/switch-ports.js';
 
 /** How long northd may take to show in the northbound database that a chassis has let a port go. */
 const NORTHD_LAG_MS = 30_000;
@@ -23,8 +17,6 @@ export function portStatus(): Controller {
   let healed = 0;
 
   function heldBy(context: Context, portId: string): string[] | undefined {
-    // Other kinds of port are served by a chassis that is not their host.
-    if (switchPortOf(context, portId)?.type !== '') return undefined;
     const uuid = portBindingOf(context, portId)?.chassis ?? releasedBy.get(portId);
     const chassis = uuid === undefined ? undefined : context.sb.get('Chassis', uuid);
     return chassis && [chassis.name, chassis.hostname];
@@ -59,11 +51,12 @@ export function portStatus(): Controller {
 
     async reconcile(portIds, turn) {
       const handled = new Map(portIds.map((id) => [id, flips.get(id)]));
-      const changes = await alignPorts(turn, portIds, (id) => {
+      const changes = await applyPortStatus(turn, portIds, (id) => {
         handled.set(id, flips.get(id));
         return { flip: flips.get(id), heldBy: heldBy(turn, id) };
       });
       for (const [id, flip] of handled) flips.settle(id, flip);
+      if (turn.dryRun) return;
       healed += changes.filter(
         ({ before, after }) => before.status !== after.status && !handled.get(after.id)?.firstHand,
       ).length;

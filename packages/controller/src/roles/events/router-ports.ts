@@ -1,10 +1,17 @@
-import { externalId, isRouterInterface, routerIdsOfPorts, routerPortName, unitKey } from '@ovnkeeper/neutron';
+import {
+  externalId,
+  isRouterInterface,
+  routerIdsOfPorts,
+  routerPortName,
+  stampOn,
+  unitKey,
+} from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { reconcileUnits } from '../../ports/reconcile-units.js';
-import { revisionOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
+import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 /**
  * Rewrites a router's port when its twin on the switch changes: the API updates only the twin.
@@ -17,7 +24,7 @@ export function routerPorts(): Controller {
   function lagsBehind(context: Context, portId: string): boolean {
     const twin = switchPortOf(context, portId);
     const [routerPort] = byName?.get(routerPortName(portId)) ?? [];
-    return twin !== undefined && routerPort !== undefined && !(revisionOf(routerPort) >= revisionOf(twin));
+    return twin !== undefined && routerPort !== undefined && !(stampOn(routerPort) >= stampOn(twin));
   }
 
   return {

@@ -8,8 +8,8 @@ import {
   portBindingOf,
   SWITCH_PORT_COLUMNS,
   switchPortOf,
-  writeExternalId,
 } from '../../shared/switch-ports.js';
+import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
 /** Records which host answers for each virtual address, in SQL and on the switch port. */
 export function virtualPorts(): Controller {
@@ -38,15 +38,14 @@ export function virtualPorts(): Controller {
         .map((row) => row.name),
 
     async reconcile(portIds, turn) {
-      const hosts = new Map(portIds.map((id) => [id, holderOf(turn, id)]));
-      await turn.ports.edit(portIds, (port) => withParentHost(port, hosts.get(port.id) ?? ''));
-      const wanted = [...hosts].flatMap(([id, host]) => {
-        const row = switchPortOf(turn, id);
-        return row && (row.external_ids[externalId.parentHostname] ?? '') !== host
-          ? [[row, host] as const]
-          : [];
-      });
-      await writeExternalId(turn, externalId.parentHostname, wanted);
+      await turn.ports.edit(portIds, (port) => withParentHost(port, holderOf(turn, port.id)));
+      await writeAsSeen(turn, 'Logical_Switch_Port', () =>
+        portIds.flatMap((id) => {
+          const [row, host] = [switchPortOf(turn, id), holderOf(turn, id)];
+          if (!row || (row.external_ids[externalId.parentHostname] ?? '') === host) return [];
+          return withExternalIds(row, { [externalId.parentHostname]: host });
+        }),
+      );
     },
   };
 }

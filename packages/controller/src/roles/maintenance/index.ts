@@ -1,47 +1,20 @@
 import { MAINTENANCE_LOCK, type Settings } from '@ovnkeeper/neutron';
-import { runRevisionLoop } from '@ovnkeeper/revision-sync';
 import { pause, untilAborted } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { syncCloud } from './cloud-sync.js';
 import { foreignPlugins } from './foreign-plugins.js';
-import { logResults } from './log-results.js';
+import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
 
 const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
 
 export function maintenanceControllers(settings: Settings): Controller[] {
-  return [revisions(), oneShotTasks(), ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits()])];
-}
-
-function revisions(): Controller {
-  let repaired = 0;
-  return {
-    name: 'revisions',
-    ...leader,
-    run: ({ sync, settings, logger, lock, signal }) =>
-      runRevisionLoop(
-        {
-          reconciler: sync,
-          intervalMs: settings.ovnkeeper.revision_poll_interval * 1000,
-          lock,
-          onReport({ units }) {
-            repaired += units.filter(({ outcome }) => outcome === 'applied').length;
-            logResults(logger, units, 'the revision loop');
-          },
-          onError: (err) => logger.warn({ err }, 'a pass of the revision loop failed; retrying'),
-        },
-        signal,
-      ),
-    metrics: () => [
-      {
-        name: 'ovnkeeper_revision_repairs_total',
-        type: 'counter',
-        help: 'Resources that the revision loop has rewritten.',
-        value: repaired,
-      },
-    ],
-  };
+  return [
+    { ...revisionLoop(), ...leader },
+    oneShotTasks(),
+    ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits()]),
+  ];
 }
 
 function oneShotTasks(): Controller {

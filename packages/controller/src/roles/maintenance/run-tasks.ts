@@ -1,10 +1,15 @@
+import type { nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import { externalId, setRoutersDistributed } from '@ovnkeeper/neutron';
 import { did } from '../../did.js';
 import { withParentHost } from '../../ports/parent-host.js';
+import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
+
+const DROP_GROUP = 'neutron_pg_drop';
+const [OLD_DROP_PRIORITY, DROP_PRIORITY] = [1001, 1000];
 
 /** Brings about what upstream's one-shot tasks do, and keeps trying the resources that it could not write. */
 export async function runTasks(turn: Turn): Promise<void> {
@@ -13,6 +18,7 @@ export async function runTasks(turn: Turn): Promise<void> {
   if (await setRoutersDistributed(turn.db, distributed))
     did(turn, { distributed }, "set the routers' distributed flag");
   await moveVirtualPortHosts(turn);
+  await lowerDropGroup(turn);
 
   // Gateways are placed on the chassis that this replica has.
   await sb.whenReady({ signal });
@@ -35,24 +41,36 @@ export async function runTasks(turn: Turn): Promise<void> {
 
 /** update_virtual_port_parent_hostname. Earlier releases recorded the parent's host as the port's own. */
 async function moveVirtualPortHosts(turn: Turn): Promise<void> {
-  const rows = turn.nb
-    .rows('Logical_Switch_Port')
-    .filter((row) => row.type === 'virtual' && row.external_ids[externalId.hostId]);
-  if (rows.length === 0) return;
+  const outdated = (): nb.LogicalSwitchPort[] =>
+    turn.nb
+      .rows('Logical_Switch_Port')
+      .filter((row) => row.type === 'virtual' && row.external_ids[externalId.hostId]);
   // Where both keys are set, the parent's is the newer.
-  const hosts = new Map(
-    rows.map(({ name, external_ids: ids }) => [
-      name,
-      ids[externalId.parentHostname] || ids[externalId.hostId] || '',
-    ]),
-  );
+  const hostOf = ({ external_ids: ids }: nb.LogicalSwitchPort): string =>
+    ids[externalId.parentHostname] || ids[externalId.hostId] || '';
+  const hosts = new Map(outdated().map((row) => [row.name, hostOf(row)]));
   await turn.ports.edit([...hosts.keys()], (port) => withParentHost(port, hosts.get(port.id) ?? ''));
+  await writeAsSeen(turn, 'Logical_Switch_Port', () =>
+    outdated().flatMap((row) =>
+      withExternalIds(row, { [externalId.parentHostname]: hostOf(row), [externalId.hostId]: undefined }),
+    ),
+  );
+}
 
-  const transaction = turn.nb.client.transaction();
-  if (turn.lock) transaction.assertLock(turn.lock);
-  for (const { _uuid, name } of rows) {
-    const keys = { [externalId.parentHostname]: hosts.get(name), [externalId.hostId]: undefined };
-    transaction.setKeys('Logical_Switch_Port', _uuid, 'external_ids', keys);
-  }
-  await transaction.commit({ signal: turn.signal });
+/** update_neutron_pg_drop_priority. The rows are changed in place: up to 2026.1, drops are logged by their log columns. */
+function lowerDropGroup(turn: Turn): Promise<void> {
+  const { nb } = turn;
+  return writeAsSeen(turn, 'ACL', () => {
+    const group = nb.rows('Port_Group').find(({ name }) => name === DROP_GROUP);
+    const drops = (group?.acls ?? [])
+      .flatMap((uuid) => nb.get('ACL', uuid) ?? [])
+      .filter(({ action }) => action === 'drop');
+    return drops
+      .filter(
+        ({ priority, match }) =>
+          priority === OLD_DROP_PRIORITY &&
+          !drops.some((other) => other.match === match && other.priority === DROP_PRIORITY),
+      )
+      .map((seen) => ({ seen, values: { priority: DROP_PRIORITY } }));
+  });
 }

@@ -32,6 +32,14 @@ const ruleOf = (change: Change): unknown =>
 const addsAddressGroupRule = (change: Change): boolean =>
   change.table === 'ACL' && change.kind === 'insert' && textOf(change, 'match').includes('$ag_');
 
+/** A limit moves between these and a QoS row, so writing only one side would lift it. */
+const qosOptions = fields(
+  'Logical_Switch_Port',
+  'options:qos_min_rate',
+  'options:qos_max_rate',
+  'options:qos_burst',
+);
+
 export const tasks = {
   update_lrouter_ports_ext_ids_name_prefix: fields('Logical_Router_Port', id(externalId.routerName)),
   check_global_dhcp_opts: (change, circumstances) => {
@@ -85,15 +93,17 @@ export const tasks = {
   ),
   migrate_lrp_gateway_chassis_to_ha_chassis_group: (change, { siblings }) =>
     isPlacement(change) && siblings.some(({ table }) => table === 'Gateway_Chassis'),
-  // Also what each of upstream's processes does as it starts: making the drop group.
-  update_neutron_pg_drop_priority: ({ table, kind }, { unit, siblings }) =>
+  // What each of upstream's processes does as it starts. The log columns are not its business.
+  create_neutron_pg_drop: (change, { unit }) =>
     unit === 'global' &&
-    (table === 'ACL' || table === 'Port_Group') &&
-    (kind !== 'delete' || siblings.some((other) => other.table === table && other.kind === 'insert')),
+    (change.table === 'ACL' || change.table === 'Port_Group') &&
+    change.kind === 'insert',
   check_pvlan_plugin_status: (change, { unit }) =>
     unit.startsWith('pvlan:') || ('holder' in change && change.holder.key.startsWith('pvlan_')),
   // Upstream's start-up sync writes these two even in mode log.
   start_up_qos_and_stateless_nat: (change, circumstances) =>
     circumstances.settings.ovn.neutron_sync_mode !== 'off' &&
-    (change.table === 'QoS' || fields('NAT', 'options:stateless')(change, circumstances)),
+    (change.table === 'QoS' ||
+      qosOptions(change, circumstances) ||
+      fields('NAT', 'options:stateless')(change, circumstances)),
 } satisfies Record<string, Task>;

@@ -1,6 +1,7 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import { hasServicePlugin, hostsOfRoutedSegments } from '@ovnkeeper/neutron';
 import type { Context } from '../../context.js';
+import { did } from '../../did.js';
 import { PlacementApi } from './api.js';
 
 interface Aggregate {
@@ -10,7 +11,9 @@ interface Aggregate {
   readonly hosts: readonly string[];
 }
 
-type Surroundings = Pick<Context, 'db' | 'settings' | 'logger' | 'services'> & { signal?: AbortSignal };
+type Surroundings = Pick<Context, 'db' | 'settings' | 'logger' | 'dryRun' | 'services'> & {
+  signal?: AbortSignal;
+};
 
 /**
  * Puts these hosts in the Nova aggregate of each routed segment that SQL maps them to, and takes them out
@@ -35,7 +38,7 @@ export async function alignSegmentAggregates(context: Surroundings, hosts: reado
       if (mapped.has(host) && (await (computeHosts ??= listComputeHosts(call)))?.includes(host) === false)
         continue;
       await call(`/os-aggregates/${aggregate.id}/action`, { [action]: { host } }, [404, 409]);
-      context.logger.info({ action, host, segmentId }, "Asked Nova to change a segment's aggregate");
+      did(context, { action, host, segmentId }, "change a segment's aggregate in Nova");
     }
   }
 }

@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   isBound,
   isHeartbeatFresh,
-  raiseRevisions,
   readAgent,
   segmentsOfPorts,
   type PortBinding,
@@ -26,10 +25,10 @@ export function sriovVnicTypes({ ml2, sriov_driver }: Settings): string[] {
 export async function bindIfNeeded(context: Context, port: PortState): Promise<PortState> {
   const binding = await chooseBinding(context, port);
   if (!binding) return port;
-  // Neutron counts a binding as two revisions.
-  await raiseRevisions(context.db, [port.standard_attr_id]);
   const [change] = await context.ports.edit([port.id], (current) =>
-    isDeepStrictEqual(current.binding, port.binding) ? { binding, status: 'DOWN' } : undefined,
+    isDeepStrictEqual(current.binding, port.binding)
+      ? { binding, status: 'DOWN', countsTwice: true }
+      : undefined,
   );
   return change?.after ?? port;
 }
