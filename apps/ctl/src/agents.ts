@@ -1,9 +1,16 @@
 import { AgentDirectory, type ListedAgent } from '@ovnkeeper/neutron';
-import { isHostNamed, type NeutronAgent } from '@ovnkeeper/ovn';
+import { isHostNamed, type AgentState, type NeutronAgent } from '@ovnkeeper/ovn';
 import { terminalSafe } from '@ovnkeeper/service';
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import type { Run, Session } from './session.js';
 import { age, tableWithin } from './table.js';
+
+const stateNames: Record<AgentState, string> = {
+  current: 'alive',
+  behind: 'behind',
+  dead: 'dead',
+  removed: 'removed',
+};
 
 export function addAgentCommands(program: Command, run: Run): void {
   const agents = program.command('agents').description("OVN's agents, and those that report over RPC");
@@ -11,6 +18,11 @@ export function addAgentCommands(program: Command, run: Run): void {
     .command('list')
     .description('every agent, with its state and how far it lags')
     .option('--host <host>', 'only the agents of this host, by its whole or short name')
+    .option(
+      '--state <states>',
+      `only these, with commas between: ${Object.values(stateNames).join(', ')}`,
+      parseStates,
+    )
     .option('--no-ping', 'write nothing; liveness is then as of the last ping by anyone')
     .action((options: ListOptions) => run((session) => list(session, options)));
   agents
@@ -38,10 +50,17 @@ export function heartbeatAge({ api, unheard }: ListedAgent): string {
 
 interface ListOptions {
   readonly host?: string;
+  readonly state?: readonly string[];
   readonly ping: boolean;
 }
 
-async function list(session: Session, { host, ping }: ListOptions): Promise<void> {
+function parseStates(text: string, earlier: readonly string[] = []): string[] {
+  const [states, known] = [text.split(','), Object.values(stateNames)];
+  if (states.every((state) => known.includes(state))) return [...earlier, ...states];
+  throw new InvalidArgumentError(`The states are ${known.join(', ')}.`);
+}
+
+async function list(session: Session, { host, state: states, ping }: ListOptions): Promise<void> {
   const directory = await openAgents(session);
   if (ping) {
     await directory.ovn
@@ -56,7 +75,9 @@ async function list(session: Session, { host, ping }: ListOptions): Promise<void
     signal: session.signal,
   });
   const all = await directory.list();
-  const agents = all.filter(({ api }) => isOnHost(api));
+  const agents = all.filter(
+    ({ api, state }) => isOnHost(api) && (states?.includes(stateNames[state]) ?? true),
+  );
   const none = all.length > 0 ? `None of the cloud's agents matches.` : 'There are no agents.';
   // Whoever names a host is often after an id.
   const columns = host === undefined ? session.terminal.stdout.columns : undefined;
@@ -93,7 +114,7 @@ function agentTable(agents: readonly ListedAgent[], columns: number | undefined)
       return [
         api.host,
         shortType(api),
-        state === 'current' ? 'alive' : state,
+        stateNames[state],
         lag ?? '-',
         heartbeatAge(agent),
         api.availability_zone || '-',

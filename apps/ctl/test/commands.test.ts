@@ -49,6 +49,15 @@ await t.test('agents list tells behind from dead, and pings unless told not to',
   );
   t.match(narrow.stdout, /^compute2 +Controller +dead[^]*The ID column does not fit/m);
 
+  const shown = async (...flags: string[]) => {
+    const lines = (await ctl('agents', 'list', '--no-ping', ...flags)).stdout.trimEnd().split('\n');
+    return [...new Set(lines.slice(1).map((line) => line.split(/  +/)[2]!))].sort();
+  };
+  t.strictSame(await shown('--state', 'behind'), ['behind']);
+  t.strictSame(await shown('--state', 'alive,dead', '--state', 'behind'), ['behind', 'dead']);
+  t.strictSame(await json('agents', 'list', '--no-ping', '--state', 'behind', '--host', 'compute2'), []);
+  t.match(await ctl('agents', 'list', '--state', 'down'), { status: 2, stderr: /The states are alive, / });
+
   const agents = await json('agents', 'list', '--host', 'compute2');
   t.match(agents[0], { agent_type: 'OVN Controller agent', host: 'compute2', alive: false });
   t.equal((await generation())?.nb_cfg, nb_cfg + 6);
