@@ -47,3 +47,12 @@ await t.test('a result of the wrong shape', async (t) => {
   client.monitor({ Parent: true }).catch(() => {});
   t.match(await waitFor('the hang-up', () => errors[0]), 'null is not a download');
 });
+
+await t.test('an echo that holds a 64-bit integer', async (t) => {
+  const server = await fakeServer(sandbox, {});
+  await open(t, server.remote);
+  const { socket, requests } = server.peers[0]!;
+  socket.write('{"id":"large","method":"echo","params":[9007199254740993]}');
+  const answer = await waitFor('the answer', () => requests.find(({ id }) => id === 'large'));
+  t.hasStrict(answer, { result: [9007199254740993n] });
+});

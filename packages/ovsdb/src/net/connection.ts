@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { Counters } from '../api/client.js';
 import { ConnectionError, messageOf, RefusedError, type ConnectionFailure } from '../errors.js';
 import { Framer } from '../wire/framer.js';
-import { excerpt, isObject, stringifyExactly, type JsonObject } from '../wire/json.js';
+import { excerpt, isObject, stringifyExactly, wrapIntegers, type JsonObject } from '../wire/json.js';
 import { onAbort } from '../waiting.js';
 import { describeSocketError } from './dial.js';
 import type { Remote } from './remote.js';
@@ -184,7 +184,7 @@ export class Connection {
   #answer(message: JsonObject): void {
     if (this.#unreadAnswerBytes > MOST_UNREAD_ANSWER_BYTES)
       return this.close('protocol', 'the server sends requests and does not read the answers');
-    const bytes: number = this.#send(message, () => (this.#unreadAnswerBytes -= bytes));
+    const bytes: number = this.#send(wrapIntegers(message), () => (this.#unreadAnswerBytes -= bytes));
     this.#unreadAnswerBytes += bytes;
   }
 

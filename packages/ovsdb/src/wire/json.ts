@@ -27,6 +27,14 @@ export function wrapInteger(value: bigint): unknown {
   return Number.isSafeInteger(Number(value)) ? Number(value) : { $int64: String(value) };
 }
 
+/** For what `parseExactly` gave, and is to be sent back. */
+export function wrapIntegers(json: JsonObject): JsonObject {
+  const text = JSON.stringify(json, (_key, item: unknown) =>
+    typeof item === 'bigint' ? wrapInteger(item) : item,
+  );
+  return JSON.parse(text) as JsonObject;
+}
+
 export function stringifyExactly(json: unknown): string {
   const text = JSON.stringify(json);
   return text.includes('$int64') ? text.replace(WRAPPED, '$1') : text;
