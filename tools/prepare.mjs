@@ -2,6 +2,7 @@
 // from a tarball or a git URL, with no @ovnkeeper package on any registry.
 import { execSync } from 'node:child_process';
 import fs from 'node:fs';
+import { removeStaleOutput, workspacesIn } from './lib/workspaces.mjs';
 
 const run = (command) => execSync(command, { stdio: 'inherit' });
 
@@ -17,11 +18,10 @@ if (!fs.existsSync('node_modules/typescript')) run('npm ci --global=false --incl
 run('node_modules/.bin/tsc -b');
 
 fs.rmSync('lib', { recursive: true, force: true });
-for (const top of ['packages', 'apps']) {
-  for (const name of fs.readdirSync(top)) {
-    const { files } = JSON.parse(fs.readFileSync(`${top}/${name}/package.json`, 'utf8'));
-    for (const path of files) fs.cpSync(`${top}/${name}/${path}`, `lib/${name}/${path}`, { recursive: true });
-  }
+for (const { name, folder, manifest } of workspacesIn('packages', 'apps')) {
+  removeStaleOutput(folder);
+  for (const path of manifest.files)
+    fs.cpSync(`${folder}/${path}`, `lib/${name}/${path}`, { recursive: true });
 }
 for (const name of fs.readdirSync('lib', { recursive: true, encoding: 'utf8' })) {
   if (!/\.(js|d\.ts)$/.test(name)) continue;

@@ -25,8 +25,8 @@ function supply(file, text, lack) {
   else faults.push(`${file} ${lack}. Run: node tools/workspaces.mjs --write`);
 }
 
-function expectText(file, text) {
-  if (!existsSync(file) || readFileSync(file, 'utf8') !== text) supply(file, text, 'is missing or outdated');
+function expectText(file, text, lack = 'is missing or outdated') {
+  if (!existsSync(file) || readFileSync(file, 'utf8') !== text) supply(file, text, lack);
 }
 
 /** `fieldsFor` gives the fields that the file must have, from those that it has. */
@@ -73,6 +73,27 @@ function rangesOf(names, { folder, manifest }) {
   for (const [name, range] of ranges)
     if (!range) faults.push(`${folder} imports ${name}, which no package.json names`);
   return ranges.length > 0 ? Object.fromEntries(ranges) : undefined;
+}
+
+function withDependencies(name) {
+  const { dependencies = {} } = readJson(`${siblings.get(name).folder}/package.json`);
+  return [
+    name,
+    ...Object.keys(dependencies)
+      .filter((each) => siblings.has(each))
+      .flatMap(withDependencies),
+  ];
+}
+
+/** No registry has the siblings, so their tarballs must be installed in the same command. */
+function expectInstallLine({ folder, manifest }) {
+  const file = `${folder}/README.md`;
+  if (!existsSync(file)) return faults.push(`${file} is missing`);
+  const names = [...new Set(withDependencies(manifest.name))].map((name) => siblings.get(name).name);
+  const tarballs = `./ovnkeeper-${names.length > 1 ? `{${names.join()}}` : names[0]}-${root.version}.tgz`;
+  const line = `Install: \`npm install ${tarballs}\`, after \`npm pack --workspace=packages\` in a clone.`;
+  const text = readFileSync(file, 'utf8').replace(/^(.*\n\n)(Install: .*\n\n)?/, `$1${line}\n\n`);
+  expectText(file, text, 'lacks its install line');
 }
 
 function checkWorkspace(workspace) {
@@ -124,6 +145,7 @@ function checkWorkspace(workspace) {
 }
 
 for (const workspace of workspaces) checkWorkspace(workspace);
+for (const workspace of workspaces) if (workspace.top === 'packages') expectInstallLine(workspace);
 const folders = (some) => some.map(({ folder }) => folder);
 expectReferences('tsconfig.json', folders(workspaces.filter(({ top }) => top !== 'tools')));
 expectReferences('tsconfig.all.json', [

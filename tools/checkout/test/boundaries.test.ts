@@ -58,6 +58,8 @@ await t.test('a new workspace is told what it lacks, and --write supplies it', a
     LICENSE: 'the licence',
     'packages/old/package.json': { name: '@ovnkeeper/old' },
     'packages/new/package.json': { name: '@ovnkeeper/new' },
+    'packages/old/README.md': '# old\n\nText.\n',
+    'packages/new/README.md': '# new\n\nText.\n',
     'packages/new/src/index.ts': "import '@ovnkeeper/old';",
     'packages/new/test/a.test.ts': "import 'tap';",
   });
@@ -68,6 +70,7 @@ await t.test('a new workspace is told what it lacks, and --write supplies it', a
     '"devDependencies": {"tap":"21"}',
     '"test":"node ../../tools/test.mjs --workspace"',
     'packages/new/LICENSE is missing',
+    'packages/new/README.md lacks its install line',
     '{"path":"packages/new/test"}',
   ])
     t.match(text, lack);
