@@ -1,7 +1,12 @@
 import type { SqlConnection } from '@ovnkeeper/oslo-config';
+import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
 
 /** A fault of the database as a whole. Its message is one line and holds no secret. */
 export class DatabaseError extends Error {
+  static {
+    shareAcrossCopies(this, 'neutron/DatabaseError');
+  }
+
   override readonly name = 'DatabaseError';
   /** Only `unreachable` can pass by itself. */
   readonly reason: 'unreachable' | 'refused' | 'schema';

@@ -1,5 +1,6 @@
 // An operator's changes to one group, under the rules of Neutron's l3-agents API.
 import { candidates } from '@ovnkeeper/l3-scheduler';
+import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
 import type { Members } from '../../projection/ha-groups/group-rows.js';
 import {
   HIGHEST_PRIORITY,
@@ -11,6 +12,10 @@ import {
 
 /** A request that names nothing, or that would make a wrong group. Nothing was written. */
 export class GatewayRequestError extends Error {
+  static {
+    shareAcrossCopies(this, 'neutron/GatewayRequestError');
+  }
+
   override name = 'GatewayRequestError';
 }
 
