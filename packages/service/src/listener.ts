@@ -2,10 +2,14 @@ import { ConfigError } from '@ovnkeeper/oslo-config';
 import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { addressUrl, parseListenAddress } from './listen-address.js';
+import { limitConnections } from './listener-limits.js';
 import type { Logger } from './logger.js';
 import { createExposition, type Exposition, type Metric } from './metrics.js';
 import { messageWithCauses, redact } from './text.js';
+
+const MOST_IN_ROUTES = 32;
 
 /** Text is sent as it is, anything else as JSON. */
 export interface Reply {
@@ -40,9 +44,10 @@ export async function startListener(options: ListenerOptions): Promise<Listener 
   if (!listen) return undefined;
   const address = parseListenAddress(listen);
   const [{ createServer }, exposition] = await Promise.all([import('node:http'), createExposition()]);
-  const routes = [builtInRoute(options, exposition), ...(options.routes ?? [])];
+  const routes = [builtInRoute(options, exposition), limited(options.routes ?? [])];
 
-  const server = createServer({ requestTimeout: 10_000 }, (request, response) => {
+  const server = createServer({ requestTimeout: 10_000, connectionsCheckingInterval: 2000 });
+  limitConnections(server, (request, response) => {
     void answer(request, routes)
       .then(encode)
       .catch((error: unknown) => {
@@ -78,20 +83,48 @@ export async function startListener(options: ListenerOptions): Promise<Listener 
 }
 
 function builtInRoute({ checks, metrics }: ListenerOptions, exposition: Exposition): Route {
+  let nextPage: Promise<string> | undefined;
+  // All scrapes that arrive in one turn of the event loop share a reading.
+  const metricsPage = (): Promise<string> =>
+    (nextPage ??= nextTurn().then(async () => {
+      nextPage = undefined;
+      return exposition.render((await metrics?.()) ?? []);
+    }));
   return async ({ pathname }) => {
     switch (pathname) {
       case '/healthz':
         return { status: 200, body: { alive: true } };
       case '/readyz':
         return readiness((await checks?.()) ?? {});
-      case '/metrics': {
-        const body = await exposition.render((await metrics?.()) ?? []);
-        return { status: 200, body, contentType: exposition.contentType };
-      }
+      case '/metrics':
+        return { status: 200, body: await metricsPage(), contentType: exposition.contentType };
       default:
         return undefined;
     }
   };
+}
+
+/** The program's own routes may be slow or costly. A flood of them leaves the health checks answered. */
+function limited(routes: readonly Route[]): Route {
+  let running = 0;
+  return async (url) => {
+    if (running >= MOST_IN_ROUTES) return { status: 503, body: { error: 'too many requests at once' } };
+    running++;
+    try {
+      await nextTurn();
+      return await firstReply(routes, url);
+    } finally {
+      running--;
+    }
+  };
+}
+
+async function firstReply(routes: readonly Route[], url: URL): Promise<Reply | undefined> {
+  for (const route of routes) {
+    const reply = await route(new URL(url));
+    if (reply) return reply;
+  }
+  return undefined;
 }
 
 function readiness(checks: Checks): Reply {
@@ -106,11 +139,7 @@ async function answer(request: IncomingMessage, routes: readonly Route[]): Promi
   }
   const target = `http://${request.headers.host ?? 'localhost'}${request.url}`;
   if (!URL.canParse(target)) return { status: 400, body: { error: 'bad URL' } };
-  for (const route of routes) {
-    const reply = await route(new URL(target));
-    if (reply) return reply;
-  }
-  return { status: 404, body: { error: 'no such path' } };
+  return (await firstReply(routes, new URL(target))) ?? { status: 404, body: { error: 'no such path' } };
 }
 
 function encode({ status, body, contentType }: Reply): { status: number; contentType: string; text: string } {

@@ -11,8 +11,19 @@ export interface LogRecord {
   readonly [field: string]: unknown;
 }
 
+const reservedFields = ['level', 'time', 'pid', 'name', 'msg'];
 const secretField = /(password|passwd|secret|token|authorization|signature)$/i;
 const maxDepth = 8;
+
+/** A caller's `name` or `level` gets an underscore in the record, so that it does not replace the record's own. */
+export function recordedName(field: string): string {
+  return reservedFields.includes(field) ? `${field}_` : field;
+}
+
+/** In a line of text the record's own fields have no names, so nothing clashes. */
+function givenName(field: string): string {
+  return reservedFields.find((reserved) => recordedName(reserved) === field) ?? field;
+}
 
 /** A copy that is fit to be logged: plain data, with no secret in it. */
 export function scrub(value: unknown, secrets: readonly string[], depth = 0): unknown {
@@ -39,7 +50,7 @@ const levelNames = { debug: 'DEBUG', info: 'INFO', warn: 'WARNING', error: 'ERRO
 
 /** Starts as oslo.log's lines do, so that existing log shippers find time and level; then `name=value` fields. */
 export function formatText({ level, time, pid, name, msg = '', ...fields }: LogRecord): string {
-  const pairs = Object.entries(fields).map(([key, value]) => ` ${key}=${formatField(value)}`);
+  const pairs = Object.entries(fields).map(([key, value]) => ` ${givenName(key)}=${formatField(value)}`);
   const head = `${localTime(new Date(time))} ${pid} ${levelNames[level]} ${name} [-]`;
   return `${terminalSafe(`${head} ${msg}${pairs.join('')}`)}\n`;
 }

@@ -1,7 +1,8 @@
 import type { loggingOptions, Values } from '@ovnkeeper/oslo-config';
 import { resolve } from 'node:path';
 import { openLogFile } from './log-file.js';
-import { formatText, journalPrefix, scrub, type Level, type LogRecord } from './log-format.js';
+import { formatText, journalPrefix, recordedName, scrub, type Level, type LogRecord } from './log-format.js';
+import { shortenRecord } from './log-size.js';
 import { redact } from './text.js';
 
 /** The message is constant text; what varies goes in the fields. */
@@ -27,8 +28,6 @@ export interface LoggerOptions {
 
 type Sink = (line: string, level: Level) => void;
 
-const reservedFields = ['level', 'time', 'pid', 'name', 'msg'];
-
 /** Throws ConfigError if the log file cannot be written. Lines are written at once, so none is lost on exit. */
 export async function createLogger(settings: LogSettings, options: LoggerOptions): Promise<Logger> {
   const { name, secrets = [], level: quietLevel = 'info' } = options;
@@ -43,8 +42,10 @@ export async function createLogger(settings: LogSettings, options: LoggerOptions
     },
     {
       write(json) {
-        const record = JSON.parse(json) as LogRecord;
-        const line = settings.use_json ? json : formatText(record);
+        const whole = JSON.parse(json) as LogRecord;
+        const record = shortenRecord(whole, json.length);
+        const asJson = record === whole ? json : `${JSON.stringify(record)}\n`;
+        const line = settings.use_json ? asJson : formatText(record);
         for (const sink of sinks) sink(line, record.level);
       },
     },
@@ -57,10 +58,9 @@ export async function createLogger(settings: LogSettings, options: LoggerOptions
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
-/** A caller's `name` or `level` gets an underscore, so that it does not replace the record's own. */
 function prepare(fields: object, secrets: readonly string[]): object {
   const entries: [string, unknown][] = Object.entries(fields instanceof Error ? { error: fields } : fields);
-  const renamed = entries.map(([key, value]) => [reservedFields.includes(key) ? `${key}_` : key, value]);
+  const renamed = entries.map(([key, value]) => [recordedName(key), value]);
   return scrub(Object.fromEntries(renamed), secrets) as object;
 }
 

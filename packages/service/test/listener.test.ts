@@ -1,5 +1,7 @@
+import { waitFor } from '@ovnkeeper/testing';
+import { connect } from 'node:net';
 import t from 'tap';
-import { startListener, type Checks } from '../src/index.js';
+import { Histogram, histogramMetrics, startListener, type Checks } from '../src/index.js';
 import { parseListenAddress } from '../src/listen-address.js';
 
 const errors: string[] = [];
@@ -64,4 +66,60 @@ await t.test('routes are read-only, and one that fails tells the client nothing'
   t.equal((await get('//echo'))[0], 404);
   t.strictSame(await get('/broken'), [500, '{"error":"internal error; see the log"}']);
   t.equal(errors.length, 1);
+});
+
+await t.test('a gauge is not summed, parts may share a name, and a histogram is typed as one', async (t) => {
+  const histogram = new Histogram([1, 0.1]);
+  for (const seconds of [0.1, 0.5, 7]) histogram.observe(seconds);
+  const gauge = (part: string, value: number) =>
+    ({ name: 'level', help: 'Level.', type: 'gauge', value: [{ labels: { part }, value }] }) as const;
+  const own = await startListener({
+    listen: '0',
+    logger,
+    metrics: () => [
+      ...[gauge('a', 1), gauge('a', 2), gauge('b', 5)],
+      ...histogramMetrics({ name: 'took', help: 'Took.' }, [{ labels: { job: 'x' }, histogram }]),
+    ],
+  });
+  t.teardown(() => own?.close());
+  const lines = (await (await fetch(`${own?.url}/metrics`)).text()).split('\n');
+  t.strictSame(lines.filter((line) => /^(# TYPE )?(level|took)/.test(line)), [
+    '# TYPE level gauge',
+    'level{part="a"} 2',
+    'level{part="b"} 5',
+    '# TYPE took histogram',
+    'took_bucket{job="x",le="0.1"} 1',
+    'took_bucket{job="x",le="1"} 2',
+    'took_bucket{job="x",le="+Inf"} 3',
+    'took_sum{job="x"} 7.6',
+    'took_count{job="x"} 3',
+  ]);
+});
+
+await t.test('clients cannot pile up work, and a probe still gets in', async (t) => {
+  const calls = { metrics: 0, route: 0 };
+  const own = await startListener({
+    listen: '0',
+    logger,
+    metrics: () => (calls.metrics++, []),
+    routes: [() => (calls.route++, new Promise(() => {}))],
+  });
+  t.teardown(() => own?.close());
+  const send = (path: string, times: number) =>
+    connect(Number(new URL(own!.url).port), '127.0.0.1')
+      .on('error', () => {})
+      .on('data', () => {})
+      .on('connect', function (this: ReturnType<typeof connect>) {
+        this.write(`GET ${path} HTTP/1.1\r\nHost: x\r\n\r\n`.repeat(times));
+      });
+
+  const pipelining = Array.from({ length: 4 }, () => send('/metrics', 30_000));
+  await waitFor('those that run ahead to be dropped', () => pipelining.every(({ closed }) => closed));
+  t.ok(calls.metrics <= 4, `${calls.metrics} readings`);
+
+  const waiting = Array.from({ length: 200 }, () => send('/slow', 1));
+  await waitFor('the oldest to be dropped', () => waiting.filter(({ closed }) => closed).length >= 72);
+  await waitFor('the routes to fill', () => calls.route === 32);
+  t.equal((await fetch(`${own?.url}/readyz`)).status, 200);
+  t.equal((await fetch(`${own?.url}/slow`)).status, 503);
 });

@@ -18,11 +18,27 @@ await t.test('a record is one line of text, and debug records need `debug`', asy
   logger.warn({ name: 'a\nb\x1b[2J', count: 2n, ids: new Set(['x']) }, 'Odd port');
   t.equal(lines.length, 1);
   t.match(lines[0], /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} \d+ WARNING tool \[-\] Odd port /);
-  t.ok(lines[0]?.endsWith(' name_="a\\nb\\u001b[2J" count=2 ids=["x"]\n'));
+  t.ok(lines[0]?.endsWith(' name="a\\nb\\u001b[2J" count=2 ids=["x"]\n'));
 
   const verbose = await open({ debug: true, use_json: true });
   verbose.logger.debug({ port: 'p1' }, 'Shown');
   t.match(JSON.parse(verbose.lines.join('')), { level: 'debug', name: 'tool', port: 'p1', msg: 'Shown' });
+});
+
+await t.test('a huge record is cut, and says by how much', async (t) => {
+  const hosts = Array.from({ length: 3000 }, (_, index) => `compute-${index}.example.org`);
+  const byHost = Object.fromEntries(hosts.map((host) => [host, hosts.slice(0, 50)]));
+  const fields = { count: 3000, hosts, text: `${'\n'.repeat(9000)}hun"ter2`, byHost, name: 'last' };
+  for (const use_json of [true, false]) {
+    const { lines, logger } = await open({ use_json, debug: true });
+    logger.info(fields, 'New chassis');
+    logger.debug({ hosts }, 'Whole');
+    t.ok(lines[0]!.length < 6000, `${lines[0]!.length} characters`);
+    for (const part of [/count\W+3000/, /"compute-0.example.org",.*"... 29\d\d more"/, /more characters/, /New chassis/])
+      t.match(lines[0], part);
+    t.match(lines[0], use_json ? '"name_":"last"' : ' name=last');
+    t.match(lines[1], 'compute-2999.');
+  }
 });
 
 await t.test('secrets never reach the log', async (t) => {
