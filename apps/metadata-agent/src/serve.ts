@@ -22,6 +22,7 @@ export async function serve(
     checks: () => agent.checks(),
     metrics: () => agent.metrics(),
   });
+  process.on('SIGUSR2', () => logger.info({ problems: agent.checks() }, 'the state of this agent'));
   let notified: Promise<void> | undefined;
   signal.addEventListener('abort', () => {
     notified = notifySystemd('stopping', process.env, logger);

@@ -35,6 +35,9 @@ export async function serve(
     routes: [(url) => manager.http(url)],
   });
 
+  // Operators send it to Neutron for a report of its state.
+  process.on('SIGUSR2', () => logger.info({ problems: manager.checks() }, 'the state of this server'));
+
   const announce = (): Promise<void> => {
     logger.info({}, 'ready');
     return notifySystemd('ready', process.env, logger);

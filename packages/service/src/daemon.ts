@@ -14,7 +14,7 @@ export interface Daemon<O extends Options, Settings> {
 
 /**
  * The life of a daemon's process. SIGTERM or SIGINT asks it to stop, and a second one ends it at once.
- * A failure is one line on standard error, and exit status 1.
+ * SIGHUP, SIGUSR1 and SIGUSR2 do no harm. A failure is one line on standard error, and exit status 1.
  */
 export async function runDaemon<O extends Options, Settings extends Values<O> & { DEFAULT: LogSettings }>(
   host: NodeJS.Process,
@@ -25,6 +25,8 @@ export async function runDaemon<O extends Options, Settings extends Values<O> & 
   let fileLogger: Logger | undefined;
   // A log reader that has gone away must not take the daemon with it.
   host.stderr.on('error', () => {});
+  // Unheard, the first opens Node's debugger, which has no login, and the second ends the process.
+  host.on('SIGUSR1', () => {}).on('SIGUSR2', () => {});
   try {
     const slips: string[] = [];
     const settings = await daemon.load((slip) => slips.push(slip));

@@ -21,9 +21,10 @@ await t.test("the README's daemon reads files in order, serves, and tells system
     `--pid=${daemon.pid} READY=1\n`,
   );
 
-  daemon.signal('SIGHUP');
+  for (const signal of ['SIGUSR1', 'SIGUSR2', 'SIGHUP'] as const) daemon.signal(signal);
   await waitFor('SIGHUP to be ignored', () => daemon.stderr.includes('SIGHUP'));
   t.match(await daemon.stop('SIGTERM'), { status: 0, stderr: /"stopping"/ });
+  t.notMatch(daemon.stderr, /debugger|inspector/i);
 });
 
 await t.test('a failure is one line and exit status 1', async (t) => {
