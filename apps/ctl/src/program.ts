@@ -31,6 +31,11 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   const configArgs = addConfigFlags(program, neutronOptions);
   program.exitOverride();
 
+  let job = '';
+  program.hook('preAction', (_program, command) => {
+    job = [command.parent === program ? '' : command.parent?.name(), command.name(), ...command.args].join(' ').trim();
+  });
+
   let secrets: string[] = [];
   const runWithoutSettings: RunWithoutSettings = (work) => {
     const output = terminalOutput(invocation, program.opts<Pick<Output, 'format'>>().format, signal);
@@ -44,7 +49,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
       // The files' logging options are the server's: this command must not write to its log.
       const debug = source.args.includes('--debug');
       const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
-      await inSession({ output, settings, logger, signal, secrets }, work);
+      await inSession({ output, settings, logger, signal, secrets, job }, work);
     });
 
   addAgentCommands(program, run);

@@ -6,7 +6,7 @@ import {
   type Settings,
 } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
-import type { Client } from '@ovnkeeper/ovsdb';
+import { describeWriter, type Client } from '@ovnkeeper/ovsdb';
 import { describeError, type Logger } from '@ovnkeeper/service';
 import type { Output } from './output.js';
 
@@ -31,13 +31,16 @@ export interface Session extends Output {
 type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & {
   readonly output: Output;
   readonly secrets: readonly string[];
+  /** The subcommand and its arguments, for the comment on each write to OVN. */
+  readonly job: string;
 };
 
 export async function inSession(parts: Parts, work: (session: Session) => Promise<void>): Promise<void> {
-  const { output, settings, logger, signal, secrets } = parts;
+  const { output, settings, logger, signal, secrets, job } = parts;
+  const comment = describeWriter({ command: 'ovnkeeper', job });
   const db = onDemand(() => connectDatabase(settings));
-  const nb = onDemand(() => connectNorthbound(settings, { signal, logger }));
-  const sb = onDemand(() => connectSouthbound(settings, { signal, logger }));
+  const nb = onDemand(() => connectNorthbound(settings, { signal, logger, comment }));
+  const sb = onDemand(() => connectSouthbound(settings, { signal, logger, comment }));
   const databases: Session['databases'] = async () => ({
     settings,
     db: await db.get(),

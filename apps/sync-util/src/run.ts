@@ -11,7 +11,7 @@ import {
 } from '@ovnkeeper/neutron';
 import { secretsIn } from '@ovnkeeper/oslo-config';
 import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
-import { createLogger, terminalSafe, type Logger } from '@ovnkeeper/service';
+import { createLogger, describeError, terminalSafe, type Logger } from '@ovnkeeper/service';
 import type { CommandLine } from './command-line.js';
 import { createDisplay, type Display } from './display/display.js';
 import { requestOf } from './request.js';
@@ -37,7 +37,7 @@ export async function runCommand(
   secrets.push(...secretsIn(neutronOptions, settings));
   checkIsOvnCloud(settings);
 
-  const logger = await loggerFor(settings, secrets);
+  const logger = await loggerFor(settings, secrets, mayWrite(commandLine, settings));
   await using display = await createDisplay(commandLine.flags.format, stdout, logger);
   const { action } = commandLine;
   const job = { settings, display, logger };
@@ -121,7 +121,19 @@ async function open({ settings, display, logger }: Job, everyColumn: boolean): P
 }
 
 /** Standard output already tells all, so there is a log only where the settings ask for one. */
-async function loggerFor({ DEFAULT: options }: Settings, secrets: string[]): Promise<Logger | undefined> {
+async function loggerFor({ DEFAULT: options }: Settings, secrets: string[], isNeeded: boolean): Promise<Logger | undefined> {
   if (!options.debug && !options.log_file && !options.log_dir) return undefined;
-  return createLogger(options, { name: 'ovnkeeper-sync', secrets });
+  try {
+    return await createLogger(options, { name: 'ovnkeeper-sync', secrets });
+  } catch (error) {
+    const problem = describeError(error, secrets);
+    if (isNeeded) throw new Error(`${problem}; to go on without a log, give --log-dir '' --log-file ''`, { cause: error });
+    process.stderr.write(`ovnkeeper-sync: warning: ${problem}\n`);
+    return undefined;
+  }
+}
+
+function mayWrite({ action, flags, addOnly }: CommandLine, { ovn }: Settings): boolean {
+  if (flags.savePlan !== undefined) return false;
+  return action.verb !== 'sync' || addOnly || ovn.neutron_sync_mode !== 'log';
 }

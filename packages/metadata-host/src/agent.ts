@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { createMetadataProxy, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
 import type { Environment } from '@ovnkeeper/oslo-config';
 import { southbound as southboundDatabase, vswitch as vswitchDatabase } from '@ovnkeeper/ovn';
-import { connect, type ConnectOptions } from '@ovnkeeper/ovsdb';
+import { connect, describeWriter, type ConnectOptions } from '@ovnkeeper/ovsdb';
 import type { Checks, Logger, Metric } from '@ovnkeeper/service';
 import { isRateLimited } from './haproxy-config.js';
 import { Haproxies } from './haproxy.js';
@@ -97,11 +97,12 @@ export class MetadataAgent {
     const { signal } = tasks;
     const patiently = { retry: true, signal, logger };
     await using vswitchClient = await connect(vswitchDatabase, {
+      comment: describeWriter({ job: 'networks' }),
       ...this.#connections.vswitch,
       ...patiently,
     });
     const vswitch = (this.#parts.vswitch = await Vswitch.monitor(vswitchClient, signal));
-    await using client = await connect(southboundDatabase, { ...this.#connections.southbound, ...patiently });
+    await using client = await connect(southboundDatabase, { comment: describeWriter({ job: 'registration' }), ...this.#connections.southbound, ...patiently });
     const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
 
     const instances = (this.#instances = new LocalInstances(vswitch));

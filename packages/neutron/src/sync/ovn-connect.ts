@@ -2,6 +2,7 @@ import { northbound, southbound, type Northbound, type Southbound } from '@ovnke
 import {
   connect,
   ConnectionError,
+  describeWriter,
   type Client,
   type ConnectOptions,
   type Database,
@@ -46,6 +47,7 @@ async function connectOvn<T extends Tables>(
       probeIntervalMs: ovn.ovsdb_probe_interval,
       maxBackoffMs: Math.min(ovn.ovsdb_retry_max_interval, 8) * 1000,
       ...options,
+      comment: options.comment ?? describeWriter(),
     });
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
