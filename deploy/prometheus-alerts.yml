@@ -21,7 +21,40 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.instance }} has lost the {{ $labels.database }} database. /readyz says why.'
+          summary: '{{ $labels.instance }} cannot use the {{ $labels.database }} database. /readyz says why.'
+
+      - alert: OvnkeeperWritesStopped
+        expr: ovnkeeper_writes_stopped == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} writes nothing: SQL has an unknown schema, is read-only or has left its cluster.'
+
+      - alert: OvnkeeperControllerNotReady
+        expr: ovnkeeper_controller_ready{controller!="brake"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.controller }} on {{ $labels.instance }} hangs, always fails or cannot work. /readyz says why.'
+
+      - alert: OvnkeeperBrakeHolds
+        expr: ovnkeeper_brake_holding == 1
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} refuses to delete from OVN. Is SQL an old copy, or the wrong database?'
+
+      - alert: OvnkeeperOvnAheadOfSql
+        expr: ovnkeeper_resources_ahead > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} resources are newer in OVN than in SQL, and are left alone. ovnkeeper-sync lists them.'
+
+      - alert: OvnkeeperReconcilesTimeOut
+        expr: increase(ovnkeeper_reconcile_timeouts_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'Work in {{ $labels.controller }} on {{ $labels.instance }} ran out of time. The log names its keys.'
 
       - alert: OvnkeeperQueueStalled
         expr: ovnkeeper_queue_oldest_seconds > 60

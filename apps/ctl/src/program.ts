@@ -33,7 +33,9 @@ export async function runCommand(args: readonly string[], invocation: Invocation
 
   let job = '';
   program.hook('preAction', (_program, command) => {
-    job = [command.parent === program ? '' : command.parent?.name(), command.name(), ...command.args].join(' ').trim();
+    job = [command.parent === program ? '' : command.parent?.name(), command.name(), ...command.args]
+      .join(' ')
+      .trim();
   });
 
   let secrets: string[] = [];

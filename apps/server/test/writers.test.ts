@@ -11,7 +11,9 @@ const MODE = '--ovn-neutron_sync_mode';
 /** The comment of each transaction that the northbound database has logged, without the common end. */
 async function comments() {
   const records = (await output('ovsdb-tool', ['show-log', cloud.nb.file])).split(/^record \d+: /m);
-  return records.map((record) => /"(.*)"/s.exec(record)?.[1]?.replace(BY, '*').replace('\n', ' | ') ?? 'none');
+  return records.map(
+    (record) => /"(.*)"/s.exec(record)?.[1]?.replace(BY, '*').replace('\n', ' | ') ?? 'none',
+  );
 }
 
 async function commentsOf(work: () => Promise<unknown>) {
@@ -20,7 +22,8 @@ async function commentsOf(work: () => Promise<unknown>) {
   return [...new Set((await comments()).slice(before))].sort();
 }
 
-const damage = () => cloud.nb.transact({ op: 'update', table: 'NB_Global', where: [], row: { options: ['map', []] } });
+const damage = () =>
+  cloud.nb.transact({ op: 'update', table: 'NB_Global', where: [], row: { options: ['map', []] } });
 
 await t.test("a repair and an operator's command name themselves in the database's log", async (t) => {
   await damage();
@@ -33,7 +36,11 @@ await t.test("a repair and an operator's command name themselves in the database
 await t.test('a log that cannot be written stops a repair, and not an audit', async (t) => {
   const sync = (mode: string, ...args: string[]) =>
     run(bin('ovnkeeper-sync'), [...cloud.configArgs, MODE, mode, '--log-dir', sandbox.path('none'), ...args]);
-  t.match(await sync('log'), { status: 0, stdout: /No differences/, stderr: /warning: cannot write the log/ });
+  t.match(await sync('log'), {
+    status: 0,
+    stdout: /No differences/,
+    stderr: /warning: cannot write the log/,
+  });
   t.match(await sync('repair'), { status: 1, stderr: /cannot write the log.*--log-dir ''/ });
   t.has(await sync('repair', '--log-dir', '', '--log-file', ''), { status: 0 });
 });
@@ -50,14 +57,19 @@ await t.test("each of the server's writes names its controller, and no signal ha
     t.has(await server.process.stop(), { status: 0 });
     t.notMatch(server.process.stderr, /debugger|inspector/i);
   });
-  t.same(seen.filter((comment) => !/ovnkeeper-server \([a-z-]+\)\*$/.test(comment)), []);
-  for (const job of ['maintenance-tasks', 'port-revisions']) t.match(seen.join(), `ovnkeeper-server (${job})`);
+  t.same(
+    seen.filter((comment) => !/ovnkeeper-server \([a-z-]+\)\*$/.test(comment)),
+    [],
+  );
+  for (const job of ['maintenance-tasks', 'port-revisions'])
+    t.match(seen.join(), `ovnkeeper-server (${job})`);
 });
 
 await t.test('no signal harms a one-shot command', async (t) => {
   // A stopped database keeps each waiting until the signals have come.
   cloud.nb.process?.signal('SIGSTOP');
-  const sessions = async () => (await cloud.sql.query("SELECT 1 FROM information_schema.processlist WHERE user = 'neutron'")).length;
+  const sessions = async () =>
+    (await cloud.sql.query("SELECT 1 FROM information_schema.processlist WHERE user = 'neutron'")).length;
   const before = await sessions();
   const audit = sandbox.spawn(process.execPath, [bin('ovnkeeper-sync'), ...cloud.configArgs, MODE, 'log']);
   await waitFor('it to connect', async () => (await sessions()) > before);

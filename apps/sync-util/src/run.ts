@@ -121,13 +121,20 @@ async function open({ settings, display, logger }: Job, everyColumn: boolean): P
 }
 
 /** Standard output already tells all, so there is a log only where the settings ask for one. */
-async function loggerFor({ DEFAULT: options }: Settings, secrets: string[], isNeeded: boolean): Promise<Logger | undefined> {
+async function loggerFor(
+  { DEFAULT: options }: Settings,
+  secrets: string[],
+  isNeeded: boolean,
+): Promise<Logger | undefined> {
   if (!options.debug && !options.log_file && !options.log_dir) return undefined;
   try {
     return await createLogger(options, { name: 'ovnkeeper-sync', secrets });
   } catch (error) {
     const problem = describeError(error, secrets);
-    if (isNeeded) throw new Error(`${problem}; to go on without a log, give --log-dir '' --log-file ''`, { cause: error });
+    if (isNeeded)
+      throw new Error(`${problem}; to go on without a log, give --log-dir '' --log-file ''`, {
+        cause: error,
+      });
     process.stderr.write(`ovnkeeper-sync: warning: ${problem}\n`);
     return undefined;
   }

@@ -102,7 +102,11 @@ export class MetadataAgent {
       ...patiently,
     });
     const vswitch = (this.#parts.vswitch = await Vswitch.monitor(vswitchClient, signal));
-    await using client = await connect(southboundDatabase, { comment: describeWriter({ job: 'registration' }), ...this.#connections.southbound, ...patiently });
+    await using client = await connect(southboundDatabase, {
+      comment: describeWriter({ job: 'registration' }),
+      ...this.#connections.southbound,
+      ...patiently,
+    });
     const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
 
     const instances = (this.#instances = new LocalInstances(vswitch));

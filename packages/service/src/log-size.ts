@@ -24,14 +24,17 @@ function shorten(value: unknown, room: number): unknown {
   const large = entries.filter(([, item]) => sizeOf(item) > LEAST_ROOM);
   const left = room - sizeOf(entries.filter((entry) => !large.includes(entry)));
   const share = Math.max(left / large.length, LEAST_ROOM);
-  const kept = Object.fromEntries(entries.map(([key, item]) => [key.slice(0, LEAST_ROOM), shorten(item, share)]));
+  const kept = Object.fromEntries(
+    entries.map(([key, item]) => [key.slice(0, LEAST_ROOM), shorten(item, share)]),
+  );
   return all.length > entries.length ? { ...kept, '...': `${all.length - entries.length} more` } : kept;
 }
 
 function shortenList(items: readonly unknown[], room: number): unknown[] {
   const kept = [shorten(items[0], room)];
   let used = sizeOf(kept);
-  while (kept.length < items.length && (used += sizeOf(items[kept.length]) + 1) <= room) kept.push(items[kept.length]);
+  while (kept.length < items.length && (used += sizeOf(items[kept.length]) + 1) <= room)
+    kept.push(items[kept.length]);
   return kept.length < items.length ? [...kept, `... ${items.length - kept.length} more`] : kept;
 }
 

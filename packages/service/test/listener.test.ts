@@ -77,23 +77,26 @@ await t.test('a gauge is not summed, parts may share a name, and a histogram is 
     listen: '0',
     logger,
     metrics: () => [
-      ...[gauge('a', 1), gauge('a', 2), gauge('b', 5)],
+      gauge('a', 1), gauge('a', 2), gauge('b', 5),
       ...histogramMetrics({ name: 'took', help: 'Took.' }, [{ labels: { job: 'x' }, histogram }]),
     ],
   });
   t.teardown(() => own?.close());
   const lines = (await (await fetch(`${own?.url}/metrics`)).text()).split('\n');
-  t.strictSame(lines.filter((line) => /^(# TYPE )?(level|took)/.test(line)), [
-    '# TYPE level gauge',
-    'level{part="a"} 2',
-    'level{part="b"} 5',
-    '# TYPE took histogram',
-    'took_bucket{job="x",le="0.1"} 1',
-    'took_bucket{job="x",le="1"} 2',
-    'took_bucket{job="x",le="+Inf"} 3',
-    'took_sum{job="x"} 7.6',
-    'took_count{job="x"} 3',
-  ]);
+  t.strictSame(
+    lines.filter((line) => /^(# TYPE )?(level|took)/.test(line)),
+    [
+      '# TYPE level gauge',
+      'level{part="a"} 2',
+      'level{part="b"} 5',
+      '# TYPE took histogram',
+      'took_bucket{job="x",le="0.1"} 1',
+      'took_bucket{job="x",le="1"} 2',
+      'took_bucket{job="x",le="+Inf"} 3',
+      'took_sum{job="x"} 7.6',
+      'took_count{job="x"} 3',
+    ],
+  );
 });
 
 await t.test('clients cannot pile up work, and a probe still gets in', async (t) => {

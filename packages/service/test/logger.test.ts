@@ -34,7 +34,12 @@ await t.test('a huge record is cut, and says by how much', async (t) => {
     logger.info(fields, 'New chassis');
     logger.debug({ hosts }, 'Whole');
     t.ok(lines[0]!.length < 6000, `${lines[0]!.length} characters`);
-    for (const part of [/count\W+3000/, /"compute-0.example.org",.*"... 29\d\d more"/, /more characters/, /New chassis/])
+    for (const part of [
+      /count\W+3000/,
+      /"compute-0.example.org",.*"... 29\d\d more"/,
+      /more characters/,
+      /New chassis/,
+    ])
       t.match(lines[0], part);
     t.match(lines[0], use_json ? '"name_":"last"' : ' name=last');
     t.match(lines[1], 'compute-2999.');
