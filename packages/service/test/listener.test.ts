@@ -77,7 +77,9 @@ await t.test('a gauge is not summed, parts may share a name, and a histogram is 
     listen: '0',
     logger,
     metrics: () => [
-      gauge('a', 1), gauge('a', 2), gauge('b', 5),
+      gauge('a', 1),
+      gauge('a', 2),
+      gauge('b', 5),
       ...histogramMetrics({ name: 'took', help: 'Took.' }, [{ labels: { job: 'x' }, histogram }]),
     ],
   });
