@@ -18,7 +18,7 @@ function disowns({ kind, row }: Damage): boolean {
   return (
     (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
     kind.startsWith('DNS external_ids:ls_name is removed') ||
-    // An unmarked extra route does the job, and may be an operator's.
+    // An unmarked extra route with another's key does the job, and is left to that owner.
     (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
   );
 }

@@ -13,6 +13,12 @@ export interface ModelOptions {
   settings: Settings;
   /** The chassis that the southbound database has now. */
   chassis: () => readonly Chassis[];
+  /** Where the southbound database has a gateway or external port. A rebuild places it there again. */
+  placementOf?:
+    | ((
+        logicalPort: string,
+      ) => { group: string | undefined; members: ReadonlyMap<string, number> } | undefined)
+    | undefined;
   /** The last resort for a new DHCP row's DNS servers. Default: those in /etc/resolv.conf. */
   hostResolvers?: (() => Promise<readonly string[]>) | undefined;
 }
@@ -22,7 +28,7 @@ export interface Facts extends Omit<Reader, 'sql'> {
   chassis: readonly Chassis[];
 }
 
-export interface Source extends Facts, Reader {
+export interface Source extends Facts, Reader, Pick<ModelOptions, 'placementOf'> {
   /** The units that were asked for, of every kind. */
   scope: readonly UnitKey[] | 'all';
   hostResolvers(this: void): Promise<readonly string[]>;

@@ -9,12 +9,12 @@ export function requestedHost(
 }
 
 /** The ACTIVE binding that counts: that of the host where the port is, else a bound one, else the first by host. */
-export function chooseBinding<Binding extends { host: string; vif_type: string | null }>(
+export function chooseBinding<Binding extends { host: string | null; vif_type: string | null }>(
   active: readonly Binding[],
   presentHost?: string,
 ): Binding | undefined {
   if (active.length < 2) return active[0];
-  const byHost = active.toSorted((left, right) => (left.host < right.host ? -1 : 1));
+  const byHost = active.toSorted((left, right) => (String(left.host) < String(right.host) ? -1 : 1));
   return (
     byHost.find(({ host }) => host === presentHost) ??
     byHost.find(({ vif_type }) => vif_type !== 'unbound' && vif_type !== 'binding_failed') ??

@@ -1,10 +1,15 @@
 import type { Port } from './records.js';
 
+export interface Trunk {
+  parentId: string;
+  tag: number;
+}
+
 /** What OVN uses of `binding:profile`. At most one of `trunk`, `vtep` and `representor` is set. */
 export interface BindingProfile {
   capabilities: readonly string[];
   migratingTo?: string;
-  trunk?: { parentId: string; tag: number };
+  trunk?: Trunk;
   vtep?: { physicalSwitch: string; logicalSwitch: string };
   /** A virtual function of a SmartNIC that runs OVN itself. */
   representor?: { cardSerial: string; pfMac: string; vfNumber: number };

@@ -2,6 +2,7 @@ import { narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk
 import type { Database } from '../db/tables/index.js';
 import type { Network, Segment, Subnet } from './records.js';
 import type { Settings } from '../settings/index.js';
+import { sameText } from '../db/same-text.js';
 
 /** Networks with their segments and subnets. */
 export async function loadNetworks(sql: Database, ids: Selection): Promise<Network[]> {
@@ -100,7 +101,7 @@ async function loadSubnets(sql: Database, networkIds: Selection): Promise<Iterab
   const query = sql
     .selectFrom('subnets')
     .innerJoin('standardattributes', 'standardattributes.id', 'subnets.standard_attr_id')
-    .leftJoin('subnetpools', 'subnetpools.id', 'subnets.subnetpool_id')
+    .leftJoin('subnetpools', (join) => join.on(sameText('subnetpools.id', 'subnets.subnetpool_id')))
     .select([
       'subnets.id',
       'subnets.name',

@@ -1,8 +1,11 @@
-import { narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import type { nb } from '@ovnkeeper/ovn';
+import type { Observed } from '@ovnkeeper/revision-sync';
+import { groupBy, narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { FixedIp, Port } from './records.js';
+import { chooseBinding, requestedHost } from './active-binding.js';
 
-export async function loadPorts(sql: Database, ids: Selection): Promise<Iterable<Port>> {
+export async function loadPorts(sql: Database, ids: Selection, observed?: Observed): Promise<Iterable<Port>> {
   const query = sql
     .selectFrom('ports')
     .innerJoin('standardattributes', 'standardattributes.id', 'ports.standard_attr_id')
@@ -24,7 +27,11 @@ export async function loadPorts(sql: Database, ids: Selection): Promise<Iterable
     ])
     .select(['pvlan_type', 'pvlan_community', 'policy_id', ...revisionColumns]);
   const ports = new Map<string, Port>();
-  for (const row of await rowsWhere(query, 'ports.id', ids)) {
+  for (const [id, bindings] of groupBy(await rowsWhere(query, 'ports.id', ids), (row) => row.id)) {
+    const present =
+      bindings.length > 1 ? observed?.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id) : undefined;
+    const row = chooseBinding(bindings, requestedHost(present?.row));
+    if (!row) continue;
     ports.set(row.id, {
       id: row.id,
       revision: row.revision,
@@ -41,6 +48,9 @@ export async function loadPorts(sql: Database, ids: Selection): Promise<Iterable
       portSecurity: row.port_security_enabled === null ? undefined : Boolean(row.port_security_enabled),
       securityGroupIds: [],
       host: row.host ?? '',
+      ...(bindings.length > 1 && {
+        rivalHosts: bindings.flatMap((each) => (each === row ? [] : (each.host ?? ''))),
+      }),
       vifType: row.vif_type ?? 'unbound',
       vnicType: row.vnic_type ?? 'normal',
       bindingProfile: row.profile ?? '',

@@ -1,5 +1,6 @@
 import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
+import { sameText } from '../db/same-text.js';
 
 export interface Log {
   id: string;
@@ -50,7 +51,7 @@ export async function loadLogsOfGroups(
     .where('logs.resource_type', '=', 'security_group')
     .where('resource_id', 'is', null);
   const throughPort = withoutGroup
-    .innerJoin('securitygroupportbindings', 'port_id', 'target_id')
+    .innerJoin('securitygroupportbindings', (join) => join.on(sameText('port_id', 'target_id')))
     .select('security_group_id');
   const own = groupBy(await rowsWhere(selectLogs(sql), 'resource_id', groupIds), (row) => row.resource_id);
   const ofPorts = groupBy(

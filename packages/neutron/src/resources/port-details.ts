@@ -3,6 +3,9 @@ import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.
 import type { Database } from '../db/tables/index.js';
 import { routerOwners } from './port-kinds.js';
 import type { Port } from './records.js';
+import type { Trunk } from './binding-profile.js';
+import type { Reader } from './resources.js';
+import { sameText } from '../db/same-text.js';
 
 export interface AddressPair {
   mac: string;
@@ -53,7 +56,7 @@ export async function loadClaims(sql: Database, ids: Selection): Promise<Map<str
     .selectFrom('ipallocations as claimed')
     .innerJoin('ports as parent', 'parent.network_id', 'claimed.network_id')
     .innerJoin('allowedaddresspairs as pair', (join) =>
-      join.onRef('pair.port_id', '=', 'parent.id').onRef('pair.ip_address', '=', 'claimed.ip_address'),
+      join.onRef('pair.port_id', '=', 'parent.id').on(sameText('pair.ip_address', 'claimed.ip_address')),
     )
     .leftJoin('ipallocations as own', (join) =>
       join.onRef('own.port_id', '=', 'parent.id').onRef('own.subnet_id', '=', 'claimed.subnet_id'),
@@ -106,19 +109,28 @@ export async function loadRouterAttachments(
   return new Map((await rowsWhere(query, 'port_id', ids)).map((row) => [row.port_id, row]));
 }
 
-export async function loadBoundSegments(sql: Database, ids: Selection): Promise<Map<string, string>> {
-  const query = sql
-    .selectFrom('ml2_port_binding_levels as level')
-    .innerJoin('ml2_port_bindings as binding', (join) =>
-      join.onRef('binding.port_id', '=', 'level.port_id').onRef('binding.host', '=', 'level.host'),
-    )
-    .select(['level.port_id as portId', 'segment_id'])
-    .where('binding.status', '=', 'ACTIVE');
+/** The ports must be among the resources. */
+export async function loadBoundSegments(
+  ids: Selection,
+  { sql, resources }: Reader,
+): Promise<Map<string, string>> {
+  const query = sql.selectFrom('ml2_port_binding_levels').select(['port_id as portId', 'host', 'segment_id']);
+  const levels = (await rowsWhere(query, 'port_id', ids)).filter(
+    ({ portId, host }) => host.toLowerCase() === resources.ports.get(portId)?.host.toLowerCase(),
+  );
   const segments = new Map<string, string>();
   // `_extract_vlan_segment_from_binding_levels` finds none for a binding with several levels.
-  for (const [portId, [level, ...deeper]] of byPort(await rowsWhere(query, 'level.port_id', ids)))
+  for (const [portId, [level, ...deeper]] of byPort(levels))
     if (level?.segment_id && deeper.length === 0) segments.set(portId, level.segment_id);
   return segments;
+}
+
+export async function loadTrunksOfSubports(sql: Database, ids: Selection): Promise<Map<string, Trunk>> {
+  const query = sql
+    .selectFrom('subports')
+    .innerJoin('trunks', 'trunks.id', 'subports.trunk_id')
+    .select(['subports.port_id as portId', 'trunks.port_id as parentId', 'segmentation_id as tag']);
+  return new Map((await rowsWhere(query, 'subports.port_id', ids)).map((row) => [row.portId, row]));
 }
 
 export async function loadClaimedPorts(
@@ -130,7 +142,9 @@ export async function loadClaimedPorts(
     .innerJoin('ports as parent', 'parent.id', 'pair.port_id')
     .innerJoin('subnets', 'subnets.network_id', 'parent.network_id')
     .innerJoin('ipallocations as claimed', (join) =>
-      join.onRef('claimed.ip_address', '=', 'pair.ip_address').onRef('claimed.subnet_id', '=', 'subnets.id'),
+      join
+        .on(sameText('claimed.ip_address', 'pair.ip_address'))
+        .onRef('claimed.subnet_id', '=', 'subnets.id'),
     )
     .select(['pair.port_id', 'claimed.port_id as claimedId']);
   const rows = await rowsWhere(

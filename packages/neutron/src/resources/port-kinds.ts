@@ -20,9 +20,11 @@ export function isHealthMonitorPort(port: Device): boolean {
   return port.deviceOwner === 'ovn-lb-hm:distributed' && port.deviceId.startsWith('ovn-lb-hm');
 }
 
-/** Octavia's health monitors once shared their owner with metadata ports. */
-export function isOldHealthMonitorPort(port: Device): boolean {
-  return port.deviceOwner === deviceOwner.distributed && port.deviceId.startsWith('ovn-lb-hm');
+/** Health monitors once had the owner of metadata ports, and metadata ports that of the DHCP agent's. */
+export function mayBeOldLocalPort(port: Port): boolean {
+  if (port.deviceOwner === deviceOwner.distributed)
+    return port.deviceId.startsWith('ovn-lb-hm') || port.deviceId === '';
+  return port.deviceOwner === deviceOwner.dhcp && port.vifType === 'unbound';
 }
 
 /** The last three are left by the agent-based plugin that a cloud migrated from. */

@@ -78,6 +78,8 @@ export interface Port extends Resource {
   securityGroupIds: string[];
   /** From the active binding; empty for an unbound port. */
   host: string;
+  /** The hosts of further ACTIVE bindings, which should not exist. */
+  rivalHosts?: string[];
   vifType: string;
   vnicType: string;
   /** JSON, or empty. */

@@ -22,10 +22,13 @@ export class Resources {
   readonly subnets = new Map<string, Subnet>();
   readonly ports = new Map<string, Port>();
   readonly #sql: Database;
+  readonly #observed: Observed | undefined;
   readonly #askedNetworks = new Asked();
   readonly #askedPorts = new Asked();
 
-  constructor(sql: Database) {
+  /** `observed` decides between a port's ACTIVE bindings, if it has several. */
+  constructor(sql: Database, observed?: Observed) {
+    this.#observed = observed;
     this.#sql = sql;
   }
 
@@ -42,7 +45,7 @@ export class Resources {
   async loadPorts(ids: Selection): Promise<void> {
     const fresh = this.#askedPorts.add(ids);
     if (fresh.length === 0) return;
-    const ports = [...(await loadPorts(this.#sql, fresh))];
+    const ports = [...(await loadPorts(this.#sql, fresh, this.#observed))];
     for (const port of ports) this.ports.set(port.id, port);
     await this.loadNetworks(narrowed(fresh, () => ports.map((port) => port.networkId)));
   }

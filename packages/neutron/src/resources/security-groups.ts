@@ -2,6 +2,7 @@ import { groupBy, revisionColumns, rowsWhere, type Selection } from '../db/bulk.
 import type { Database } from '../db/tables/index.js';
 import { loadLogsOfGroups, type Log } from './logs.js';
 import type { Resource } from './records.js';
+import { sameText } from '../db/same-text.js';
 
 export interface Rule {
   direction: 'ingress' | 'egress' | null;
@@ -47,7 +48,7 @@ export async function loadSecurityGroupRecords(
   const ruleQuery = sql
     .selectFrom('securitygrouprules')
     .leftJoin('ovn_revision_numbers', (join) =>
-      join.onRef('resource_uuid', '=', 'id').on('resource_type', '=', 'security_group_rules'),
+      join.on(sameText('resource_uuid', 'id')).on('resource_type', '=', 'security_group_rules'),
     )
     .select([
       'id',

@@ -9,12 +9,14 @@ import { builtIn } from './built-in.js';
 import { Resources } from '../resources/resources.js';
 import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
 import { loadOwedRevisions, readVersion } from '../store/revisions.js';
+import { withWritableText } from '../extension/writable-text.js';
 
 /** What OVN's northbound database should hold for a Neutron database. */
 export function neutronModel({
   db,
   settings,
   chassis,
+  placementOf,
   hostResolvers = readHostResolvers,
 }: ModelOptions): Model {
   return {
@@ -35,9 +37,10 @@ export function neutronModel({
           settings,
           observed,
           scope,
+          placementOf,
           hostResolvers,
           chassis: chassis(),
-          resources: new Resources(sql),
+          resources: new Resources(sql, observed),
           once<Result>(read: (source: Source) => Promise<Result>) {
             if (!results.has(read)) results.set(read, read(source));
             return results.get(read) as Promise<Result>;
@@ -77,7 +80,7 @@ async function load(scope: readonly UnitKey[] | 'all', source: Source, now: numb
       const { kind, id } = splitUnitKey(unit);
       const units = loaded.get(kind);
       if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
-      const desired = haGroups.addTo(unit, units.project(id));
+      const desired = withWritableText(haGroups.addTo(unit, units.project(id)));
       const revisions = owed.get(unit);
       return revisions ? { ...desired, revisions } : desired;
     },

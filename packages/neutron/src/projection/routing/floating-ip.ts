@@ -7,7 +7,7 @@ import { loadQosPolicies, type QosPolicy } from '../../resources/qos-policies.js
 import { haGroupsOf } from '../ha-groups/index.js';
 import { qosRows } from '../switching/qos.js';
 import { loadFloatingIpRecords, type FloatingIp } from '../../resources/floating-ip-records.js';
-import { floatingNatRows } from './floating-nat.js';
+import { floatingNatRows, strayNatWarnings } from './floating-nat.js';
 import { balancedNetworks, forwardingRows, isForwardable } from './port-forwarding.js';
 import { loadRouterRecords, type Router } from '../../resources/router-records.js';
 import type { RoutingFacts } from './facts.js';
@@ -36,7 +36,10 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
     project(id) {
       const floatingIp = floatingIps.get(id);
       const router = routers.get(floatingIp?.routerId ?? '');
-      if (!floatingIp || !router) return { rows: [], related: () => portsNaming(id, floatingIp, observed) };
+      if (!floatingIp || !router) {
+        const warnings = floatingIp ? strayNatWarnings(floatingIp, [], observed) : [];
+        return { rows: [], warnings, related: () => portsNaming(id, floatingIp, observed) };
+      }
       return projectFloatingIp(
         { floatingIp, router, qosPolicy: policies.get(floatingIp.qosPolicyId ?? '') },
         facts,
@@ -47,20 +50,18 @@ export async function loadFloatingIps(ids: Selection, source: Source): Promise<U
 
 export function projectFloatingIp(input: FloatingIpInput, facts: RoutingFacts): Desired {
   const { floatingIp, router } = input;
+  const natRows = floatingNatRows(floatingIp, router, facts);
   return {
     name: floatingIp.address,
     changedAt: floatingIp.changedAt,
-    rows: [
-      ...floatingNatRows(floatingIp, router, facts),
-      ...forwardingRows(floatingIp, router, facts),
-      ...floatingQosRows(input, facts),
-    ],
+    rows: [...natRows, ...forwardingRows(floatingIp, router, facts), ...floatingQosRows(input, facts)],
     warnings: floatingIp.forwardings
       .filter((forwarding) => !isForwardable(forwarding))
       .map(
         ({ protocol, external_port_start }) =>
           `port ${external_port_start} is not forwarded: OVN cannot do so for ${protocol}`,
-      ),
+      )
+      .concat(strayNatWarnings(floatingIp, natRows, facts.observed)),
     needs: () => [
       unitKey('router', router.id),
       ...[floatingIp.networkId, ...balancedNetworks(router, facts)].map((id) => unitKey('network', id)),
@@ -90,6 +91,7 @@ function floatingQosRows(
   const rows = qosRows(
     residentPort ? { ...target, floatingIp: { address, residentPort } } : target,
     qosPolicy,
+    observed,
   );
   return hasRows || apiHasAppliedQos(floatingIp) ? rows : rows.map((row) => ({ ...row, optional: true }));
 }

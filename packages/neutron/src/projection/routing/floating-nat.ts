@@ -1,50 +1,82 @@
 import type { nb } from '@ovnkeeper/ovn';
-import { ref, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
-import { externalId, ovnName, routerPortName } from '../../resources/names.js';
+import { ref, type DesiredRow, type Entry, type Observed } from '@ovnkeeper/revision-sync';
+import { externalId, ovnName } from '../../resources/names.js';
 import type { Port } from '../../resources/records.js';
 import type { FloatingIp } from '../../resources/floating-ip-records.js';
 import type { Router } from '../../resources/router-records.js';
 import { natTable } from './tables.js';
 import type { RoutingFacts } from './facts.js';
+import { presentRow } from '../../extension/adoption.js';
+import { switchPortOf } from '../switching/tables.js';
+import { natGatewayPort } from './nat-gateway.js';
 
 /** The row of a floating IP that is associated with a port. */
 export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: RoutingFacts): DesiredRow[] {
   const { id, portId, fixedAddress, mac } = floatingIp;
   if (!portId || !fixedAddress) return [];
-  const { settings, resources, observed, haGroups } = facts;
+  const { settings, resources, observed } = facts;
+  const { address, networkId } = floatingIp;
   const distributed = settings.ovn.enable_distributed_floating_ip;
-  const gatewayId = distributed ? router.primary?.id : undefined;
-  const isCentral = distributed && isHeldByBalancer(id, resources.port(portId), fixedAddress, observed);
-  return [
-    natTable.row(
-      id,
-      {
-        type: 'dnat_and_snat',
-        logical_ip: fixedAddress,
-        external_ip: floatingIp.address,
-        logical_port: isCentral ? undefined : portId,
-        external_mac: isCentral ? undefined : externalMac(floatingIp, resources.port(portId), facts),
-        gateway_port:
-          gatewayId && haGroups.isHosted(gatewayId)
-            ? ref('Logical_Router_Port', routerPortName(gatewayId))
-            : undefined,
-        options: { stateless: String(settings.ovn.stateless_nat_enabled) },
-        external_ids: {
-          [externalId.fipId]: id,
-          [externalId.fipPortId]: portId,
-          [externalId.routerName]: ovnName(router.id),
-          [externalId.fipExternalMac]: mac,
-          [externalId.fipNetworkId]: floatingIp.networkId,
-        },
+  const port = resources.port(portId);
+  const parent = ref('Logical_Router', ovnName(router.id));
+  const present = presentRow({ table: 'NAT', key: id, parent }, observed, () =>
+    unmarkedRowsFor(address, observed),
+  )?.row;
+  const isCentral = distributed && isHeldByBalancer(present, port, fixedAddress, observed);
+  // A port that is being rebuilt has no state in OVN yet.
+  const isUp = switchPortOf(portId, facts)?.up ?? (!present && port.status === 'ACTIVE');
+  const row = natTable.row(
+    id,
+    {
+      type: 'dnat_and_snat',
+      logical_ip: fixedAddress,
+      external_ip: address,
+      logical_port: isCentral ? undefined : portId,
+      external_mac: isCentral
+        ? undefined
+        : wantedExternalMac({ distributed, isUp, mac, present: present?.external_mac }),
+      // `_create_or_update_floatingip` names it only for a distributed address.
+      gateway_port: natGatewayPort(
+        router,
+        { address, networkId, named: distributed ? router.primary : undefined },
+        facts,
+      ),
+      options: { stateless: String(settings.ovn.stateless_nat_enabled) },
+      external_ids: {
+        [externalId.fipId]: id,
+        [externalId.fipPortId]: portId,
+        [externalId.routerName]: ovnName(router.id),
+        [externalId.fipExternalMac]: mac,
+        [externalId.fipNetworkId]: networkId,
       },
-      {
-        // `get_floatingip` looks the row up by this UUID.
-        uuid: id,
-        parent: ref('Logical_Router', ovnName(router.id)),
-        revision: floatingIp.revision,
-      },
-    ),
-  ];
+    },
+    // `get_floatingip` looks a row up by the floating IP's id as its UUID first.
+    { uuid: present?._uuid ?? id, parent, revision: floatingIp.revision },
+  );
+  return [row];
+}
+
+/** Early releases wrote floating IPs without `external_ids`, and so does `ovn-nbctl lr-nat-add`. */
+function unmarkedRowsFor(address: string, observed: Observed): Entry<nb.NAT>[] {
+  return observed.search('NAT', addressOfUnmarked, address);
+}
+
+function addressOfUnmarked({ type, external_ip, external_ids }: nb.NAT): string[] {
+  return type === 'dnat_and_snat' && !external_ids[externalId.fipId] ? [external_ip] : [];
+}
+
+/** Unmarked rows on Neutron's routers that translate the address, and that none of the `wanted` rows takes over. */
+export function strayNatWarnings(
+  { address }: FloatingIp,
+  wanted: readonly DesiredRow[],
+  observed: Observed,
+): string[] {
+  return unmarkedRowsFor(address, observed)
+    .filter(({ row, parent }) => parent?.unit && !wanted.some(({ uuid }) => uuid === row._uuid))
+    .map(
+      ({ row, parent }) =>
+        `the NAT row ${row._uuid} of ${parent?.key} translates it to ${row.logical_ip}, and has no marker of Neutron's: delete it if it is a leftover`,
+    );
 }
 
 /**
@@ -63,28 +95,11 @@ export function wantedExternalMac(floatingIp: {
   return isUp || present === mac ? mac : undefined;
 }
 
-function externalMac(
-  { id, mac }: FloatingIp,
-  port: Port,
-  { settings, observed }: RoutingFacts,
-): string | undefined {
-  const up = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row.up;
-  const nat = observed.find<nb.NAT>('NAT', id)?.row;
-  // A port that is being rebuilt has no state in OVN yet.
-  const isUp = up ?? (!nat && port.status === 'ACTIVE');
-  return wantedExternalMac({
-    distributed: settings.ovn.enable_distributed_floating_ip,
-    isUp,
-    mac,
-    present: nat?.external_mac,
-  });
-}
-
 /**
  * Replies of a member must pass the gateway if its balancer has a floating IP. `_is_lb_member_fip` centralises any member
  * whose address it writes, and Octavia only those that need it, so for the others the present row decides.
  */
-function isHeldByBalancer(id: string, port: Port, address: string, observed: Observed): boolean {
+function isHeldByBalancer(nat: nb.NAT | undefined, port: Port, address: string, observed: Observed): boolean {
   const subnetId = port.fixedIps.find((ip) => ip.address === address)?.subnetId;
   const portSwitch = observed.find<nb.LogicalSwitch>('Logical_Switch', ovnName(port.networkId));
   const balancers = observed
@@ -92,7 +107,7 @@ function isHeldByBalancer(id: string, port: Port, address: string, observed: Obs
     .filter(({ row }) => portSwitch?.row.load_balancer.includes(row._uuid));
   if (balancers.length === 0) return false;
   if (balancers.some(({ row }) => hasFloatingIp(row, observed))) return true;
-  return observed.find<nb.NAT>('NAT', id)?.row.logical_port === undefined;
+  return nat?.logical_port === undefined;
 }
 
 function hasFloatingIp({ external_ids }: nb.LoadBalancer, observed: Observed): boolean {

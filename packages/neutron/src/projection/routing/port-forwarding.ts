@@ -1,10 +1,12 @@
 // Each forwarded port of a floating IP is an address of a load balancer with a single backend.
-import { ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { ref, type DesiredRow, type Entry } from '@ovnkeeper/revision-sync';
 import { externalId, ovnName } from '../../resources/names.js';
 import type { Router } from '../../resources/router-records.js';
 import { balancerTable, FORWARDING_OWNER } from './tables.js';
 import type { RoutingFacts } from './facts.js';
 import type { Forwarding } from '../../resources/floating-ip-records.js';
+import type { nb } from '@ovnkeeper/ovn';
+import { adopting } from '../../extension/adoption.js';
 
 type Protocol = 'tcp' | 'udp';
 
@@ -16,7 +18,7 @@ export function isForwardable(forwarding: Forwarding): forwarding is Forwarding 
 export function forwardingRows(
   floatingIp: { id: string; address: string; revision: number; forwardings: readonly Forwarding[] },
   router: Router,
-  facts: Pick<RoutingFacts, 'haGroups'>,
+  facts: RoutingFacts,
 ): DesiredRow[] {
   const balancers = new Map<string, { protocol: Protocol; vips: Record<string, string> }>();
   for (const each of floatingIp.forwardings.filter(isForwardable)) {
@@ -42,16 +44,37 @@ export function forwardingRows(
     [externalId.routerName]: ovnName(router.id),
   };
   return [...balancers].map(([name, { protocol, vips }]) =>
-    balancerTable.row(
-      name,
-      { name, protocol, vips, external_ids },
-      {
-        memberOf,
-        // `_add_check_rev` stamps only the shared ones.
-        ...(name.endsWith(protocol) && { revision: floatingIp.revision }),
-      },
+    adopting(
+      balancerTable.row(
+        name,
+        { name, protocol, vips, external_ids },
+        {
+          memberOf,
+          // `_add_check_rev` stamps only the shared ones.
+          ...(name.endsWith(protocol) && { revision: floatingIp.revision }),
+        },
+      ),
+      facts.observed,
+      () => balancersWith(protocol, vips, router, facts),
     ),
   );
+}
+
+/** The router's balancers that forward exactly this. */
+function balancersWith(
+  protocol: Protocol,
+  vips: Record<string, string>,
+  router: Router,
+  { observed }: RoutingFacts,
+): Entry<nb.LoadBalancer>[] {
+  const attached = observed.find<nb.LogicalRouter>('Logical_Router', ovnName(router.id))?.row.load_balancer;
+  return observed
+    .search<nb.LoadBalancer>('Load_Balancer', forwardingsOf, forwardingsOf({ protocol, vips }).join())
+    .filter(({ row }) => attached?.includes(row._uuid));
+}
+
+function forwardingsOf({ protocol = 'tcp', vips }: Pick<nb.LoadBalancer, 'protocol' | 'vips'>): string[] {
+  return [`${protocol} ${Object.entries(vips).map(String).sort().join(' ')}`];
 }
 
 /** The networks of all the router's ports but its distributed gateways. */

@@ -1,4 +1,4 @@
-import { oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import { prefixLengthOf } from '../../resources/addresses.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Network, Port, Segment } from '../../resources/records.js';
@@ -33,7 +33,9 @@ export function routerPortRows(router: Router, facts: RoutingFacts): DesiredRow[
         ipv6_ra_configs: advertisements(port, isGateway && network.external, network, facts),
         options: {
           'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
-          gateway_mtu: isGateway ? String(Math.min(smallestMtu, network.mtu)) : undefined,
+          gateway_mtu: isGateway
+            ? String(Math.min(smallestMtu, network.mtu))
+            : oneOf(undefined, String(network.mtu)),
           'redirect-type': isGateway && staysLocal && inside.length > 0 ? 'bridged' : undefined,
         },
         ha_chassis_group: haGroups.groupOfRouterPort(port.id),
@@ -86,6 +88,20 @@ function advertisements(
     address_mode: oneOf(...modes),
     send_periodic: String(!facesOutside),
     mtu: String(network.mtu),
-    route_info: settings.ovn.ovn_metadata_enabled ? METADATA_ROUTE : undefined,
+    route_info: routeInfo(settings.ovn.ovn_metadata_enabled),
   };
+}
+
+/** Operators advertise routes of their own in the same list. Only the metadata route is ours. */
+function routeInfo(hasMetadata: boolean): Wanted<string> {
+  return keepIf(
+    (present) => {
+      const routes = typeof present === 'string' ? present.split(',') : [];
+      return (
+        routes.every((route) => /^(HIGH|MEDIUM|LOW)-[\da-f:]+\/\d+$/i.test(route)) &&
+        routes.includes(METADATA_ROUTE) === hasMetadata
+      );
+    },
+    hasMetadata ? METADATA_ROUTE : undefined,
+  );
 }

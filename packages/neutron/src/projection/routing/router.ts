@@ -75,10 +75,10 @@ export function projectRouter(
     rows: [
       routerRow(router, facts),
       ...routerPortRows(router, facts),
-      ...defaultRouteRows(router, facts.resources),
-      ...extraRouteRows(router.id, routes),
+      ...defaultRouteRows(router, facts),
+      ...extraRouteRows(router.id, routes, facts),
       ...sourceNatRows(router, facts),
-      ...gatewayQosRows(router, qosPolicy),
+      ...gatewayQosRows(router, qosPolicy, facts),
     ],
     needs: () => router.gateways.map((port) => unitKey('network', port.networkId)),
     related: () => [
@@ -110,7 +110,15 @@ function routerRow(router: Router, { settings, haGroups }: RoutingFacts): Desire
   );
 }
 
-function gatewayQosRows({ id, primary }: Router, policy: QosPolicy | undefined): DesiredRow[] {
+function gatewayQosRows(
+  { id, primary }: Router,
+  policy: QosPolicy | undefined,
+  { observed }: RoutingFacts,
+): DesiredRow[] {
   if (!primary) return [];
-  return qosRows({ kind: 'router', id, switchName: ovnName(primary.networkId), portId: primary.id }, policy);
+  return qosRows(
+    { kind: 'router', id, switchName: ovnName(primary.networkId), portId: primary.id },
+    policy,
+    observed,
+  );
 }

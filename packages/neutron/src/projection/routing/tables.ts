@@ -66,7 +66,7 @@ export const routerPortTable = ownTable('Logical_Router_Port', {
   },
 });
 
-function isMarked(row: nb.LogicalRouterStaticRoute, marker: string): boolean {
+export function isMarked(row: nb.LogicalRouterStaticRoute, marker: string): boolean {
   return row.external_ids[marker]?.toLowerCase() === 'true';
 }
 
@@ -89,12 +89,11 @@ export const routeTable = ownTable('Logical_Router_Static_Route', {
   unit: (row, parent) => (hasMarker(row) || leadsNowhere(row) ? parent?.unit : undefined),
   columns: ['ip_prefix', 'nexthop', 'output_port'],
   keys: { external_ids: [externalId.isStaticRoute, externalId.isExternalGateway, externalId.subnetId] },
-  reads: ['policy', 'route_table'],
+  reads: ['policy', 'route_table', 'bfd'],
   normalize: {
     [`external_ids:${externalId.isStaticRoute}`]: lowerCase,
     [`external_ids:${externalId.isExternalGateway}`]: lowerCase,
   },
-  leaveUnmarked: true,
   lacksMarker: (row) => !hasMarker(row),
 });
 
@@ -113,6 +112,7 @@ export const natTable = ownTable('NAT', {
   key(row, parent) {
     const floatingIpId = row.external_ids[externalId.fipId];
     if (floatingIpId) return floatingIpId;
+    if (row.match) return undefined;
     // A floating IP's row that lost its marker is still known by its UUID.
     const isSource = row.type === 'snat' || row.logical_ip.includes('/');
     return isSource ? parent?.key && sourceNatKey(parent.key, row) : row._uuid;
@@ -120,7 +120,9 @@ export const natTable = ownTable('NAT', {
   unit(row, parent) {
     const floatingIpId = row.external_ids[externalId.fipId];
     if (floatingIpId) return unitKey('floatingIp', floatingIpId);
-    return row.type === 'snat' ? parent?.unit : undefined;
+    // Neutron writes no conditions on source NAT, so a row with one is another's.
+    const isAnothers = row.match || row.allowed_ext_ips || row.exempted_ext_ips;
+    return row.type === 'snat' && !isAnothers ? parent?.unit : undefined;
   },
   columns: ['type', 'logical_ip', 'external_ip', 'logical_port', 'external_mac', 'gateway_port'],
   keys: {
@@ -133,6 +135,7 @@ export const natTable = ownTable('NAT', {
       externalId.fipNetworkId,
     ],
   },
+  reads: ['match', 'allowed_ext_ips', 'exempted_ext_ips'],
   lacksMarker: (row) => !row.external_ids[externalId.fipId],
 });
 

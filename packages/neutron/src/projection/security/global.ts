@@ -1,13 +1,14 @@
 // What a cloud has only once: Neutron's keys in NB_Global, the drop groups and the log meters.
 import { oneOf, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Source, Units } from '../../extension/extension.js';
-import { externalId } from '../../resources/names.js';
+import { externalId, ovnName } from '../../resources/names.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
 import { aclKey, allIpTraffic, priority } from './acl.js';
 import { loadAllLogs, type Log } from '../../resources/logs.js';
-import { logColumns, logsOf, meterName, meterRows, type LogFacts } from './logging.js';
+import { logColumns, logsOf, meterName, meterRows, presentLogColumns, type LogFacts } from './logging.js';
 import { DROP_GROUP, PVLAN_DROP_GROUP } from './names.js';
 import { aclRow, GLOBAL_ROW_KEY, globalTable, portGroupRow } from './tables.js';
+import type { nb } from '@ovnkeeper/ovn';
 
 export async function loadGlobal(source: Source): Promise<Units> {
   const logs = await loadAllLogs(source.sql);
@@ -16,7 +17,7 @@ export async function loadGlobal(source: Source): Promise<Units> {
 
 export function projectGlobal(logs: readonly Log[], facts: LogFacts): Desired {
   const { settings } = facts;
-  const dropLogs = logsOf(logs, 'DROP').filter((log) => log.wholeCloud);
+  const dropLogs = logsOf(logs, 'DROP');
   return {
     rows: [
       globalRow(settings),
@@ -31,13 +32,20 @@ export function projectGlobal(logs: readonly Log[], facts: LogFacts): Desired {
 }
 
 function dropGroupRows(group: string, rank: number, logs: readonly Log[], facts: LogFacts): DesiredRow[] {
-  const meter = meterName(facts.settings);
-  return [
-    portGroupRow(group),
-    ...allIpTraffic(group, rank).map((acl) =>
-      aclRow(group, acl, { action: 'drop', ...logColumns(aclKey(group, acl), logs, meter, facts) }),
-    ),
-  ];
+  const ofCloud = logs.filter((log) => log.wholeCloud);
+  const ofGroups = new Set(logs.filter((log) => log.enabled && !log.wholeCloud).map(({ id }) => ovnName(id)));
+  const acls = allIpTraffic(group, rank).map((acl) => {
+    // Before 2026.2 the ACL was one step higher, and it logged the drops of every group that has a log.
+    const [present] = [rank, rank + 1].flatMap(
+      (each) => facts.observed.find<nb.ACL>('ACL', aclKey(group, { ...acl, priority: each }))?.row ?? [],
+    );
+    const columns =
+      present?.log && ofGroups.has(present.name ?? '')
+        ? presentLogColumns(present)
+        : logColumns(aclKey(group, acl), ofCloud, meterName(facts.settings), facts);
+    return aclRow(group, acl, { action: 'drop', ...columns });
+  });
+  return [portGroupRow(group), ...acls];
 }
 
 function globalRow({ ovn, ovn_nb_global }: Settings): DesiredRow {

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { nb } from '@ovnkeeper/ovn';
 import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
-import { externalId, ovnName } from '../../resources/names.js';
+import { externalId, idOfOvnName, ovnName } from '../../resources/names.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
 import { aclKey, allIpTraffic, priority } from './acl.js';
 import type { Log } from '../../resources/logs.js';
@@ -19,13 +19,22 @@ export function logsOf(logs: readonly Log[], event: 'ACCEPT' | 'DROP'): Log[] {
   return logs.filter((log) => log.event === event || log.event === 'ALL');
 }
 
-/** The log columns of an ACL that `logs` cover. The first log to reach an ACL names it. */
+export function presentLogColumns({ log, name, severity, meter, label, options }: nb.ACL): AclValues {
+  return { log, name, severity, meter, label, options: { 'log-related': options['log-related'] } };
+}
+
+/**
+ * The log columns of an ACL that `logs` cover. The first log to reach an ACL names it.
+ * Where none does, logging under a name that is not Neutron's is an operator's, and stays.
+ */
 export function logColumns(key: string, logs: readonly Log[], meter: string, facts: LogFacts): AclValues {
-  if (logs.length === 0) return {};
   const present = facts.observed.find<nb.ACL>('ACL', key)?.row;
+  if (logs.length === 0 && !present?.log) return {};
   // Without the plugin, the API neither starts nor stops logging.
   const mayStart = hasServicePlugin(facts.settings, 'log') || present?.log;
   const active = mayStart ? logs.filter((log) => log.enabled) : [];
+  if (active.length === 0 && present?.log && present.name && !idOfOvnName(present.name))
+    return presentLogColumns(present);
   const names = [...active, ...logs].map((log) => ovnName(log.id));
   // Disabling a log may clear `log` alone (`_set_acls_log`), or the other columns too (`_unset_disabled_acls`).
   if (active.length === 0 && !names.includes(present?.name ?? '')) return {};

@@ -1,16 +1,17 @@
 // The DHCP_Options row of a subnet. A port with options of its own has a copy with those added.
 import { createHash } from 'node:crypto';
 
-import type { nb } from '@ovnkeeper/ovn';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
 import { externalId } from '../../resources/names.js';
-import type { Subnet } from '../../resources/records.js';
+import type { Route, Subnet } from '../../resources/records.js';
 import type { Settings } from '../../settings/index.js';
 import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
 import { knownResolvers, ofVersion, type GuessedResolvers } from './resolvers.js';
 import { dhcpTable } from './tables.js';
 import { macUnder } from '../../resources/addresses.js';
+import { isAddress, isAddressOrPrefix } from './dhcp-values.js';
+import { presentDhcpRow } from './present-dhcp.js';
 
 export type DhcpOptions = Record<string, string>;
 
@@ -20,6 +21,7 @@ export interface DhcpFacts extends Facts {
 }
 
 export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
+  const present = presentDhcpRow(subnet, facts);
   return dhcpTable.row(
     dhcpKey(subnet.id),
     {
@@ -27,12 +29,12 @@ export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
       options: subnetDhcpOptions(subnet, facts),
       external_ids: { subnet_id: subnet.id, [externalId.networkId]: subnet.networkId },
     },
-    { revision: subnet.revision },
+    { revision: subnet.revision, ...(present && !present.unit && { uuid: present.row._uuid }) },
   );
 }
 
 export function subnetDhcpOptions(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
-  const present = facts.observed.find<nb.DHCPOptions>('DHCP_Options', dhcpKey(subnet.id))?.row.options;
+  const present = presentDhcpRow(subnet, facts)?.row.options;
   return subnet.ipVersion === 4 ? ipv4Options(subnet, present, facts) : ipv6Options(subnet, present, facts);
 }
 
@@ -56,7 +58,9 @@ function ipv4Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOp
   if (domain && domain !== 'openstacklocal') options.domain_name = `"${domain}"`;
   if (subnet.gatewayIp) options.router = subnet.gatewayIp;
 
-  const routes = subnet.hostRoutes.map(({ destination, nexthop }) => `${destination},${nexthop}`);
+  const routes = subnet.hostRoutes
+    .filter(isWritableRoute)
+    .map(({ destination, nexthop }) => `${destination},${nexthop}`);
   if (metadataAddress) routes.unshift(metadataRoute(metadataAddress));
   // A client that is given routes ignores `router` (RFC 3442).
   if (routes.length > 0 && subnet.gatewayIp) routes.push(`0.0.0.0/0,${subnet.gatewayIp}`);
@@ -72,6 +76,22 @@ function ipv6Options(subnet: Subnet, present: Present, facts: DhcpFacts): DhcpOp
   };
   if (subnet.ipv6AddressMode === 'dhcpv6-stateless') options.dhcpv6_stateless = 'true';
   return withGlobalOptions(options, settings.ovn.ovn_dhcp6_global_options, NEVER_GLOBAL_IN_IPV6);
+}
+
+function isWritableRoute({ destination, nexthop }: Route): boolean {
+  return isAddressOrPrefix(destination) && isAddress(nexthop);
+}
+
+/** The API has not always insisted on addresses. */
+export function subnetDhcpWarnings({ dnsServers, hostRoutes }: Subnet): string[] {
+  return [
+    ...dnsServers
+      .filter((server) => !isAddress(server))
+      .map((server) => `DNS server ${JSON.stringify(server)}`),
+    ...hostRoutes
+      .filter((route) => !isWritableRoute(route))
+      .map(({ destination, nexthop }) => `route ${JSON.stringify(`${destination} via ${nexthop}`)}`),
+  ].map((what) => `its ${what} is left out: OVN takes only addresses there`);
 }
 
 function metadataRoute(address: string): string {
@@ -96,8 +116,8 @@ function serverMac(subnet: Subnet, present: string | undefined, settings: Settin
 }
 
 function dnsOption(subnet: Subnet, facts: DhcpFacts): DhcpOptions {
-  const servers =
-    knownResolvers(subnet, facts) ?? ofVersion(subnet.ipVersion, facts.guessedResolvers.servers);
+  const known = knownResolvers(subnet, facts) ?? ofVersion(subnet.ipVersion, facts.guessedResolvers.servers);
+  const servers = known.filter(isAddress);
   const isTurnedOff = servers.length === 1 && (servers[0] === '0.0.0.0' || servers[0] === '::');
   return servers.length === 0 || isTurnedOff ? {} : { dns_server: braced(servers) };
 }

@@ -1,6 +1,6 @@
 // The DNS row of a switch. Its unit has the switch's id.
 import type { nb } from '@ovnkeeper/ovn';
-import { keep, keepIf, oneOf, ref, type Desired } from '@ovnkeeper/revision-sync';
+import { keep, keepIf, oneOf, ref, type Desired, type Entry } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, type Selection } from '../../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
 import { deviceOwner, ovnName, sortedWords, unitKey } from '../../resources/names.js';
@@ -17,6 +17,7 @@ import {
   switchIdsOf,
 } from '../../resources/switch-layout.js';
 import type { Wanted } from '../../extension/table.js';
+import { adopting } from '../../extension/adoption.js';
 
 export interface NamedPort {
   port: Port;
@@ -34,8 +35,8 @@ export async function loadDnsUnits(ids: Selection, source: Source): Promise<Unit
   const portIds = narrowed(ids, () => names.keys());
   await resources.loadPorts(portIds);
   const boundSegments = await loadBoundSegments(
-    sql,
     settings.ovn.logical_switch_per_vlan_segment ? portIds : [],
+    source,
   );
 
   const named = [...names]
@@ -60,10 +61,11 @@ export function projectDns(
   if (network) checkLayout(network, facts);
   if (!network || !switchIdsOf(network, facts.settings).includes(switchId)) return leftBehind(key, facts);
 
+  const records = mergeRecords(ports, network, facts);
   const row = dnsTable.row(
     key,
     {
-      records: mergeRecords(ports, network, facts),
+      records,
       options: { 'ovn-owned': ovnOwned(ports, facts) },
       external_ids: { ls_name: key },
     },
@@ -74,10 +76,22 @@ export function projectDns(
   );
   return {
     name: network.name,
-    rows: [row],
+    rows: [adopting(row, facts.observed, () => rowsWithOnly(records, key, facts))],
     changedAt: ports.reduce((latest, { port }) => Math.max(latest, port.changedAt), 0),
     needs: () => [unitKey('network', switchId)],
   };
+}
+
+/** The rows that this switch alone has, and that hold none but these names. An operator's own row has others. */
+function rowsWithOnly(records: object, switchName: string, { observed }: Facts): Entry<nb.DNS>[] {
+  const uuids = observed.find<nb.LogicalSwitch>('Logical_Switch', switchName)?.row.dns_records ?? [];
+  return uuids
+    .flatMap((uuid) => observed.get<nb.DNS>('DNS', uuid) ?? [])
+    .filter(({ row }) => {
+      const names = Object.keys(row.records);
+      const isShared = observed.holders('Logical_Switch', 'dns_records', row._uuid).length > 1;
+      return !isShared && names.length > 0 && names.every((name) => name in records);
+    });
 }
 
 /** `delete_network` does not delete the row with its network. An empty one is no drift. */

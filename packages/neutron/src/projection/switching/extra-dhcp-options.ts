@@ -1,5 +1,6 @@
 // Users name a port's DHCP options as dnsmasq does, by word or by number. OVN has its own names.
 import type { ExtraDhcpOption } from '../../resources/port-details.js';
+import { dhcpConstants, dhcpString } from './dhcp-values.js';
 
 /** For each of OVN's options, the names that users may give it. */
 type Spellings = Readonly<Record<string, readonly string[]>>;
@@ -70,6 +71,7 @@ const STRING_OPTIONS = new Set([
   'bootfile_name',
   'bootfile_name_alt',
   'domain_name',
+  'domain_search',
   'domain_search_list',
   'path_prefix',
   'tftp_server',
@@ -80,18 +82,36 @@ export function disablesDhcp({ name, value }: ExtraDhcpOption): boolean {
   return name === 'dhcp_disabled' && value.toLowerCase() === 'true';
 }
 
-/** The option as OVN wants it, or undefined if OVN has no such option. */
-export function translateDhcpOption(
+/** The option's name in OVN, if it has one, and its value as OVN wants it, if it can be written. */
+function translate(
   { name, value, ipVersion }: ExtraDhcpOption,
   isBareMetal: boolean,
-): { name: string; value: string } | undefined {
+): Partial<Record<'name' | 'value', string | undefined>> {
   const ovnName = ovnNames[ipVersion === 6 ? 6 : 4][isBareMetal ? 'bareMetal' : 'usual'].get(name);
-  if (!ovnName) return undefined;
-  if (STRING_OPTIONS.has(ovnName)) return { name: ovnName, value: enclosed('"', value, '"') };
-  if (ovnName === 'classless_static_route') return { name: ovnName, value: enclosed('{', value, '}') };
-  return { name: ovnName, value };
+  if (!ovnName) return {};
+  if (STRING_OPTIONS.has(ovnName)) return { name: ovnName, value: dhcpString(value) };
+  // These two also become fields of the reply.
+  const isSingle = ovnName === 'server_id' || ovnName === 'next_server';
+  const shape = ovnName === 'classless_static_route' ? 'list' : isSingle ? 'one' : 'any';
+  return { name: ovnName, value: dhcpConstants(value, shape) };
 }
 
-function enclosed(open: string, text: string, close: string): string {
-  return text.startsWith(open) && text.endsWith(close) ? text : open + text + close;
+/** Those of the options that OVN knows and can be given. */
+export function translateDhcpOptions(
+  options: readonly ExtraDhcpOption[],
+  isBareMetal: boolean,
+): { name: string; value: string }[] {
+  return options.flatMap((option) => {
+    const { name, value } = translate(option, isBareMetal);
+    return name && value ? { name, value } : [];
+  });
+}
+
+export function dhcpOptionWarnings(options: readonly ExtraDhcpOption[], isBareMetal: boolean): string[] {
+  return options.flatMap((option) => {
+    const { name, value } = translate(option, isBareMetal);
+    return name && !value
+      ? `its DHCP option ${option.name} is left out: OVN cannot take ${JSON.stringify(option.value)}`
+      : [];
+  });
 }

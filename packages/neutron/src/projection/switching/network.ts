@@ -17,6 +17,8 @@ import {
 import { switchPortTable, switchTable } from './tables.js';
 import type { Wanted } from '../../extension/table.js';
 import { zonesOf } from '../../resources/load-networks.js';
+import type { nb } from '@ovnkeeper/ovn';
+import { adopting } from '../../extension/adoption.js';
 
 export async function loadNetworkUnits(ids: Selection, source: Source): Promise<Units> {
   const { resources, settings } = source;
@@ -33,7 +35,7 @@ export async function loadNetworkUnits(ids: Selection, source: Source): Promise<
 }
 
 export function projectNetwork(id: string, network: Network, facts: Facts): Desired {
-  const { settings } = facts;
+  const { settings, observed } = facts;
   checkLayout(network, facts);
   if (!switchIdsOf(network, settings).includes(id)) return { rows: [], name: network.name };
 
@@ -41,12 +43,20 @@ export function projectNetwork(id: string, network: Network, facts: Facts): Desi
   const segments = staticSegments(network).filter((segment) => !perSegment || segment.id === id);
   const localnets = segments
     .filter((segment) => segment.physicalNetwork)
-    .map((segment) => localnetRow(id, segment, network, settings));
+    .map((segment) =>
+      adopting(localnetRow(id, segment, network, settings), observed, () =>
+        observed.search('Logical_Switch_Port', physnetOf, segment.physicalNetwork ?? ''),
+      ),
+    );
   return {
     name: network.name,
     changedAt: Math.max(network.changedAt, ...segments.map((segment) => segment.changedAt)),
     rows: [switchRow(id, network, settings), ...localnets],
   };
+}
+
+function physnetOf({ type, options }: nb.LogicalSwitchPort): string[] {
+  return type === 'localnet' && options.network_name ? [options.network_name] : [];
 }
 
 function switchRow(id: string, network: Network, settings: Settings): DesiredRow {
@@ -123,8 +133,8 @@ function localnetRow(switchId: string, segment: Segment, network: Network, setti
         mcast_flood: String(settings.ovs.igmp_flood),
         mcast_flood_reports: String(settings.ovs.igmp_flood_reports),
         localnet_learn_fdb: String(settings.ovn.localnet_learn_fdb),
-        // OVN's own spelling of 802.1ad (`_get_vlan_ethtype`).
-        ethtype: network.qinq ? '802.11ad' : undefined,
+        // OVN's own spelling of 802.1ad (`_get_vlan_ethtype`). Before networks had `qinq`, operators set it by hand.
+        ethtype: network.qinq ? '802.11ad' : oneOf(undefined, '802.11ad'),
       },
       external_ids: { [externalId.physicalNetwork]: segment.physicalNetwork },
     },

@@ -1,15 +1,17 @@
 import type { nb } from '@ovnkeeper/ovn';
-import { oneOf, ref, type DesiredRow, type RowRef } from '@ovnkeeper/revision-sync';
+import { keep, oneOf, ref, type DesiredRow, type Entry, type RowRef } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
 import { externalId } from '../../resources/names.js';
 import type { Port, Subnet } from '../../resources/records.js';
 import { subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
 import { braced, dhcpKey, servesDhcp } from './dhcp-syntax.js';
-import { disablesDhcp, translateDhcpOption } from './extra-dhcp-options.js';
+import { disablesDhcp, translateDhcpOptions } from './extra-dhcp-options.js';
 import { isNetworkDevice } from '../../resources/port-kinds.js';
-import { dhcpTable } from './tables.js';
+import { dhcpTable, switchPortOf } from './tables.js';
 import type { ValuesOf, Wanted } from '../../extension/table.js';
 import type { ExtraDhcpOption } from '../../resources/port-details.js';
+import { adopting } from '../../extension/adoption.js';
+import { usersOf } from './present-dhcp.js';
 
 export interface PortDhcp {
   /** What the switch port refers to. */
@@ -32,7 +34,7 @@ export function portDhcp(
   const subnet = extras.some(disablesDhcp) ? undefined : servingSubnet(port, ipVersion, facts);
   if (!subnet) return undefined;
 
-  const own = extras.flatMap((option) => translateDhcpOption(option, isBareMetal) ?? []);
+  const own = translateDhcpOptions(extras, isBareMetal);
   if (own.length === 0) return { target: ref('DHCP_Options', dhcpKey(subnet.id)) };
 
   const inherited = subnetDhcpOptions(subnet, facts);
@@ -51,10 +53,23 @@ export function portDhcp(
     // Copied by `_get_port_dhcp_options` and never compared, so it is no stamp.
     [externalId.revision]: String(subnet.revision),
   };
-  return {
-    target: ref('DHCP_Options', key),
-    row: dhcpTable.row(key, { cidr: subnet.cidr, options, external_ids: externalIds }),
+  const row = dhcpTable.row(key, { cidr: subnet.cidr, options, external_ids: externalIds });
+  const itsOwn = (): Entry<nb.DHCPOptions>[] => {
+    const present = referredRow(port, ipVersion, facts);
+    return present?.row.cidr === subnet.cidr && usersOf(present, facts).length === 1 ? [present] : [];
   };
+  return { target: ref('DHCP_Options', key), row: adopting(row, facts.observed, itsOwn) };
+}
+
+/** Where Neutron serves no DHCP, an operator may, with a row that is not ours. */
+export function foreignDhcp(port: Port, ipVersion: 4 | 6, facts: DhcpFacts): Wanted<RowRef<'DHCP_Options'>> {
+  const present = referredRow(port, ipVersion, facts);
+  return present && !present.unit ? keep() : undefined;
+}
+
+function referredRow(port: Port, ipVersion: 4 | 6, facts: DhcpFacts): Entry<nb.DHCPOptions> | undefined {
+  const uuid = switchPortOf(port.id, facts)?.[ipVersion === 4 ? 'dhcpv4_options' : 'dhcpv6_options'];
+  return uuid === undefined ? undefined : facts.observed.get('DHCP_Options', uuid);
 }
 
 function joinRoutes(inherited: string, own: string): string {
@@ -62,17 +77,14 @@ function joinRoutes(inherited: string, own: string): string {
 }
 
 /** A switch port can name one row for each version. Among equals, the present choice stands. */
-function servingSubnet(port: Port, ipVersion: 4 | 6, { resources, observed }: DhcpFacts): Subnet | undefined {
+function servingSubnet(port: Port, ipVersion: 4 | 6, facts: DhcpFacts): Subnet | undefined {
   const serving = port.fixedIps
-    .map(({ subnetId }) => resources.subnet(subnetId))
+    .map(({ subnetId }) => facts.resources.subnet(subnetId))
     .filter((subnet) => subnet.ipVersion === ipVersion && servesDhcp(subnet));
   if (serving.length < 2) return serving[0];
 
   const stateful = serving.filter((subnet) => subnet.ipv6AddressMode !== 'dhcpv6-stateless');
   const equals = stateful.length > 0 ? stateful : serving;
-  const uuid = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row[
-    `dhcpv${ipVersion}_options`
-  ];
-  const presentId = uuid && observed.get<nb.DHCPOptions>('DHCP_Options', uuid)?.row.external_ids.subnet_id;
+  const presentId = referredRow(port, ipVersion, facts)?.row.external_ids.subnet_id;
   return equals.find((subnet) => subnet.id === presentId) ?? equals[0];
 }

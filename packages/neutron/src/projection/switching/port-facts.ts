@@ -15,6 +15,7 @@ import {
   loadExtraDhcpOptions,
   loadFloatingAddresses,
   loadRouterAttachments,
+  loadTrunksOfSubports,
   type AddressPair,
   type Claim,
   type ExtraDhcpOption,
@@ -22,6 +23,8 @@ import {
   type RouterAttachment,
 } from '../../resources/port-details.js';
 import { haGroupsOf, type WithHaGroups } from '../ha-groups/index.js';
+import type { Trunk } from '../../resources/binding-profile.js';
+import { switchPortOf } from './tables.js';
 
 /** Maps are by port id, unless they say otherwise. */
 export interface PortFacts extends DhcpFacts, WithHaGroups {
@@ -32,6 +35,8 @@ export interface PortFacts extends DhcpFacts, WithHaGroups {
   routers: ReadonlyMap<string, RouterAttachment>;
   /** Only on networks with a switch for each segment. */
   boundSegments: ReadonlyMap<string, string>;
+  /** Only for ports that OVN has as subports. */
+  trunks: ReadonlyMap<string, Trunk>;
   /** By policy id. */
   qosPolicies: ReadonlyMap<string, QosPolicy>;
 }
@@ -79,7 +84,11 @@ export async function loadPortFacts(
     ),
     floatingIps: await loadFloatingAddresses(sql, existing),
     routers,
-    boundSegments: await loadBoundSegments(sql, onSegments),
+    boundSegments: await loadBoundSegments(onSegments, source),
+    trunks: await loadTrunksOfSubports(
+      sql,
+      those((port) => switchPortOf(port.id, source)?.parent_name !== undefined),
+    ),
     qosPolicies: await loadQosPolicies(sql, policyIds),
   };
 }

@@ -6,6 +6,7 @@ import type { Network, Port } from '../../resources/records.js';
 import type { BindingProfile } from '../../resources/binding-profile.js';
 import type { Wanted } from '../../extension/table.js';
 import { instanceKeys, type SwitchPortValues } from './tables.js';
+import type { Chassis } from '@ovnkeeper/ovn';
 
 export type Options = { -readonly [Key in keyof Owned]: Owned[Key] };
 type Owned = NonNullable<SwitchPortValues['options']>;
@@ -32,10 +33,22 @@ export function routerOptions(port: Port): Options {
 export function addChassisOptions(options: Options, port: Port, profile: BindingProfile, facts: Facts): void {
   const host = port.vnicType === 'remote-managed' ? smartNicHost(profile, facts) : port.host;
   if (!host) return;
-  options['requested-chassis'] = profile.migratingTo ? `${host},${profile.migratingTo}` : host;
+  options['requested-chassis'] = profile.migratingTo
+    ? `${host},${profile.migratingTo}`
+    : keepIf((present) => namesChassisOf(host, present, facts), host);
   // OVN cannot yet activate a DPDK port by RARP (`_configure_requested_chassis_options`).
   if (profile.migratingTo && port.vifType !== 'vhostuser')
     options['activation-strategy'] = facts.settings.ovn.live_migration_activation_strategy || undefined;
+}
+
+/** OVN knows a chassis by its name or its host name. Where Nova has a host in or out of its domain, operators correct that by hand. */
+function namesChassisOf(host: string, present: unknown, { chassis }: Facts): boolean {
+  if (present === host) return true;
+  const named = (text: unknown): Chassis | undefined =>
+    chassis.find(({ name, hostname }) => text === name || text === hostname);
+  const [wanted, meant] = [named(host), named(present)];
+  if (wanted || !meant) return meant !== undefined && meant === wanted;
+  return meant.hostname.startsWith(`${host}.`) || host.startsWith(`${meant.hostname}.`);
 }
 
 function smartNicHost({ representor }: BindingProfile, { chassis }: Facts): string | undefined {

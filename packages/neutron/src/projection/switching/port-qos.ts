@@ -19,12 +19,13 @@ export function portQos(port: Port, network: Network, facts: PortFacts): PortQos
 
   const target: QosTarget = { kind: 'port', id: port.id, portId: port.id, switchName: ovnName(network.id) };
   const { minKbps, maxKbps, burstKbits, dscp } = policy.egress;
-  if (minKbps === undefined || !isPhysical(port, network, facts)) return { rows: qosRows(target, policy) };
+  if (minKbps === undefined || !isPhysical(port, network, facts))
+    return { rows: qosRows(target, policy, facts.observed) };
 
   // A guarantee needs a queue on the physical interface, and that queue then does the limiting too
   // (`_add_port_qos_rules`).
   return {
-    rows: qosRows(target, { ingress: policy.ingress, egress: { dscp } }),
+    rows: qosRows(target, { ingress: policy.ingress, egress: { dscp } }, facts.observed),
     options: { qos_min_rate: bits(minKbps), qos_max_rate: bits(maxKbps), qos_burst: bits(burstKbits) },
   };
 }

@@ -1,5 +1,4 @@
 // A port's switch port, with its own DHCP rows, its QoS rows and its place in port groups.
-import type { nb } from '@ovnkeeper/ovn';
 import { oneOf, ref, type Desired } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
@@ -7,23 +6,29 @@ import { prefixLengthOf } from '../../resources/addresses.js';
 import { deviceOwner, externalId, ovnName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
 import { groupsOfPort } from '../security/membership.js';
-import { isExternal, parseBindingProfile, type BindingProfile } from '../../resources/binding-profile.js';
+import {
+  isExternal,
+  parseBindingProfile,
+  type BindingProfile,
+  type Trunk,
+} from '../../resources/binding-profile.js';
 import { portAddresses } from './port-addresses.js';
 import { loadPortFacts, type PortFacts } from './port-facts.js';
-import { portDhcp } from './port-dhcp.js';
+import { foreignDhcp, portDhcp } from './port-dhcp.js';
 import {
   isHealthMonitorPort,
   isMetadataPort,
-  isOldHealthMonitorPort,
   isTrusted,
+  mayBeOldLocalPort,
 } from '../../resources/port-kinds.js';
 import { addChassisOptions, baseOptions, copiedMtu, routerOptions, type Options } from './port-options.js';
 import { portQos } from './port-qos.js';
 import { loadPortRelations, portNeeds } from './port-relations.js';
 import { checkLayout, switchIdOf } from '../../resources/switch-layout.js';
 import { virtualRole } from './virtual-ports.js';
-import { switchPortTable, type SwitchPortValues } from './tables.js';
+import { switchPortOf, switchPortTable, type SwitchPortValues } from './tables.js';
 import type { Wanted } from '../../extension/table.js';
+import { dhcpOptionWarnings } from './extra-dhcp-options.js';
 
 export async function loadPortUnits(ids: Selection, source: Source): Promise<Units> {
   const { resources } = source;
@@ -39,13 +44,34 @@ export async function loadPortUnits(ids: Selection, source: Source): Promise<Uni
       const related = (): ReturnType<typeof relatedTo> => relatedTo(id);
       if (!port) return { ...nothing, related };
       const { name, changedAt } = port;
-      return { name, changedAt, rows: portRows(port, facts), related, needs: () => portNeeds(port, facts) };
+      return {
+        name,
+        changedAt,
+        rows: portRows(port, facts),
+        warnings: portWarnings(port, facts),
+        related,
+        needs: () => portNeeds(port, facts),
+      };
     },
   };
 }
 
 function hasSwitchPort(port: Port): boolean {
   return port.deviceOwner !== deviceOwner.floatingIp;
+}
+
+export function portWarnings(port: Port, facts: PortFacts): string[] {
+  const warnings = dhcpOptionWarnings(
+    facts.extraDhcpOptions.get(port.id) ?? [],
+    port.vnicType === 'baremetal',
+  );
+  if (port.rivalHosts) {
+    warnings.push(
+      `it has ACTIVE bindings on ${[port.host, ...port.rivalHosts].join(' and ')}; that on ${port.host} counts. ` +
+        'Delete the wrong one from ml2_port_bindings',
+    );
+  }
+  return warnings;
 }
 
 export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
@@ -65,6 +91,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       ? { addresses: [type === 'router' ? 'router' : 'unknown'], portSecurity: [] }
       : portAddresses(port, type, Boolean(dhcp4 ?? dhcp6), facts);
 
+  const trunk = profile.trunk ?? trunkWithoutProfile(port, facts);
   if (qos?.options) Object.assign(options, qos.options);
 
   const switchPort = switchPortTable.row(
@@ -75,10 +102,10 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       addresses,
       port_security: portSecurity,
       enabled: port.adminStateUp,
-      parent_name: profile.trunk?.parentId,
-      tag_request: profile.trunk?.tag,
-      dhcpv4_options: dhcp4?.target,
-      dhcpv6_options: dhcp6?.target,
+      parent_name: trunk?.parentId,
+      tag_request: trunk?.tag,
+      dhcpv4_options: dhcp4?.target ?? foreignDhcp(port, 4, facts),
+      dhcpv6_options: dhcp6?.target ?? foreignDhcp(port, 6, facts),
       ha_chassis_group: facts.haGroups.groupOfSwitchPort(port.id),
       options,
       external_ids: externalIds(port, type, switchId, profile, facts),
@@ -96,6 +123,12 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
   if (dhcp4?.row) rows.unshift(dhcp4.row);
   if (dhcp6?.row) rows.unshift(dhcp6.row);
   return qos ? rows.concat(qos.rows) : rows;
+}
+
+/** The first trunk driver wrote the parent and the tag to OVN alone, and not to the binding profile. */
+function trunkWithoutProfile(port: Port, facts: PortFacts): Trunk | undefined {
+  const trunk = facts.trunks.get(port.id);
+  return trunk && switchPortOf(port.id, facts)?.parent_name === trunk.parentId ? trunk : undefined;
 }
 
 function typeAndOptions(
@@ -130,14 +163,12 @@ function typeAndOptions(
 }
 
 /** The type that a port has whatever other ports say of it. */
-function intrinsicType(port: Port, profile: BindingProfile, { observed }: PortFacts): string {
+function intrinsicType(port: Port, profile: BindingProfile, facts: PortFacts): string {
   if (profile.vtep) return 'vtep';
   if (isExternal(port, profile)) return 'external';
   if (isMetadataPort(port) || isHealthMonitorPort(port)) return 'localport';
-  // Only earlier releases knew such a port for what it is. One that they made must go on working.
-  if (!isOldHealthMonitorPort(port)) return '';
-  const present = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id);
-  return present?.row.type === 'localport' ? 'localport' : '';
+  // Earlier releases gave metadata and health-monitor ports other owners. One that they made must go on working.
+  return mayBeOldLocalPort(port) && switchPortOf(port.id, facts)?.type === 'localport' ? 'localport' : '';
 }
 
 function externalIds(

@@ -1,9 +1,10 @@
 // QoS rows, which limit or mark the traffic of a port, a floating IP or a router's gateway.
 import type { nb } from '@ovnkeeper/ovn';
-import { ref, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
+import { ref, type DesiredRow, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { QosPolicy } from '../../resources/qos-policies.js';
 import { externalId, unitKey } from '../../resources/names.js';
 import { ownTable } from '../../extension/table.js';
+import { adopting } from '../../extension/adoption.js';
 
 const owners = {
   floatingIp: { marker: externalId.fipId, priority: 2003 },
@@ -27,7 +28,7 @@ const directions = [
   { direction: 'ingress', ovnDirection: 'to-lport', port: 'outport', address: 'ip4.dst' },
 ] as const;
 
-export function qosRows(target: QosTarget, policy: QosPolicy | undefined): DesiredRow[] {
+export function qosRows(target: QosTarget, policy: QosPolicy | undefined, observed: Observed): DesiredRow[] {
   if (!policy) return [];
   const { marker, priority } = owners[target.kind];
   return directions.flatMap(({ direction, ovnDirection, port, address }) => {
@@ -37,7 +38,7 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
     let match = `${port} == "${target.portId}"`;
     if (target.floatingIp)
       match += ` && ${address} == ${target.floatingIp.address} && is_chassis_resident("${target.floatingIp.residentPort}")`;
-    return qosTable.row(
+    const desired = qosTable.row(
       qosKey({ direction: ovnDirection, priority, match }),
       {
         direction: ovnDirection,
@@ -49,7 +50,22 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined): Desir
       },
       { parent: ref('Logical_Switch', target.switchName) },
     );
+    // At another priority, only the very same limits are our job.
+    return adopting(desired, observed, () =>
+      observed
+        .search('QoS', matchOf, match)
+        .filter(
+          ({ row }) =>
+            row.direction === ovnDirection &&
+            row.bandwidth.rate === (maxKbps || undefined) &&
+            row.action.dscp === dscp,
+        ),
+    );
   });
+}
+
+function matchOf({ match }: nb.QoS): string[] {
+  return [match];
 }
 
 /** What ovsdbapp's `qos_add` tells rows apart by. The match names a port, so it is unique across switches. */

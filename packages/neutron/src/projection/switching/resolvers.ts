@@ -3,10 +3,10 @@
 // Where nothing configures them, `get_system_dns_resolvers` takes them from resolv.conf on the API's host. That file may not be
 // this host's, so an existing row is believed, and a guess is made only for a row that cannot tell.
 import { isIP } from 'node:net';
-import type { nb } from '@ovnkeeper/ovn';
 import type { Facts, Source } from '../../extension/extension.js';
 import type { Subnet } from '../../resources/records.js';
-import { dhcpKey, servesDhcp, unbraced } from './dhcp-syntax.js';
+import { servesDhcp, unbraced } from './dhcp-syntax.js';
+import { presentDhcpRow } from './present-dhcp.js';
 
 export interface GuessedResolvers {
   /** Of both IP versions. */
@@ -26,13 +26,13 @@ export function knownResolvers(
 }
 
 function presentResolvers(
-  { id, ipVersion }: Pick<Subnet, 'id' | 'ipVersion'>,
-  { observed }: Pick<Facts, 'observed'>,
+  subnet: Pick<Subnet, 'id' | 'ipVersion' | 'cidr' | 'networkId'>,
+  facts: Pick<Facts, 'observed'>,
 ): string[] | undefined {
-  const options = observed.find<nb.DHCPOptions>('DHCP_Options', dhcpKey(id))?.row.options;
+  const options = presentDhcpRow(subnet, facts)?.row.options;
   if (!options?.server_id) return undefined;
   const servers = options.dns_server === undefined ? [] : unbraced(options.dns_server);
-  return ofVersion(ipVersion, servers).length === servers.length ? servers : undefined;
+  return ofVersion(subnet.ipVersion, servers).length === servers.length ? servers : undefined;
 }
 
 export function ofVersion(ipVersion: number, addresses: readonly string[]): string[] {
@@ -51,7 +51,7 @@ export async function guessResolvers(subnets: readonly Subnet[], source: Source)
   const alike = await source.sql
     .selectFrom('subnets')
     .leftJoin('dnsnameservers', 'dnsnameservers.subnet_id', 'subnets.id')
-    .select(['id', 'ip_version as ipVersion'])
+    .select(['id', 'ip_version as ipVersion', 'cidr', 'network_id as networkId'])
     .where('address', 'is', null)
     .where('enable_dhcp', '=', 1)
     .orderBy('standard_attr_id', 'desc')

@@ -2,7 +2,7 @@ import type { Desired } from '@ovnkeeper/revision-sync';
 import { narrowed, rowsWhere, type Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import type { Subnet } from '../../resources/records.js';
-import { subnetDhcpRow, type DhcpFacts } from './dhcp-options.js';
+import { subnetDhcpRow, subnetDhcpWarnings, type DhcpFacts } from './dhcp-options.js';
 import { servesDhcp } from './dhcp-syntax.js';
 import { loadMetadataAddresses } from '../../resources/metadata-addresses.js';
 import { loadSubnetRelations } from './relations.js';
@@ -37,7 +37,12 @@ export async function loadSubnetUnits(ids: Selection, source: Source): Promise<U
 export function projectSubnet(subnet: Subnet, facts: DhcpFacts): Desired {
   const { name, changedAt } = subnet;
   if (!servesDhcp(subnet)) return { name, rows: [] };
-  return { name, changedAt, rows: [subnetDhcpRow(subnet, facts)], warnings: resolverWarnings(subnet, facts) };
+  return {
+    name,
+    changedAt,
+    rows: [subnetDhcpRow(subnet, facts)],
+    warnings: [...subnetDhcpWarnings(subnet), ...resolverWarnings(subnet, facts)],
+  };
 }
 
 function resolverWarnings(subnet: Subnet, facts: DhcpFacts): string[] {

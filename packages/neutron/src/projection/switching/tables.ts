@@ -10,6 +10,8 @@ import {
 import { braced, dhcpKey, unbraced } from './dhcp-syntax.js';
 import { normalizeAddressEntry } from './port-addresses.js';
 import { ownTable, type ValuesOf } from '../../extension/table.js';
+import type { nb } from '@ovnkeeper/ovn';
+import type { Observed } from '@ovnkeeper/revision-sync';
 
 export const switchTable = ownTable('Logical_Switch', {
   key: (row) => row.name,
@@ -142,3 +144,10 @@ export const dnsTable = ownTable('DNS', {
   normalize: { 'records:*': sortedWords },
   lookup: ['external_ids:ls_name'],
 });
+
+export function switchPortOf(
+  portId: string,
+  { observed }: { observed: Observed },
+): nb.LogicalSwitchPort | undefined {
+  return observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', portId)?.row;
+}

@@ -67,6 +67,8 @@ const under = (table: string, { _uuid }: PlainRow, column: string) => ({ table, 
 const idOf = (router: PlainRow) => String(router.name).replace('neutron-', '');
 
 await t.test("keeps other owners' rows, also on Neutron's routers and groups", async (t) => {
+  // Upstream leaves the group of a network behind a pinned router empty.
+  await repair(t, cloud);
   const router = await routerNamed('main');
   const logged = await only('ACL', (row) => row.priority === 1001);
   const group = await only('Port_Group', (row) => row.acls.includes(logged._uuid));
@@ -173,10 +175,12 @@ await t.test('default deny survives a change of its priority and a log of the wh
 });
 
 await t.test("a port's log covers the groups of that port", async (t) => {
+  await sql.query("UPDATE logs SET enabled = 0 WHERE name = 'disabled'");
+  await repair(t, cloud);
   await sql.query(
-    `UPDATE logs SET target_id = (SELECT id FROM ports WHERE name = 'web1') WHERE name = 'disabled'`,
+    `UPDATE logs SET enabled = 1, target_id = (SELECT id FROM ports WHERE name = 'web1') WHERE name = 'disabled'`,
   );
-  t.match(await repair(t, cloud), { 'insert ACL': 2, 'update ACL log': 2 });
+  t.match(await repair(t, cloud), { 'insert ACL': 2 });
 });
 
 await t.test("a firewall's log covers no security group", async (t) => {

@@ -121,6 +121,7 @@ export function factsOf({ network: only = network(), settings, rows, ...others }
     },
     metadataAddresses: new Map(),
     addressPairs: new Map(),
+    trunks: new Map(),
     claims: new Map(),
     extraDhcpOptions: new Map(),
     floatingIps: new Map(),

@@ -1,0 +1,32 @@
+// Neutron added its markers over the years, and not every old row got one.
+import type { DesiredRow, Entry, Observed } from '@ovnkeeper/revision-sync';
+
+/** Another project has put its own marks on the row. */
+export function hasForeignMarks(row: { external_ids: Readonly<Record<string, string>> }): boolean {
+  return Object.keys(row.external_ids).some((key) => !key.startsWith('neutron:'));
+}
+
+/**
+ * The row that `desired` stands for: the one with its key, or else an unmarked one on the same parent
+ * among `doingItsJob`, which is asked only then.
+ */
+export function presentRow<Row extends { external_ids: Readonly<Record<string, string>> }>(
+  { table, key, parent }: Pick<DesiredRow, 'table' | 'key' | 'parent'>,
+  observed: Observed,
+  doingItsJob: () => readonly Entry<Row>[],
+): Entry<Row> | undefined {
+  return (
+    observed.find<Row>(table, key) ??
+    doingItsJob().find((each) => !each.unit && each.parent?.key === parent?.key && !hasForeignMarks(each.row))
+  );
+}
+
+/** Makes `desired` take over such an unmarked row, where it would otherwise become its twin. */
+export function adopting<Row extends { external_ids: Readonly<Record<string, string>> }>(
+  desired: DesiredRow,
+  observed: Observed,
+  doingItsJob: () => readonly Entry<Row>[],
+): DesiredRow {
+  const present = presentRow(desired, observed, doingItsJob);
+  return present && !present.unit ? { ...desired, uuid: present.row._uuid } : desired;
+}

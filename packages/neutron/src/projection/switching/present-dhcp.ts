@@ -1,0 +1,37 @@
+import type { nb } from '@ovnkeeper/ovn';
+import type { Entry, Observed } from '@ovnkeeper/revision-sync';
+import { presentRow } from '../../extension/adoption.js';
+import { externalId, ovnName } from '../../resources/names.js';
+import type { Subnet } from '../../resources/records.js';
+import { dhcpKey } from './dhcp-syntax.js';
+
+type Seen = { observed: Observed };
+
+/** A subnet's row. Without a marked one, that with its CIDR which most ports of its network use, and no others. */
+export function presentDhcpRow(
+  subnet: Pick<Subnet, 'id' | 'cidr' | 'networkId'>,
+  seen: Seen,
+): Entry<nb.DHCPOptions> | undefined {
+  const isOnNetwork = ({ row }: Entry<nb.LogicalSwitchPort>): boolean =>
+    row.external_ids[externalId.networkName] === ovnName(subnet.networkId);
+  return presentRow({ table: 'DHCP_Options', key: dhcpKey(subnet.id) }, seen.observed, () =>
+    seen.observed
+      .search('DHCP_Options', cidrOfUnmarked, subnet.cidr)
+      .map((entry) => ({ entry, users: usersOf(entry, seen) }))
+      .filter(({ users }) => users.length > 0 && users.every(isOnNetwork))
+      .sort((left, right) => right.users.length - left.users.length)
+      .map(({ entry }) => entry),
+  );
+}
+
+function cidrOfUnmarked({ cidr, external_ids }: nb.DHCPOptions): string[] {
+  return external_ids.subnet_id ? [] : [cidr];
+}
+
+export function usersOf({ row }: Entry<nb.DHCPOptions>, { observed }: Seen): Entry<nb.LogicalSwitchPort>[] {
+  return observed.holders(
+    'Logical_Switch_Port',
+    row.cidr.includes(':') ? 'dhcpv6_options' : 'dhcpv4_options',
+    row._uuid,
+  );
+}
