@@ -1,4 +1,5 @@
 import { unitKey } from '@ovnkeeper/neutron';
+import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
 import { did } from '../did.js';
 import { reconcileUnits } from './reconcile-units.js';
@@ -29,12 +30,9 @@ export function portRevisions(): Controller {
           };
           if (did(context, fields, 'update a port') && from !== to) counts[to] = (counts[to] ?? 0) + 1;
           if (!revisionHeld) enqueue(unitKey('port', after.id));
-          else
-            context.logger.warn(
-              { port: after.id, revision: after.revision_number },
-              'OVN has a later revision of this port, so its row and its revision are left alone: is SQL an old copy?',
-            );
         }
+        const held = changes.filter(({ revisionHeld }) => revisionHeld).map(({ after }) => after.id);
+        if (held.length > 0) reportHeld(context, held);
       });
     },
     reconcile: reconcileUnits,
@@ -47,4 +45,15 @@ export function portRevisions(): Controller {
       },
     ],
   };
+}
+
+function reportHeld({ sync, logger }: Context, portIds: readonly string[]): void {
+  logger.warn(
+    { ports: portIds.slice(0, 10), count: portIds.length },
+    "OVN is ahead of SQL, so these ports' rows and revisions are left alone: is SQL an old copy?",
+  );
+  // A plan writes nothing, and shows the brake how many resources are ahead.
+  sync
+    .plan(portIds.map((id) => unitKey('port', id)))
+    .catch((err: unknown) => logger.warn({ err }, 'cannot compare those ports with OVN'));
 }

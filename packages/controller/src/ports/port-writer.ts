@@ -4,7 +4,7 @@ import { switchPortOf } from '../shared/switch-ports.js';
 import type { NovaDelivery, RecordedEvent } from './nova-delivery.js';
 
 export function portWriter(
-  { db, nb, logger }: Pick<Context, 'db' | 'nb' | 'logger'>,
+  { db, nb, sync, logger }: Pick<Context, 'db' | 'nb' | 'sync' | 'logger'>,
   nova: NovaDelivery | undefined,
 ): Ports {
   const listeners: Parameters<Ports['onChange']>[0][] = [];
@@ -26,6 +26,7 @@ export function portWriter(
       let events: RecordedEvent[] = [];
       const changes = await editPorts(db, ids, decide, {
         likely,
+        isOldCopy: sync.brake.holding !== undefined && sync.brake.unitsAhead > 0,
         switchPortOf: (id) => switchPortOf({ nb }, id),
         async beforeCommit(transaction, pending) {
           if (nova) events = await nova.record(transaction, pending);

@@ -59,6 +59,14 @@ await t.test(
   },
 );
 
+await t.test('once the brake holds, a port that shows nothing newer keeps its revision too', async (t) => {
+  await waitFor('the brake', () => server.context.sync.brake.holding, 60_000);
+  const { id, revision } = await ports.get('bound-not-up');
+  await ports.updateSwitchPort(id, { up: true });
+  await settle(server);
+  t.has(await ports.get(id), { status: 'ACTIVE', revision });
+});
+
 await t.test('so the start-up sync still knows the copy for what it is', async (t) => {
   const { logs } = await startManager(Sandbox.for(t), cloud, maintenanceControllers, {
     overrides: { ovn: { neutron_sync_mode: 'repair' } },

@@ -136,6 +136,7 @@ const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown>
     place: 'ACL[neutron_pg_drop',
     makeOld: () => Promise.all(dropRules.map((uuid) => nb.update('ACL', uuid, { priority: 1001 }))),
   },
+  'the start-up sync of QoS': oldKey('Logical_Switch_Port', 'options', 'qos_min_rate'),
   check_pvlan_plugin_status: {
     place: 'pvlan_isolated',
     makeOld: () => nb.transact({ op: 'delete', table: 'Port_Group', where: wire.whereUuid(isolated._uuid) }),

@@ -16,7 +16,7 @@ export interface PortChange {
   readonly before: PortState;
   readonly after: PortState;
   readonly announce: PortEdit['announce'];
-  /** The change was written, but the revision was not raised, because OVN has a later one. */
+  /** The change was written, but the revision was not raised, because OVN is ahead of SQL. */
   readonly revisionHeld?: boolean;
 }
 
@@ -28,6 +28,8 @@ export interface EditOptions {
    * of the database stays recognisable; and of two ACTIVE bindings, the one that OVN follows counts.
    */
   switchPortOf?: (id: string) => Pick<nb.LogicalSwitchPort, 'external_ids' | 'options'> | undefined;
+  /** SQL is known to be an old copy, so every port keeps its revision: its rows may be newer without showing it. */
+  isOldCopy?: boolean | undefined;
   /** May add writes of its own. */
   beforeCommit?: (transaction: Database, changes: readonly PortChange[]) => Promise<void>;
 }
@@ -40,7 +42,7 @@ export async function editPorts(
   db: Database,
   ids: readonly string[],
   decide: DecidePort,
-  { likely, switchPortOf, beforeCommit }: EditOptions = {},
+  { likely, switchPortOf, isOldCopy, beforeCommit }: EditOptions = {},
 ): Promise<PortChange[]> {
   const look = async (sql: Database, some: readonly string[]): Promise<PortChange[]> =>
     changesOf(await readPorts(sql, some, (id) => requestedHost(switchPortOf?.(id))), decide);
@@ -56,7 +58,7 @@ export async function editPorts(
     const held = await revise(
       transaction,
       revised.map(({ before }) => before),
-      (id) => stampOn(switchPortOf?.(id)),
+      (id) => (isOldCopy ? Infinity : stampOn(switchPortOf?.(id))),
     );
     const twice = revised.filter(
       ({ before, after }) => after.revision_number > before.revision_number + 1 && !held.has(after.id),

@@ -1,15 +1,12 @@
 import type { nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { externalId, setRoutersDistributed } from '@ovnkeeper/neutron';
+import { aclPriority, DROP_GROUP, externalId, setRoutersDistributed } from '@ovnkeeper/neutron';
 import { did } from '../../did.js';
 import { withParentHost } from '../../ports/parent-host.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
-
-const DROP_GROUP = 'neutron_pg_drop';
-const [OLD_DROP_PRIORITY, DROP_PRIORITY] = [1001, 1000];
 
 /** Brings about what upstream's one-shot tasks do, and keeps trying the resources that it could not write. */
 export async function runTasks(turn: Turn): Promise<void> {
@@ -68,9 +65,9 @@ function lowerDropGroup(turn: Turn): Promise<void> {
     return drops
       .filter(
         ({ priority, match }) =>
-          priority === OLD_DROP_PRIORITY &&
-          !drops.some((other) => other.match === match && other.priority === DROP_PRIORITY),
+          priority === aclPriority.loggedDrop &&
+          !drops.some((other) => other.match === match && other.priority === aclPriority.drop),
       )
-      .map((seen) => ({ seen, values: { priority: DROP_PRIORITY } }));
+      .map((seen) => ({ seen, values: { priority: aclPriority.drop } }));
   });
 }

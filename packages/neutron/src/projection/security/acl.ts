@@ -1,5 +1,6 @@
 import type { nb } from '@ovnkeeper/ovn';
 
+/** @internal */
 export const priority = {
   drop: 1000,
   loggedDrop: 1001,

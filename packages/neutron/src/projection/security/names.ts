@@ -1,6 +1,6 @@
 // OVN's match language has no dashes in the names of groups and sets, so ids appear with underscores.
 
-/** Holds every port with port security. Its ACLs drop what no rule allows. */
+/** Holds every port with port security. Its ACLs drop what no rule allows. @internal */
 export const DROP_GROUP = 'neutron_pg_drop';
 /** The same for the ports of private VLANs. */
 export const PVLAN_DROP_GROUP = 'pvlan_pg_drop';
