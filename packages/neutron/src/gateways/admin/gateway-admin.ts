@@ -9,7 +9,7 @@ import {
 import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
-import { drainedChassis, drainMarkKey, drainMarkValue } from '../../projection/ha-groups/drain-marks.js';
+import { drainedChassis, drainMarkKey, drainMarkValue } from '../../projection/ha-groups/chassis-marks.js';
 import { GatewayView } from './gateway-view.js';
 import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';

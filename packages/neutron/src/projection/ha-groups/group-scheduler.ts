@@ -10,7 +10,7 @@ import type { Chassis } from '@ovnkeeper/ovn';
 import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { splitUnitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
-import { drainedChassis } from './drain-marks.js';
+import { drainedChassis } from './chassis-marks.js';
 import { GROUP, isInUse, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
 import type { Scope } from './topology.js';
 
