@@ -282,20 +282,56 @@ await t.test('a network whose router port has gone is unlinked', async (t) => {
   ]);
 });
 
-await t.test('nothing is done while SB has no chassis, nor while they register again', async (t) => {
-  const { idle, metric, context } = await start(t);
-  const before = await probe.groups();
-  await probe.removeChassis();
-  await idle();
-  t.same(await probe.groups(), before);
+const marks = async () =>
+  Object.keys((await cloud.nb.rows('NB_Global'))[0]?.external_ids).filter((key) => key.startsWith('ovnkeeper:'));
 
-  await probe.addChassis('gateway5');
-  await waitFor(
-    'the work to be put off',
-    () => context.chassis().length === 1 && metric('ovnkeeper_queue_delayed') > 0,
-  );
+/** Makes SB anew in one stroke, with only these hosts. Returns a function that registers others as they were. */
+async function rebuildSouthbound(...hosts: string[]) {
+  const rows = await cloud.sb.rows('Chassis');
+  await probe.groups();
+  const inserts = (some: string[]) =>
+    rows.flatMap(({ name, hostname, other_config }, index) => {
+      if (!some.includes(hostname)) return [];
+      const encap = { type: 'geneve', ip: `198.51.100.${index + 1}`, chassis_name: name };
+      const row = { name, hostname, other_config: wire.map(other_config), encaps: ['named-uuid', `e${index}`] };
+      return [
+        { op: 'insert', table: 'Encap', row: encap, 'uuid-name': `e${index}` },
+        { op: 'insert', table: 'Chassis', row },
+      ];
+    });
+  await cloud.sb.transact({ op: 'delete', table: 'Chassis', where: [] }, ...inserts(hosts));
+  return (...others: string[]) => cloud.sb.transact(...inserts(others));
+}
+
+await t.test('nothing is done while SB has no chassis, nor while they register again', async (t) => {
+  const { idle, metric } = await start(t);
+  const before = await probe.groups();
+  const register = await rebuildSouthbound();
+  await idle();
+  await register('gateway5');
+  await waitFor('the work to be put off', async () => (await marks()).length > 0 && metric('ovnkeeper_queue_delayed') > 0);
   t.same(await probe.groups(), before);
-  await waitFor('the rescheduling', async () => (await probe.group('main')).hosts.join() === 'gateway5');
+  await register('gateway1', 'gateway2', 'gateway3', 'gateway4', 'gateway6');
+  await waitFor('the wait to end', async () => (await marks()).length === 0);
+  t.same(await probe.groups(), before);
+});
+
+await t.test('chassis that trickle into a rebuilt SB get their routers back, across a restart', async (t) => {
+  const first = await start(t, () => probe.addChassis('gateway7'));
+  const before = await probe.groups();
+  const register = await rebuildSouthbound('gateway1', 'gateway4', 'gateway6', 'gateway7');
+  await waitFor('the marks', async () => (await marks()).length === 3);
+  await first.stop();
+
+  const { idle } = await startManager(Sandbox.for(t), cloud, [groupController()]);
+  await waitFor('a stand-in', async () => (await probe.pin('on-geneve')) === 'gateway7');
+  for (const host of ['gateway2', 'gateway5', 'gateway3']) {
+    await idle();
+    t.same(primaries(await probe.groups()), primaries(before), `before ${host} is back`);
+    await register(host);
+  }
+  await idle();
+  t.same([await probe.groups(), await probe.pin('on-geneve'), await marks()], [before, 'gateway5', []]);
 });
 
 await t.test('a dry run writes nothing, and says what each group would go from and to', async (t) => {

@@ -157,6 +157,17 @@ await t.test('a malformed mapping is reported, removes nothing and harms no othe
   t.match(logs.find(({ level }) => level === 'warn')?.fields.problems, [/physnet2;br-vlan/]);
 });
 
+await t.test('chassis that go in one stroke with most others keep their mappings', async (t) => {
+  const before = await cloud.sql.query('SELECT * FROM segmenthostmappings');
+  const hosts = (await cloud.sb.rows('Chassis')).map(({ hostname }) => String(hostname));
+  await probe.removeChassis(...hosts.filter((host) => host !== 'compute1'));
+  await idle();
+  t.same(await cloud.sql.query('SELECT * FROM segmenthostmappings'), before);
+  await probe.addChassis('gateway2', { physnets: ['physnet2'] });
+  await idle();
+  t.same(await physnetsOf('gateway2'), ['physnet2'], 'one that is back is followed again');
+});
+
 await t.test('an emptied southbound database takes no mapping away', async (t) => {
   const before = await cloud.sql.query('SELECT * FROM segmenthostmappings');
   await probe.removeChassis();

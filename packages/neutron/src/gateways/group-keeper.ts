@@ -1,3 +1,4 @@
+import type { Northbound } from '@ovnkeeper/ovn';
 import type { Replica } from '@ovnkeeper/ovsdb';
 import {
   Reconciler,
@@ -9,18 +10,23 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions } from '../extension/extension.js';
+import { awaitedChassis } from '../projection/ha-groups/awaited-chassis.js';
+import { markedChassis, markKey, markValue } from '../projection/ha-groups/chassis-marks.js';
 import { GROUP, groupNameOf, membersOf } from '../projection/ha-groups/group-rows.js';
 import { NO_MEMBERS, type GroupInputs, type Policy } from '../projection/ha-groups/group-scheduler.js';
 import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
 import { Resources } from '../resources/resources.js';
 import { gatewayModel, liveHaGroups, snapshotOf } from './gateway-model.js';
+import { writeMarks } from './write-marks.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */
   nb: Replica;
   /** @internal Writes nothing. `onUpdate` hears what it would have written. */
   dryRun?: boolean;
+  /** @internal The host names, by chassis name, of the chassis that were seen to go with most others. */
+  lostTogether?: ReadonlyMap<string, string>;
   /** @internal */
   onUpdate?: (update: GroupUpdate) => void;
 }
@@ -85,6 +91,24 @@ export class GroupKeeper {
     return liveHaGroups(topology, this.#inputs(scope, observed, policy));
   }
 
+  /**
+   * @internal Marks the members that are awaited, so that every server and repair keeps their places until
+   * they are back, and clears the marks of the others.
+   */
+  async markAwaited(): Promise<ReadonlySet<string>> {
+    const { nb, chassis, lostTogether } = this.#options;
+    const awaited = awaitedChassis(await this.#engine.observe(), chassis(), lostTogether)();
+    await writeMarks(nb as unknown as Replica<Northbound>, (global) => {
+      const marked = markedChassis('awaited', [global]);
+      const marks: Record<string, string | undefined> = {};
+      for (const name of marked.keys()) if (!awaited.has(name)) marks[markKey('awaited', name)] = undefined;
+      for (const name of awaited)
+        if (!marked.has(name)) marks[markKey('awaited', name)] = markValue(new Date(), lostTogether?.get(name));
+      return marks;
+    });
+    return awaited;
+  }
+
   async #write(asked: Scope, policy: Policy): Promise<Report> {
     const { db, dryRun, onUpdate } = this.#options;
     const members = new Map<UnitKey, Pick<GroupUpdate, 'from' | 'to'>>();
@@ -120,7 +144,8 @@ export class GroupKeeper {
   }
 
   #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {
-    const { settings, chassis } = this.#options;
-    return { settings, chassis: chassis(), observed, policy, scope };
+    const { settings, lostTogether } = this.#options;
+    const chassis = this.#options.chassis();
+    return { settings, chassis, observed, policy, scope, awaited: awaitedChassis(observed, chassis, lostTogether) };
   }
 }

@@ -23,6 +23,8 @@ export interface SegmentHostOptions {
   settings: Settings;
   /** The chassis that the southbound database has now. */
   chassis: () => readonly Chassis[];
+  /** @internal The hosts whose chassis are expected back. They lose no mapping. */
+  awaitedHosts?: Iterable<string>;
 }
 
 /** Agents that report through RPC and get mappings too, with the mechanism driver that binds their ports. */
@@ -95,13 +97,14 @@ async function write(db: Database, changes: readonly SegmentHostChange[]): Promi
 const hostKey = (host: string): string => host.toLowerCase();
 
 async function findDifferences(
-  { db, settings, chassis: presentChassis }: SegmentHostOptions,
+  { db, settings, chassis: presentChassis, awaitedHosts = [] }: SegmentHostOptions,
   hostnames: readonly string[],
   segmentIds: Selection = 'all',
 ): Promise<SegmentHostChange[]> {
   const chassis = groupBy(presentChassis(), (one) => hostKey(one.hostname));
   // An empty southbound database is one that is being rebuilt, not a cloud without hosts.
-  const mayDelete = chassis.size > 0;
+  const awaited = new Set([...awaitedHosts].map(hostKey));
+  const mayDelete = (host: string): boolean => chassis.has(host) || (chassis.size > 0 && !awaited.has(host));
   const hosts = [...new Map(hostnames.filter(Boolean).map((host) => [hostKey(host), host])).values()].sort();
 
   const mappingQuery = db.selectFrom('segmenthostmappings').selectAll();
@@ -136,7 +139,7 @@ async function findDifferences(
     return segments.flatMap(({ id, network_id, name, physical_network }): SegmentHostChange[] => {
       const physnet = physical_network ?? '';
       const isRight = mapped.has(id)
-        ? !mayDelete || wanted.has(physnet) || tolerated(physnet)
+        ? !mayDelete(hostKey(host)) || wanted.has(physnet) || tolerated(physnet)
         : !wanted.has(physnet);
       if (isRight) return [];
       const kind = mapped.has(id) ? 'delete' : 'insert';

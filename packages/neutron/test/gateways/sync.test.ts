@@ -148,6 +148,16 @@ await t.test('a repair of one router weighs the load of the others, and changes 
   t.same(groups['no-snat']?.hosts, ['lost']);
 });
 
+await t.test('while most chassis are missing, stand-ins go behind them', async (t) => {
+  const { groups } = await repair(t, async () => {
+    const { other_config } = await probe.chassis('gateway2');
+    await probe.removeChassis('gateway1', 'gateway2', 'gateway3', 'gateway5', 'gateway6');
+    await probe.addChassis('new', { options: other_config['ovn-cms-options'], physnets: ['physnet1', 'physnet2'] });
+  });
+  t.same(groups['no-snat']?.hosts, ['gateway3', 'gateway2', 'new']);
+  t.same(groups.main, recorded.main);
+});
+
 await t.test('nothing is placed or removed while SB has no chassis', async (t) => {
   let before: Record<string, SeenGroup> = {};
   const { changes, mappings, groups } = await repair(t, async () => {

@@ -3,6 +3,7 @@ import { ConfigError } from '@ovnkeeper/oslo-config';
 import { RpcTransport, type TransportOptions } from '@ovnkeeper/oslo-messaging';
 import { describeError } from '@ovnkeeper/service';
 import type { Controller, Enqueue, Role } from '../../controller.js';
+import { lostTogether } from '../../shared/lost-chassis.js';
 import { alignSegmentHosts } from '../../shared/segment-hosts.js';
 import { SRIOV_AGENT } from './agent-kinds.js';
 import { reportToPlacement } from './reports/agent-placement.js';
@@ -18,6 +19,7 @@ export const rpcControllers: Role = (settings) => {
   const reportsBandwidth = hasServicePlugin(settings, 'placement') && sriovVnicTypes(settings).length > 0;
   const segments = followUp({
     name: 'rpc-segments',
+    watch: (context) => void lostTogether(context),
     reconcile: (hosts, turn) => alignSegmentHosts(turn, hosts),
   });
   const placement = followUp({
@@ -54,11 +56,11 @@ function connectionOf(settings: Settings): TransportOptions | undefined {
 }
 
 /** Work on a host that follows from a report. It is queued, so that the agent does not wait for it. */
-function followUp(work: Pick<Controller, 'name' | 'reconcile' | 'batchSize'>): {
+function followUp(work: Pick<Controller, 'name' | 'watch' | 'reconcile' | 'batchSize'>): {
   controller: Controller;
   add: (host: string) => void;
 } {
   let enqueue: Enqueue | undefined;
-  const controller: Controller = { ...work, runsOn: 'every-server', watch: (_, add) => void (enqueue = add) };
+  const controller: Controller = { ...work, runsOn: 'every-server', watch(context, add) { enqueue = add; work.watch?.(context, add); } };
   return { controller, add: (host) => enqueue?.(host) };
 }

@@ -9,7 +9,7 @@ import {
 import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
-import { drainedChassis, drainMarkKey, drainMarkValue } from '../../projection/ha-groups/chassis-marks.js';
+import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
 import { GatewayView } from './gateway-view.js';
 import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
@@ -79,7 +79,7 @@ export class GatewayAdmin {
     return new GatewayView(await this.#keeper.read('all'), {
       settings: this.#settings,
       chassis: this.#chassis(),
-      drained: drainedChassis(this.#nb.rows('NB_Global')),
+      drained: markedChassis('drained', this.#nb.rows('NB_Global')),
       dead: this.#deadChassis(),
       claimantOf: (binding) => this.#claimantOf(binding),
     });
@@ -106,9 +106,9 @@ export class GatewayAdmin {
     if (this.#nb.count('NB_Global') === 0)
       throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
     await writeMarks(this.#nb, (global) =>
-      drainedChassis([global]).has(chassis) === drained
+      markedChassis('drained', [global]).has(chassis) === drained
         ? {}
-        : { [drainMarkKey(chassis)]: drained ? drainMarkValue(new Date(), hostname) : undefined },
+        : { [markKey('drained', chassis)]: drained ? markValue(new Date(), hostname) : undefined },
     );
   }
 
@@ -137,7 +137,7 @@ export class GatewayAdmin {
   }
 
   #usableChassis(): Set<string> {
-    const [drained, dead] = [drainedChassis(this.#nb.rows('NB_Global')), this.#deadChassis()];
+    const [drained, dead] = [markedChassis('drained', this.#nb.rows('NB_Global')), this.#deadChassis()];
     const names = this.#sb.rows('Chassis').map(({ name }) => name);
     return new Set(names.filter((name) => !drained.has(name) && !dead.has(name)));
   }

@@ -10,11 +10,13 @@ import type { Chassis } from '@ovnkeeper/ovn';
 import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { splitUnitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
-import { drainedChassis } from './chassis-marks.js';
+import { markedChassis } from './chassis-marks.js';
 import { GROUP, isInUse, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
 import type { Scope } from './topology.js';
 
 export const HIGHEST_PRIORITY = 32767;
+/** While members are awaited, a group gets only what it needs to work: a primary and a standby. */
+const LEAST_REGISTERED = 2;
 
 /** Which groups may get other members. */
 export type Policy =
@@ -57,6 +59,8 @@ export interface GroupInputs {
   readonly policy: Policy;
   /** The units that the plan will write. The others stay as they are. */
   readonly scope: Scope;
+  /** The missing chassis that keep their places. */
+  readonly awaited: () => ReadonlySet<string>;
 }
 
 export const NO_MEMBERS: Members = new Map();
@@ -64,7 +68,7 @@ export const NO_MEMBERS: Members = new Map();
 /** The chassis that a kind of group draws on. */
 export function poolChassis(kind: Pool['kind'], { chassis, observed }: GroupInputs): Candidate[] {
   const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')];
-  const drained = drainedChassis(globals.map((entry) => entry.row));
+  const drained = markedChassis('drained', globals.map((entry) => entry.row));
   return chassis
     .filter((one) => (kind === 'port' ? one.hostsExternalPorts : one.isGateway))
     .map(({ name, physnets, zones }) => ({
@@ -124,10 +128,21 @@ export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Memb
   const moves = schedule([...gateways, ...otherLoad(pool, inputs.observed)], pool.chassis, { strategy });
   const lists = new Map(moves.map((move) => [move.gateway, move.to]));
   for (const group of due) {
-    const list = lists.get(group.unit) ?? startingList(group, pool);
+    const planned = lists.get(group.unit);
+    const list = planned ? keepingAwaited(planned, group, pool, inputs) : startingList(group, pool);
     if (list.join() !== asGateway(group).chassis.join()) revised.set(group.unit, numbered(group, list));
   }
   return revised;
+}
+
+/** Stand-ins go behind the members that are awaited, so that each takes its old place when it returns. */
+function keepingAwaited(planned: readonly string[], group: Group, pool: Pool, inputs: GroupInputs): readonly string[] {
+  const ineligible = ineligibleMembers(group, pool);
+  const awaited = ineligible.filter((name) => inputs.awaited().has(name));
+  if (awaited.length === 0) return planned;
+  const kept = asGateway(group).chassis.filter((name) => awaited.includes(name) || !ineligible.includes(name));
+  const wanted = Math.max(0, LEAST_REGISTERED - (kept.length - awaited.length));
+  return [...kept, ...planned.filter((name) => !kept.includes(name)).slice(0, wanted)];
 }
 
 function startingList(group: Group, pool: Pool): string[] {

@@ -1,4 +1,5 @@
 import type { Source } from '../../extension/extension.js';
+import { awaitedChassis } from './awaited-chassis.js';
 import { HaGroups } from './ha-groups.js';
 import { loadTopology } from './topology.js';
 
@@ -9,7 +10,8 @@ export interface WithHaGroups {
 /** The groups of a sync, which changes only what does not work at all. */
 async function load(source: Source): Promise<HaGroups> {
   const topology = await loadTopology(source.scope, source);
-  return new HaGroups(topology, { ...source, policy: { revise: 'unhosted' } });
+  const awaited = awaitedChassis(source.observed, source.chassis);
+  return new HaGroups(topology, { ...source, policy: { revise: 'unhosted' }, awaited });
 }
 
 export function haGroupsOf(source: Source): Promise<HaGroups> {

@@ -159,13 +159,14 @@ function chooseGroup(
   port: Port,
   isRouted: boolean,
   hasPortHosts: boolean,
-  { observed, policy, chassis }: GroupInputs,
+  { observed, policy, chassis, awaited }: GroupInputs,
 ): UnitKey | undefined {
   const present = groupOf(observed.find<PortRow>(SWITCH_PORT, port.id), observed);
   if (isForeign(present)) return undefined;
   const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
   const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === present?.key);
-  const works = hasRegisteredMember(membersOf(present, observed), chassis);
+  const members = membersOf(present, observed);
+  const works = hasRegisteredMember(members, chassis) || [...members.keys()].some((name) => awaited().has(name));
   // Which one Neutron chose (sync_ha_chassis_group_network) depends on the order of events: the sync takes either.
   if (policy.revise === 'unhosted' && (presentUnit || works)) return presentUnit;
   if (isRouted) return shared;

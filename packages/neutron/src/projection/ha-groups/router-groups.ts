@@ -203,11 +203,11 @@ function withGateway(
   if ([...references.values()].some(Boolean)) return { ...placed, pin: undefined };
 
   const present = workingPin(router, inputs);
-  const [first] = isPinned ? members.keys() : [];
+  const list = isPinned ? [...members.keys()] : [];
+  const best = list.find((member) => inputs.chassis.some((one) => one.name === member));
   const mayMove = revised !== undefined || inputs.policy.revise !== 'unhosted';
-  const isThere = inputs.chassis.some((one) => one.name === first);
-  const pin = mayMove && isThere ? first : (present ?? first);
-  if (!isPinned || pin === undefined || pin === first) return { ...placed, pin };
+  const pin = (mayMove ? (best ?? present) : (present ?? best)) ?? list[0];
+  if (!isPinned || pin === undefined || pin === list[0]) return { ...placed, pin };
   return {
     ...placed,
     pin,

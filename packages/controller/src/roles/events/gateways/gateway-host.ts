@@ -8,9 +8,9 @@ import {
 } from '@ovnkeeper/neutron';
 import { chassisFacts, type nb, type sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
+import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
-import { did } from '../../../did.js';
 import { isLive, SWITCH_PORT_COLUMNS, switchPortOf } from '../../../shared/switch-ports.js';
 
 const REDIRECT_PREFIX = 'cr-lrp-';

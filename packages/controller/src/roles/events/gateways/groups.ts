@@ -1,8 +1,9 @@
 import { GroupKeeper, type GroupUpdate } from '@ovnkeeper/neutron';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Again, Controller } from '../../../controller.js';
-import { did } from '../../../did.js';
+import { lostTogether } from '../../../shared/lost-chassis.js';
 import { EVERYTHING, placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
@@ -15,17 +16,26 @@ export function groupController(): Controller {
   let keeper: GroupKeeper | undefined;
   /** The chassis as they were at the last complete rescheduling. */
   let scheduledFor: string | undefined;
-  let wasEmpty = false;
+  /** The same, at the last look for members that are awaited. */
+  let markedFor: string | undefined;
+  let isAwaiting = false;
   let holdUntil = 0;
   let conflictsInARow = 0;
   let groupsChanged = 0;
 
-  /** In a rebuilt southbound database, the first chassis to register must not be given every router. */
-  const holdMs = (context: Context): number => {
-    if (wasEmpty && context.nb.count('HA_Chassis') > 0) holdUntil = performance.now() + REGISTRATION_MS;
-    wasEmpty = false;
-    return holdUntil - performance.now();
-  };
+  /** Most chassis of a rebuilt southbound database register within moments, and then nothing has to change. */
+  async function noteAwaited(groups: GroupKeeper, context: Context): Promise<void> {
+    const { size } = await groups.markAwaited();
+    if (size === 0) holdUntil = 0;
+    else if (!isAwaiting) {
+      holdUntil = performance.now() + REGISTRATION_MS;
+      context.logger.warn(
+        { count: size },
+        'gateway chassis went missing together, and keep their places; drain any that will not return',
+      );
+    }
+    isAwaiting = size > 0;
+  }
 
   return {
     name: 'gateway-groups',
@@ -45,9 +55,7 @@ export function groupController(): Controller {
       const onUpdate = (update: GroupUpdate): void => {
         if (did(context, describe(update, hostnames), 'change an HA chassis group')) groupsChanged++;
       };
-      keeper = new GroupKeeper({ db, settings, nb, chassis: () => context.chassis(), dryRun, onUpdate });
-      wasEmpty = sb.ready && sb.count('Chassis') === 0;
-      sb.onChange('Chassis', () => (wasEmpty ||= sb.count('Chassis') === 0));
+      keeper = new GroupKeeper({ db, settings, nb, chassis: () => context.chassis(), lostTogether: lostTogether(context), dryRun, onUpdate });
       watchGroups(context, enqueue);
     },
 
@@ -56,13 +64,15 @@ export function groupController(): Controller {
     async reconcile(keys, turn): Promise<Again | undefined> {
       const chassis = turn.chassis();
       if (!keeper || chassis.length === 0) return undefined;
-      const againInMs = holdMs(turn);
+      const facts = chassis.map(placementFacts).sort().join('');
+      if (facts !== markedFor || isAwaiting) await noteAwaited(keeper, turn);
+      markedFor = facts;
+      const againInMs = holdUntil - performance.now();
       if (againInMs > 0) return { againInMs };
 
-      // Only a change of chassis refills and trims, so that what an operator adds or removes stays until then.
-      const facts = chassis.map(placementFacts).sort().join('');
       // While SQL may be the wrong database, only what does not work at all is placed.
       const isBraked = turn.sync.brake.holding !== undefined;
+      // Only a change of chassis refills and trims, so that what an operator adds or removes stays until then.
       const reschedules = !isBraked && keys.includes(EVERYTHING) && facts !== scheduledFor;
       const scope = keys.includes(EVERYTHING) ? 'all' : (keys as UnitKey[]);
       const report = await keeper.write(scope, {

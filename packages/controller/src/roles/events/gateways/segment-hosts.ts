@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { chassisFacts } from '@ovnkeeper/ovn';
 import type { Controller } from '../../../controller.js';
+import { lostTogether } from '../../../shared/lost-chassis.js';
 import { alignSegmentHosts } from '../../../shared/segment-hosts.js';
 
 /** Keeps `segmenthostmappings`, and the Nova aggregates of routed segments. Its keys are host names. */
@@ -11,6 +12,7 @@ export function segmentHostController(): Controller {
     southbound: { Chassis: ['name', 'hostname', 'other_config'] },
 
     watch({ sb, logger }, enqueue) {
+      lostTogether({ sb });
       sb.onChange('Chassis', ({ kind, row, previous }) => {
         const [now, before] = [row, previous ?? row].map((each) => {
           const { hostname, physnets, problems } = chassisFacts(each);
