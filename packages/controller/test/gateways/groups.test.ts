@@ -334,6 +334,17 @@ await t.test('chassis that trickle into a rebuilt SB get their routers back, acr
   t.same([await probe.groups(), await probe.pin('on-geneve'), await marks()], [before, 'gateway5', []]);
 });
 
+await t.test("the server's rebuild of NB moves no router's primary", async (t) => {
+  const { context, idle } = await start(t);
+  await cloud.nb.wipe();
+  await idle();
+  await waitFor('the rebuild', async () => (await context.sync.reconcile('all')).units.length === 0);
+  await idle();
+  const groups = await probe.groups();
+  for (const [name, host] of Object.entries(primaries(recorded)))
+    if (recorded[name]?.ports.length) t.equal(groups[name]?.hosts[0], host, name);
+});
+
 await t.test('a dry run writes nothing, and says what each group would go from and to', async (t) => {
   const { logs, metric } = await start(t, undefined, true);
   t.has(

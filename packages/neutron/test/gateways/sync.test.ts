@@ -57,8 +57,36 @@ await t.test("upstream's odd groups and an unhosted gateway are warnings, not dr
   }
 });
 
-await t.test('one repair of an empty database gives every group back', async (t) => {
-  const { groups } = await repair(t, () => cloud.nb.wipe());
+const withoutUuids = (groups: Record<string, SeenGroup>, names: string[]) =>
+  names.map((name) => ({ ...groups[name], uuid: name }));
+const inUse = Object.keys(recorded).filter((name) => recorded[name]?.ports.length);
+
+await t.test('a rebuild takes the placement that SB still has', async (t) => {
+  const { groups } = await repair(t, async () => {
+    await probe.addChassis('a-newcomer', { physnets: ['physnet1', 'physnet2'] });
+    await cloud.nb.wipe();
+  });
+  const placed = inUse.filter((name) => recorded[name]?.hosts.length);
+  t.ok(placed.length > 6);
+  t.same(withoutUuids(groups, placed), withoutUuids(recorded, placed));
+  t.equal(await probe.pin('on-geneve'), 'gateway5');
+});
+
+await t.test("without SB's groups, the chassis that has claimed a gateway stays its primary", async (t) => {
+  const routers = ['main', 'no-snat', 'vlan-to-vlan', 'admin-down', 'multihomed'];
+  const { groups } = await repair(t, async () => {
+    for (const port of routers.flatMap((name) => recorded[name]?.ports ?? [])) await probe.claim(`cr-${port}`, 'gateway2');
+    await cloud.sb.transact({ op: 'update', table: 'Port_Binding', where: [], row: { ha_chassis_group: wire.set() } });
+    await cloud.nb.wipe();
+  });
+  for (const name of routers) t.equal(groups[name]?.hosts[0], 'gateway2', name);
+  t.equal(groups.main?.hosts.length, 5);
+});
+
+await t.test('one repair of an empty database gives every group back, also without SB', async (t) => {
+  const { groups } = await repair(t, async () => {
+    await Promise.all([cloud.nb.wipe(), cloud.sb.transact({ op: 'delete', table: 'Port_Binding', where: [] })]);
+  });
   t.same(Object.keys(groups).sort(), Object.keys(recorded).sort());
   for (const [name, { ids, ports }] of Object.entries(recorded)) {
     t.has(groups[name], { ids }, name);

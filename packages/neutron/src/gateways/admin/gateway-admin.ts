@@ -10,6 +10,7 @@ import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
+import { PLACED_BINDINGS } from '../../projection/ha-groups/southbound-placement.js';
 import { GatewayView } from './gateway-view.js';
 import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
@@ -47,11 +48,7 @@ export class GatewayAdmin {
         ...agentColumns.southbound,
         Port_Binding: {
           columns: ['logical_port', 'chassis'],
-          anyOf: [
-            ['type', '==', 'chassisredirect'],
-            ['type', '==', 'l3gateway'],
-            ['type', '==', 'external'],
-          ],
+          anyOf: PLACED_BINDINGS,
         },
       }),
     ]);

@@ -13,7 +13,7 @@ import { isHostNamed, type Chassis } from '@ovnkeeper/ovn';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { routerPortName, splitUnitKey, unitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
-import { sameMembers, type Members } from '../../projection/ha-groups/group-rows.js';
+import { redirectPortName, sameMembers, type Members } from '../../projection/ha-groups/group-rows.js';
 import {
   asGateway,
   NO_MEMBERS,
@@ -88,10 +88,10 @@ export class GatewayView {
     );
     for (const { id, gateways } of haGroups.topology.routers) {
       const unit = unitKey('router', id);
-      const prefix = pinned.has(unit) ? '' : 'cr-';
+      const bindingOf = pinned.has(unit) ? routerPortName : redirectPortName;
       this.#bindings.set(
         unit,
-        gateways.map(({ portId }) => prefix + routerPortName(portId)),
+        gateways.map(({ portId }) => bindingOf(portId)),
       );
     }
     for (const { id } of haGroups.topology.externalPorts) {

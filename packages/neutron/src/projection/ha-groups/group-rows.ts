@@ -12,6 +12,7 @@ import {
   externalId,
   idOfOvnName,
   ovnName,
+  routerPortName,
   sortedBy,
   splitUnitKey,
   unitKey,
@@ -60,6 +61,11 @@ function unitOfGroup({ name, external_ids }: GroupRow): UnitKey | undefined {
   if (!id) return undefined;
   if (external_ids[externalId.networkId] === id) return unitKey('network', id);
   return external_ids[externalId.routerId] === id ? unitKey('router', id) : undefined;
+}
+
+/** The southbound port through which a gateway's primary takes its traffic. */
+export function redirectPortName(portId: string): string {
+  return `cr-${routerPortName(portId)}`;
 }
 
 export function portsOfRouter(routerId: string, observed: Observed): Entry<PortRow>[] {
@@ -122,7 +128,10 @@ export const groupTables: Readonly<Record<string, TableRule>> = Object.fromEntri
 );
 
 function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {
-  const rows = uuids.flatMap((uuid) => observed.get<MemberRow>(table, uuid)?.row ?? []);
+  return bestFirst(uuids.flatMap((uuid) => observed.get<MemberRow>(table, uuid)?.row ?? []));
+}
+
+export function bestFirst(rows: MemberRow[]): Members {
   // Between equal priorities, ovn-controller prefers the name that sorts last.
   rows.sort(
     (left, right) => right.priority - left.priority || (left.chassis_name < right.chassis_name ? 1 : -1),

@@ -12,6 +12,7 @@ import { splitUnitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis } from './chassis-marks.js';
 import { GROUP, isInUse, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
+import type { PlacementOf } from './southbound-placement.js';
 import type { Scope } from './topology.js';
 
 export const HIGHEST_PRIORITY = 32767;
@@ -37,7 +38,7 @@ export interface Group {
   /** A router's gateway on a physnet, a router that is pinned to one chassis, or external ports. */
   readonly serves: 'gateway' | 'pinned router' | 'ports';
   readonly needs: Pick<Gateway, 'physnet' | 'zoneHints' | 'excluded'>;
-  /** Undefined if there is no such group yet. */
+  /** Undefined if there is no such group yet, and the southbound database has no copy of it either. */
   readonly present: Members | undefined;
   /** The chassis that carry its traffic although no group says so. They come first when it is placed. */
   readonly servedBy?: Members | undefined;
@@ -59,6 +60,7 @@ export interface GroupInputs {
   readonly policy: Policy;
   /** The units that the plan will write. The others stay as they are. */
   readonly scope: Scope;
+  readonly placementOf?: PlacementOf | undefined;
   /** The missing chassis that keep their places. */
   readonly awaited: () => ReadonlySet<string>;
 }

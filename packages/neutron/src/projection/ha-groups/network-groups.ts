@@ -30,6 +30,7 @@ import {
   type GroupInputs,
 } from './group-scheduler.js';
 import type { PlacedRouter } from './router-groups.js';
+import { recall } from './southbound-placement.js';
 import { physnetOf, type Topology } from './topology.js';
 import { warningsAbout } from './warnings.js';
 
@@ -65,6 +66,8 @@ interface AttachedNetwork {
   readonly ports: readonly { port: Port; servedBy: UnitKey | undefined }[];
   /** Whether an external port or a router's interface depends on the network's group. */
   readonly isUsed: boolean;
+  /** Its group's members, from the southbound database if the group is missing. */
+  readonly placement: Pick<Group, 'present' | 'servedBy'>;
 }
 
 export function placeNetworks(
@@ -144,9 +147,19 @@ function attachNetworks(
       port,
       servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),
     }));
-    const isUsed = bindsInterface || ports.some(({ servedBy }) => servedBy === unit);
-    return { network, unit, existing, routers: ownRouters, leader, ports, isUsed };
+    const users = ports.flatMap(({ port, servedBy }) => (servedBy === unit ? port.id : []));
+    const isUsed = bindsInterface || users.length > 0;
+    const placement = presentPlacement(existing, users, inputs);
+    return { network, unit, existing, routers: ownRouters, leader, ports, isUsed, placement };
   });
+}
+
+function presentPlacement(
+  group: Entry<GroupRow> | undefined,
+  portIds: readonly string[],
+  { observed, placementOf }: GroupInputs,
+): AttachedNetwork['placement'] {
+  return group ? { present: membersOf(group, observed) } : recall(portIds, placementOf);
 }
 
 function reaches({ shared }: PlacedRouter, network: Network, { chassis }: GroupInputs): boolean {
@@ -159,12 +172,13 @@ function chooseGroup(
   port: Port,
   isRouted: boolean,
   hasPortHosts: boolean,
-  { observed, policy, chassis, awaited }: GroupInputs,
+  { observed, policy, chassis, awaited, placementOf }: GroupInputs,
 ): UnitKey | undefined {
   const present = groupOf(observed.find<PortRow>(SWITCH_PORT, port.id), observed);
   if (isForeign(present)) return undefined;
   const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
-  const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === present?.key);
+  const name = present?.key ?? placementOf?.(port.id)?.group;
+  const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === name);
   const members = membersOf(present, observed);
   const works = hasRegisteredMember(members, chassis) || [...members.keys()].some((name) => awaited().has(name));
   // Which one Neutron chose (sync_ha_chassis_group_network) depends on the order of events: the sync takes either.
@@ -177,9 +191,9 @@ function chooseGroup(
 function networkGroup(
   attached: AttachedNetwork,
   chassis: Pool['chassis'],
-  { observed, settings }: GroupInputs,
+  { settings }: GroupInputs,
 ): Group | undefined {
-  const { network, unit, existing } = attached;
+  const { network, unit } = attached;
   if (attached.leader || !attached.isUsed) return undefined;
   const [physnet, zoneHints] = [physnetOf(network), zonesOf(network, settings)];
   return {
@@ -187,7 +201,7 @@ function networkGroup(
     label: network.name,
     serves: 'ports',
     needs: { physnet, zoneHints, excluded: zonedUnlessHinted(zoneHints, chassis) },
-    present: existing && membersOf(existing, observed),
+    ...attached.placement,
   };
 }
 
@@ -207,7 +221,7 @@ function ownGroups(
       label: port.name,
       serves: 'ports',
       needs: { zoneHints, excluded: [...zonedUnlessHinted(zoneHints, chassis), ...ownHost] },
-      present: existing && membersOf(existing, inputs.observed),
+      ...presentPlacement(existing, [port.id], inputs),
     };
   });
 }
@@ -218,7 +232,7 @@ function networkRows(
   inputs: GroupInputs,
 ): UnitGroup {
   const { network, existing, leader } = attached;
-  const { observed, policy, chassis, settings } = inputs;
+  const { policy, chassis, settings } = inputs;
   const base = {
     name: network.name,
     leader: leader && unitKey('router', leader.router.id),
@@ -241,12 +255,12 @@ function networkRows(
   if (!existing && (!isWanted || chassis.length === 0))
     return { ...base, members: NO_MEMBERS, rows: [], warnings: [] };
 
-  const present = membersOf(existing, observed);
+  const { present = NO_MEMBERS } = attached.placement;
   const mends = policy.revise !== 'unhosted' && chassis.length > 0;
   const works = hasRegisteredMember(present, chassis);
   // Neutron leaves many groups empty, which matters only where one is used.
   const isDead = chassis.length > 0 && !works && (present.size > 0 || attached.isUsed);
-  const isCopyDue = mends || !existing || leader?.isMoving || isDead;
+  const isCopyDue = mends || !attached.placement.present || leader?.isMoving || isDead;
   if (leader && isCopyDue && (!works || hasRegisteredMember(leader.shared, chassis))) {
     return { ...base, ...groupWith(leader.shared, leader.router.id), warnings: [] };
   }

@@ -12,6 +12,7 @@ import {
   legacyMembersOf,
   membersOf,
   pinOf,
+  redirectPortName,
   ROUTER_PORT,
   type GroupRow,
   type Members,
@@ -27,6 +28,7 @@ import {
   type Pool,
   type GroupInputs,
 } from './group-scheduler.js';
+import { recall } from './southbound-placement.js';
 import type { Router } from './topology.js';
 import { warningsAbout } from './warnings.js';
 
@@ -68,20 +70,13 @@ export function placeRouters(
 
 function wantedGroup(router: Router, chassis: readonly Candidate[], inputs: GroupInputs): Group | undefined {
   if (router.gateways.length === 0) return undefined;
-  const { observed } = inputs;
-  const pin = workingPin(router, inputs);
   const { zoneHints } = router;
-  const base = {
-    unit: unitKey('router', router.id),
-    label: router.name,
-    servedBy: pin === undefined ? undefined : new Map([[pin, 1]]),
-    ...presentMembers(router, observed),
-  };
+  const base = { unit: unitKey('router', router.id), label: router.name, ...presentPlacement(router, inputs) };
   const physnets = router.gateways.flatMap((gateway) => gateway.physnet ?? []);
   if (physnets.length === 0) {
     // Neutron pins such a router when it is new, but leaves alone one from an older release, or from before
     // its external network got a second segment. A pin would take its failover away.
-    if (router.gateways.some(({ portId }) => holdsOn(portId, router, observed))) {
+    if (router.gateways.some(({ portId }) => holdsOn(portId, router, inputs))) {
       return { ...base, serves: 'gateway', needs: { zoneHints, excluded: offSegments(router, chassis) } };
     }
     const excluded = zonedUnlessHinted(zoneHints, chassis);
@@ -96,9 +91,10 @@ function workingPin({ id }: Router, { observed, chassis }: GroupInputs): string 
   return chassis.length === 0 || chassis.some((one) => one.name === pin) ? pin : undefined;
 }
 
-/** Whether a gateway port has the router's group, or the rows that stood for it in older releases. */
-function holdsOn(portId: string, router: Router, observed: Observed): boolean {
+/** Whether a gateway port has the router's group, or the rows that stood for it in older releases, or had. */
+function holdsOn(portId: string, router: Router, { observed, placementOf }: GroupInputs): boolean {
   const port = observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
+  if (!port) return placementOf?.(redirectPortName(portId))?.group !== undefined;
   return Boolean(port?.row.gateway_chassis?.length) || groupOf(port, observed)?.key === ovnName(router.id);
 }
 
@@ -109,6 +105,15 @@ function offSegments({ gateways }: Router, chassis: readonly Candidate[]): strin
   return chassis
     .filter((one) => !physnets.some((physnet) => one.physnets.includes(physnet)))
     .map((one) => one.name);
+}
+
+function presentPlacement(router: Router, inputs: GroupInputs): Pick<Group, 'present' | 'servedBy' | 'foreign'> {
+  const stored = presentMembers(router, inputs.observed);
+  const pin = workingPin(router, inputs);
+  if (pin !== undefined) return { ...stored, servedBy: new Map([[pin, 1]]) };
+  if (stored.present) return stored;
+  const bindings = router.gateways.flatMap(({ portId }) => [redirectPortName(portId), routerPortName(portId)]);
+  return recall(bindings, inputs.placementOf);
 }
 
 /** What OVN acts on now: the group that a gateway port refers to, or else its Gateway_Chassis rows. */
@@ -189,7 +194,7 @@ function withGateway(
       (one) => members.has(one.name) && physnet && one.physnets.includes(physnet),
     );
     // While none of its chassis is there, a port holds on to what it has: they may come back.
-    if (isReached || holdsOn(portId, router, observed)) references.set(portId, ref(GROUP, name));
+    if (isReached || holdsOn(portId, router, inputs)) references.set(portId, ref(GROUP, name));
     else if (members.size === 0 && hasGroupInUse(portId, observed)) references.set(portId, keep());
     else references.set(portId, undefined);
   }
