@@ -1,4 +1,10 @@
-import { connectNorthbound, connectSouthbound, neutronModel, sqlRevisionStore } from '@ovnkeeper/neutron';
+import {
+  connectNorthbound,
+  connectSouthbound,
+  followPlacement,
+  neutronModel,
+  sqlRevisionStore,
+} from '@ovnkeeper/neutron';
 import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
 import type { Replica } from '@ovnkeeper/ovsdb';
 import { monitoredColumns } from '@ovnkeeper/revision-sync';
@@ -30,7 +36,8 @@ export async function openNeutron(
     databases.connect('southbound', (options) => connectSouthbound(settings, options), cancel),
   ]);
 
-  const model = neutronModel({ db, settings, chassis: () => chassis() });
+  const placementOf = await followPlacement(sbClient, { signal });
+  const model = neutronModel({ db, settings, placementOf, chassis: () => chassis() });
   const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
   const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];
   const [nb, sb] = await Promise.all([

@@ -16,7 +16,9 @@ export function lostTogether({ sb }: Pick<Context, 'sb'>): ReadonlyMap<string, s
   losses.set(sb, lost);
   sb.onUpdate((changes) => {
     const rowsThat = (happened: string): southbound.Chassis[] =>
-      changes.flatMap((change) => (change.table === 'Chassis' && change.kind === happened ? (change.row as southbound.Chassis) : []));
+      changes.flatMap((change) =>
+        change.table === 'Chassis' && change.kind === happened ? (change.row as southbound.Chassis) : [],
+      );
     const [gone, come] = [rowsThat('delete'), rowsThat('insert')];
     const before = sb.count('Chassis') + gone.length - come.length;
     if (isMost(gone.length, before)) for (const { name, hostname } of gone) lost.set(name, hostname);

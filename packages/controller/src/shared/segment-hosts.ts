@@ -10,7 +10,10 @@ const HOSTS_LOGGED = 10;
 export async function alignSegmentHosts(context: Context, hosts: readonly string[]): Promise<void> {
   const { db, settings } = context;
   const awaitedHosts = [...lostTogether(context).values()];
-  const changes = await syncSegmentHosts({ db, settings, chassis: () => context.chassis(), awaitedHosts }, hosts);
+  const changes = await syncSegmentHosts(
+    { db, settings, chassis: () => context.chassis(), awaitedHosts },
+    hosts,
+  );
   if (changes.length > 0) {
     const added = changes.filter(({ kind }) => kind === 'insert').length;
     const changed = [...new Set(changes.map(({ host }) => host))];

@@ -103,7 +103,8 @@ export class GroupKeeper {
       const marks: Record<string, string | undefined> = {};
       for (const name of marked.keys()) if (!awaited.has(name)) marks[markKey('awaited', name)] = undefined;
       for (const name of awaited)
-        if (!marked.has(name)) marks[markKey('awaited', name)] = markValue(new Date(), lostTogether?.get(name));
+        if (!marked.has(name))
+          marks[markKey('awaited', name)] = markValue(new Date(), lostTogether?.get(name));
       return marks;
     });
     return awaited;
@@ -139,13 +140,20 @@ export class GroupKeeper {
   #loadTopology(scope: Scope, observed: Observed): Promise<Topology> {
     const { db, settings } = this.#options;
     return inSnapshot(db, (sql) =>
-      loadTopology(scope, { sql, settings, observed, resources: new Resources(sql) }),
+      loadTopology(scope, { sql, settings, observed, resources: new Resources(sql, observed) }),
     );
   }
 
   #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {
     const { settings, lostTogether } = this.#options;
     const chassis = this.#options.chassis();
-    return { settings, chassis, observed, policy, scope, awaited: awaitedChassis(observed, chassis, lostTogether) };
+    return {
+      settings,
+      chassis,
+      observed,
+      policy,
+      scope,
+      awaited: awaitedChassis(observed, chassis, lostTogether),
+    };
   }
 }

@@ -2,6 +2,7 @@ import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
 import type { Client, Logger, MonitorSpec, Replica } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { connectDatabase, type Database } from '../db/index.js';
+import { followPlacement } from '../projection/ha-groups/southbound-placement.js';
 import { sqlRevisionStore } from '../store/revisions.js';
 import { neutronModel } from './neutron-model.js';
 import type { Settings } from '../settings/index.js';
@@ -58,7 +59,8 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
     const timeoutMs = settings.ovn.ovsdb_connection_timeout * 1000;
     const sb = await southbound.monitor({ Chassis: ['name', 'hostname', 'other_config'] }, { timeoutMs });
     const chassis = (): Chassis[] => sb.rows('Chassis').map(chassisFacts);
-    const model = neutronModel({ db, settings, chassis });
+    const placementOf = await followPlacement(southbound, { timeoutMs });
+    const model = neutronModel({ db, settings, chassis, placementOf });
     const everything: MonitorSpec = Object.fromEntries(
       [...client.schema.tables.keys()].map((table) => [table, true]),
     );

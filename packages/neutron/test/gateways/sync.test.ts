@@ -59,7 +59,8 @@ await t.test("upstream's odd groups and an unhosted gateway are warnings, not dr
 
 const withoutUuids = (groups: Record<string, SeenGroup>, names: string[]) =>
   names.map((name) => ({ ...groups[name], uuid: name }));
-const inUse = Object.keys(recorded).filter((name) => recorded[name]?.ports.length);
+// SB has nothing of a router that is switched off.
+const inUse = Object.keys(recorded).filter((name) => recorded[name]?.ports.length && name !== 'admin-down');
 
 await t.test('a rebuild takes the placement that SB still has', async (t) => {
   const { groups } = await repair(t, async () => {
@@ -73,10 +74,16 @@ await t.test('a rebuild takes the placement that SB still has', async (t) => {
 });
 
 await t.test("without SB's groups, the chassis that has claimed a gateway stays its primary", async (t) => {
-  const routers = ['main', 'no-snat', 'vlan-to-vlan', 'admin-down', 'multihomed'];
+  const routers = ['main', 'no-snat', 'vlan-to-vlan', 'multihomed'];
   const { groups } = await repair(t, async () => {
-    for (const port of routers.flatMap((name) => recorded[name]?.ports ?? [])) await probe.claim(`cr-${port}`, 'gateway2');
-    await cloud.sb.transact({ op: 'update', table: 'Port_Binding', where: [], row: { ha_chassis_group: wire.set() } });
+    for (const port of routers.flatMap((name) => recorded[name]?.ports ?? []))
+      await probe.claim(`cr-${port}`, 'gateway2');
+    await cloud.sb.transact({
+      op: 'update',
+      table: 'Port_Binding',
+      where: [],
+      row: { ha_chassis_group: wire.set() },
+    });
     await cloud.nb.wipe();
   });
   for (const name of routers) t.equal(groups[name]?.hosts[0], 'gateway2', name);
@@ -85,7 +92,10 @@ await t.test("without SB's groups, the chassis that has claimed a gateway stays 
 
 await t.test('one repair of an empty database gives every group back, also without SB', async (t) => {
   const { groups } = await repair(t, async () => {
-    await Promise.all([cloud.nb.wipe(), cloud.sb.transact({ op: 'delete', table: 'Port_Binding', where: [] })]);
+    await Promise.all([
+      cloud.nb.wipe(),
+      cloud.sb.transact({ op: 'delete', table: 'Port_Binding', where: [] }),
+    ]);
   });
   t.same(Object.keys(groups).sort(), Object.keys(recorded).sort());
   for (const [name, { ids, ports }] of Object.entries(recorded)) {
@@ -180,7 +190,10 @@ await t.test('while most chassis are missing, stand-ins go behind them', async (
   const { groups } = await repair(t, async () => {
     const { other_config } = await probe.chassis('gateway2');
     await probe.removeChassis('gateway1', 'gateway2', 'gateway3', 'gateway5', 'gateway6');
-    await probe.addChassis('new', { options: other_config['ovn-cms-options'], physnets: ['physnet1', 'physnet2'] });
+    await probe.addChassis('new', {
+      options: other_config['ovn-cms-options'],
+      physnets: ['physnet1', 'physnet2'],
+    });
   });
   t.same(groups['no-snat']?.hosts, ['gateway3', 'gateway2', 'new']);
   t.same(groups.main, recorded.main);

@@ -61,6 +61,13 @@ function followUp(work: Pick<Controller, 'name' | 'watch' | 'reconcile' | 'batch
   add: (host: string) => void;
 } {
   let enqueue: Enqueue | undefined;
-  const controller: Controller = { ...work, runsOn: 'every-server', watch(context, add) { enqueue = add; work.watch?.(context, add); } };
+  const controller: Controller = {
+    ...work,
+    runsOn: 'every-server',
+    watch(context, add) {
+      enqueue = add;
+      work.watch?.(context, add);
+    },
+  };
   return { controller, add: (host) => enqueue?.(host) };
 }

@@ -70,7 +70,10 @@ export const NO_MEMBERS: Members = new Map();
 /** The chassis that a kind of group draws on. */
 export function poolChassis(kind: Pool['kind'], { chassis, observed }: GroupInputs): Candidate[] {
   const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')];
-  const drained = markedChassis('drained', globals.map((entry) => entry.row));
+  const drained = markedChassis(
+    'drained',
+    globals.map((entry) => entry.row),
+  );
   return chassis
     .filter((one) => (kind === 'port' ? one.hostsExternalPorts : one.isGateway))
     .map(({ name, physnets, zones }) => ({
@@ -138,11 +141,18 @@ export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Memb
 }
 
 /** Stand-ins go behind the members that are awaited, so that each takes its old place when it returns. */
-function keepingAwaited(planned: readonly string[], group: Group, pool: Pool, inputs: GroupInputs): readonly string[] {
+function keepingAwaited(
+  planned: readonly string[],
+  group: Group,
+  pool: Pool,
+  inputs: GroupInputs,
+): readonly string[] {
   const ineligible = ineligibleMembers(group, pool);
   const awaited = ineligible.filter((name) => inputs.awaited().has(name));
   if (awaited.length === 0) return planned;
-  const kept = asGateway(group).chassis.filter((name) => awaited.includes(name) || !ineligible.includes(name));
+  const kept = asGateway(group).chassis.filter(
+    (name) => awaited.includes(name) || !ineligible.includes(name),
+  );
   const wanted = Math.max(0, LEAST_REGISTERED - (kept.length - awaited.length));
   return [...kept, ...planned.filter((name) => !kept.includes(name)).slice(0, wanted)];
 }

@@ -180,7 +180,8 @@ function chooseGroup(
   const name = present?.key ?? placementOf?.(port.id)?.group;
   const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === name);
   const members = membersOf(present, observed);
-  const works = hasRegisteredMember(members, chassis) || [...members.keys()].some((name) => awaited().has(name));
+  const works =
+    hasRegisteredMember(members, chassis) || [...members.keys()].some((name) => awaited().has(name));
   // Which one Neutron chose (sync_ha_chassis_group_network) depends on the order of events: the sync takes either.
   if (policy.revise === 'unhosted' && (presentUnit || works)) return presentUnit;
   if (isRouted) return shared;

@@ -71,7 +71,11 @@ export function placeRouters(
 function wantedGroup(router: Router, chassis: readonly Candidate[], inputs: GroupInputs): Group | undefined {
   if (router.gateways.length === 0) return undefined;
   const { zoneHints } = router;
-  const base = { unit: unitKey('router', router.id), label: router.name, ...presentPlacement(router, inputs) };
+  const base = {
+    unit: unitKey('router', router.id),
+    label: router.name,
+    ...presentPlacement(router, inputs),
+  };
   const physnets = router.gateways.flatMap((gateway) => gateway.physnet ?? []);
   if (physnets.length === 0) {
     // Neutron pins such a router when it is new, but leaves alone one from an older release, or from before
@@ -107,12 +111,18 @@ function offSegments({ gateways }: Router, chassis: readonly Candidate[]): strin
     .map((one) => one.name);
 }
 
-function presentPlacement(router: Router, inputs: GroupInputs): Pick<Group, 'present' | 'servedBy' | 'foreign'> {
+function presentPlacement(
+  router: Router,
+  inputs: GroupInputs,
+): Pick<Group, 'present' | 'servedBy' | 'foreign'> {
   const stored = presentMembers(router, inputs.observed);
   const pin = workingPin(router, inputs);
   if (pin !== undefined) return { ...stored, servedBy: new Map([[pin, 1]]) };
   if (stored.present) return stored;
-  const bindings = router.gateways.flatMap(({ portId }) => [redirectPortName(portId), routerPortName(portId)]);
+  const bindings = router.gateways.flatMap(({ portId }) => [
+    redirectPortName(portId),
+    routerPortName(portId),
+  ]);
   return recall(bindings, inputs.placementOf);
 }
 

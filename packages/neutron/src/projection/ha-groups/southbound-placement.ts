@@ -14,13 +14,19 @@ export const PLACED_BINDINGS = [
 ] as const;
 
 /** Follows the southbound placement for as long as the client lives: the `placementOf` of `neutronModel`. */
-export async function followPlacement(client: Client<Southbound>, options?: WaitOptions): Promise<PlacementOf> {
+export async function followPlacement(
+  client: Client<Southbound>,
+  options?: WaitOptions,
+): Promise<PlacementOf> {
   const sb = await client.monitor(
     {
       Chassis: ['name'],
       HA_Chassis_Group: ['name', 'ha_chassis'],
       HA_Chassis: ['chassis', 'priority', 'external_ids'],
-      Port_Binding: { columns: ['logical_port', 'chassis', 'ha_chassis_group', 'options'], anyOf: PLACED_BINDINGS },
+      Port_Binding: {
+        columns: ['logical_port', 'chassis', 'ha_chassis_group', 'options'],
+        anyOf: PLACED_BINDINGS,
+      },
     },
     options,
   );
@@ -32,11 +38,13 @@ export async function followPlacement(client: Client<Southbound>, options?: Wait
     const members = (group?.ha_chassis ?? []).flatMap((uuid) => {
       const member = sb.get('HA_Chassis', uuid);
       // The reference is empty while the chassis is away.
-      const name = (member?.chassis && sb.get('Chassis', member.chassis)?.name) ?? member?.external_ids['chassis-name'];
+      const name =
+        (member?.chassis && sb.get('Chassis', member.chassis)?.name) ?? member?.external_ids['chassis-name'];
       return member && name ? { chassis_name: name, priority: member.priority } : [];
     });
     if (group && members.length > 0) return { group: group.name, members: bestFirst(members) };
-    const host = binding.options['l3gateway-chassis'] ?? (binding.chassis && sb.get('Chassis', binding.chassis)?.name);
+    const host =
+      binding.options['l3gateway-chassis'] ?? (binding.chassis && sb.get('Chassis', binding.chassis)?.name);
     return host ? { group: undefined, members: new Map([[host, 1]]) } : undefined;
   };
 }

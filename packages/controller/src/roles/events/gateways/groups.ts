@@ -55,7 +55,15 @@ export function groupController(): Controller {
       const onUpdate = (update: GroupUpdate): void => {
         if (did(context, describe(update, hostnames), 'change an HA chassis group')) groupsChanged++;
       };
-      keeper = new GroupKeeper({ db, settings, nb, chassis: () => context.chassis(), lostTogether: lostTogether(context), dryRun, onUpdate });
+      keeper = new GroupKeeper({
+        db,
+        settings,
+        nb,
+        chassis: () => context.chassis(),
+        lostTogether: lostTogether(context),
+        dryRun,
+        onUpdate,
+      });
       watchGroups(context, enqueue);
     },
 
