@@ -2,6 +2,7 @@
 import type { Observed, Revision, RevisionStore, UnitKey } from '@ovnkeeper/revision-sync';
 import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
+import { sameText } from '../db/same-text.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import {
@@ -70,9 +71,8 @@ export async function loadOwedRevisions(
 }
 
 // A segment's row points at its network's attributes, which outlive the segment.
-// No foreign key makes `resource_uuid` agree in collation with any id, but ASCII text can be compared with all.
 const isDeleted = sql`(ovn.standard_attr_id is null or (ovn.resource_type = 'segments' and not exists (
-  select 1 from networksegments where networksegments.id = convert(ovn.resource_uuid using ascii))))`;
+  select 1 from networksegments where ${sameText('networksegments.id', 'ovn.resource_uuid')})))`;
 
 async function readOwed(db: Database, scope: readonly UnitKey[] | 'all'): Promise<OwedRow[]> {
   const query = db
