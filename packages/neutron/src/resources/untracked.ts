@@ -17,17 +17,18 @@ export async function findUntracked(sql: Database, settings: Settings): Promise<
   const columns = ['id', 'standard_attr_id'] as const;
   const networks = await sql.selectFrom('networks').select(columns).execute();
   const attributesOf = new Map(networks.map((row) => [row.id, row.standard_attr_id]));
-  const segments = (await loadNetworks(sql, 'all'))
-    .filter((network) => hasSwitchPerSegment(network, settings))
-    .flatMap((network) =>
-      switchIdsOf(network, settings).map((id) => ({
-        id,
-        standard_attr_id: attributesOf.get(network.id) ?? 0,
-      })),
-    );
+  // Where each segment has a switch, the segments have the rows, and these point at the network's attributes.
+  const split = (await loadNetworks(sql, 'all')).filter((network) => hasSwitchPerSegment(network, settings));
+  const splitIds = new Set(split.map(({ id }) => id));
+  const segments = split.flatMap((network) =>
+    switchIdsOf(network, settings).map((id) => ({
+      id,
+      standard_attr_id: attributesOf.get(network.id) ?? 0,
+    })),
+  );
 
   const byType = {
-    networks,
+    networks: networks.filter(({ id }) => !splitIds.has(id)),
     segments,
     subnets: await sql.selectFrom('subnets').select(columns).execute(),
     ports: await sql

@@ -1,7 +1,8 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { loadSettings, openCloud, readPorts, sqlRevisionStore } from '../../src/index.js';
+import { connectDatabase, loadSettings, openCloud, readPorts, sqlRevisionStore } from '../../src/index.js';
+import { findUntracked } from '../../src/resources/untracked.js';
 import { loadOwedRevisions } from '../../src/store/revisions.js';
 
 const sandbox = Sandbox.for(t);
@@ -117,3 +118,12 @@ await t.test('tables that were made under other collations and character sets ch
   await cloud.sync.reconcile(await pending());
   t.strictSame(await pending(), []);
 });
+
+await t.test(
+  'a cloud with a switch for each segment lacks no revision row that migrate would start',
+  async (t) => {
+    const settings = await loadSettings((await startCloud(Sandbox.for(t), 'per-segment')).configFiles);
+    const db = await connectDatabase(settings);
+    t.strictSame(await findUntracked(db, settings).finally(() => db.destroy()), []);
+  },
+);
