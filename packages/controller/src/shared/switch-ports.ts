@@ -4,8 +4,6 @@ import type { nb, sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Context } from '../context.js';
 
-export { isLive } from '@ovnkeeper/neutron';
-
 export const SWITCH_PORT_COLUMNS = ['name', 'type', 'up', 'enabled', 'external_ids'] as const;
 
 export function isNeutronPort(row: nb.LogicalSwitchPort): boolean {

@@ -1,4 +1,5 @@
 import {
+  isLive,
   evidenceIn,
   externalId,
   stampOn,
@@ -12,7 +13,7 @@ import {
 } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context, Turn } from '../../context.js';
-import { isLive, switchPortOf } from '../../shared/switch-ports.js';
+import { switchPortOf } from '../../shared/switch-ports.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
 /** Describes a flip as it is seen. `changed` is the row that showed it. */

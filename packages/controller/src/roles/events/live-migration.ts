@@ -1,11 +1,11 @@
-import { isMigrating, readPorts, type Flip } from '@ovnkeeper/neutron';
+import { isLive, isMigrating, readPorts, type Flip } from '@ovnkeeper/neutron';
 import { chassisFacts, raiseGeneration, type sb } from '@ovnkeeper/ovn';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { applyPortStatus, flipOf } from './apply-port-status.js';
-import { isLive, portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
+import { portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 const POLL_MS = 50;
 /** The longest that a new generation is held back for chassis that have not answered the last one. */

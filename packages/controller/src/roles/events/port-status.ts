@@ -1,10 +1,10 @@
 import { ExpiringMap } from '@ovnkeeper/work-queue';
-import type { Flip } from '@ovnkeeper/neutron';
+import { isLive, type Flip } from '@ovnkeeper/neutron';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { applyPortStatus, flipOf } from './apply-port-status.js';
-import { isLive, isNeutronPort, portBindingOf, SWITCH_PORT_COLUMNS } from '../../shared/switch-ports.js';
+import { isNeutronPort, portBindingOf, SWITCH_PORT_COLUMNS } from '../../shared/switch-ports.js';
 
 /** How long northd may take to show in the northbound database that a chassis has let a port go. */
 const NORTHD_LAG_MS = 30_000;

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import {
+  isLive,
   externalId,
   segmentsOfPorts,
   type PortBinding,
@@ -11,7 +12,7 @@ import type { Index } from '@ovnkeeper/ovsdb';
 import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
-import { isLive, SWITCH_PORT_COLUMNS, switchPortOf } from '../../../shared/switch-ports.js';
+import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../../shared/switch-ports.js';
 
 const REDIRECT_PREFIX = 'cr-lrp-';
 
