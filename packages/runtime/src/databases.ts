@@ -145,7 +145,10 @@ export class Databases {
   }
 }
 
-/** Like `Promise.all`, but the first failure cancels the others, and all have ended when it is thrown. */
+/**
+ * Like `Promise.all`, but the first failure cancels the others, and all have ended when it is thrown.
+ * @internal
+ */
 export async function allOrFirstError<const Tasks extends readonly Promise<unknown>[]>(
   signal: AbortSignal,
   start: (cancel: AbortSignal) => Tasks,

@@ -1,6 +1,6 @@
 // A dry run is enforced where writes leave the process, so that no controller has to remember it.
 import type { Logger } from '@ovnkeeper/ovsdb';
-import { Reconciler, type Plan, type ReconcilerOptions, type Report } from '@ovnkeeper/revision-sync';
+import { Reconciler, type ApplyOptions, type Plan, type ReconcilerOptions, type Report } from '@ovnkeeper/revision-sync';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import { createHash } from 'node:crypto';
 import type { BaseContext } from './controller.js';
@@ -24,7 +24,10 @@ export function dryLogger(logger: Logger): Logger {
   return { ...withFields(logger, {}), info };
 }
 
-/** A reconciler that in a dry run logs its plans. */
+/**
+ * A reconciler that in a dry run logs its plans.
+ * @internal
+ */
 export function reconcilerFor(
   { logger, dryRun }: Pick<BaseContext, 'logger' | 'dryRun'>,
   options: ReconcilerOptions,
@@ -41,14 +44,15 @@ class DryReconciler extends Reconciler {
     this.#logger = logger;
   }
 
-  override apply({ units }: Plan): Promise<Report> {
-    for (const { unit, name, changes } of units) {
+  override async apply(plan: Plan, { allowMassDeletion }: ApplyOptions = {}): Promise<Report> {
+    if (!allowMassDeletion) await this.refuseMassDeletion(plan);
+    for (const { unit, name, changes } of plan.units) {
       if (changes.length > 0) this.#logger.info({ unit, name, changes }, 'would repair a resource in OVN');
     }
-    return Promise.resolve({ units: [] });
+    return { units: [] };
   }
 
-  override repair(plan: Plan): Promise<Report> {
-    return this.apply(plan);
+  override repair(plan: Plan, options?: ApplyOptions): Promise<Report> {
+    return this.apply(plan, options);
   }
 }

@@ -1,5 +1,5 @@
 import type { Client, Logger } from '@ovnkeeper/ovsdb';
-import { keepTrying, untilAborted, Wakeup } from '@ovnkeeper/work-queue';
+import { keepTrying, Wakeup } from '@ovnkeeper/work-queue';
 import type { Databases } from './databases.js';
 import { FailureStreak } from './failure-streak.js';
 
@@ -28,7 +28,7 @@ export class Election {
     return problem && `asking for the lock ${this.lock} ${problem}`;
   }
 
-  /** Calls `lead` each time the lock is gained, until `stopped` aborts. */
+  /** Calls `lead` each time the lock is gained, until `stopped` aborts. It should last until its signal aborts. */
   async run(lead: (lost: AbortSignal) => Promise<unknown>, stopped: AbortSignal): Promise<void> {
     const changed = new Wakeup();
     let standAside = new AbortController();
@@ -52,7 +52,7 @@ export class Election {
     const { lock } = this;
     const turn = async (lost: AbortSignal): Promise<void> => {
       this.#logger.info({ lock }, 'gained a lock');
-      await Promise.all([untilAborted(lost), lead(lost)]);
+      await lead(lost);
       if (!stopped.aborted) this.#logger.info({ lock }, 'lost a lock');
     };
     while (!signal.aborted) {

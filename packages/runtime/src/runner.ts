@@ -4,6 +4,7 @@ import {
   ExpiringMap,
   isTerminal,
   keepTrying,
+  untilAborted,
   Wakeup,
   WorkQueue,
   type Again,
@@ -42,6 +43,8 @@ export class Runner {
   #inSweep = false;
   #available = false;
   #working = false;
+  /** When the last turn was told to end, if it has not ended yet. */
+  #endingSince: number | undefined;
 
   constructor(
     controller: BaseController,
@@ -100,6 +103,8 @@ export class Runner {
 
   /** Why the controller is not doing its job, if it is not. */
   get problem(): string | undefined {
+    // Until it has, its lock is not asked for again.
+    if (performance.now() - (this.#endingSince ?? Infinity) > HUNG_AFTER_MS) return 'its last turn does not end';
     const sweeps = this.#sweeps.runningMs > TIME_LIMIT_MS ? 'does not end' : this.#sweeps.problem;
     const own = this.batches.problem ?? this.#runs.problem ?? (sweeps && `the sweep ${sweeps}`);
     return (this.#working ? own : undefined) ?? this.controller.notReady?.();
@@ -122,7 +127,11 @@ export class Runner {
     setMaxListeners(0, signal);
     const turn = { ...this.#context, signal, lock };
     this.#working = this.#sweepWanted = true;
-    signal.addEventListener('abort', () => (this.#working = false), { once: true });
+    const end = (): void => {
+      this.#working = false;
+      this.#endingSince = performance.now();
+    };
+    signal.addEventListener('abort', end, { once: true });
     await this.#databases.asJob(controller.name, () =>
       Promise.all([
         controller.reconcile &&
@@ -138,6 +147,8 @@ export class Runner {
         ),
       ]),
     );
+    await untilAborted(signal);
+    this.#endingSince = undefined;
   }
 
   async #reconcile(keys: readonly string[], turn: BaseContext & BaseTurn): Promise<void | Again> {

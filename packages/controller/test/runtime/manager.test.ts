@@ -37,7 +37,11 @@ await t.test("the README's embedder writes a committed change to OVN", async (t)
     { ...privateFiles, '3f0e6f0a-5d5b-4f3c-9d53-0c6f1f6b7a11': id },
     1,
   );
+  const delivered = async () =>
+    (await cloud.sql.query<{ n: number }>('SELECT revision_number n FROM ovn_revision_numbers WHERE resource_uuid = ?', [id]))[0]!.n;
+  const before = await delivered();
   t.match(await run(process.execPath, [example]), { status: 0, stdout: `network:${id} applied` });
+  t.ok((await delivered()) > before, 'it raises the revision');
   t.has(await cloud.nb.rows('Logical_Switch', { name: `neutron-${id}` }), [
     { external_ids: { 'neutron:network_name': 'renamed' } },
   ]);
