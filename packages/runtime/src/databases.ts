@@ -84,7 +84,7 @@ export class Databases {
     const logger = withFields(this.#options.logger, { database });
     const logWrites = (operations: readonly object[]): void => {
       const controller = this.#job.getStore();
-      for (const change of describeOperations(operations))
+      for (const change of describeOperations(operations, this.#replicas.get(database)))
         logger.info({ controller, change }, 'would write to OVN');
     };
     const client = await dial({

@@ -1,3 +1,5 @@
+import type { MapOf, Replica, Row } from '@ovnkeeper/ovsdb';
+
 const WRITES = ['insert', 'update', 'mutate', 'delete'];
 
 /** An operation as it is sent: RFC 7047, section 5.2. */
@@ -9,18 +11,39 @@ interface Operation {
   mutations?: [column: string, mutator: string, value: unknown][];
 }
 
-/** The writes of a transaction, one phrase each, such as `update NAT where _uuid == 5f3c: external_mac=[]`. */
-export function describeOperations(operations: readonly object[]): string[] {
+/**
+ * The writes of a transaction, one phrase each, such as `update NAT 5f3c...: external_mac=[]`. A row that the
+ * replica has goes by its name, and of its maps only the keys that change are shown.
+ */
+export function describeOperations(operations: readonly object[], replica: Replica | undefined): string[] {
   return (operations as Operation[])
     .filter(({ op }) => WRITES.includes(op))
-    .map(({ op, table, where = [], row = {}, mutations = [] }) => {
+    .map(({ op, table = '', where = [], row = {}, mutations = [] }) => {
+      const uuid = where.length === 1 && where[0]?.[0] === '_uuid' ? describeValue(where[0][2]) : undefined;
+      const present = uuid && replica?.has(table) ? replica.get(table, uuid) : undefined;
+      const name = typeof present?.name === 'string' && present.name !== '' ? present.name : uuid;
+      const which = name ?? (where.length > 0 ? `where ${where.map(describeClause).join(' and ')}` : '');
       const changes = [
-        ...Object.entries(row).map(([column, value]) => `${column}=${describeValue(value)}`),
+        ...Object.entries(row).flatMap(([column, value]) => describeColumn(column, value, present)),
         ...mutations.map(describeClause),
       ];
-      const rows = where.length > 0 ? ` where ${where.map(describeClause).join(' and ')}` : '';
-      return `${op} ${table}${rows}${changes.length > 0 ? ': ' : ''}${changes.join(', ')}`;
+      return [`${op} ${table} ${which}`.trim(), ...(changes.length > 0 ? [changes.join(', ')] : [])].join(
+        ': ',
+      );
     });
+}
+
+function describeColumn(column: string, value: unknown, present: Row | undefined): string[] {
+  const isMap = Array.isArray(value) && value[0] === 'map';
+  const before = isMap ? (present?.[column] as MapOf<unknown> | undefined) : undefined;
+  if (!before) return [`${column}=${describeValue(value)}`];
+  const after = new Map(
+    (value as [string, unknown[][]])[1].map(([key, item]) => [describeValue(key), describeValue(item)]),
+  );
+  return [...new Set([...Object.keys(before), ...after.keys()])].flatMap((key) => {
+    const [from, to] = [key in before ? describeValue(before[key]) : '(none)', after.get(key) ?? '(none)'];
+    return from === to ? [] : `${column}:${key} ${from} -> ${to}`;
+  });
 }
 
 function describeClause([column, verb, value]: [string, string, unknown]): string {

@@ -1,6 +1,12 @@
 // A dry run is enforced where writes leave the process, so that no controller has to remember it.
 import type { Logger } from '@ovnkeeper/ovsdb';
-import { Reconciler, type ApplyOptions, type Plan, type ReconcilerOptions, type Report } from '@ovnkeeper/revision-sync';
+import {
+  Reconciler,
+  type ApplyOptions,
+  type Plan,
+  type ReconcilerOptions,
+  type Report,
+} from '@ovnkeeper/revision-sync';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import { createHash } from 'node:crypto';
 import type { BaseContext } from './controller.js';

@@ -104,7 +104,8 @@ export class Runner {
   /** Why the controller is not doing its job, if it is not. */
   get problem(): string | undefined {
     // Until it has, its lock is not asked for again.
-    if (performance.now() - (this.#endingSince ?? Infinity) > HUNG_AFTER_MS) return 'its last turn does not end';
+    if (performance.now() - (this.#endingSince ?? Infinity) > HUNG_AFTER_MS)
+      return 'its last turn does not end';
     const sweeps = this.#sweeps.runningMs > TIME_LIMIT_MS ? 'does not end' : this.#sweeps.problem;
     const own = this.batches.problem ?? this.#runs.problem ?? (sweeps && `the sweep ${sweeps}`);
     return (this.#working ? own : undefined) ?? this.controller.notReady?.();

@@ -209,11 +209,15 @@ await t.test('a dry run says what it would do, readably, and counts nothing', as
 });
 
 await t.test('a dry run is refused by the brake, as the real run would be', async (t) => {
-  for (const name of numbered(20)) await server.insert('Address_Set', { name, external_ids: wire.map({ owner: 'test' }) });
+  for (const name of numbered(20))
+    await server.insert('Address_Set', { name, external_ids: wire.map({ owner: 'test' }) });
   const { runtime, problems, logs } = start(t, [addressSets(new Map())], { dryRun: true });
   for (const name of numbered(20)) runtime.enqueue('sets', `set:${name}`);
   await waitFor('the batch', () => logs.some((line) => /^(cannot reconcile|would repair)/.test(line)));
-  t.match([logs.find((line) => /^(cannot reconcile|would repair)/.test(line)), problems().sets], [/^cannot/, /refusing/]);
+  t.match(
+    [logs.find((line) => /^(cannot reconcile|would repair)/.test(line)), problems().sets],
+    [/^cannot/, /refusing/],
+  );
 });
 
 await t.test('whatever fails every time is not ready, until it works', async (t) => {

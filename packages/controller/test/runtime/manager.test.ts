@@ -38,7 +38,12 @@ await t.test("the README's embedder writes a committed change to OVN", async (t)
     1,
   );
   const delivered = async () =>
-    (await cloud.sql.query<{ n: number }>('SELECT revision_number n FROM ovn_revision_numbers WHERE resource_uuid = ?', [id]))[0]!.n;
+    (
+      await cloud.sql.query<{ n: number }>(
+        'SELECT revision_number n FROM ovn_revision_numbers WHERE resource_uuid = ?',
+        [id],
+      )
+    )[0]!.n;
   const before = await delivered();
   t.match(await run(process.execPath, [example]), { status: 0, stdout: `network:${id} applied` });
   t.ok((await delivered()) > before, 'it raises the revision');
@@ -163,7 +168,7 @@ await t.test('a dry run logs every kind of write, and makes none', async (t) => 
     'update `ports`',
     'sly',
     'SB_Global',
-    'neutron:host_id',
+    `update Logical_Switch_Port ${port!.id}: external_ids:neutron:host_id `,
     'would repair a resource',
     'network-vif-unplugged',
   ]) {
