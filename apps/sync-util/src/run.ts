@@ -91,6 +91,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const report = writes ? await repair() : undefined;
   display.result(plan, report);
 
+  if (plan.unknown?.length) throw new Error(`--only: neither Neutron nor OVN has ${plan.unknown.join(', ')}`);
   const summary = summarize(plan, report);
   if (report && summary.leftWrong > 0) return EXIT.failed;
   const differs = summary.differences + summary.problems > 0;

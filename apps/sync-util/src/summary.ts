@@ -20,7 +20,7 @@ export interface Summary {
 }
 
 export function summarize(
-  { request, northbound, sql, withheldSql, findings }: SyncPlan,
+  { request, northbound, sql, withheldSql, findings, unknown = [] }: SyncPlan,
   report?: SyncReport,
 ): Summary {
   const { units, examined } = northbound;
@@ -38,7 +38,7 @@ export function summarize(
   const results = report?.northbound ?? [];
   const sqlFailures = sum(report?.sql ?? [], ({ error }) => error !== undefined);
   return {
-    examined,
+    examined: examined - unknown.length,
     differences: planned + withheld,
     units: new Set(differing.map(({ unit }) => unit)).size,
     withheld,

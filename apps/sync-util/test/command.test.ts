@@ -108,7 +108,13 @@ await t.test('--only repairs that unit and nothing else, and notices an unknown 
   await Promise.all([disableRouter(), addStalePort()]);
   await sync(cloud, MODE, 'repair', '--only', router!.name.replace('neutron-', 'router:'));
   t.match((await syncJson(cloud)).changes, [{ kind: 'delete', key: STALE }]);
-  t.match((await sync(cloud, '--only', 'security-group:typo')).stdout, /is the id right/);
+  t.match(await sync(cloud, '--only', 'security-group:typo'), {
+    status: 1,
+    stdout: /is the id right/,
+    stderr: /neither Neutron nor OVN has securityGroup:typo/,
+  });
+  const [network] = await sql.query('SELECT id FROM networks LIMIT 1');
+  t.equal((await sync(cloud, '--only', `pvlan:${String(network!.id)}`)).status, 0, 'a resource may need no rows');
 });
 
 await t.test("upstream's plugins select a half", async (t) => {
@@ -161,6 +167,33 @@ await t.test('apply does what was reviewed and is still needed, and no more', as
   t.equal((await drift()).length, 1);
 });
 
+await t.test("another cloud's plan is refused, whether or not it names its database", async (t) => {
+  const file = sandbox.freshPath('plan');
+  await disableRouter();
+  await sync(cloud, '--save-plan', file);
+  const plan = JSON.parse(await readFile(file, 'utf8'));
+  t.equal(plan.origin, (await nb.rows('NB_Global'))[0]!._uuid);
+  const units = [{ ...plan.units.find(({ unit }) => unit.startsWith('router')), unit: `router:${STALE}` }];
+  for (const foreign of [{ origin: STALE }, { origin: undefined, units }]) {
+    await writeFile(file, JSON.stringify({ ...plan, ...foreign }));
+    t.match(await sync(cloud, 'apply', file), { status: 1, stderr: /another cloud/ });
+  }
+});
+
+await t.test('on an old copy not even --only deletes, and the advice finishes the repair', async (t) => {
+  await addStalePort();
+  for (const table of ['Logical_Switch', 'Logical_Switch_Port', 'Logical_Router', 'Port_Group']) {
+    for (const { _uuid, external_ids: ids } of await nb.rows(table))
+      if (ids['neutron:revision_number'])
+        await nb.setKey(table, _uuid, 'external_ids', 'neutron:revision_number', '999');
+  }
+  const refusal = { status: 1, stderr: /whole cloud.*old copy.*give --force:/ };
+  t.match(await sync(cloud, MODE, 'repair', '--only', `port:${STALE}`), refusal);
+  t.equal((await nb.rows('Logical_Switch_Port', { name: STALE })).length, 1);
+  t.equal((await sync(cloud, MODE, 'repair', '--force')).status, 0);
+  t.same(await drift(), []);
+});
+
 await t.test('undo puts NB back exactly, and reports what it must skip', async (t) => {
   const journal = sandbox.freshPath('journal');
   const stale = await addStalePort();
@@ -207,12 +240,29 @@ await t.test('a repair that leaves something wrong mends the rest and exits 1', 
   t.same(await drift(), []);
 });
 
+await t.test('a plan that restores a metadata port does not show its route as going', async (t) => {
+  await sql.query("DELETE FROM ports WHERE device_owner = 'network:distributed'");
+  const { changes, sql: repairs } = await syncJson(cloud, MODE, 'repair');
+  t.ok(repairs.length > 0);
+  t.notOk(changes.some(({ field }) => field === 'options:classless_static_route'));
+  t.match(await syncJson(cloud), { summary: { differences: 0 } });
+  t.ok(
+    (await nb.rows('DHCP_Options')).some(({ options }) =>
+      /169.254.169.254/.test(options.classless_static_route),
+    ),
+  );
+});
+
 await t.test('the wrong database is refused before any write, until a flag allows it', async (t) => {
   const tables = (await sql.query('SHOW TABLES'))
     .flatMap((row) => Object.values(row))
     .filter((name) => name !== 'alembic_version');
   await sql.query(`SET foreign_key_checks = 0; ${tables.map(() => 'DELETE FROM ??').join('; ')}`, tables);
   t.match(await sync(cloud, MODE, 'repair'), { status: 1, stderr: /right database.*--allow-mass-deletion/ });
+  t.match(await sync(cloud, MODE, 'repair', '--only', `port:${port.name}`), {
+    status: 1,
+    stderr: /whole cloud/,
+  });
   t.same(await drift(), []);
   t.equal((await sync(cloud, MODE, 'repair', '--allow-mass-deletion')).status, 0);
   t.same(

@@ -1,4 +1,4 @@
-import type { UnitKey } from '@ovnkeeper/revision-sync';
+import type { ChangeFilter, UnitKey } from '@ovnkeeper/revision-sync';
 
 /** A repair that is a write to Neutron's own tables. Planning one writes nothing. */
 export interface SqlChange {
@@ -9,6 +9,8 @@ export interface SqlChange {
   table: string;
   /** One line for people. It is the same whenever the same repair is planned, so saved plans can match it. */
   summary: string;
+  /** The differences in OVN that exist only until this repair is made. A plan leaves them out. */
+  supersedes?: ChangeFilter | undefined;
   /** It records what OVN does, so it is applied after OVN's rows, and not before them. */
   followsOvn?: boolean;
   /**

@@ -1,6 +1,6 @@
 // Each network has one metadata port, with an address in each of its IPv4 subnets that have DHCP.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import type { ChangeFilter, Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction, isDuplicateKey } from '../db/transactions.js';
@@ -50,7 +50,13 @@ export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPl
         if (obstacles.length > 0 && need.kind !== 'createPort') continue;
         const change = describe(need);
         const apply = (): Promise<UnitKey[]> => applyInDueTime(network, change.summary, plannedAt, options);
-        plan.changes.push({ ...change, unit: unitKey('network', network.id), name: network.name, apply });
+        plan.changes.push({
+          ...change,
+          unit: unitKey('network', network.id),
+          name: network.name,
+          supersedes: routesOf(subnetsOf(need)),
+          apply,
+        });
       }
     }
   });
@@ -61,6 +67,13 @@ export async function planMetadataPorts(options: MetadataOptions): Promise<SqlPl
 function subnetsOf(need: Need): Subnet[] {
   if (need.kind === 'createPort') return need.subnets.filter(needsAddress);
   return need.kind === 'addAddress' ? [need.subnet] : [];
+}
+
+/** While the port has no address in a subnet, DHCP's route to it looks stale. */
+function routesOf(subnets: readonly Subnet[]): ChangeFilter {
+  const units = new Set(subnets.map(({ id }) => unitKey('subnet', id)));
+  return (change, unit) =>
+    change.kind === 'update' && change.field === 'options:classless_static_route' && units.has(unit);
 }
 
 function obstacleIn(subnet: Subnet, book: AddressBook | undefined): Finding | undefined {

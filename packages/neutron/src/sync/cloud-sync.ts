@@ -1,10 +1,12 @@
 // A whole sync: OVN's rows, and the few repairs that are writes to Neutron's own tables.
 import {
+  MassDeletionError,
   refuseMassDeletion,
   withoutDeletions,
   type Change,
   type ChangeFilter,
   type Plan,
+  type Reconciler,
   type RepairOptions,
   type UnitKey,
   type UnitResult,
@@ -14,6 +16,7 @@ import type { Cloud } from './open-cloud.js';
 import type { Finding, SqlChange } from '../extension/sql-change.js';
 import { planSqlRepairs } from './sql-repairs.js';
 import type { SyncRequest } from './sync-request.js';
+import { refuseForeignPlan, unknownUnits } from './unknown-units.js';
 
 export interface SyncPlan {
   readonly request: SyncRequest;
@@ -22,6 +25,8 @@ export interface SyncPlan {
   /** Repairs that the mode or the saved plan does not allow. */
   readonly withheldSql: readonly SqlChange[];
   readonly findings: readonly Finding[];
+  /** Units of the scope that neither Neutron nor OVN has. Each is among the findings too. */
+  readonly unknown?: readonly UnitKey[];
 }
 
 export interface SyncReport {
@@ -32,31 +37,56 @@ export interface SyncReport {
 /** Finds every difference, and writes nothing. */
 export async function planSync(cloud: Cloud, request: SyncRequest): Promise<SyncPlan> {
   const northbound = await planNorthbound(cloud, request, new Set());
+  if (request.savedPlan) await refuseForeignPlan(cloud, request.savedPlan, northbound);
   const { changes, findings } = await planSqlRepairs(cloud, request);
   const isAllowed = (change: SqlChange): boolean =>
     !(request.mode === 'add' && change.kind === 'delete') &&
     (request.savedPlan?.admitsSourceChange(change) ?? true);
+  const { scope = 'all' } = request;
+  const unknown = scope === 'all' ? [] : await unknownUnits(cloud, scope, northbound);
+  const message = 'neither Neutron nor OVN has it: is the id right?';
+  const sql = changes.filter(isAllowed);
+  dropSuperseded(northbound, sql);
   return {
     request,
     northbound,
-    sql: changes.filter(isAllowed),
+    sql,
     withheldSql: changes.filter((change) => !isAllowed(change)),
-    findings: [...findings, ...(await unknownUnits(cloud, request, northbound))],
+    findings: [...findings, ...unknown.map((unit): Finding => ({ unit, severity: 'problem', message }))],
+    unknown,
   };
 }
 
-/** A mistyped id would otherwise pass for a resource that is in sync. */
-async function unknownUnits(cloud: Cloud, { scope = 'all' }: SyncRequest, plan: Plan): Promise<Finding[]> {
-  if (scope === 'all') return [];
-  const observed = await cloud.sync.observe();
-  const reported = new Set(plan.units.map(({ unit }) => unit));
-  return scope
-    .filter((unit) => !reported.has(unit) && observed.ownedBy(unit).length === 0)
-    .map((unit) => ({
-      unit,
-      severity: 'warning',
-      message: 'it has no rows in OVN and needs none: is the id right?',
-    }));
+/** What a repair of SQL is about to make obsolete is no difference of its own. */
+function dropSuperseded(plan: Plan, sql: readonly SqlChange[]): void {
+  const repairs = sql.filter(({ supersedes }) => supersedes);
+  if (repairs.length === 0) return;
+  plan.units = plan.units.flatMap((entry) => {
+    const isLeft = (change: Change): boolean =>
+      !repairs.some((each) => each.supersedes?.(change, entry.unit));
+    const [changes, withheld] = [entry.changes.filter(isLeft), entry.withheld.filter(isLeft)];
+    const isEmpty = changes.length + withheld.length + entry.warnings.length === 0 && !entry.blocked;
+    return isEmpty ? [] : [{ ...entry, changes, withheld }];
+  });
+}
+
+async function applyBrakes(
+  sync: Cloud['sync'] & Partial<Pick<Reconciler, 'refuseMassDeletion'>>,
+  { request, northbound }: SyncPlan,
+): Promise<void> {
+  if (sync.refuseMassDeletion) await sync.refuseMassDeletion(northbound);
+  else refuseMassDeletion(northbound);
+  const { scope = 'all', force, signal } = request;
+  if (scope === 'all' || northbound.unexplainedDeletions === 0) return;
+
+  // A command remembers nothing of its earlier runs, and a few units cannot show that SQL is the wrong one.
+  const whole = await sync.plan('all', { force, signal });
+  try {
+    refuseMassDeletion(whole);
+  } catch (error) {
+    if (error instanceof MassDeletionError) error.message = `judging by the whole cloud, ${error.message}`;
+    throw error;
+  }
 }
 
 /** Carries out a plan. It throws `MassDeletionError` before any write; a unit that fails holds up no other. */
@@ -65,7 +95,7 @@ export async function applySync(
   plan: SyncPlan,
   options: RepairOptions = {},
 ): Promise<SyncReport> {
-  if (!options.allowMassDeletion) refuseMassDeletion(plan.northbound);
+  if (!options.allowMassDeletion) await applyBrakes(cloud.sync, plan);
 
   const sql: SyncReport['sql'][number][] = [];
   const write = async (changes: readonly SqlChange[]): Promise<Set<UnitKey>> => {
@@ -85,7 +115,10 @@ export async function applySync(
 
   // Most of SQL goes first, since OVN's rows follow from it.
   const changed = await write(plan.sql.filter((change) => !change.followsOvn));
-  const isOutdated = changed.size > 0 || (plan.request.mode === 'migrate' && sql.length > 0);
+  const isOutdated =
+    changed.size > 0 ||
+    plan.sql.some(({ supersedes }) => supersedes) ||
+    (plan.request.mode === 'migrate' && sql.length > 0);
   const northbound = isOutdated ? await planNorthbound(cloud, plan.request, changed) : plan.northbound;
   const { units } = await cloud.sync.repair(northbound, options);
 
