@@ -114,7 +114,11 @@ await t.test('--only repairs that unit and nothing else, and notices an unknown 
     stderr: /neither Neutron nor OVN has securityGroup:typo/,
   });
   const [network] = await sql.query('SELECT id FROM networks LIMIT 1');
-  t.equal((await sync(cloud, '--only', `pvlan:${String(network!.id)}`)).status, 0, 'a resource may need no rows');
+  t.equal(
+    (await sync(cloud, '--only', `pvlan:${String(network!.id)}`)).status,
+    0,
+    'a resource may need no rows',
+  );
 });
 
 await t.test("upstream's plugins select a half", async (t) => {
