@@ -1,15 +1,21 @@
-import type { Logger } from '@ovnkeeper/ovsdb';
 import type { Reconciler, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Again } from '@ovnkeeper/work-queue';
+import type { BaseContext } from './controller.js';
+import { did } from './did.js';
 
-/** The `reconcile` of a controller whose keys are units of the sync. */
+/**
+ * The `reconcile` of a controller whose keys are units of a reconciler.
+ * @internal
+ */
 export async function reconcileUnits(
   keys: readonly string[],
-  { sync, logger }: { sync: Reconciler; logger: Logger },
+  turn: BaseContext & { readonly sync: Reconciler },
 ): Promise<void | Again> {
-  const { units } = await sync.reconcile(keys as UnitKey[]);
-  for (const { unit, outcome, reason } of units) {
-    if (outcome === 'blocked') logger.warn({ unit, reason }, 'cannot write a resource to OVN');
+  const { units } = await turn.sync.reconcile(keys as UnitKey[]);
+  for (const { unit, name, outcome, changes, reason } of units) {
+    if (outcome === 'applied' && changes.length > 0)
+      did(turn, { unit, name, changes }, 'repair a resource in OVN');
+    if (outcome === 'blocked') turn.logger.warn({ unit, reason }, 'cannot write a resource to OVN');
   }
   const failed = units.find(({ outcome }) => outcome === 'failed');
   if (failed) throw new Error(`cannot write ${failed.unit} to OVN: ${failed.reason ?? failed.outcome}`);

@@ -1,4 +1,4 @@
-/** A map that forgets each entry some time after it was set. */
+/** A map that forgets each entry some time after it was set. @internal */
 export class ExpiringMap<Value> {
   /** Oldest first. */
   readonly #entries = new Map<string, { value: Value; setAt: number }>();

@@ -3,7 +3,7 @@ import { startTimer } from './timing.js';
 /** Keys that fall due within this long of each other are released together. */
 const SLACK_MS = 20;
 
-/** Holds entries until their `dueAt`, by `performance.now()`, with one timer for all. */
+/** Holds entries until their `dueAt`, by `performance.now()`, with one timer for all. @internal */
 export class Timetable<Entry extends { dueAt: number }> {
   readonly #entries = new Map<string, Entry>();
   readonly #onDue: (key: string, entry: Entry) => void;

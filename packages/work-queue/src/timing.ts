@@ -10,16 +10,17 @@ export function startTimer(onTime: () => void, ms: number): NodeJS.Timeout | und
   return ms === Infinity ? undefined : setTimeout(onTime, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
 }
 
-/** Ends early, and quietly, when the signal aborts. */
+/** Ends early, and quietly, when the signal aborts. @internal */
 export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await delay(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal }).catch(() => {});
 }
 
+/** @internal */
 export async function untilAborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
 }
 
-/** Waits for `work`, but no longer than `ms`. Returns whether it ended in time. */
+/** Waits for `work`, but no longer than `ms`. Returns whether it ended in time. @internal */
 export async function endsWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
   let timer: NodeJS.Timeout | undefined;
   const late = new Promise<false>((resolve) => (timer = startTimer(() => resolve(false), ms)));
@@ -30,18 +31,18 @@ export async function endsWithin(ms: number, work: Promise<unknown>): Promise<bo
   }
 }
 
-/** Waits until `isDone` holds, but no longer than `limitMs`. */
+/** Waits until `isDone` holds, but no longer than `limitMs`. @internal */
 export async function pollUntil(isDone: () => boolean, limitMs: number): Promise<void> {
   const deadline = performance.now() + limitMs;
   while (!isDone() && performance.now() < deadline) await delay(10);
 }
 
-/** The pause after this many failures in a row. */
+/** The pause after this many failures in a row. @internal */
 export function backoffMs(failures: number, firstMs = FIRST_RETRY_MS): number {
   return Math.min(firstMs * 2 ** (failures - 1), LONGEST_RETRY_MS);
 }
 
-/** Calls `work` until it succeeds or the signal aborts. */
+/** Calls `work` until it succeeds or the signal aborts. @internal */
 export async function keepTrying(
   work: () => Promise<void>,
   signal: AbortSignal,

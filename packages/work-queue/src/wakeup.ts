@@ -1,6 +1,6 @@
 import { startTimer } from './timing.js';
 
-/** Lets loops sleep until there is something new to look at. A ring while none sleeps ends the next wait. */
+/** Lets loops sleep until there is something new to look at. A ring while none sleeps ends the next wait. @internal */
 export class Wakeup {
   readonly #sleepers = new Set<() => void>();
   #missed = false;

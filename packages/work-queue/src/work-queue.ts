@@ -18,7 +18,7 @@ export class TerminalError extends Error {
   override readonly name = 'TerminalError';
 }
 
-/** Not `instanceof`, since a program may hold two copies of this package. */
+/** Not `instanceof`, since a program may hold two copies of this package. @internal */
 export function isTerminal(error: unknown): boolean {
   return error instanceof Error && error.name === 'TerminalError';
 }

@@ -1,8 +1,7 @@
 import { unitKey } from '@ovnkeeper/neutron';
+import { did, reconcileUnits } from '@ovnkeeper/runtime';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
-import { did } from '../did.js';
-import { reconcileUnits } from './reconcile-units.js';
 
 /**
  * Logs each port that this server changed, and carries its new revision to OVN. The whole unit is

@@ -1,7 +1,7 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { did } from '@ovnkeeper/runtime';
 import type { Turn } from '../context.js';
 import type { Again } from '../controller.js';
-import { did } from '../did.js';
 
 /** The `reconcile` of a controller whose keys are units of the sync. */
 export async function reconcileUnits(keys: readonly string[], turn: Turn): Promise<void | Again> {

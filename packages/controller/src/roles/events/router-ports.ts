@@ -8,9 +8,9 @@ import {
 } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
+import { reconcileUnits } from '@ovnkeeper/runtime';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { reconcileUnits } from '../../ports/reconcile-units.js';
 import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
 /**

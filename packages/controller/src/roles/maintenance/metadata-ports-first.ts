@@ -1,7 +1,7 @@
 import { networksOfUnits, planMetadataPorts, type SqlChange } from '@ovnkeeper/neutron';
 import type { Reconciler, UnitKey, UnitResult } from '@ovnkeeper/revision-sync';
+import { did } from '@ovnkeeper/runtime';
 import type { Turn } from '../../context.js';
-import { did } from '../../did.js';
 import { logResults } from './log-results.js';
 
 /**

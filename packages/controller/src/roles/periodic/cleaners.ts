@@ -4,8 +4,8 @@ import {
   listDeadAgents,
   type Settings,
 } from '@ovnkeeper/neutron';
+import { did } from '@ovnkeeper/runtime';
 import type { Controller } from '../../controller.js';
-import { did } from '../../did.js';
 import { timedJob } from '../../timed-job.js';
 
 const RESERVATION_GRACE_SECONDS = 120;

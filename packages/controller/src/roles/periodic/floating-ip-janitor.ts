@@ -1,7 +1,7 @@
 import { listPendingFloatingPorts, tidyPendingFloatingPort } from '@ovnkeeper/neutron';
+import { did } from '@ovnkeeper/runtime';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { did } from '../../did.js';
 import { timedJob } from '../../timed-job.js';
 
 /** A port is touched only when it was seen PENDING a whole interval ago: it may just be in the making. */

@@ -1,7 +1,7 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
 import { hasServicePlugin, hostsOfRoutedSegments } from '@ovnkeeper/neutron';
+import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../context.js';
-import { did } from '../../did.js';
 import { PlacementApi } from './api.js';
 
 interface Aggregate {
