@@ -1,1 +1,0 @@
-export { did, type Action } from '@ovnkeeper/runtime';
