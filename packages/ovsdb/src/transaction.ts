@@ -6,6 +6,7 @@ import { checkLockName } from './locks.js';
 import { decodeCount, decodeSelection } from './results.js';
 import { columnOf, tableOf, type DatabaseSchema, type TableSchema } from './schema.js';
 import {
+  checkOperator,
   checkText,
   checkUuid,
   encodeCondition,
@@ -169,7 +170,7 @@ export class TransactionBuilder {
     // A missing UUID must never come to mean every row.
     if (!Array.isArray(target))
       throw new SchemaError(`rows of ${name} are chosen by a UUID or a list of conditions`);
-    return (target as Where).map((condition) => encodeCondition(table, condition));
+    return (target as Where).map((condition) => encodeCondition(table, checkOperator(table, condition)));
   }
 
   /** Returns the way to read the operation's result. */

@@ -62,12 +62,16 @@ function requiredColumns(table: TableSchema): string[] {
 }
 
 export function encodeCondition(table: TableSchema, [name, operator, value]: Condition): unknown {
+  return [name, operator, encodeValue(table, columnOf(table, name), value)];
+}
+
+/** For transactions, which a dry run never sends. The server judges a monitor's conditions at once. */
+export function checkOperator(table: TableSchema, condition: Condition): Condition {
+  const [name, operator] = condition;
   const column = columnOf(table, name);
-  const fits =
-    OPERATORS.includes(operator) ||
-    (ORDERINGS.includes(operator) && column.max === 1 && holdsNumbers(column));
-  if (!fits) throw unsuitable(table, column, excerpt(operator));
-  return [name, operator, encodeValue(table, column, value)];
+  const isOrdered = column.max === 1 && holdsNumbers(column);
+  if (OPERATORS.includes(operator) || (ORDERINGS.includes(operator) && isOrdered)) return condition;
+  throw unsuitable(table, column, excerpt(operator));
 }
 
 export function encodeMutation(table: TableSchema, name: string, mutator: Mutator, value: Value): unknown {
