@@ -1,5 +1,5 @@
 import type { ServiceClient } from '@ovnkeeper/keystone';
-import type { Database, DecidePort, PortChange, Settings } from '@ovnkeeper/neutron';
+import type { Database, DecidePort, Extension, PortChange, Settings } from '@ovnkeeper/neutron';
 import type { Chassis, Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Logger, Replica } from '@ovnkeeper/ovsdb';
 import type { Reconciler } from '@ovnkeeper/revision-sync';
@@ -36,6 +36,8 @@ export interface Context {
   readonly sb: Replica<Southbound>;
   /** The facts of the chassis that the southbound replica has now. */
   chassis(): readonly Chassis[];
+  /** Those that the manager was given. */
+  readonly extensions?: readonly Extension[] | undefined;
   /** Makes OVN's rows for Neutron resources right. */
   readonly sync: Reconciler;
   readonly ports: Ports;

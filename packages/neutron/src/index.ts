@@ -1,5 +1,6 @@
 export * from './agents/index.js';
 export * from './db/index.js';
+export * from './extension/index.js';
 export * from './gateways/index.js';
 export * from './resources/index.js';
 export * from './settings/index.js';

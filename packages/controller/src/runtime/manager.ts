@@ -1,4 +1,4 @@
-import { checkIsOvnCloud, type Settings } from '@ovnkeeper/neutron';
+import { checkIsOvnCloud, type Extension, type Settings } from '@ovnkeeper/neutron';
 import { ConfigError } from '@ovnkeeper/oslo-config';
 import { northbound, southbound } from '@ovnkeeper/ovn';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
@@ -18,6 +18,8 @@ import { SqlConnection } from './sql-connection.js';
 
 export interface ManagerOptions extends BaseOptions {
   settings: Settings;
+  /** Further kinds of unit, for `reconcile`, the revision loop and the audit. */
+  extensions?: readonly Extension[] | undefined;
 }
 
 /**
@@ -28,6 +30,7 @@ export interface ManagerOptions extends BaseOptions {
  */
 export class Manager extends BaseRuntime<Context, Controller> {
   readonly #basics: Pick<Context, 'settings' | 'logger' | 'dryRun'>;
+  readonly #extensions: ManagerOptions['extensions'];
   readonly #sql: SqlConnection;
 
   constructor(options: ManagerOptions) {
@@ -37,6 +40,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
     }
     super(options, { northbound, southbound }, ['sql']);
     this.#basics = { settings: options.settings, logger: this.logger, dryRun: this.dryRun };
+    this.#extensions = options.extensions;
     this.#sql = new SqlConnection(this.#basics, this.databases);
   }
 
@@ -70,7 +74,10 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const { databases, logger, dryRun } = this;
     const { ovnkeeper, ironic } = this.#basics.settings;
     checkIsOvnCloud(this.#basics.settings);
-    const connected = await openNeutron({ ...this.#basics, databases, sql: this.#sql, controllers }, signal);
+    const connected = await openNeutron(
+      { ...this.#basics, databases, sql: this.#sql, controllers, extensions: this.#extensions },
+      signal,
+    );
     const { nb, sb, services } = connected;
 
     const standsInForPython = controllers.some((each) => each.standsInForPython);

@@ -3,7 +3,9 @@ import {
   connectSouthbound,
   followPlacement,
   neutronModel,
+  revisionTypesOf,
   sqlRevisionStore,
+  type Extension,
 } from '@ovnkeeper/neutron';
 import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
 import type { Replica } from '@ovnkeeper/ovsdb';
@@ -22,11 +24,12 @@ export interface OpenOptions extends Pick<Context, 'settings' | 'logger' | 'dryR
   databases: Databases;
   sql: SqlConnection;
   controllers: readonly Controller[];
+  extensions: readonly Extension[] | undefined;
 }
 
 /** Opens what a context is made of, waiting for whatever is down. */
 export async function openNeutron(
-  { databases, sql, controllers, ...basics }: OpenOptions,
+  { databases, sql, controllers, extensions, ...basics }: OpenOptions,
   signal: AbortSignal,
 ): Promise<Connected> {
   const { settings } = basics;
@@ -37,7 +40,7 @@ export async function openNeutron(
   ]);
 
   const placementOf = await followPlacement(sbClient, { signal });
-  const model = neutronModel({ db, settings, placementOf, chassis: () => chassis() });
+  const model = neutronModel({ db, settings, extensions, placementOf, chassis: () => chassis() });
   const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
   const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];
   const [nb, sb] = await Promise.all([
@@ -51,10 +54,10 @@ export async function openNeutron(
     client: nbClient,
     replica: nb,
     model,
-    revisions: sqlRevisionStore(db),
+    revisions: sqlRevisionStore(db, revisionTypesOf({ settings, extensions })),
     graceMs,
   });
-  return { ...basics, db, nb, sb, chassis, sync, services: openServices(basics, databases) };
+  return { ...basics, db, nb, sb, chassis, sync, extensions, services: openServices(basics, databases) };
 }
 
 function followChassis(sb: Replica<Southbound>): () => readonly Chassis[] {

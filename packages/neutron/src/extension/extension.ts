@@ -1,18 +1,21 @@
-// An extension defines some kinds of unit. One extension asks another by importing a plain function.
+// The one way into the model, for Neutron's own resources too.
+import type { Options } from '@ovnkeeper/oslo-config';
 import type { Chassis } from '@ovnkeeper/ovn';
-import type { Desired, LinkRule, UnitKey } from '@ovnkeeper/revision-sync';
+import type { Desired, DesiredRow, LinkRule, Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
-import type { UnitKind } from '../resources/names.js';
 import type { Reader } from '../resources/resources.js';
 import type { Settings } from '../settings/index.js';
-import type { OwnedTable } from './table.js';
+import type { Finding } from './sql-change.js';
+import type { OwnedFields, OwnedTable } from './table.js';
 
 export interface ModelOptions {
   db: Database;
   settings: Settings;
   /** The chassis that the southbound database has now. */
   chassis: () => readonly Chassis[];
+  /** Further kinds of unit, beside Neutron's own. */
+  extensions?: readonly Extension[] | undefined;
   /** Where the southbound database has a gateway or external port. A rebuild places it there again. */
   placementOf?:
     | ((
@@ -44,12 +47,49 @@ export interface Units {
   project(id: string): Desired;
 }
 
+export interface Kind {
+  /** The kind that it follows in the order of creation. A unit refers only to rows of earlier kinds. Default: the last. */
+  after?: string;
+  /** Values of `ovn_revision_numbers.resource_type` whose rows name units of this kind, for the revision loop. */
+  revisionTypes?: readonly string[];
+  /** Reads in bulk. It is called only if the scope has units of this kind. */
+  load(this: void, ids: Selection, source: Source): Promise<Units>;
+}
+
+/** What an extension adds to a unit of another's kind. */
+export interface Addition extends Partial<Pick<Desired, 'rows' | 'related' | 'needs' | 'warnings'>> {
+  /** Memberships, and values of the extension's `fields`, for rows that the unit has. */
+  amends?: readonly (Pick<DesiredRow, 'table' | 'key' | 'memberOf'> & Partial<Pick<DesiredRow, 'values'>>)[];
+}
+
+export interface Check {
+  /** Names the check if it fails. */
+  id: string;
+  run(
+    cloud: Pick<ModelOptions, 'db' | 'settings' | 'chassis'> & { observed: Observed; scope: Source['scope'] },
+  ): Promise<readonly Finding[]>;
+}
+
+/** If any of its functions throws, its own kinds are blocked and its rows stay. Nothing else is held up. */
 export interface Extension {
-  /** The rules of the tables that it writes, parents first. */
-  tables: readonly OwnedTable[];
+  name: string;
+  /** While it is off, its rows are another owner's, and stay. Default: on. */
+  enabled?(settings: Settings): boolean;
+  /** Its own options, which `loadSettings` reads and `optionsOf` gives back. */
+  options?: Options;
+  /** The tables in which it owns rows. Several extensions may share one. */
+  tables?: readonly OwnedTable[];
+  /** The fields that it owns in Neutron's rows. Its `additions` give their values. */
+  fields?: readonly OwnedFields[];
+  /** Sets of references. An element belongs to its member's unit, so a port joins a group through `additions`. */
   links?: readonly LinkRule[];
-  /** Bulk reads for each kind. One is called only if the scope has units of its kind. */
-  loaders: { [Kind in UnitKind]?: (ids: Selection, source: Source) => Promise<Units> };
+  kinds?: Readonly<Record<string, Kind>>;
+  /** By kind: a bulk read, which returns a pure function of a unit's id. */
+  additions?: Readonly<
+    Record<string, (ids: Selection, source: Source) => Promise<(id: string) => Addition | undefined>>
+  >;
+  /** Every audit and repair runs them. They write nothing. */
+  checks?: readonly Check[];
 }
 
 /** What a resource that is gone wants. */

@@ -1,7 +1,7 @@
 // Table rules and desired rows, typed from the northbound schema.
 import type { Northbound } from '@ovnkeeper/ovn';
 import type { MapOf, Uuid } from '@ovnkeeper/ovsdb';
-import type { Choice, DesiredRow, RowRef, TableRule } from '@ovnkeeper/revision-sync';
+import type { Choice, DesiredRow, FieldRule, RowRef, TableRule } from '@ovnkeeper/revision-sync';
 
 type TableName = keyof Northbound;
 type ColumnOf<Table extends TableName> = Exclude<keyof Northbound[Table] & string, '_uuid'>;
@@ -36,14 +36,23 @@ type OwnedValues<Table extends TableName, Columns extends ColumnOf<Table>, Keys 
   >;
 };
 
-/** A table's rule, which also makes the table's desired rows. */
-export interface OwnedTable<Values = never> extends TableRule {
+interface FieldNames<Table extends TableName, Columns, Keys> {
+  columns?: readonly Columns[];
+  keys?: Keys & Record<Exclude<keyof Keys, ColumnOf<Table>>, never>;
+  reads?: readonly ColumnOf<Table>[];
+}
+
+/** Some fields of a table's rows, and a maker of desired rows that have just those. */
+export interface OwnedFields<Values = never> extends FieldRule {
   readonly table: string;
   row(key: string, values: Values, more?: Omit<DesiredRow, 'table' | 'key' | 'values'>): DesiredRow;
 }
 
+/** The same, with the rule that says which rows are ours. */
+export type OwnedTable<Values = never> = OwnedFields<Values> & TableRule;
+
 /** What `row()` takes: the owned columns and keys of `typeof someTable`. */
-export type ValuesOf<Table extends OwnedTable> = Parameters<Table['row']>[1];
+export type ValuesOf<Table extends OwnedFields> = Parameters<Table['row']>[1];
 
 /**
  * Says which rows of a table are ours, and which of their fields. Only those fields compile in its rows.
@@ -59,13 +68,27 @@ export function ownTable<
   const Keys extends OwnedKeys<Table> = Record<never, never>,
 >(
   table: Table,
-  rule: TableRule<Northbound[Table]> & {
-    parent?: ParentColumn;
-    columns: readonly Columns[];
-    keys?: Keys & Record<Exclude<keyof Keys, ColumnOf<Table>>, never>;
-    reads?: readonly ColumnOf<Table>[];
-    lookup?: readonly Field<Table>[];
-  },
+  rule: TableRule<Northbound[Table]> &
+    FieldNames<Table, Columns, Keys> & { parent?: ParentColumn; lookup?: readonly Field<Table>[] },
 ): OwnedTable<OwnedValues<Table, Columns, Keys>> {
-  return { ...rule, table, row: (key, values, more) => ({ table, key, values, ...more }) };
+  return { ...rule, ...ownFields<Table, Columns, Keys>(table, rule) };
+}
+
+/** Names fields that an extension owns in rows that are Neutron's. */
+export function ownFields<
+  Table extends TableName,
+  const Columns extends ColumnOf<Table> = never,
+  const Keys extends OwnedKeys<Table> = Record<never, never>,
+>(
+  table: Table,
+  fields: FieldRule & FieldNames<Table, Columns, Keys>,
+): OwnedFields<OwnedValues<Table, Columns, Keys>> {
+  return { ...fields, table, row: (key, values, more) => ({ table, key, values, ...more }) };
+}
+
+/** Whether a wanted value is a map: not a set, a reference or a choice. */
+export function isMap(value: unknown): value is Record<string, unknown> {
+  return value instanceof Object
+    ? Object.getPrototypeOf(value) === Object.prototype
+    : typeof value === 'object' && value !== null;
 }

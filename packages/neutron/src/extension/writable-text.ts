@@ -1,5 +1,6 @@
 // SQL takes any text. OVSDB refuses a whole transaction for one NUL or half of a surrogate pair.
 import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
+import { isMap } from './table.js';
 
 const UNWRITABLE = /[\0\p{Surrogate}]/gu;
 
@@ -32,11 +33,4 @@ function writableRow(row: DesiredRow, warnings: string[]): DesiredRow {
     }
   }
   return values === row.values ? row : { ...row, values };
-}
-
-/** Not a set, a reference or a choice. */
-function isMap(value: unknown): value is Record<string, unknown> {
-  return value instanceof Object
-    ? Object.getPrototypeOf(value) === Object.prototype
-    : typeof value === 'object' && value !== null;
 }

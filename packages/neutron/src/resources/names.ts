@@ -71,21 +71,18 @@ export function withoutPrefix(text: string, prefix: string): string | undefined 
   return text.startsWith(prefix) ? text.slice(prefix.length) : undefined;
 }
 
-/** In the order of creation: a unit refers only to rows of earlier kinds. */
-export const unitKinds = [
-  'global',
-  'network',
-  'addressGroup',
-  'securityGroup',
-  'pvlan',
-  'subnet',
-  'port',
-  'dns',
-  'router',
-  'floatingIp',
-] as const;
-
-export type UnitKind = (typeof unitKinds)[number];
+/** Neutron's own kinds. */
+export type UnitKind =
+  | 'global'
+  | 'network'
+  | 'addressGroup'
+  | 'securityGroup'
+  | 'pvlan'
+  | 'subnet'
+  | 'port'
+  | 'dns'
+  | 'router'
+  | 'floatingIp';
 
 export function unitKey(kind: UnitKind, id: string): UnitKey {
   return kind === 'global' ? kind : `${kind}:${id}`;
@@ -97,7 +94,7 @@ export function splitUnitKey(unit: UnitKey): { kind: string; id: string } {
   return colon < 0 ? { kind: unit, id: '' } : { kind: unit.slice(0, colon), id: unit.slice(colon + 1) };
 }
 
-export function idsOfKind(scope: readonly UnitKey[] | 'all', kind: UnitKind): string[] | 'all' {
+export function idsOfKind(scope: readonly UnitKey[] | 'all', kind: string): string[] | 'all' {
   if (scope === 'all') return scope;
   return scope.map(splitUnitKey).flatMap((unit) => (unit.kind === kind ? unit.id : []));
 }

@@ -34,20 +34,22 @@ export class Resources {
 
   /** Brings in these networks, with their segments and subnets. Unknown ids are passed over. */
   async loadNetworks(ids: Selection): Promise<void> {
-    for (const network of await loadNetworks(this.#sql, this.#askedNetworks.add(ids))) {
+    for (const network of await loadNetworks(this.#sql, this.#askedNetworks.lacking(ids))) {
       this.networks.set(network.id, network);
       for (const segment of network.segments) this.segments.set(segment.id, segment);
       for (const subnet of network.subnets) this.subnets.set(subnet.id, subnet);
     }
+    this.#askedNetworks.add(ids);
   }
 
   /** Brings in these ports and their networks. */
   async loadPorts(ids: Selection): Promise<void> {
-    const fresh = this.#askedPorts.add(ids);
+    const fresh = this.#askedPorts.lacking(ids);
     if (fresh.length === 0) return;
     const ports = [...(await loadPorts(this.#sql, fresh, this.#observed))];
     for (const port of ports) this.ports.set(port.id, port);
     await this.loadNetworks(narrowed(fresh, () => ports.map((port) => port.networkId)));
+    this.#askedPorts.add(ids);
   }
 
   // For resources that another one refers to. A missing one blocks the unit that needs it.
@@ -69,19 +71,18 @@ function missing(kind: string, id: string): never {
   throw new Error(`it refers to ${kind} ${id}, which Neutron's database does not have`);
 }
 
+/** Ids count only once their read has succeeded, or a failed one would pass for resources that are gone. */
 class Asked {
   readonly #ids = new Set<string>();
   #everything = false;
 
-  /** Returns the part that was not asked for before. */
-  add(ids: Selection): Selection {
+  lacking(ids: Selection): Selection {
     if (this.#everything) return [];
-    if (ids === 'all') {
-      this.#everything = true;
-      return ids;
-    }
-    const fresh = ids.filter((id) => !this.#ids.has(id));
-    for (const id of fresh) this.#ids.add(id);
-    return fresh;
+    return ids === 'all' ? ids : ids.filter((id) => !this.#ids.has(id));
+  }
+
+  add(ids: Selection): void {
+    if (ids === 'all') this.#everything = true;
+    else if (!this.#everything) for (const id of ids) this.#ids.add(id);
   }
 }

@@ -60,6 +60,8 @@ export interface SettingsSource extends Omit<LoadOptions<Options>, 'options' | '
    * sync utility. Without it, nothing is searched for.
    */
   readonly defaults?: 'server' | 'sync';
+  /** Their options are read too. */
+  readonly extensions?: readonly { readonly options?: Options }[];
 }
 
 /**
@@ -79,12 +81,17 @@ export async function loadSettings(source: readonly string[] | SettingsSource): 
 
 /** The same, with the origin of each value. */
 export function loadNeutronConfig(source: SettingsSource): Promise<Config<typeof neutronOptions>> {
-  const { defaults, ...rest } = source;
+  const { defaults, extensions = [], ...rest } = source;
+  const own = Object.fromEntries(extensions.flatMap(({ options = {} }) => Object.entries(options)));
   const searches = {
     server: { project: 'neutron', program: 'neutron-server', files: serverFiles(source.env ?? {}) },
     sync: { project: 'neutron', program: 'neutron-ovn-db-sync-util' },
   };
-  return loadConfig({ options: neutronOptions, ...rest, ...(defaults && { search: searches[defaults] }) });
+  return loadConfig({
+    options: { ...own, ...neutronOptions },
+    ...rest,
+    ...(defaults && { search: searches[defaults] }),
+  });
 }
 
 function serverFiles(env: Environment): string[] {

@@ -1,36 +1,42 @@
-import type { Model, Observed, Snapshot, UnitKey } from '@ovnkeeper/revision-sync';
-
+import { mergeTables, type Model } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
-import { groupTables } from '../projection/ha-groups/group-rows.js';
-import { haGroupsOf } from '../projection/ha-groups/index.js';
-import { readHostResolvers } from './host-resolvers.js';
-import type { Extension, ModelOptions, Source, Units } from '../extension/extension.js';
-import { builtIn } from './built-in.js';
+import type { ModelOptions, Source } from '../extension/extension.js';
+import { externalId } from '../resources/names.js';
 import { Resources } from '../resources/resources.js';
-import { externalId, idsOfKind, splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
-import { loadOwedRevisions, readVersion } from '../store/revisions.js';
-import { withWritableText } from '../extension/writable-text.js';
+import { readVersion } from '../store/revisions.js';
+import { builtIn } from './built-in.js';
+import { enabledExtensions, kindsInOrder, revisionTypesOf } from './extensions.js';
+import { guarded } from './guarded-extension.js';
+import { readHostResolvers } from './host-resolvers.js';
+import { loadSnapshot } from './snapshot.js';
 
-/** What OVN's northbound database should hold for a Neutron database. */
-export function neutronModel({
-  db,
-  settings,
-  chassis,
-  placementOf,
-  hostResolvers = readHostResolvers,
-}: ModelOptions): Model {
+/** What OVN's northbound database should hold for a Neutron database. Throws on a bad definition of an extension. */
+export function neutronModel(options: ModelOptions): Model {
+  const { db, settings, chassis, placementOf, hostResolvers = readHostResolvers } = options;
+  // Everything rests on Neutron's own resources, so a failure to read those fails the whole plan.
+  const extensions = enabledExtensions(options).map((each) =>
+    builtIn.includes(each) ? each : guarded(each),
+  );
+  const rules = extensions.flatMap(({ tables = [], fields = [] }) => [...tables, ...fields]);
+  const links = extensions
+    .flatMap((extension) => extension.links ?? [])
+    .filter(
+      (link, at, all) =>
+        at === all.findIndex(({ table, column }) => table === link.table && column === link.column),
+    );
+  const parts = {
+    extensions,
+    links,
+    order: kindsInOrder(extensions),
+    revisionTypes: revisionTypesOf(options),
+  };
   return {
-    tables: {
-      ...Object.fromEntries(
-        builtIn.flatMap((extension) => extension.tables.map((rule) => [rule.table, rule])),
-      ),
-      ...groupTables,
-    },
-    links: builtIn.flatMap((extension) => extension.links ?? []),
+    tables: mergeTables(rules.map((rule) => ({ [rule.table]: rule }))),
+    links,
     stamp: { column: 'external_ids', key: externalId.revision },
-    order: unitKinds,
-    load: (scope: readonly UnitKey[] | 'all', observed: Observed) =>
-      inSnapshot(db, async (sql, now) => {
+    order: parts.order,
+    load: (scope, observed) =>
+      inSnapshot(db, (sql, now) => {
         const results = new Map<unknown, Promise<unknown>>();
         const source: Source = {
           sql,
@@ -46,43 +52,9 @@ export function neutronModel({
             return results.get(read) as Promise<Result>;
           },
         };
-        return load(scope, source, now);
+        return loadSnapshot(parts, source, now);
       }),
-    version: () => readVersion(db),
-  };
-}
-
-async function load(scope: readonly UnitKey[] | 'all', source: Source, now: number): Promise<Snapshot> {
-  if (scope === 'all') await source.resources.loadPorts('all');
-  const loaders: Extension['loaders'] = Object.fromEntries(
-    builtIn.flatMap((extension) => Object.entries(extension.loaders)),
-  );
-
-  const haGroups = await haGroupsOf(source);
-  const loaded = new Map<string, Units>();
-  for (const kind of unitKinds) {
-    const ids = idsOfKind(scope, kind);
-    const loader = loaders[kind];
-    if (loader && ids.length > 0) loaded.set(kind, await loader(ids, source));
-  }
-  const owed = await loadOwedRevisions(source.sql, scope, source.observed);
-
-  return {
-    now,
-    version: scope === 'all' ? await readVersion(source.sql) : undefined,
-    units() {
-      const units = new Set(owed.keys());
-      for (const kind of unitKinds)
-        for (const id of loaded.get(kind)?.ids() ?? []) units.add(unitKey(kind, id));
-      return units;
-    },
-    project(unit) {
-      const { kind, id } = splitUnitKey(unit);
-      const units = loaded.get(kind);
-      if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${unitKinds.join(', ')}`);
-      const desired = withWritableText(haGroups.addTo(unit, units.project(id)));
-      const revisions = owed.get(unit);
-      return revisions ? { ...desired, revisions } : desired;
-    },
+    // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
+    ...(extensions.length === builtIn.length && { version: () => readVersion(db) }),
   };
 }

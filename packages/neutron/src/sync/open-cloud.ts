@@ -7,6 +7,8 @@ import { sqlRevisionStore } from '../store/revisions.js';
 import { neutronModel } from './neutron-model.js';
 import type { Settings } from '../settings/index.js';
 import { connectNorthbound, connectSouthbound } from './ovn-connect.js';
+import type { Extension } from '../extension/extension.js';
+import { revisionTypesOf } from './extensions.js';
 
 /** What a sync works on. */
 export interface Cloud {
@@ -15,6 +17,8 @@ export interface Cloud {
   readonly sync: Pick<Reconciler, 'plan' | 'repair' | 'observe'>;
   /** With it, the audit of port status knows which chassis holds each port. */
   readonly sb?: { readonly client: Client<Southbound> };
+  /** Those that `sync` was made with. An audit runs their checks. */
+  readonly extensions?: readonly Extension[] | undefined;
   chassis(this: void): readonly Chassis[];
 }
 
@@ -29,12 +33,14 @@ export interface OpenOptions {
   everyColumn?: boolean | undefined;
   /** Once the northbound database has been away for this long, whatever waits for it fails. */
   longestOutageMs?: number | undefined;
+  /** Further kinds of unit, beside Neutron's own. */
+  extensions?: readonly Extension[] | undefined;
   logger?: Logger | undefined;
 }
 
 /** Connects to the three databases for a one-shot job. It tries each once, and joins no ring. */
 export async function openCloud(settings: Settings, options: OpenOptions = {}): Promise<OpenCloud> {
-  const { everyColumn, longestOutageMs, logger } = options;
+  const { everyColumn, longestOutageMs, extensions, logger } = options;
   const connecting = [
     connectDatabase(settings),
     connectNorthbound(settings, { logger }),
@@ -60,7 +66,7 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
     const sb = await southbound.monitor({ Chassis: ['name', 'hostname', 'other_config'] }, { timeoutMs });
     const chassis = (): Chassis[] => sb.rows('Chassis').map(chassisFacts);
     const placementOf = await followPlacement(southbound, { timeoutMs });
-    const model = neutronModel({ db, settings, chassis, placementOf });
+    const model = neutronModel({ db, settings, extensions, chassis, placementOf });
     const everything: MonitorSpec = Object.fromEntries(
       [...client.schema.tables.keys()].map((table) => [table, true]),
     );
@@ -72,11 +78,18 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
     if (longestOutageMs !== undefined) closeAfterOutage(nb, longestOutageMs);
 
     const graceMs = settings.ovnkeeper.grace_period * 1000;
-    const sync = new Reconciler({ client, replica: nb, model, revisions: sqlRevisionStore(db), graceMs });
+    const sync = new Reconciler({
+      client,
+      replica: nb,
+      model,
+      revisions: sqlRevisionStore(db, revisionTypesOf({ settings, extensions })),
+      graceMs,
+    });
     return {
       settings,
       db,
       nb,
+      extensions,
       sb: { client: southbound },
       sync,
       chassis,

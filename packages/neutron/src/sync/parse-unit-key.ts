@@ -1,14 +1,26 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { splitUnitKey, unitKey, unitKinds } from '../resources/names.js';
+import type { Extension } from '../extension/extension.js';
+import { splitUnitKey } from '../resources/names.js';
+import { builtIn } from './built-in.js';
+import { kindsInOrder } from './extensions.js';
 
 const fold = (kind: string): string => kind.replace(/[-_]/g, '').toLowerCase();
 
+/** A `parseUnitKey` that knows these extensions' kinds too. Their ids are taken as they are typed. */
+export function unitKeyParser(extensions: readonly Extension[]): (text: string) => UnitKey {
+  const [neutrons, kinds] = [kindsInOrder(builtIn), kindsInOrder([...builtIn, ...extensions])];
+  return (text) => {
+    const { kind: typed, id } = splitUnitKey(text.trim() as UnitKey);
+    const kind = kinds.find((each) => fold(each) === fold(typed));
+    if (!kind || (kind === 'global') !== (id === ''))
+      throw new Error(`A unit is "global" or KIND:ID, where KIND is one of ${kinds.slice(1).join(', ')}.`);
+    return kind === 'global'
+      ? kind
+      : `${kind}:${neutrons.includes(kind) ? id.trim().toLowerCase() : id.trim()}`;
+  };
+}
+
 /** Reads a unit's name as people type it, such as `security-group:<id>`. Throws if it names no kind of unit. */
 export function parseUnitKey(text: string): UnitKey {
-  const { kind: typed, id } = splitUnitKey(text.trim() as UnitKey);
-  const kind = unitKinds.find((each) => fold(each) === fold(typed));
-  if (!kind || (kind === 'global') !== (id === '')) {
-    throw new Error(`A unit is "global" or KIND:ID, where KIND is one of ${unitKinds.slice(1).join(', ')}.`);
-  }
-  return unitKey(kind, id.trim().toLowerCase());
+  return unitKeyParser([])(text);
 }

@@ -10,6 +10,7 @@ import { auditPortStatus } from '../repairs/status-audit.js';
 import type { Cloud } from './open-cloud.js';
 import type { SqlPlan } from '../extension/sql-change.js';
 import type { SyncRequest } from './sync-request.js';
+import { runChecks } from './checks.js';
 
 export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promise<SqlPlan> {
   const { mode, scope = 'all', side, signal } = request;
@@ -22,6 +23,7 @@ export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promis
     const networkIds = scope === 'all' ? scope : [...(await networksOfUnits(db, scope)).values()];
     plans.push(await planMetadataPorts({ db, settings, observed, signal, networkIds }));
     plans.push(await planFloatingIpStatus(cloud, idsOfKind(scope, 'floatingIp')));
+    plans.push({ changes: [], findings: await runChecks(cloud, scope) });
     plans.push(await auditPortStatus(cloud, idsOfKind(scope, 'port')));
   }
   if (side !== 'northbound' && scope === 'all') plans.push(await planSegmentHosts(cloud));

@@ -123,8 +123,9 @@ const legacyMembers = ownTable('Gateway_Chassis', {
   reads: ['chassis_name', 'priority'],
 });
 
+export const haTables = [groups, groupMembers, legacyMembers];
 export const groupTables: Readonly<Record<string, TableRule>> = Object.fromEntries(
-  [groups, groupMembers, legacyMembers].map((rule) => [rule.table, rule]),
+  haTables.map((rule) => [rule.table, rule]),
 );
 
 function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {

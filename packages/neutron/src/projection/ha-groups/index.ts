@@ -1,5 +1,7 @@
-import type { Source } from '../../extension/extension.js';
 import { awaitedChassis } from './awaited-chassis.js';
+import { nothing, type Addition, type Extension, type Source } from '../../extension/extension.js';
+import { unitKey, type UnitKind } from '../../resources/names.js';
+import { haTables } from './group-rows.js';
 import { HaGroups } from './ha-groups.js';
 import { loadTopology } from './topology.js';
 
@@ -17,3 +19,17 @@ async function load(source: Source): Promise<HaGroups> {
 export function haGroupsOf(source: Source): Promise<HaGroups> {
   return source.once(load);
 }
+
+function groupsOf(kind: UnitKind): (ids: unknown, source: Source) => Promise<(id: string) => Addition> {
+  return async (_ids, source) => {
+    const groups = await haGroupsOf(source);
+    return (id) => groups.addTo(unitKey(kind, id), nothing);
+  };
+}
+
+/** A group belongs to the unit of the network, port or router that it serves. */
+export const haGroups: Extension = {
+  name: 'ha-groups',
+  tables: haTables,
+  additions: { network: groupsOf('network'), port: groupsOf('port'), router: groupsOf('router') },
+};

@@ -7,14 +7,15 @@ import { loadSecurityGroups } from './security-group.js';
 import { securityTables } from './tables.js';
 
 export const security: Extension = {
+  name: 'security',
   tables: securityTables,
   links: [
     { table: 'Port_Group', column: 'ports', recordedIn: `external_ids:${externalId.securityGroupIds}` },
   ],
-  loaders: {
-    global: (_ids, source) => loadGlobal(source),
-    addressGroup: loadAddressGroups,
-    securityGroup: loadSecurityGroups,
-    pvlan: loadPrivateVlans,
+  kinds: {
+    global: { load: (_ids, source) => loadGlobal(source) },
+    addressGroup: { after: 'network', load: loadAddressGroups },
+    securityGroup: { after: 'addressGroup', load: loadSecurityGroups },
+    pvlan: { after: 'securityGroup', load: loadPrivateVlans },
   },
 };

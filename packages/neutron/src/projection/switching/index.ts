@@ -7,7 +7,13 @@ import { loadSubnetUnits } from './subnet.js';
 import { dhcpTable, dnsTable, switchPortTable, switchTable } from './tables.js';
 
 export const switching: Extension = {
+  name: 'switching',
   tables: [switchTable, dhcpTable, switchPortTable, dnsTable, qosTable],
   links: [{ table: 'Logical_Switch', column: 'dns_records' }],
-  loaders: { network: loadNetworkUnits, subnet: loadSubnetUnits, port: loadPortUnits, dns: loadDnsUnits },
+  kinds: {
+    network: { after: 'global', load: loadNetworkUnits },
+    subnet: { after: 'pvlan', load: loadSubnetUnits },
+    port: { after: 'subnet', load: loadPortUnits },
+    dns: { after: 'port', load: loadDnsUnits },
+  },
 };

@@ -6,7 +6,9 @@ import { builtIn } from '../../../src/sync/built-in.js';
 
 const schema = parseSchema(JSON.parse(readFileSync(installedSchemas.northbound, 'utf8')));
 const model = {
-  tables: Object.fromEntries(builtIn.flatMap((area) => area.tables.map((rule) => [rule.table, rule]))),
+  tables: Object.fromEntries(
+    builtIn.flatMap((area) => (area.tables ?? []).map((rule) => [rule.table, rule])),
+  ),
   links: builtIn.flatMap((area) => area.links ?? []),
 };
 

@@ -1,0 +1,25 @@
+import type { Finding } from '../extension/sql-change.js';
+import type { Scope } from '@ovnkeeper/revision-sync';
+import { enabledExtensions } from './extensions.js';
+import { blamed, ExtensionError } from './guarded-extension.js';
+import type { Cloud } from './open-cloud.js';
+
+/** The findings of the extensions' checks. A check that throws is a problem, never a pass. */
+export async function runChecks(cloud: Cloud, scope: Scope): Promise<Finding[]> {
+  const { db, settings, chassis } = cloud;
+  const findings: Finding[] = [];
+  for (const extension of enabledExtensions(cloud)) {
+    for (const check of extension.checks ?? []) {
+      const observed = await cloud.sync.observe();
+      try {
+        for (const finding of await check.run({ db, settings, chassis, observed, scope }))
+          findings.push(finding);
+      } catch (cause) {
+        const error = blamed(extension, cause);
+        if (!(error instanceof ExtensionError)) throw error;
+        findings.push({ unit: `${extension.name}:${check.id}`, severity: 'problem', message: error.message });
+      }
+    }
+  }
+  return findings;
+}
