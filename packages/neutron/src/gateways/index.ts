@@ -1,5 +1,6 @@
 export { GatewayAdmin, type GatewayAdminOptions } from './admin/gateway-admin.js';
-export type { GatewayLoad, GatewayView, RouterGateway } from './admin/gateway-view.js';
+export type { GatewayLoad } from './admin/gateway-load.js';
+export type { GatewayView, RouterGateway } from './admin/gateway-view.js';
 export { GatewayRequestError, type MemberEdit } from './admin/member-edits.js';
 export type { MoveOptions, MoveReport } from './admin/paced-moves.js';
 export type { GatewayPlan, GroupChange, OtherHolder } from './admin/plan.js';

@@ -3,9 +3,7 @@ import {
   drain,
   rebalance,
   schedule,
-  summarize,
   type Chassis as Candidate,
-  type ChassisLoad,
   type Gateway,
   type Move,
 } from '@ovnkeeper/l3-scheduler';
@@ -21,23 +19,12 @@ import {
   type Group,
   type Pool,
 } from '../../projection/ha-groups/group-scheduler.js';
+import { gatewayLoad, type GatewayLoad } from './gateway-load.js';
 import { editMembers, GatewayRequestError, type MemberEdit } from './member-edits.js';
 import { otherOwners, strayNetworks } from './other-holders.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
 import type { HaGroups } from '../../projection/ha-groups/ha-groups.js';
-import { warningsAbout, whyNoCandidate } from '../../projection/ha-groups/warnings.js';
-
-export interface GatewayLoad {
-  readonly chassis: readonly (ChassisLoad & {
-    hostname: string;
-    zones: readonly string[];
-    drained: boolean;
-    dead: boolean;
-  })[];
-  readonly unhosted: readonly { id: string; name: string; reason: string }[];
-  /** Chassis that are marked as drained and are not gateways now, as while they restart. */
-  readonly drainedAndAway: readonly string[];
-}
+import { warningsAbout } from '../../projection/ha-groups/warnings.js';
 
 export interface RouterGateway {
   readonly id: string;
@@ -102,51 +89,7 @@ export class GatewayView {
 
   /** The routers on each gateway chassis, by rank, and what its failure would do. Dead chassis serve nothing. */
   load(): GatewayLoad {
-    const pool = this.#haGroups.routerPool;
-    const { drained, dead } = this.#facts;
-    const alive = pool.chassis.filter(({ name }) => !dead.has(name));
-    // OVN does not fail a pinned router over: it depends on the chassis of its pin alone.
-    const serving = pool.groups.map((group): Gateway => {
-      const gateway = asGateway(group);
-      if (group.serves !== 'pinned router') return gateway;
-      return { ...gateway, chassis: [...(group.servedBy?.keys() ?? [])] };
-    });
-    const summary = summarize(serving, alive);
-    const unhosted = new Set(summary.unhosted);
-    const loads = new Map(summary.chassis.map((load) => [load.name, load]));
-    return {
-      chassis: summarize([], pool.chassis).chassis.map((idle) => {
-        const { name } = idle;
-        const { hostname = '', zones = [] } = this.#chassisNamed(name) ?? {};
-        return {
-          ...(loads.get(name) ?? idle),
-          hostname,
-          zones,
-          drained: drained.has(name),
-          dead: dead.has(name),
-        };
-      }),
-      unhosted: pool.groups
-        .filter((group) => unhosted.has(group.unit))
-        .map((group) => ({
-          id: splitUnitKey(group.unit).id,
-          name: group.label,
-          reason: this.#whyUnhosted(group),
-        })),
-      drainedAndAway: [...drained.keys()]
-        .filter((name) => !pool.chassis.some((one) => one.name === name))
-        .sort(),
-    };
-  }
-
-  #whyUnhosted(group: Group): string {
-    const dead = [...(group.present?.keys() ?? [])].filter((name) => this.#facts.dead.has(name));
-    if (dead.length > 0)
-      return `its chassis are dead: ${dead.map((name) => this.hostnameOf(name)).join(', ')}`;
-    return (
-      whyNoCandidate(group, this.#haGroups.routerPool) ??
-      'it has candidates, and waits for a repair or a server to place it'
-    );
+    return gatewayLoad(this.#haGroups.routerPool, this.#chassis, this.#facts);
   }
 
   /** Takes a router's id or name. */

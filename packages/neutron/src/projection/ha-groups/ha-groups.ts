@@ -13,7 +13,8 @@ import {
 } from './group-rows.js';
 import type { Pool, GroupInputs } from './group-scheduler.js';
 import { placeNetworks, type UnitGroup } from './network-groups.js';
-import { placeRouters, type GroupReference, type PlacedRouter } from './router-groups.js';
+import { placeRouters, type PlacedRouter } from './router-groups.js';
+import type { GroupReference } from './router-rows.js';
 import type { Topology } from './topology.js';
 
 /** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
