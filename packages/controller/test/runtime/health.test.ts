@@ -76,6 +76,25 @@ await t.test('a database that cannot be trusted stops every write, until it can'
   }
 });
 
+await t.test('a server that starts on a read-only node waits, and does no work until it may', async (t) => {
+  await cloud.sql.query('SET GLOBAL read_only = 1');
+  t.teardown(() => cloud.sql.query('SET GLOBAL read_only = 0'));
+  const seen: string[] = [];
+  const { manager, context } = await startManager(Sandbox.for(t), cloud, [
+    {
+      name: 'keyed',
+      runsOn: 'every-server',
+      keys: () => ['key'],
+      reconcile: async (keys) => void seen.push(...keys),
+    },
+  ]);
+  await context.nb.client.barrier();
+  t.match(manager.checks().sql, /read-only/);
+  t.same(seen, []);
+  await cloud.sql.query('SET GLOBAL read_only = 0');
+  t.same(await waitFor('the sweep', () => seen.length > 0 && seen), ['key']);
+});
+
 await t.test('a server with no events role replays what a dead one owed to Nova', async (t) => {
   nova.intercept = () => ({ status: 503 });
   const first = await startManager(Sandbox.for(t), cloud, [], { overrides });
