@@ -81,7 +81,7 @@ export class SqlSession implements DatabaseConnection {
     await this.run('set names utf8mb4 collate utf8mb4_unicode_ci');
     // Unlike SELECT, SHOW passes over the variables that a server lacks, and does not wait for Galera.
     const rows = (await this.run('show session variables where variable_name in (?)', [
-      ['sql_mode', 'wsrep_sync_wait', ...LIMIT_NAMES],
+      ['autocommit', 'sql_mode', 'wsrep_sync_wait', ...LIMIT_NAMES],
     ])) as { Variable_name: string; Value: string }[];
     const given = new Map(rows.map((row) => [row.Variable_name, row.Value]));
     const limits = LIMIT_NAMES.filter((name) => given.has(name));
@@ -90,13 +90,14 @@ export class SqlSession implements DatabaseConnection {
     const modes = (sqlMode || given.get('sql_mode') || '').toUpperCase().match(/\w+/g) ?? [];
     const syncWait = given.get('wsrep_sync_wait');
     await this.#set({
-      autocommit: 1,
       time_zone: '+00:00',
       // Values are escaped here, with backslashes, so the server must never be told to ignore those.
       sql_mode: modes.filter((mode) => mode !== 'NO_BACKSLASH_ESCAPES').join(),
       // Unless told otherwise, a read on one Galera node waits for the commits made on the others.
       ...(syncWait !== undefined && { wsrep_sync_wait: wsrepSyncWait ?? Number(syncWait) | 1 }),
     });
+    // On its own, since ProxySQL handles this variable apart from the others.
+    if (given.get('autocommit') === 'OFF') await this.#set({ autocommit: 1 });
     await this.run('set session transaction isolation level repeatable read');
   }
 

@@ -68,7 +68,10 @@ export async function startGalera(sandbox: Sandbox, dump: Buffer): Promise<Galer
       '--binlog-format=ROW',
       '--innodb-autoinc-lock-mode=2',
     ]);
-    await waitFor('the node to join', async () => (await statusOf(node, 'wsrep_local_state_comment')) === 'Synced');
+    await waitFor(
+      'the node to join',
+      async () => (await statusOf(node, 'wsrep_local_state_comment')) === 'Synced',
+    );
     peers.push(address);
   }
 
@@ -88,7 +91,12 @@ export async function startGalera(sandbox: Sandbox, dump: Buffer): Promise<Galer
       `enable server active/node${chosen.port}`,
       ...nodes.filter((node) => node !== chosen).map(({ port }) => `disable server active/node${port}`),
     ];
-    await once(connect(control).end(`${commands.join(';')}\n`).resume(), 'close');
+    await once(
+      connect(control)
+        .end(`${commands.join(';')}\n`)
+        .resume(),
+      'close',
+    );
   };
   await waitFor('haproxy', () => prefer(nodes[0]).then(() => true));
   const through = (port: number): string => nodes[0].url.replace(`:${nodes[0].port}/`, `:${port}/`);

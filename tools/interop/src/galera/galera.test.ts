@@ -73,7 +73,6 @@ await t.test('competing writes on three nodes lose no update', async (t) => {
       for (const id of copies.keys()) {
         await inTransaction(db, (tx) =>
           sql`update standardattributes s join ports p on p.standard_attr_id = s.id
-            join ovn_revision_numbers r on r.standard_attr_id = s.id
             set s.revision_number = s.revision_number + 1 where p.id = ${id}`.execute(tx),
         );
         raised.set(id, (raised.get(id) ?? 0) + 1);
@@ -105,7 +104,11 @@ await t.test('a node that lags is not believed', async (t) => {
     const [id = ''] = (await ports.copy(original?.id ?? '', 1)).keys();
     t.match(await probeDatabase(db), { kind: 'paused' });
     t.match(await sync('repair'), { status: 1, stderr: /is paused/ });
-    const server = await TestServer.spawn(sandbox, [...cloud.configArgs, '--ovn-neutron_sync_mode', 'repair']);
+    const server = await TestServer.spawn(sandbox, [
+      ...cloud.configArgs,
+      '--ovn-neutron_sync_mode',
+      'repair',
+    ]);
     await untilUnready(server, /is paused/);
     await sql`unlock tables`.execute(session);
     return { id, server };
@@ -149,7 +152,12 @@ await t.test('a node outside the primary component is waited for, and then left'
     await third.query("SET GLOBAL wsrep_provider_options = 'pc.weight=3'");
     await Promise.all([flip(), second.process?.stop('SIGKILL')]);
     await Promise.all([running.ready(), starting.ready()]);
-    const audit = await run(process.execPath, [bin('ovnkeeper-sync'), ...cloud.configArgs, '--ovn-neutron_sync_mode=log', '--detailed-exitcode']);
+    const audit = await run(process.execPath, [
+      bin('ovnkeeper-sync'),
+      ...cloud.configArgs,
+      '--ovn-neutron_sync_mode=log',
+      '--detailed-exitcode',
+    ]);
     t.equal(audit.status, 0, 'nothing differs', audit);
   });
 });
