@@ -21,3 +21,4 @@ export { routerExists, routerIdsOfPorts } from './router-ids.js';
 export { findAgents, isHeartbeatFresh, listAgentTypes, listDeadAgents, readAgent } from './sql-agents.js';
 export { stampOn } from './stamps.js';
 export { networksOfUnits } from './networks-of-units.js';
+export { findThings, lookUp, LookUpError, type Thing, type ThingKind } from './look-up.js';

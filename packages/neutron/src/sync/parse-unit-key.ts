@@ -1,17 +1,16 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import type { Extension } from '../extension/extension.js';
+import { foldKind } from '../resources/look-up.js';
 import { splitUnitKey } from '../resources/names.js';
 import { builtIn } from './built-in.js';
 import { kindsInOrder } from './extensions.js';
-
-const fold = (kind: string): string => kind.replace(/[-_]/g, '').toLowerCase();
 
 /** A `parseUnitKey` that knows these extensions' kinds too. Their ids are taken as they are typed. */
 export function unitKeyParser(extensions: readonly Extension[]): (text: string) => UnitKey {
   const [neutrons, kinds] = [kindsInOrder(builtIn), kindsInOrder([...builtIn, ...extensions])];
   return (text) => {
     const { kind: typed, id } = splitUnitKey(text.trim() as UnitKey);
-    const kind = kinds.find((each) => fold(each) === fold(typed));
+    const kind = kinds.find((each) => foldKind(each) === foldKind(typed));
     if (!kind || (kind === 'global') !== (id === ''))
       throw new Error(`A unit is "global" or KIND:ID, where KIND is one of ${kinds.slice(1).join(', ')}.`);
     return kind === 'global'
