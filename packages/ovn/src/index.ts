@@ -3,6 +3,7 @@ export {
   toNeutronAgent,
   type Agent,
   type AgentState,
+  type AnyAgent,
   type NeutronAgent,
 } from './agents/agent.js';
 export {

@@ -36,7 +36,7 @@ async function open() {
   });
   const list = async () => {
     await Promise.all([nbClient.barrier(), sbClient.barrier()]);
-    return cache.list();
+    return cache.listAll();
   };
   const states = async () => (await list()).map(({ id, state, lag }) => `${id} ${state} ${lag}`);
   return { cache, list, states };
@@ -128,7 +128,7 @@ await t.test('a VPN agent is listed beside the others, and lives by its own coun
   now += 80_000;
   await setGeneration(4);
   t.strictSame(await states(), ['one dead 2', 'meta dead 0', 'vpn current 0']);
-  t.strictSame([(await cache.delete('vpn')).length, await states()], [3, []]);
+  t.strictSame([cache.list().length, (await cache.delete('vpn')).length, await states()], [2, 2, []]);
 });
 
 await t.test('an agent that is catching up is behind, not dead', async (t) => {

@@ -3,10 +3,10 @@ import {
   agentColumns,
   AgentNotFoundError,
   toNeutronAgent,
-  type Agent,
   type AgentNorthbound,
   type AgentSouthbound,
   type AgentState,
+  type AnyAgent,
   type NeutronAgent,
   type Northbound,
   type Southbound,
@@ -65,11 +65,11 @@ export class AgentDirectory {
   /** OVN's come first. Their liveness is as of the last `ovn.ping()` by anyone. */
   async list(): Promise<ListedAgent[]> {
     const overRpc = await this.#overRpc();
-    return [...this.ovn.list().map(fromOvn), ...overRpc];
+    return [...this.ovn.listAll().map(fromOvn), ...overRpc];
   }
 
   async get(id: string): Promise<ListedAgent | undefined> {
-    const inOvn = this.ovn.get(id);
+    const inOvn = this.#inOvn(id);
     return inOvn ? fromOvn(inOvn) : (await this.#overRpc()).find(({ api }) => api.id === id);
   }
 
@@ -78,16 +78,23 @@ export class AgentDirectory {
    * one would go, `confirm` is called with it first, and may throw.
    */
   async delete(id: string, confirm: (live: NeutronAgent) => Promise<void>): Promise<NeutronAgent[]> {
-    const inOvn = this.ovn.get(id);
+    const inOvn = this.#inOvn(id);
     // A dead metadata agent often has a live ovn-controller beside it, whose ports would lose their binding.
     const agent = await this.get(inOvn?.chassisName ?? id);
     if (!agent && !inOvn) throw new AgentNotFoundError(id);
-    const beside = this.ovn.list().filter(({ chassisName }) => chassisName === inOvn?.chassisName);
+    const beside = this.ovn.listAll().filter(({ chassisName }) => chassisName === inOvn?.chassisName);
     const live = [agent?.api, ...beside.map(toNeutronAgent)].find((each) => each?.alive);
     if (live) await confirm(live);
-    if (inOvn || !agent) return (await this.ovn.delete(id)).map(toNeutronAgent);
+    if (inOvn || !agent) {
+      await this.ovn.delete(id);
+      return beside.map(toNeutronAgent);
+    }
     await deleteSqlAgent(this.#db, { id });
     return [agent.api];
+  }
+
+  #inOvn(id: string): AnyAgent | undefined {
+    return this.ovn.listAll().find((agent) => agent.id === id);
   }
 
   async #overRpc(): Promise<ListedAgent[]> {
@@ -96,7 +103,7 @@ export class AgentDirectory {
   }
 }
 
-function fromOvn(agent: Agent): ListedAgent {
+function fromOvn(agent: AnyAgent): ListedAgent {
   const { state, lag, unheard, replacedBy } = agent;
   return { api: toNeutronAgent(agent), state, lag, replacedBy, ...(unheard && { unheard }) };
 }

@@ -40,7 +40,10 @@ export type AgentState = 'current' | 'behind' | 'dead' | 'removed';
 
 export interface Agent {
   readonly id: string;
-  readonly type: 'OVN Controller agent' | 'OVN Controller Gateway agent' | HostAgentKind['type'];
+  readonly type:
+    | 'OVN Controller agent'
+    | 'OVN Controller Gateway agent'
+    | (typeof hostAgentKinds)[keyof typeof hostAgentKinds]['type'];
   readonly binary: string;
   /** Not unique: a reinstalled host comes back as another chassis. */
   readonly host: string;
@@ -63,6 +66,11 @@ export interface Agent {
   readonly replacedBy: string | undefined;
 }
 
+/** One of OVN's own agents, or a plugin's. Later releases may know more types. */
+export interface AnyAgent extends Omit<Agent, 'type'> {
+  readonly type: string;
+}
+
 /** An agent as Neutron's API shows it. */
 export interface NeutronAgent {
   readonly id: string;
@@ -79,7 +87,7 @@ export interface NeutronAgent {
   readonly start_flag?: true;
 }
 
-export function toNeutronAgent(agent: Agent): NeutronAgent {
+export function toNeutronAgent(agent: AnyAgent): NeutronAgent {
   return {
     id: agent.id,
     agent_type: agent.type,

@@ -1,6 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { shareAcrossCopies, type Unsubscribe } from '@ovnkeeper/ovsdb';
-import { controllerDescriptionKey, hostAgentKinds, vpnAgentKind, type Agent } from './agent.js';
+import {
+  controllerDescriptionKey,
+  hostAgentKinds,
+  vpnAgentKind,
+  type Agent,
+  type AnyAgent,
+} from './agent.js';
 import { pingChassis } from './ping.js';
 import type { AgentNorthbound, AgentSouthbound, PrivateRow } from './replicas.js';
 import { agentsOf, sight, type Sighting } from './sighting.js';
@@ -17,9 +23,9 @@ export interface AgentCacheOptions {
 
 export interface SettleOptions {
   /** Waits only for these agents. */
-  readonly only?: (agent: Agent) => boolean;
+  readonly only?: (agent: AnyAgent) => boolean;
   /** Called first, if there are any to wait for. */
-  readonly onWait?: (agents: readonly Agent[]) => void;
+  readonly onWait?: (agents: readonly AnyAgent[]) => void;
   readonly signal?: AbortSignal;
 }
 
@@ -72,8 +78,13 @@ export class AgentCache {
     ];
   }
 
-  /** By host, then chassis. Liveness is as of the last ping. */
+  /** OVN's own agents, by host, then chassis. Liveness is as of the last ping. */
   list(): Agent[] {
+    return this.listAll().filter(isOwn);
+  }
+
+  /** Those, and VPN agents. */
+  listAll(): AnyAgent[] {
     const agents = [...this.#sightings.values()]
       .flatMap((sighting) => this.#agentsOf(sighting))
       .sort((a, b) => a.host.localeCompare(b.host) || a.chassisName.localeCompare(b.chassisName));
@@ -97,7 +108,8 @@ export class AgentCache {
    * This waits, for at most 15 s, until each such agent has answered or counts as dead.
    */
   async settle({ only = () => true, onWait, signal }: SettleOptions = {}): Promise<void> {
-    const inDoubt = (): Agent[] => this.list().filter((agent) => agent.unheard && agent.state === 'behind');
+    const inDoubt = (): AnyAgent[] =>
+      this.listAll().filter((agent) => agent.unheard && agent.state === 'behind');
     const awaited = inDoubt().filter(only);
     if (awaited.length > 0) onWait?.(awaited);
     const ids = new Set(awaited.map(({ id }) => id));
@@ -119,12 +131,12 @@ export class AgentCache {
   }
 
   /**
-   * Removes the agent's chassis, and so every agent on it; gives those. A running ovn-controller
+   * Removes the agent's chassis, and so every agent on it; gives OVN's own among them. A running ovn-controller
    * registers again, but its ports are unbound until it has.
    */
   async delete(id: string): Promise<Agent[]> {
     const { chassisName } = this.#require(id);
-    const agents = this.list().filter((agent) => agent.chassisName === chassisName);
+    const agents = this.listAll().filter((agent) => agent.chassisName === chassisName);
     const removal = this.#sb.client.transaction();
     removal.delete('Chassis', [['name', '==', chassisName]]);
     removal.delete('Chassis_Private', [['name', '==', chassisName]]);
@@ -139,20 +151,20 @@ export class AgentCache {
       await withdrawal.commit();
       this.#forget(agent.id);
     }
-    return agents;
+    return agents.filter(isOwn);
   }
 
   close(): void {
     for (const unsubscribe of this.#subscriptions) unsubscribe();
   }
 
-  #require(id: string): Agent {
-    const agent = this.get(id);
+  #require(id: string): AnyAgent {
+    const agent = this.listAll().find((each) => each.id === id);
     if (!agent) throw new AgentNotFoundError(id);
     return agent;
   }
 
-  #agentsOf(sighting: Sighting): Agent[] {
+  #agentsOf(sighting: Sighting): AnyAgent[] {
     const generation = Number(this.#nb.rows('NB_Global')[0]?.nb_cfg ?? 0);
     return agentsOf(sighting, generation, this.#now()).filter(({ id }) => !this.#forgotten.has(id));
   }
@@ -184,13 +196,17 @@ export class AgentCache {
   }
 }
 
+function isOwn(agent: AnyAgent): agent is Agent {
+  return agent.type !== vpnAgentKind.type;
+}
+
 function idsOf({ row, hostAgents }: Sighting): string[] {
   return [row.name, ...hostAgents.map(({ id }) => id)];
 }
 
 /** Of two chassis with one hostname, the one that answered later stands for the host. */
-function markReplaced(agents: readonly Agent[]): Agent[] {
-  const newest = new Map<string, Agent>();
+function markReplaced(agents: readonly AnyAgent[]): AnyAgent[] {
+  const newest = new Map<string, AnyAgent>();
   for (const agent of agents.filter(({ id, chassisName, alive }) => id === chassisName && alive)) {
     const rival = newest.get(agent.host);
     if (!rival || agent.heartbeatAt > rival.heartbeatAt) newest.set(agent.host, agent);

@@ -5,6 +5,7 @@ import {
   vpnAgentKind,
   type Agent,
   type AgentState,
+  type AnyAgent,
   type HostAgentKind,
 } from './agent.js';
 import type { ChassisRow, PrivateRow } from './replicas.js';
@@ -87,7 +88,7 @@ function sightHostAgent(
 }
 
 /** The chassis' ovn-controller, then its other agents. */
-export function agentsOf(sighting: Sighting, generation: number, nowMs: number): Agent[] {
+export function agentsOf(sighting: Sighting, generation: number, nowMs: number): AnyAgent[] {
   const { row, chassis, removed, controller, hostAgents } = sighting;
   const facts = chassis && chassisFacts(chassis);
   const stateOf = ({ counter, aliveUntilMs }: Progress): AgentState => {
@@ -118,7 +119,7 @@ export function agentsOf(sighting: Sighting, generation: number, nowMs: number):
     replacedBy: undefined,
     ...health(controller, stateOf(controller)),
   };
-  const others = hostAgents.map((hostAgent): Agent => {
+  const others = hostAgents.map((hostAgent): AnyAgent => {
     const { id, kind } = hostAgent;
     const description = row.external_ids[kind.descriptionKey] ?? '';
     // Unlike MetadataAgent.alive, upstream's OVNVPNAgent does not ask after its controller.
