@@ -1,5 +1,5 @@
 import type { Client, ConnectOptions, Counters, MonitorOptions, MonitorSpec, Replica } from './api/client.js';
-import type { Database, Row, Tables, WaitOptions } from './api/rows.js';
+import type { Database, Row, Tables, WaitOptions } from './rows.js';
 import type { Target } from './api/transaction.js';
 import { shareAcrossCopies } from './copies.js';
 import { ConflictError, ConnectionError, NotLockOwnerError, OvsdbError, RefusedError } from './errors.js';

@@ -1,5 +1,5 @@
 export type * from './api/client.js';
-export type * from './api/rows.js';
+export type * from './rows.js';
 export type * from './api/transaction.js';
 export { connect, countersOf, setRemotes } from './client.js';
 export { shareAcrossCopies } from './copies.js';

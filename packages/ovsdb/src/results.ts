@@ -1,5 +1,5 @@
 // Reads the reply to a transaction. A failure is not a JSON-RPC error: it is one element of the result.
-import type { Row } from './api/rows.js';
+import type { Row } from './rows.js';
 import {
   ConflictError,
   ConstraintError,

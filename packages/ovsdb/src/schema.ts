@@ -1,4 +1,4 @@
-import type { Atom, Integer } from './api/rows.js';
+import type { Atom, Integer } from './rows.js';
 import { SchemaError } from './errors.js';
 import { excerpt, isObject, type JsonObject } from './wire/json.js';
 

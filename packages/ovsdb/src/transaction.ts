@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Atom, MapOf, Row, Value, Where } from './api/rows.js';
+import type { Atom, MapOf, Row, Value, Where } from './rows.js';
 import type { Affected, CommitOptions, Mutator, Selection, Target } from './api/transaction.js';
 import { OvsdbError, SchemaError } from './errors.js';
 import { checkLockName } from './locks.js';

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { WaitOptions } from './api/rows.js';
+import type { WaitOptions } from './rows.js';
 import { TimeoutError } from './errors.js';
 
 /** Node fires a longer timer at once. */

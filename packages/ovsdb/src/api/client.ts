@@ -1,6 +1,6 @@
 import type { OvsdbError } from '../errors.js';
 import type { DatabaseSchema } from '../schema.js';
-import type { Condition, NameIn, Row, Tables, WaitOptions } from './rows.js';
+import type { Condition, NameIn, Row, Tables, WaitOptions } from '../rows.js';
 import type { PickColumns, Target, Transaction } from './transaction.js';
 
 /** pino's shape. */

@@ -1,4 +1,4 @@
-import type { Atom, MapOf, NameIn, Row, Tables, Uuid, Value, Values, WaitOptions, Where } from './rows.js';
+import type { Atom, MapOf, NameIn, Row, Tables, Uuid, Value, Values, WaitOptions, Where } from '../rows.js';
 
 /** One row by its UUID, or every row that meets the conditions. */
 export type Target<R extends Row> = R['_uuid'] | Where<R>;

@@ -1,5 +1,5 @@
 import type { Replica } from '../api/client.js';
-import type { Condition, MapOf, NameIn, Tables, Uuid, Value, Values } from '../api/rows.js';
+import type { Condition, MapOf, NameIn, Tables, Uuid, Value, Values } from '../rows.js';
 import type { Transaction } from '../api/transaction.js';
 import { OvsdbError, SchemaError } from '../errors.js';
 import { sameValue } from '../wire/decode.js';

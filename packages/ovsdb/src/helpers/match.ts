@@ -1,6 +1,6 @@
 // Finds rows by the values of some columns, through indexes that are built on first use.
 import type { Index, Replica } from '../api/client.js';
-import type { MapOf, Row, Value } from '../api/rows.js';
+import type { MapOf, Row, Value } from '../rows.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, tableOf, type ColumnSchema } from '../schema.js';
 import { asStored, entriesOf } from '../wire/encode.js';

@@ -1,5 +1,5 @@
 import type { Change, Replica } from '../api/client.js';
-import type { MapOf, NameIn, Row, Tables, Uuid, Value, Values } from '../api/rows.js';
+import type { MapOf, NameIn, Row, Tables, Uuid, Value, Values } from '../rows.js';
 import { SchemaError } from '../errors.js';
 import { tableOf } from '../schema.js';
 import { sameValue } from '../wire/decode.js';

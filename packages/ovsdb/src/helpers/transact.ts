@@ -1,5 +1,5 @@
 import type { Client } from '../api/client.js';
-import type { Tables } from '../api/rows.js';
+import type { Tables } from '../rows.js';
 import type { CommitOptions, Transaction } from '../api/transaction.js';
 import { ConflictError } from '../errors.js';
 import { backOff } from '../waiting.js';

@@ -1,4 +1,4 @@
-import type { Condition } from '../api/rows.js';
+import type { Condition } from '../rows.js';
 import { ConnectionError } from '../errors.js';
 import type { Conditions } from './selection.js';
 

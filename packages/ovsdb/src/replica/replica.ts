@@ -1,5 +1,5 @@
 import type { Change, Client, Index, Logger, Replica, Unsubscribe } from '../api/client.js';
-import type { Condition, Row, WaitOptions } from '../api/rows.js';
+import type { Condition, Row, WaitOptions } from '../rows.js';
 import { ConnectionError, messageOf, SchemaError } from '../errors.js';
 import type { Connection } from '../net/connection.js';
 import type { Session } from '../net/dialer.js';

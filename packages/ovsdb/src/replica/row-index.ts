@@ -1,5 +1,5 @@
 import type { Index } from '../api/client.js';
-import type { Row } from '../api/rows.js';
+import type { Row } from '../rows.js';
 
 export class RowIndex implements Index {
   // Most keys have one row, and a set for each would double the index's memory.

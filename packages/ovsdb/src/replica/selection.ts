@@ -1,5 +1,5 @@
 import type { MonitorSpec, TableSpec } from '../api/client.js';
-import type { Condition } from '../api/rows.js';
+import type { Condition } from '../rows.js';
 import { tableOf, type DatabaseSchema } from '../schema.js';
 import { encodeCondition } from '../wire/encode.js';
 import { RowDecoder } from '../wire/row-decoder.js';

@@ -1,4 +1,4 @@
-import type { Row } from '../api/rows.js';
+import type { Row } from '../rows.js';
 import { RefusedError } from '../errors.js';
 import type { Connection, Subscriber } from '../net/connection.js';
 import type { Session } from '../net/dialer.js';

@@ -1,5 +1,5 @@
 import type { Change, Index } from '../api/client.js';
-import type { Row } from '../api/rows.js';
+import type { Row } from '../rows.js';
 import { RowIndex } from './row-index.js';
 
 /** Rows that have arrived and are not yet visible, by UUID. Undefined stands for a deletion. */

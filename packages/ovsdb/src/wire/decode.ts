@@ -1,5 +1,5 @@
 // From the protocol's JSON to frozen values. Anything of the wrong type throws.
-import type { Atom, MapOf, Value } from '../api/rows.js';
+import type { Atom, MapOf, Value } from '../rows.js';
 import type { AtomType, ColumnSchema } from '../schema.js';
 import { excerpt } from './json.js';
 

@@ -1,4 +1,4 @@
-import type { Row, Value } from '../api/rows.js';
+import type { Row, Value } from '../rows.js';
 import { messageOf } from '../errors.js';
 import { columnOf, type ColumnSchema, type TableSchema } from '../schema.js';
 import { applyDifference, decodeValue, defaultValue } from './decode.js';
