@@ -36,6 +36,8 @@ export type Values<R> = { readonly [C in keyof R as Exclude<C, '_uuid'>]?: R[C] 
 
 export type Operator = '==' | '!=' | '<' | '<=' | '>' | '>=' | 'includes' | 'excludes';
 
+export type Mutator = '+=' | '-=' | '*=' | '/=' | '%=' | 'insert' | 'delete';
+
 /** For example `['name', '==', 'sw0']` or `['external_ids', 'includes', { owner: 'me' }]`. */
 export type Condition<R = Row> = {
   [C in NameIn<R>]: readonly [column: C, operator: Operator, value: R[C]];

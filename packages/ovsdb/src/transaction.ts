@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Atom, MapOf, Row, Value, Where } from './rows.js';
-import type { Affected, CommitOptions, Mutator, Selection, Target } from './api/transaction.js';
+import type { Atom, MapOf, Mutator, Row, Value, Where } from './rows.js';
+import type { Affected, CommitOptions, Selection, Target } from './api/transaction.js';
 import { OvsdbError, SchemaError } from './errors.js';
 import { checkLockName } from './locks.js';
 import { decodeCount, decodeSelection } from './results.js';

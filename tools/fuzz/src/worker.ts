@@ -1,5 +1,6 @@
 // Runs cases in a capped process. It notes each in a file first, so that a crash or a hang can be traced to one.
 import { openSync, writeSync } from 'node:fs';
+import { setImmediate as turn } from 'node:timers/promises';
 import { caseOf, loadTarget, type Job, type Progress } from './job.js';
 
 const job = JSON.parse(process.argv[2]!) as Job;
@@ -28,6 +29,8 @@ function unclearIn(error: unknown): string | undefined {
 }
 
 for (note(); progress.next < job.to && progress.cpuMs < job.cpuMs; progress.next++, note()) {
+  // Node frees some things, such as a zlib stream that failed, only when the event loop gets a turn.
+  await turn();
   const input = caseOf(target, job, progress.next);
   try {
     await target.parse(input, scratchFile);

@@ -26,7 +26,7 @@ export const vpnAgentKind = {
   descriptionKey: 'neutron:description-vpnagent',
 } as const;
 
-export type HostAgentKind = (typeof hostAgentKinds)[keyof typeof hostAgentKinds] | typeof vpnAgentKind;
+export type HostAgentKind = (typeof hostAgentKinds)[keyof typeof hostAgentKinds];
 
 export const controllerDescriptionKey = 'neutron:description';
 
@@ -40,10 +40,7 @@ export type AgentState = 'current' | 'behind' | 'dead' | 'removed';
 
 export interface Agent {
   readonly id: string;
-  readonly type:
-    | 'OVN Controller agent'
-    | 'OVN Controller Gateway agent'
-    | (typeof hostAgentKinds)[keyof typeof hostAgentKinds]['type'];
+  readonly type: 'OVN Controller agent' | 'OVN Controller Gateway agent' | HostAgentKind['type'];
   readonly binary: string;
   /** Not unique: a reinstalled host comes back as another chassis. */
   readonly host: string;

@@ -10,6 +10,8 @@ import {
 } from './agent.js';
 import type { ChassisRow, PrivateRow } from './replicas.js';
 
+type Kind = HostAgentKind | typeof vpnAgentKind;
+
 interface Progress {
   readonly counter: number;
   readonly heartbeatMs: number;
@@ -21,7 +23,7 @@ interface Progress {
 
 interface HostAgent extends Progress {
   readonly id: string;
-  readonly kind: HostAgentKind;
+  readonly kind: Kind;
 }
 
 /** The last that was seen of one chassis. It outlives the rows. */
@@ -58,15 +60,15 @@ export function sight(
   };
 }
 
-function kindsOn({ external_ids: ids }: PrivateRow): HostAgentKind[] {
-  const runs = ({ idKey }: HostAgentKind): boolean => Boolean(ids[idKey]);
+function kindsOn({ external_ids: ids }: PrivateRow): Kind[] {
+  const runs = ({ idKey }: Kind): boolean => Boolean(ids[idKey]);
   return [...Object.values(hostAgentKinds).filter(runs).slice(0, 1), ...[vpnAgentKind].filter(runs)];
 }
 
 /** These agents keep no time of their own, so they take ovn-controller's whenever their counter moves. */
 function sightHostAgent(
   { external_ids: ids }: PrivateRow,
-  kind: HostAgentKind,
+  kind: Kind,
   controller: Progress,
   earlier: Sighting | undefined,
   nowMs: number,

@@ -1,12 +1,22 @@
-import type { Atom, MapOf, NameIn, Row, Tables, Uuid, Value, Values, WaitOptions, Where } from '../rows.js';
+import type {
+  Atom,
+  MapOf,
+  Mutator,
+  NameIn,
+  Row,
+  Tables,
+  Uuid,
+  Value,
+  Values,
+  WaitOptions,
+  Where,
+} from '../rows.js';
 
 /** One row by its UUID, or every row that meets the conditions. */
 export type Target<R extends Row> = R['_uuid'] | Where<R>;
 
 /** The atoms that a set or an optional column holds. */
 export type Member<V> = V extends readonly unknown[] ? V[number] : Extract<V, Atom>;
-
-export type Mutator = '+=' | '-=' | '*=' | '/=' | '%=' | 'insert' | 'delete';
 
 /** Readable once the transaction has committed. */
 export interface Affected {

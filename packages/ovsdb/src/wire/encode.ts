@@ -1,7 +1,6 @@
 /// <reference lib="es2024.string" />
 // From a user's values to the protocol's JSON. Anything that does not fit throws a SchemaError.
-import type { Atom, Condition, Value } from '../rows.js';
-import type { Mutator } from '../api/transaction.js';
+import type { Atom, Condition, Mutator, Value } from '../rows.js';
 import { SchemaError } from '../errors.js';
 import { columnOf, type AtomType, type ColumnSchema, type TableSchema } from '../schema.js';
 import { decodeValue, defaultValue } from './decode.js';
