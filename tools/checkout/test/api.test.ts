@@ -95,6 +95,19 @@ await t.test('the API check', async (t) => {
   });
 });
 
+await t.test('two imports of one name may change places in a report', async (t) => {
+  const { typeBreaks } = await import(join(repositoryRoot, 'tools/lib/api/compatibility.mjs'));
+  const report = (first: string, second: string, used: string) =>
+    new Map([['neutron', `import { Chassis } from '@ovnkeeper/${first}';
+      import { Chassis as Chassis_2 } from '@ovnkeeper/${second}';
+      export function first(): ${used};`]]);
+  process.chdir(repositoryRoot);
+  const breaksOf = (used: string) =>
+    typeBreaks(report('ovn', 'l3-scheduler', 'Chassis'), report('l3-scheduler', 'ovn', used), { module: 'nodenext', strict: true });
+  t.strictSame(breaksOf('Chassis_2'), []);
+  t.match(breaksOf('Chassis'), [/first has changed/]);
+});
+
 await t.test('the real commands lack exactly the promises that were made up', async (t) => {
   const { surveyCommands } = await import(join(repositoryRoot, 'tools/lib/api/surface.mjs'));
   const kept = readFileSync(join(repositoryRoot, 'api/released/commands.txt'), 'utf8').trimEnd().split('\n');

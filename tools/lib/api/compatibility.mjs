@@ -10,8 +10,7 @@ import {
   importsIn,
   isPrivateClass,
   parse,
-  ts,
-} from './declarations.mjs';
+  ts, withImportNamesOf } from './declarations.mjs';
 
 const OLD = 'Released_';
 
@@ -50,7 +49,8 @@ function exportsOf(file) {
   );
 }
 
-function trialOf(owner, released, present, flows) {
+function trialOf(owner, asReleased, present, flows) {
+  const released = withImportNamesOf(present, asReleased);
   const exported = exportsOf(present);
   const removed = [...exportsOf(released)].filter((name) => !exported.has(name));
   const declared = present.statements.flatMap((each) => declarationOf(each)?.name.text ?? []);

@@ -14,6 +14,9 @@ const isType = (statement) => ts.isInterfaceDeclaration(statement) || ts.isTypeA
 export const isPrivateClass = (statement) =>
   ts.isClassDeclaration(statement) && !hasModifier(statement, 'export');
 
+/** The name that a node refers to, if it is a reference. */
+const referenceIn = (node) => node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
+
 /** What a statement declares: a function, class, interface, type or constant. */
 export const declarationOf = (statement) =>
   ts.isVariableStatement(statement) ? statement.declarationList.declarations[0] : statement.name && statement;
@@ -25,6 +28,21 @@ export function importsIn(file) {
     const { text } = name ?? namedBindings.name ?? namedBindings.elements[0].name;
     return { name: text, statement };
   });
+}
+
+/** A report calls the second of two imports of one name `Name_2`. This gives `file` the numbering of `other`. */
+export function withImportNamesOf(other, file) {
+  const originOf = ({ name, statement }) => `${name.replace(/_\d+$/, '')} ${statement.moduleSpecifier.text}`;
+  const theirs = new Map(importsIn(other).map((each) => [originOf(each), each.name]));
+  const names = new Map(importsIn(file).map((each) => [each.name, theirs.get(originOf(each))]));
+  const uses = [];
+  const find = (node) => {
+    const named = referenceIn(node);
+    if (named && names.get(named.text)) uses.unshift(named);
+    ts.forEachChild(node, find);
+  };
+  find(file);
+  return parse(uses.reduce((text, use) => text.slice(0, use.getStart()) + names.get(use.text) + text.slice(use.end), file.text));
 }
 
 /** A report's code, without comments and without what is marked `@internal`. */
@@ -70,8 +88,7 @@ export function flowsOf(files) {
     }
   }
   function follow(owner, node, flow) {
-    const named =
-      node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
+    const named = referenceIn(node);
     if (named) mark(owner, named.getText(), flow);
     // Programs do not make the tables that Kysely<Tables> describes.
     const isForeign = named && moduleOf(owner, named.getText())?.startsWith('@ovnkeeper/') === false;
