@@ -98,12 +98,20 @@ await t.test('the API check', async (t) => {
 await t.test('two imports of one name may change places in a report', async (t) => {
   const { typeBreaks } = await import(join(repositoryRoot, 'tools/lib/api/compatibility.mjs'));
   const report = (first: string, second: string, used: string) =>
-    new Map([['neutron', `import { Chassis } from '@ovnkeeper/${first}';
+    new Map([
+      [
+        'neutron',
+        `import { Chassis } from '@ovnkeeper/${first}';
       import { Chassis as Chassis_2 } from '@ovnkeeper/${second}';
-      export function first(): ${used};`]]);
+      export function first(): ${used};`,
+      ],
+    ]);
   process.chdir(repositoryRoot);
   const breaksOf = (used: string) =>
-    typeBreaks(report('ovn', 'l3-scheduler', 'Chassis'), report('l3-scheduler', 'ovn', used), { module: 'nodenext', strict: true });
+    typeBreaks(report('ovn', 'l3-scheduler', 'Chassis'), report('l3-scheduler', 'ovn', used), {
+      module: 'nodenext',
+      strict: true,
+    });
   t.strictSame(breaksOf('Chassis_2'), []);
   t.match(breaksOf('Chassis'), [/first has changed/]);
 });

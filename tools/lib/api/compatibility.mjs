@@ -10,7 +10,9 @@ import {
   importsIn,
   isPrivateClass,
   parse,
-  ts, withImportNamesOf } from './declarations.mjs';
+  ts,
+  withImportNamesOf,
+} from './declarations.mjs';
 
 const OLD = 'Released_';
 

@@ -15,7 +15,8 @@ export const isPrivateClass = (statement) =>
   ts.isClassDeclaration(statement) && !hasModifier(statement, 'export');
 
 /** The name that a node refers to, if it is a reference. */
-const referenceIn = (node) => node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
+const referenceIn = (node) =>
+  node.typeName ?? node.exprName ?? (ts.isExpressionWithTypeArguments(node) && node.expression);
 
 /** What a statement declares: a function, class, interface, type or constant. */
 export const declarationOf = (statement) =>
@@ -42,7 +43,12 @@ export function withImportNamesOf(other, file) {
     ts.forEachChild(node, find);
   };
   find(file);
-  return parse(uses.reduce((text, use) => text.slice(0, use.getStart()) + names.get(use.text) + text.slice(use.end), file.text));
+  return parse(
+    uses.reduce(
+      (text, use) => text.slice(0, use.getStart()) + names.get(use.text) + text.slice(use.end),
+      file.text,
+    ),
+  );
 }
 
 /** A report's code, without comments and without what is marked `@internal`. */
