@@ -1,6 +1,7 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Outcome } from './checks/check.js';
+import type { Incident } from './incidents/incident.js';
 import { GAUGES, levels, totalCpuSeconds, type UsageMeter } from './rig/usage.js';
 
 const MOST_PRINTED_FINDINGS = 20;
@@ -45,6 +46,12 @@ export class Report {
   round(name: string, { findings, seconds, slowest }: Outcome): void {
     const wait = slowest ? `after ${seconds.toFixed(0)} s (last to go: ${slowest.slice(0, 120)})` : 'at once';
     this.#verdict(name, `right ${wait}`, findings);
+  }
+
+  async incident({ name, run }: Incident): Promise<void> {
+    let findings: string[] = [];
+    await this.fault(name, async () => void (findings = await run().catch((error: unknown) => [String(error)])));
+    this.#verdict(name, 'every promise held', findings);
   }
 
   usage(meter: UsageMeter, findings: readonly string[]): void {

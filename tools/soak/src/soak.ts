@@ -14,6 +14,9 @@ import { metadata } from './checks/metadata.js';
 import { novaEvents, portStatus } from './checks/ports.js';
 import { cleanExits, health } from './checks/processes.js';
 import { infrastructureFaults, productFaults, type Fault } from './faults.js';
+import { changedSchema } from './incidents/changed-schema.js';
+import { frozenTransaction } from './incidents/frozen-transaction.js';
+import { oldCopy } from './incidents/old-copy.js';
 import { Report } from './report.js';
 import { Agent } from './rig/agent.js';
 import { Fleet } from './rig/fleet.js';
@@ -73,10 +76,14 @@ export async function soak(
   async function judge(name: string): Promise<void> {
     const outcome = await untilRight(checks);
     report.round(name, outcome);
-    if (outcome.findings.length > 0) await cloud.save(join(logs, name.replaceAll(' ', '-')));
+    if (outcome.findings.length > 0) await cloud.save(join(logs, name.replaceAll('"', '').replaceAll(' ', '-')));
   }
 
   await judge('start');
+  const scene = { cloud, fleet, flipPorts: () => flipPorts(cloud, portDice), portStatus: portStatus(cloud) };
+  // Upstream's worker makes none of these promises, and would write through each incident.
+  const incidents =
+    options.source === 'sql' ? [await oldCopy(scene), frozenTransaction(scene), changedSchema(scene)] : [];
   const rounds = Math.ceil(minutes / ROUND_MINUTES);
   for (let round = 1; round <= rounds; round++) {
     const end = AbortSignal.timeout(Math.round((minutes * 60_000) / rounds));
@@ -86,6 +93,10 @@ export async function soak(
       meter.run(end),
     ]);
     await judge(`round ${round} of ${rounds}`);
+    for (const incident of incidents.splice(0, round === rounds ? Infinity : 1)) {
+      await report.incident(incident);
+      await judge(`after "${incident.name}"`);
+    }
   }
 
   const usage = flatUsage(meter);

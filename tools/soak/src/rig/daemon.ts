@@ -10,16 +10,16 @@ export class Daemon {
   readonly name: string;
   readonly probeSocket: string;
   process: Process;
-  readonly #spawn: () => Process;
+  readonly #spawn: (flags: readonly string[]) => Process;
   readonly #past: Process[] = [];
   readonly #badStops: string[] = [];
 
-  constructor(name: string, directory: string, spawn: (env: Record<string, string>) => Process) {
+  constructor(name: string, directory: string, spawn: (env: Record<string, string>, flags: readonly string[]) => Process) {
     this.name = name;
     this.probeSocket = join(directory, `${name}.probe`);
     const env = { NODE_OPTIONS: `--expose-gc --import=${PROBE}`, SOAK_PROBE: this.probeSocket };
-    this.#spawn = () => spawn(env);
-    this.process = this.#spawn();
+    this.#spawn = (flags) => spawn(env, flags);
+    this.process = this.#spawn([]);
   }
 
   /** Crashes, bad stops, and whatever went past the log to standard error, such as Node's warnings. */
@@ -32,9 +32,9 @@ export class Daemon {
     ].map((mishap) => `${this.name} ${mishap}`);
   }
 
-  start(): void {
+  start(flags: readonly string[] = []): void {
     this.#past.push(this.process);
-    this.process = this.#spawn();
+    this.process = this.#spawn(flags);
   }
 
   async stop(signal: 'SIGKILL' | 'SIGTERM'): Promise<void> {

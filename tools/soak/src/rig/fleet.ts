@@ -1,4 +1,4 @@
-import { bin, CuttingProxy, freePort, type Sandbox } from '@ovnkeeper/testbed';
+import { bin, CuttingProxy, freePort, waitFor, type Sandbox } from '@ovnkeeper/testbed';
 import { join } from 'node:path';
 import type { SoakCloud } from './cloud.js';
 import { Daemon } from './daemon.js';
@@ -25,6 +25,22 @@ export class Fleet {
   static async start(sandbox: Sandbox, cloud: SoakCloud, logs: string): Promise<Fleet> {
     const start = (name: string): Promise<Server> => startServer(sandbox, cloud, name, logs);
     return new Fleet(await start('server1'), [await start('server2'), await start('server3')]);
+  }
+
+  /** Starts all but the survivor anew with these flags, and has one of them take the maintenance lock. */
+  async restartMortals(flags: readonly string[]): Promise<void> {
+    for (const { daemon } of this.servers.slice(1)) {
+      await daemon.stop('SIGTERM');
+      daemon.start(flags);
+    }
+    const { nb } = this.survivor.links;
+    for (const link of nb) {
+      link.refusing = true;
+      link.cut();
+    }
+    await waitFor('another server to take the lock', async () =>
+      (await this.lockHolders()).some((server) => server !== this.survivor),
+    ).finally(() => nb.forEach((link) => (link.refusing = false)));
   }
 
   async lockHolders(): Promise<Server[]> {
@@ -54,8 +70,8 @@ async function startServer(sandbox: Sandbox, cloud: SoakCloud, name: string, log
     'ovnkeeper.audit_interval': 60,
   });
   return {
-    daemon: new Daemon(name, sandbox.directory, (env) =>
-      sandbox.spawn(process.execPath, [bin('ovnkeeper-server'), ...args], { env }),
+    daemon: new Daemon(name, sandbox.directory, (env, flags) =>
+      sandbox.spawn(process.execPath, [bin('ovnkeeper-server'), ...args, ...flags], { env }),
     ),
     links: { sql: [sql], nb, sb: [sb], nova: [nova] },
     async get(path) {
