@@ -50,7 +50,10 @@ export class Report {
 
   async incident({ name, run }: Incident): Promise<void> {
     let findings: string[] = [];
-    await this.fault(name, async () => void (findings = await run().catch((error: unknown) => [String(error)])));
+    await this.fault(
+      name,
+      async () => void (findings = await run().catch((error: unknown) => [String(error)])),
+    );
     this.#verdict(name, 'every promise held', findings);
   }
 

@@ -76,7 +76,8 @@ export async function soak(
   async function judge(name: string): Promise<void> {
     const outcome = await untilRight(checks);
     report.round(name, outcome);
-    if (outcome.findings.length > 0) await cloud.save(join(logs, name.replaceAll('"', '').replaceAll(' ', '-')));
+    if (outcome.findings.length > 0)
+      await cloud.save(join(logs, name.replaceAll('"', '').replaceAll(' ', '-')));
   }
 
   await judge('start');

@@ -31,7 +31,9 @@ export function changedSchema(scene: Scene): Incident {
         });
         const after = await state();
         const names = new Set([...before.keys(), ...after.keys()]);
-        return [...names].filter((name) => before.get(name) !== after.get(name)).map((name) => `${name} changed`);
+        return [...names]
+          .filter((name) => before.get(name) !== after.get(name))
+          .map((name) => `${name} changed`);
       } finally {
         await cloud.sql.query(GO_BACK);
       }

@@ -14,8 +14,14 @@ export function frozenTransaction(scene: Scene): Incident {
     async run() {
       const { daemon } = await freezeAtLock(scene);
       try {
-        await waitFor('the frozen server to hold a lock', async () => (await sql.query(LOCKERS)).length, 5000);
-        await sql.query(`SET innodb_lock_wait_timeout = ${PROMISED_SECONDS}; SELECT id FROM ports FOR UPDATE`);
+        await waitFor(
+          'the frozen server to hold a lock',
+          async () => (await sql.query(LOCKERS)).length,
+          5000,
+        );
+        await sql.query(
+          `SET innodb_lock_wait_timeout = ${PROMISED_SECONDS}; SELECT id FROM ports FOR UPDATE`,
+        );
         return (await untilRight([scene.portStatus])).findings;
       } finally {
         daemon.process.signal('SIGCONT');

@@ -18,7 +18,8 @@ export async function oldCopy(scene: Scene): Promise<Incident> {
       await restoreOld();
       // Whichever gets the lock begins with a repair, after its sweep has changed the status of ports.
       await fleet.restartMortals(['--ovn-neutron_sync_mode', 'repair']);
-      for (let second = 0; second < EXPOSURE_SECONDS; second += 2) await Promise.all([scene.flipPorts(), delay(2000)]);
+      for (let second = 0; second < EXPOSURE_SECONDS; second += 2)
+        await Promise.all([scene.flipPorts(), delay(2000)]);
       const refused = await repair(cloud);
       const after = await northboundRows(cloud);
 
@@ -29,22 +30,34 @@ export async function oldCopy(scene: Scene): Promise<Incident> {
       return [
         ...[...before.keys()].filter((row) => !after.has(row)).map((row) => `${row} was deleted`),
         ...(/refusing/.test(refused.stderr) ? [] : [`the repair was not refused: ${refused.stderr}`]),
-        ...(forced.status === 0 ? [] : [`the repair of the right copy exited ${forced.status}: ${forced.stderr}`]),
+        ...(forced.status === 0
+          ? []
+          : [`the repair of the right copy exited ${forced.status}: ${forced.stderr}`]),
       ];
     },
   };
 }
 
 async function repair(cloud: SoakCloud, ...flags: string[]): ReturnType<typeof run> {
-  return run(bin('ovnkeeper-sync'), [...(await cloud.configArgs()), '--ovn-neutron_sync_mode', 'repair', ...flags]);
+  return run(bin('ovnkeeper-sync'), [
+    ...(await cloud.configArgs()),
+    '--ovn-neutron_sync_mode',
+    'repair',
+    ...flags,
+  ]);
 }
 
 /** Returns a function that puts every table back, in one transaction. */
 async function backUp(sql: MariaDb, copy: 'old' | 'present'): Promise<() => Promise<unknown>> {
   const tables = Object.keys(await sql.checksums());
   const forEach = (statement: (table: string) => string): string => tables.map(statement).join(';');
-  await sql.query(`CREATE DATABASE ${copy}; ${forEach((table) => `CREATE TABLE ${copy}.${table} SELECT * FROM ${table}`)}`);
-  const restore = forEach((table) => `DELETE FROM ${table}; INSERT INTO ${table} SELECT * FROM ${copy}.${table}`);
+  await sql.query(
+    `CREATE DATABASE ${copy}; ${forEach((table) => `CREATE TABLE ${copy}.${table} SELECT * FROM ${table}`)}`,
+  );
+  const restore = forEach(
+    (table) => `DELETE FROM ${table}; INSERT INTO ${table} SELECT * FROM ${copy}.${table}`,
+  );
   // It can lose a deadlock to a server.
-  return () => waitFor('the restore', () => sql.query(`SET foreign_key_checks = 0; BEGIN; ${restore}; COMMIT`));
+  return () =>
+    waitFor('the restore', () => sql.query(`SET foreign_key_checks = 0; BEGIN; ${restore}; COMMIT`));
 }

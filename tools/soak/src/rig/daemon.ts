@@ -14,7 +14,11 @@ export class Daemon {
   readonly #past: Process[] = [];
   readonly #badStops: string[] = [];
 
-  constructor(name: string, directory: string, spawn: (env: Record<string, string>, flags: readonly string[]) => Process) {
+  constructor(
+    name: string,
+    directory: string,
+    spawn: (env: Record<string, string>, flags: readonly string[]) => Process,
+  ) {
     this.name = name;
     this.probeSocket = join(directory, `${name}.probe`);
     const env = { NODE_OPTIONS: `--expose-gc --import=${PROBE}`, SOAK_PROBE: this.probeSocket };
