@@ -43,7 +43,10 @@ async function freezeAtLock({ fleet, ...scene }: Scene): Promise<Server> {
     }
   }
   try {
-    return await waitFor('a server to lock ports', async () => victim ?? void (await scene.flipPorts()));
+    return await waitFor('a server to lock ports', async () => {
+      if (!victim) await scene.flipPorts();
+      return victim;
+    });
   } finally {
     for (const link of fleet.servers.flatMap(({ links }) => links.sql)) link.tap = undefined;
   }
