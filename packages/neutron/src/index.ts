@@ -2,6 +2,7 @@ export * from './agents/index.js';
 export * from './db/index.js';
 export * from './extension/index.js';
 export * from './gateways/index.js';
+export * from './releases/index.js';
 export * from './resources/index.js';
 export * from './settings/index.js';
 export * from './store/index.js';

@@ -1,6 +1,5 @@
-export { keep, keepIf, oneOf, ref } from './model.js';
+export { Choice, keep, keepIf, oneOf, ref } from './model.js';
 export type {
-  Choice,
   Desired,
   DesiredRow,
   Entry,

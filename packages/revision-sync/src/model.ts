@@ -195,7 +195,12 @@ export interface Model {
   stamp: { column: string; key: string };
   /** Kinds of unit (the text before the colon) in creation order. Refer only to earlier kinds. */
   order: readonly string[];
-  load(scope: readonly UnitKey[] | 'all', observed: Observed): Promise<Snapshot>;
+  /** With `convert`, old forms that the model would otherwise let stand are wanted in their present form. */
+  load(
+    scope: readonly UnitKey[] | 'all',
+    observed: Observed,
+    options?: { convert?: boolean | undefined },
+  ): Promise<Snapshot>;
   /** Changes whenever a resource is made, changed or deleted. With it, a large rebuild of a quiet source is not read twice. */
   version?(): Promise<string>;
 }

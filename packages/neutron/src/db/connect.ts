@@ -2,6 +2,7 @@ import { resolveSqlConnection } from '@ovnkeeper/oslo-config';
 import { Kysely, MysqlAdapter, MysqlIntrospector, MysqlQueryCompiler } from 'kysely';
 import type { Settings } from '../settings/index.js';
 import { addressOf } from './errors.js';
+import { OlderSchema } from './older-schema.js';
 import { Pool } from './pool.js';
 import { checkSchema } from './schema-check.js';
 import type { Database, Tables } from './tables/index.js';
@@ -12,7 +13,7 @@ export interface ConnectOptions {
 }
 
 /**
- * Connects to the database that `[database]` names, and checks that its schema is the known one.
+ * Connects to the database that `[database]` names, and checks that its schema is a known one.
  * It tries once, and throws a `DatabaseError`. Lost connections are replaced later. End it with `destroy()`.
  */
 export async function connectDatabase(
@@ -37,6 +38,7 @@ export async function connectDatabase(
       createQueryCompiler: () => new MysqlQueryCompiler(),
       createIntrospector: (self) => new MysqlIntrospector(self),
     },
+    plugins: [new OlderSchema()],
   });
   try {
     await checkSchema(db, `database ${JSON.stringify(target.database)} at ${addressOf(target)}`);

@@ -7,6 +7,7 @@ import {
   type DatabaseConnection,
   type Driver,
 } from 'kysely';
+import { OlderSchema } from './older-schema.js';
 import type { Database } from './tables/index.js';
 
 /** Statements that are known to change no data. Any other is taken for a write. */
@@ -46,6 +47,7 @@ export function dryDatabase(db: Database, log: LogWrite): Database {
       createQueryCompiler: () => new MysqlQueryCompiler(),
       createIntrospector: (self) => new MysqlIntrospector(self),
     },
+    plugins: [OlderSchema.of(db) ?? new OlderSchema()],
   });
 }
 

@@ -1,9 +1,12 @@
 import { sql } from 'kysely';
+import { knownReleases, newestRelease } from '../releases/catalog.js';
+import type { Release } from '../releases/release.js';
 import { DatabaseError, errorNumber } from './errors.js';
+import { OlderSchema } from './older-schema.js';
 import { tables, type Database } from './tables/index.js';
 
-/** The heads of Neutron 2026.2's migrations: contract and expand. */
-const KNOWN_HEADS = ['5c85685d616d', 'c7f8d9e0f1a2'];
+/** No known release has added to alembic's contract branch. */
+const CONTRACT_HEAD = '5c85685d616d';
 const ANY_DATABASE = "Neutron's database";
 /** A column or a table is unknown, may not be read, or was altered during the transaction. */
 const SIGNS_OF_CHANGE = new Set([1054, 1146, 1142, 1143, 1412]);
@@ -27,15 +30,22 @@ export async function withKnownSchema<Result>(db: Database, work: () => Promise<
 export async function checkHeads(
   db: Database,
   { lock = false, description = ANY_DATABASE } = {},
-): Promise<void> {
+): Promise<Release> {
   const query = db.selectFrom('alembic_version').select('version_num');
   const versions = await (lock ? query.modifyEnd(sql`lock in share mode`) : query).execute();
   const heads = versions.map((row) => row.version_num).toSorted();
-  if (heads.join() === KNOWN_HEADS.join()) return;
+  const release = knownReleases.findLast(
+    ({ head }) => heads.join() === [CONTRACT_HEAD, head].toSorted().join(),
+  );
+  if (release) {
+    const plugin = OlderSchema.of(db);
+    if (plugin) plugin.release = release;
+    return release;
+  }
   throw new DatabaseError(
     'schema',
     `${description} has a Neutron schema that is not known: its alembic heads are ${JSON.stringify(heads)}, ` +
-      `and those of the supported release, 2026.2, are ${JSON.stringify(KNOWN_HEADS)}`,
+      `which no release from ${knownReleases[0]?.name} to ${newestRelease.name} has once its migrations are done`,
   );
 }
 
@@ -61,11 +71,12 @@ async function checkHeadsAndColumns(db: Database, description: string): Promise<
       "does not hold Neutron's tables, or its user may not read them; check [database] connection",
     );
 
-  await checkHeads(db, { description });
+  const { lacksInSchema } = await checkHeads(db, { description });
 
   const missing = Object.entries(tables)
+    .filter(([table]) => !lacksInSchema.includes(table))
     .flatMap(([table, columns]) => Object.keys(columns).map((column) => `${table}.${column}`))
-    .filter((name) => !present.has(name));
+    .filter((name) => !present.has(name) && !lacksInSchema.includes(name));
   if (missing.length > 0) {
     const more = missing.length > 1 ? ` and ${missing.length - 1} more` : '';
     throw refuse(

@@ -16,7 +16,7 @@ import { GROUP, groupNameOf, membersOf } from '../projection/ha-groups/group-row
 import { NO_MEMBERS, type GroupInputs, type Policy } from '../projection/ha-groups/group-scheduler.js';
 import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
-import { Resources } from '../resources/resources.js';
+import { readerOf } from '../resources/resources.js';
 import { gatewayModel, liveHaGroups, snapshotOf } from './gateway-model.js';
 import { writeMarks } from './write-marks.js';
 
@@ -139,9 +139,7 @@ export class GroupKeeper {
 
   #loadTopology(scope: Scope, observed: Observed): Promise<Topology> {
     const { db, settings } = this.#options;
-    return inSnapshot(db, (sql) =>
-      loadTopology(scope, { sql, settings, observed, resources: new Resources(sql, observed) }),
-    );
+    return inSnapshot(db, (sql) => loadTopology(scope, readerOf(sql, { settings, observed })));
   }
 
   #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {

@@ -1,6 +1,9 @@
 import type { Observed } from '@ovnkeeper/revision-sync';
+import { inferReleases, type Evidence } from '../releases/infer.js';
+import type { Releases } from '../releases/releases.js';
 import type { Settings } from '../settings/index.js';
 import { narrowed, type Selection } from '../db/bulk.js';
+import { schemaOf } from '../db/older-schema.js';
 import type { Database } from '../db/tables/index.js';
 import { loadNetworks } from './load-networks.js';
 import { loadPorts } from './load-ports.js';
@@ -10,9 +13,24 @@ import type { Network, Port, Segment, Subnet } from './records.js';
 export interface Reader {
   /** It is closed before anything is projected. */
   sql: Database;
+  /** As `releases.target` reads them. */
   settings: Settings;
+  releases: Releases;
   observed: Observed;
   resources: Resources;
+}
+
+/** Call it inside the snapshot, which has checked the schema. */
+export function readerOf(sql: Database, cloud: Omit<Evidence, 'schema'> & { observed: Observed }): Reader {
+  const { observed } = cloud;
+  const releases = inferReleases({ ...cloud, schema: schemaOf(sql) });
+  return {
+    sql,
+    observed,
+    releases,
+    settings: releases.target.settings,
+    resources: new Resources(sql, observed),
+  };
 }
 
 /** The networks and ports of one snapshot. Each is read once, however many extensions ask for it. */

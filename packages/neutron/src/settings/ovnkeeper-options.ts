@@ -2,6 +2,10 @@ import { inGroup } from '@ovnkeeper/oslo-config';
 
 /** What upstream has no option for. */
 export const ovnkeeperOptions = inGroup('ovnkeeper', {
+  neutron_release: {
+    type: 'string',
+    help: 'The release that every Neutron process runs, such as 2025.1 or 26.0.3. When unset, it is inferred.',
+  },
   ring_mode: {
     type: 'string',
     default: 'backstop',

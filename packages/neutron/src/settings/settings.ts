@@ -10,6 +10,7 @@ import {
   type Values,
 } from '@ovnkeeper/oslo-config';
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { endpointWarnings, ironicOptions, novaOptions, placementOptions } from './client-options.js';
 import {
   coreOptions,
@@ -76,7 +77,11 @@ export async function loadSettings(source: readonly string[] | SettingsSource): 
   const entries = config.entries();
   checkPluginNames(entries);
   if (from.defaults !== 'sync') for (const warning of endpointWarnings(entries)) from.warn?.(warning);
-  return config.values();
+  const set = entries.filter(({ origin, text }) => origin.kind !== 'default' && text !== undefined);
+  return remembering(
+    config.values(),
+    set.map(({ group, name }) => `${group}.${name}`),
+  );
 }
 
 /** The same, with the origin of each value. */
@@ -113,5 +118,33 @@ export function defaultSettings(
     group,
     { ...base[group as keyof Settings], ...values },
   ]);
-  return { ...base, ...(Object.fromEntries(groups) as Partial<Settings>) };
+  const set = Object.entries(overrides).flatMap(([group, values]) =>
+    Object.keys(values).map((name) => `${group}.${name}`),
+  );
+  return remembering({ ...base, ...(Object.fromEntries(groups) as Partial<Settings>) }, set);
+}
+
+/** Lists the options that were set to the newest release's default. As a symbol it survives a spread, and stays out of JSON. */
+const SET_TO_DEFAULT = Symbol.for('ovnkeeper.setToDefault');
+type Remembering = Settings & { readonly [SET_TO_DEFAULT]?: readonly string[] };
+
+const newestDefaults = defaultValues(neutronOptions);
+
+function hasDefault(settings: Settings, group: string, name: string): boolean {
+  const valueIn = (all: object): unknown => (all as Record<string, Record<string, unknown>>)[group]?.[name];
+  return isDeepStrictEqual(valueIn(settings), valueIn(newestDefaults));
+}
+
+/** Only in `[ovn]` have defaults changed between releases. */
+function remembering(settings: Remembering, set: readonly string[]): Remembering {
+  const hidden = set.filter((key) => key.startsWith('ovn.') && hasDefault(settings, 'ovn', key.slice(4)));
+  if (hidden.length === 0) return settings;
+  return { ...settings, [SET_TO_DEFAULT]: [...(settings[SET_TO_DEFAULT] ?? []), ...hidden] };
+}
+
+/** If not, an older release has its own default there. */
+export function isSetByOperator(settings: Remembering, group: string, name: string): boolean {
+  return (
+    !hasDefault(settings, group, name) || (settings[SET_TO_DEFAULT]?.includes(`${group}.${name}`) ?? false)
+  );
 }

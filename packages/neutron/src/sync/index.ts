@@ -5,6 +5,7 @@ export { connectNorthbound, connectSouthbound, type OvnConnectOptions } from './
 export type { SyncMode, SyncRequest } from './sync-request.js';
 export { revisionTypesOf } from './extensions.js';
 export { parseUnitKey, unitKeyParser } from './parse-unit-key.js';
+export { releasesOf } from './current-releases.js';
 export { auditDrift, type Drift } from './drift.js';
 export { isMaintenanceLockHeld, MAINTENANCE_LOCK } from './maintenance-lock.js';
 export type { ModelOptions } from '../extension/extension.js';

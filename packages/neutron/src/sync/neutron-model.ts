@@ -2,7 +2,7 @@ import { mergeTables, type Model } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions, Source } from '../extension/extension.js';
 import { externalId } from '../resources/names.js';
-import { Resources } from '../resources/resources.js';
+import { readerOf } from '../resources/resources.js';
 import { readVersion } from '../store/revisions.js';
 import { builtIn } from './built-in.js';
 import { enabledExtensions, kindsInOrder, revisionTypesOf } from './extensions.js';
@@ -35,18 +35,15 @@ export function neutronModel(options: ModelOptions): Model {
     links,
     stamp: { column: 'external_ids', key: externalId.revision },
     order: parts.order,
-    load: (scope, observed) =>
+    load: (scope, observed, { convert } = {}) =>
       inSnapshot(db, (sql, now) => {
         const results = new Map<unknown, Promise<unknown>>();
         const source: Source = {
-          sql,
-          settings,
-          observed,
+          ...readerOf(sql, { settings, observed, convert }),
           scope,
           placementOf,
           hostResolvers,
           chassis: chassis(),
-          resources: new Resources(sql, observed),
           once<Result>(read: (source: Source) => Promise<Result>) {
             if (!results.has(read)) results.set(read, read(source));
             return results.get(read) as Promise<Result>;

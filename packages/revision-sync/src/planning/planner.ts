@@ -19,6 +19,8 @@ export interface PlanOptions {
   filter?: ChangeFilter | undefined;
   /** Overwrite rows whose stamp is ahead of the source, as is needed after the source was restored. */
   force?: boolean | undefined;
+  /** Have the model replace the old forms that it otherwise lets stand. */
+  convert?: boolean | undefined;
   /** Also take in the units that those in scope affect or need. */
   follow?: boolean | undefined;
   /** Units that the caller has just changed in the source itself. Nobody else is about to write their rows. */
@@ -76,7 +78,9 @@ export class Planner {
     let needsRelations = Boolean(follows) && !inserted;
     for (let widenings = 0; ;) {
       const readsAll = scope === 'all' || (!needsRelations && units.size > LARGEST_READ_BY_KEY);
-      const snapshot = await this.#model.load(readsAll ? 'all' : [...units], this.#inventory);
+      const snapshot = await this.#model.load(readsAll ? 'all' : [...units], this.#inventory, {
+        convert: this.#options.convert,
+      });
       if (scope === 'all')
         for (const unit of [...snapshot.units(), ...this.#inventory.units()]) units.add(unit);
 

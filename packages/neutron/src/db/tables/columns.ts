@@ -1,9 +1,10 @@
 // Tables are declared as values, so that one list gives both kysely's types and the check of the schema.
 import type { Generated } from 'kysely';
 
-/** Only its type parameter matters. */
 export interface Column<Value> {
+  /** Never set: it carries the type. */
   readonly value?: [Value];
+  readonly isNullable?: true;
 }
 
 export const text: Column<string> = {};
@@ -18,7 +19,7 @@ export function choice<Value extends string>(): Column<Value> {
 }
 
 export function nullable<Value>(_column: Column<Value>): Column<Value | null> {
-  return {};
+  return { isNullable: true };
 }
 
 /** An insert may leave it out. */

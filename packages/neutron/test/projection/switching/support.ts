@@ -1,5 +1,7 @@
 import type { Database } from '../../../src/db/index.js';
 import type { HaGroups } from '../../../src/projection/ha-groups/ha-groups.js';
+import { newestRelease } from '../../../src/releases/catalog.js';
+import { inferReleases } from '../../../src/releases/infer.js';
 import { Resources } from '../../../src/resources/resources.js';
 import type { Network, Port, Segment, Subnet } from '../../../src/resources/records.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
@@ -112,6 +114,7 @@ export function factsOf({ network: only = network(), settings, rows, ...others }
   return {
     resources,
     settings: defaultSettings(settings),
+    releases: inferReleases({ schema: newestRelease, settings: defaultSettings(settings) }),
     observed: observe(rows),
     chassis: [],
     haGroups: { groupOfSwitchPort: () => undefined } as unknown as HaGroups,

@@ -1,0 +1,2 @@
+export type { Release } from './release.js';
+export type { Releases } from './releases.js';

@@ -1,0 +1,16 @@
+import type { ReleaseFacts } from '../release.js';
+
+export default {
+  name: '2026.1',
+  major: 28,
+  head: 'b1bca967e19d',
+  addsOptions: [
+    'ovn.ovs_create_tap',
+    'ovn.ha_failover_strategy',
+    'ovn.bfd_min_rx',
+    'ovn.bfd_min_tx',
+    'ovn.bfd_mult',
+  ],
+  defaults: { ovn: { mac_binding_age_threshold: 300, fdb_age_threshold: 300 } },
+  points: { '28.0.1': { defaults: { ovn: { mac_binding_age_threshold: 0 } } } },
+} satisfies ReleaseFacts;

@@ -1,0 +1,47 @@
+import type { Settings } from '../settings/index.js';
+import type { Traits } from './traits.js';
+
+type OptionGroup = 'ovn' | 'ovn_nb_global' | 'ovs';
+export type OptionValues = { readonly [Group in OptionGroup]?: Partial<Settings[Group]> };
+export type OptionName = {
+  [Group in OptionGroup]: `${Group}.${keyof Settings[Group] & string}`;
+}[OptionGroup];
+
+/** What a version changed from the one before it. */
+export interface Changes {
+  readonly traits?: Partial<Traits>;
+  /** New defaults. While a release lacks an option, its default is how that release behaves. */
+  readonly defaults?: OptionValues;
+  readonly addsOptions?: readonly OptionName[];
+  readonly dropsOptions?: readonly OptionName[];
+}
+
+/** A release's file. Its changes are those of its first version from the first version of the release before. */
+export interface ReleaseFacts extends Changes {
+  readonly name: string;
+  /** Neutron's major version. */
+  readonly major: number;
+  /** The last of its migrations on alembic's expand branch. */
+  readonly head: string;
+  /** No recorded cloud checks these facts. */
+  readonly untested?: true;
+  /** `table` or `table.column`, among those that are read. */
+  readonly addsToSchema?: readonly string[];
+  /** Point releases that changed something, oldest first. */
+  readonly points?: Readonly<Record<`${number}.${number}.${number}`, Changes>>;
+}
+
+/** Versions of Neutron that behave alike. */
+export interface Release {
+  /** Such as `2025.1`. */
+  readonly name: string;
+  /** The first of the versions, such as `26.0.2`. */
+  readonly version: string;
+  readonly head: string;
+  readonly isTested: boolean;
+  /** Tables and columns that later releases added. */
+  readonly lacksInSchema: readonly string[];
+  readonly lacksOptions: readonly OptionName[];
+  readonly defaults: OptionValues;
+  readonly traits: Traits;
+}
