@@ -13,4 +13,5 @@ export default {
   ],
   defaults: { ovn: { mac_binding_age_threshold: 300, fdb_age_threshold: 300 } },
   points: { '28.0.1': { defaults: { ovn: { mac_binding_age_threshold: 0 } } } },
+  traits: { networksFollowRouters: true },
 } satisfies ReleaseFacts;

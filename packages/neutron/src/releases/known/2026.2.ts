@@ -7,5 +7,5 @@ export default {
   addsToSchema: ['networkpvlan', 'portpvlan'],
   addsOptions: ['ovn.logical_switch_per_vlan_segment'],
   defaults: { ovn: { ovn_router_indirect_snat: true, ovs_create_tap: true } },
-  traits: { tagRequest: true },
+  traits: { gatewayGroups: true, pinsOnGroupChange: false, tagRequest: true },
 } satisfies ReleaseFacts;
