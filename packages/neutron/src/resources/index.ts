@@ -22,3 +22,9 @@ export { findAgents, isHeartbeatFresh, listAgentTypes, listDeadAgents, readAgent
 export { stampOn } from './stamps.js';
 export { networksOfUnits } from './networks-of-units.js';
 export { findThings, lookUp, LookUpError, type Thing, type ThingKind } from './look-up.js';
+/** @internal */
+export { parsePrefix, rangeOf } from './addresses.js';
+/** @internal */
+export { splitUnitKey } from './names.js';
+/** @internal */
+export { isMetadataPort } from './port-kinds.js';

@@ -11,6 +11,7 @@ import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
 import { PLACED_BINDINGS } from '../../projection/ha-groups/southbound-placement.js';
+import type { Scope } from '../../projection/ha-groups/topology.js';
 import { GatewayView } from './gateway-view.js';
 import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
@@ -72,8 +73,13 @@ export class GatewayAdmin {
     this.#agents = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
   }
 
-  async view(): Promise<GatewayView> {
-    return new GatewayView(await this.#keeper.read('all'), {
+  view(): Promise<GatewayView> {
+    return this.viewOf('all');
+  }
+
+  /** @internal A view that knows only these units' groups, and so cannot plan. */
+  async viewOf(scope: Scope): Promise<GatewayView> {
+    return new GatewayView(await this.#keeper.read(scope), {
       settings: this.#settings,
       chassis: this.#chassis(),
       drained: markedChassis('drained', this.#nb.rows('NB_Global')),

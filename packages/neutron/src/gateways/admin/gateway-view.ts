@@ -94,8 +94,11 @@ export class GatewayView {
 
   /** Takes a router's id or name. */
   router(wanted: string): RouterGateway {
+    return this.#describe(this.#routerGroup(wanted));
+  }
+
+  #describe(group: Group): RouterGateway {
     const pool = this.#haGroups.routerPool;
-    const group = this.#routerGroup(wanted);
     const { id } = splitUnitKey(group.unit);
     const gateways = this.#haGroups.topology.routers.find((router) => router.id === id)?.gateways ?? [];
     const eligible = candidates(group.needs, pool.chassis);
@@ -126,6 +129,14 @@ export class GatewayView {
       candidates: eligible,
       warnings: warningsAbout(group, pool),
     };
+  }
+
+  /** @internal The routers that have a gateway port in OVN, each with the chassis that has claimed each such port. */
+  routers(): (RouterGateway & { claimants: (string | undefined)[] })[] {
+    return this.#haGroups.routerPool.groups.map((group) => ({
+      ...this.#describe(group),
+      claimants: this.#bindings.get(group.unit)?.map(this.#facts.claimantOf) ?? [],
+    }));
   }
 
   /** The name of the chassis that has this name or host name. One that only groups or marks name counts too. */

@@ -1,0 +1,102 @@
+import { rowsWhere, unitKey, type GatewayView } from '@ovnkeeper/neutron';
+import type { Finding } from '../finding.js';
+import type { HostsNow } from '../state/hosts.js';
+import type { Inspector } from '../state/inspector.js';
+import { label } from '../words.js';
+
+type Router = ReturnType<GatewayView['routers']>[number];
+
+export interface SeenGateway {
+  router: Router;
+  /** The chassis that have its traffic, by name. Empty if any of its gateway ports has none. */
+  active: string[];
+  /** The chassis that have its traffic or could take it over. */
+  usable: string[];
+}
+
+/** Those of these routers that have a gateway and are enabled. */
+export async function seeGateways(
+  inspector: Inspector,
+  ids: readonly string[] | 'all',
+): Promise<{ view: GatewayView; hosts: HostsNow; gateways: SeenGateway[] }> {
+  const view = await inspector.gateways(ids === 'all' ? ids : ids.map((id) => unitKey('router', id)));
+  const query = (await inspector.sources.db())
+    .selectFrom('routers')
+    .select('id')
+    .where('admin_state_up', '=', 1);
+  const enabled = new Set((await rowsWhere(query, 'id', ids)).map(({ id }) => id));
+  const hosts = (await inspector.hosts()).now();
+  const routers = view.routers().filter(({ id }) => enabled.has(id));
+  return { view, hosts, gateways: routers.map((router) => seeGateway(router, hosts)) };
+}
+
+function seeGateway(router: Router, hosts: HostsNow): SeenGateway {
+  const members = router.members.filter(({ state }) => state !== 'gone' && state !== 'ineligible');
+  // A pinned router runs on its one chassis, whether or not that has claimed its port.
+  const claimants = router.pinned
+    ? [router.claimants[0] ?? router.members.slice(0, 1).find(({ state }) => state !== 'gone')?.chassis]
+    : router.claimants;
+  const claimed = claimants.filter((name) => name !== undefined);
+  const possible = new Set([...claimed, ...(router.pinned ? [] : members.map(({ chassis }) => chassis))]);
+  const usable = [...possible].filter((name) => !hosts.isChassisDead(name));
+  // Where a dead chassis keeps its claim beside a live standby, BFD still hears it: only its ovn-controller is dead.
+  const works = usable.length > 0 && claimed.length === claimants.length;
+  return { router, usable, active: works ? [...new Set(claimed)] : [] };
+}
+
+/** Which of these routers have no working gateway (`critical`), or none to spare. */
+export async function gatewayFindings(
+  inspector: Inspector,
+  routerIds: readonly string[] | 'all',
+): Promise<Finding[]> {
+  const { hosts, gateways } = await seeGateways(inspector, routerIds);
+  return gateways.flatMap((gateway) => gatewayFault(gateway, hosts) ?? []);
+}
+
+export function gatewayFault({ router, active, usable }: SeenGateway, hosts: HostsNow): Finding | undefined {
+  const [resource, name] = [`router:${router.id}`, label('router', router.id, router.name)];
+  const lost = router.members
+    .filter(({ chassis, state }) => !usable.includes(chassis) && (!router.pinned || state !== 'eligible'))
+    .map(({ chassis, state }) => `${hosts.hostnameOf(chassis)} is ${state}`)
+    .join(', ');
+  if (active.length === 0) {
+    const [why, advice] = whyInactive(
+      router,
+      usable.map((chassis) => hosts.hostnameOf(chassis)),
+      lost,
+    );
+    return {
+      code: 'gateway-inactive',
+      severity: 'critical',
+      resource,
+      message: `${name} has no working gateway: ${why}`,
+      advice,
+    };
+  }
+  // With one candidate in the whole cloud, that is the cloud's design.
+  const couldHaveMore = router.members.length > 1 || router.candidates.length > 1;
+  if (router.pinned || usable.length > 1 || router.members.length === 0 || !couldHaveMore) return undefined;
+  return {
+    code: 'gateway-no-standby',
+    severity: 'warning',
+    resource,
+    message: `${name} depends on ${hosts.hostnameOf(usable[0] ?? '')} alone${lost && `: ${lost}`}`,
+    advice: 'Bring its other chassis back, or add one: ovnkeeper gateways add ROUTER CHASSIS',
+  };
+}
+
+function whyInactive(router: Router, usable: readonly string[], lost: string): [why: string, advice: string] {
+  if (usable.length > 0)
+    return [
+      `none of its live chassis (${usable.join(', ')}) has claimed it`,
+      "Read ovn-controller's log on those hosts, and look at their tunnels: ovs-appctl bfd/show",
+    ];
+  if (router.candidates.length === 0)
+    return [
+      router.warnings[0]?.replace(/^its gateway is unhosted: /, '') ?? 'no chassis can host it',
+      "Give a chassis enable-chassis-as-gw, the bridge mapping and the router's zone.",
+    ];
+  return lost
+    ? [lost, 'Bring one of its chassis back, or add a live one: ovnkeeper gateways add ROUTER CHASSIS']
+    : ['it has no chassis yet', 'Have it placed: ovnkeeper-sync --ovn-neutron_sync_mode repair'];
+}

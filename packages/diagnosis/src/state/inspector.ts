@@ -1,0 +1,68 @@
+import {
+  GatewayAdmin,
+  type Cloud,
+  type Database,
+  type GatewayView,
+  type OpenCloud,
+  type Settings,
+} from '@ovnkeeper/neutron';
+import type { Northbound, Southbound } from '@ovnkeeper/ovn';
+import type { Client, Replica } from '@ovnkeeper/ovsdb';
+import type { Scope } from '@ovnkeeper/revision-sync';
+import { Hosts } from './hosts.js';
+
+/** The ways to a cloud. Each is asked whenever it is needed, and may reject: what needs it is then skipped. */
+export interface Sources {
+  readonly settings: Settings;
+  db(): Promise<Database>;
+  nb(): Promise<Client<Northbound>>;
+  sb(): Promise<Client<Southbound>>;
+  /** For comparing OVN with Neutron. */
+  cloud(): Promise<Cloud>;
+  /** @internal A server's own, with `portColumns`. They spare it a download of every port for each check. */
+  readonly replicas?: { nb: Replica<Northbound>; sb: Replica<Southbound> };
+}
+
+/** Reads a cloud for `checkCloud` and `explain`. Its few small replicas live as long as the clients. */
+export class Inspector {
+  /** @internal */
+  readonly sources: Sources;
+  /** @internal */
+  readonly hosts: () => Promise<Hosts>;
+  readonly #admin: () => Promise<GatewayAdmin>;
+
+  constructor(sources: Sources) {
+    const { settings } = sources;
+    this.sources = sources;
+    this.hosts = once(async () => Hosts.open(await sources.nb(), await sources.sb(), settings));
+    this.#admin = once(async () =>
+      GatewayAdmin.open({ settings, db: await sources.db(), nb: await sources.nb(), sb: await sources.sb() }),
+    );
+  }
+
+  /** @internal */
+  async gateways(scope: Scope): Promise<GatewayView> {
+    return (await this.#admin()).viewOf(scope);
+  }
+}
+
+/** Uses the connections of a cloud that is open already. */
+export function inspectorOf(cloud: OpenCloud): Inspector {
+  return new Inspector({
+    settings: cloud.settings,
+    db: async () => cloud.db,
+    nb: async () => cloud.nb.client as unknown as Client<Northbound>,
+    sb: async () => cloud.sb?.client ?? Promise.reject(new Error('the cloud has no southbound client')),
+    cloud: async () => cloud,
+  });
+}
+
+/** A failure is not remembered. */
+function once<Result>(open: () => Promise<Result>): () => Promise<Result> {
+  let opening: Promise<Result> | undefined;
+  return () =>
+    (opening ??= open().catch((error: unknown) => {
+      opening = undefined;
+      throw error;
+    }));
+}
