@@ -41,25 +41,34 @@ export function describeNetwork(
     })),
   );
   const addresses = ports.flatMap((port) => port.addresses);
-  return { ports, plan: metadataPort && planNetwork(id, addresses, metadataPort) };
+  return { ports, plan: metadataPort && planNetwork(id, addresses, metadataPort, localBindings) };
 }
 
 function planNetwork(
   id: string,
   addresses: readonly string[],
   metadataPort: Binding,
+  localBindings: readonly Binding[],
 ): NetworkPlan | undefined {
   const mac = interfacesOf(metadataPort)[0]?.mac;
   if (mac === undefined || addresses.length === 0) return undefined;
-  const { 'neutron:cidrs': cidrs = '', 'neutron:mtu': mtu = '' } = metadataPort.external_ids;
+  const cidrs = metadataPort.external_ids['neutron:cidrs'] ?? '';
   return {
     id,
     portId: metadataPort.logical_port,
     mac,
-    mtu: /^[1-9]\d*$/.test(mtu) ? Number(mtu) : undefined,
+    // Up to 2026.1 only instances' ports name the network's MTU, and `provision_datapath` takes it from one of them.
+    mtu: leastMtu([metadataPort]) ?? leastMtu(localBindings),
     cidrs: cidrs.split(' ').filter((cidr) => holdsAny(cidr, addresses)),
     ipv6: addresses.some((address) => isIPv6(address)),
   };
+}
+
+function leastMtu(bindings: readonly Binding[]): number | undefined {
+  const named = bindings
+    .map(({ external_ids }) => external_ids['neutron:mtu'] ?? '')
+    .filter((mtu) => /^[1-9]\d*$/.test(mtu));
+  return named.length > 0 ? Math.min(...named.map(Number)) : undefined;
 }
 
 /** Reads entries of the form `MAC IP...`. A bare MAC beside them is an allowed address pair's. */

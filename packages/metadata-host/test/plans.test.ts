@@ -40,6 +40,20 @@ await t.test('plans only the subnets that hold a local IPv4 address', async (t) 
   for (const mac of [[], ['unknown'], ['fa:16:3e:00:00:05']]) t.equal(planFor(...mac), undefined);
 });
 
+await t.test("where the metadata port names no MTU, as up to 2026.1, the instances' ports do", async (t) => {
+  const mtuWith = (own: string, ...others: string[]) => {
+    const ports = others.map((mtu) => ({
+      ...binding('fa:16:3e:00:00:05 192.0.2.5'),
+      external_ids: { 'neutron:mtu': mtu },
+    }));
+    return describeNetwork('net', ports, metadataPort('192.0.2.2/24', own)).plan?.mtu;
+  };
+  t.equal(mtuWith('', '', '8942'), 8942);
+  t.equal(mtuWith('None', '1442', '1300'), 1300);
+  t.equal(mtuWith('1442', '1300'), 1442);
+  t.equal(mtuWith('', ''), undefined, 'Zed names none');
+});
+
 await t.test("an address pair's MAC that sorts first does not hide the port's own addresses", async (t) => {
   const { ports } = describeNetwork(
     'net',
