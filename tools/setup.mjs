@@ -122,7 +122,7 @@ function installFromCondaForge(peer, prefix, ...packages) {
 /** A peer that a variable names is the user's own, and is left alone. */
 async function setUpPeers(purpose) {
   const { env } = process;
-  const { mySql, otherNode, peerCache, referenceScript, withoutReference } =
+  const { mySql, olderSuites, otherNode, peerCache, referenceScript, withoutReference, withoutSuite } =
     await import('@ovnkeeper/testbed');
   installDebianPackages(PEERS[purpose]);
   if (
@@ -131,6 +131,11 @@ async function setUpPeers(purpose) {
   )
     console.error(withoutReference);
   if (purpose !== 'interop') return;
+  for (const suite of referenceScript ? Object.values(olderSuites).filter(withoutSuite) : []) {
+    const own = { ...env, NEUTRON_REF_SUITE: suite, NEUTRON_REF_DIR: '', NEUTRON_REF_ROOT: '' };
+    if (spawnSync(referenceScript, ['build'], { stdio: 'inherit', env: own }).status !== 0)
+      console.error(withoutSuite(suite));
+  }
   if (mySql.skip && !env.MYSQL_PREFIX)
     installFromCondaForge('MySQL', mySql.prefix, 'mysql-server', 'mysql-client');
   if (otherNode.skip && !env.OTHER_NODE)

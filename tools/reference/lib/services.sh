@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # The verbs that start and stop an instance.
 
-SERVICES=(maintenance rpc api stub northd sb nb mariadb) # in stopping order
+SERVICES=(maintenance rpc api api2 stub northd sb nb mariadb) # in stopping order
 
-answers() { "${JAIL[@]}" curl -fsS -m 20 "$API/v2.0/networks?limit=1&fields=id"; }
+answers() { "${JAIL[@]}" curl -fsS -m 20 "http://127.0.0.1:${1:-$API_PORT}/v2.0/networks?limit=1&fields=id"; }
 
 start_maintenance() { start maintenance "${JAIL[@]}" neutron-ovn-maintenance-worker "${CONF[@]}" "$@"; }
 
@@ -15,12 +15,30 @@ start_monolith() {
     ready api answers
 }
 
+# start_uwsgi SERVICE PORT WORKERS [ARGS]
+start_uwsgi() {
+    local older=() # 2025.1 to 2026.1 tell the ring rows of this run from older ones by it
+    ((MAJOR >= 29)) || older=(--set "start-time=$(date +%s)")
+    start "$1" "${JAIL[@]}" uwsgi "${older[@]}" --plugin python3 --module neutron.wsgi.api:application \
+        --http-socket "127.0.0.1:$2" --master --processes "$3" --lazy-apps \
+        --py-sys-executable /usr/bin/python3 --enable-threads --need-app --die-on-term --worker-reload-mercy 5 \
+        --buffer-size 65535 --add-header 'Connection: close' --disable-logging "${@:4}"
+    ready "$1" answers "$2"
+}
+
+# It has a host name of its own, because a starting worker deletes its host's older rows from the ring.
+start_second_api() {
+    printf '[DEFAULT]\nhost = second\n' >"$STATE/etc/second.conf"
+    start_uwsgi api2 "$SECOND_API_PORT" 1 --env 'OS_NEUTRON_CONFIG_FILES=neutron.conf;ml2_conf.ini;second.conf'
+}
+
 cmd_up() {
-    local api=1 northd=1 maintenance='' rpc='' workers=1 settings=()
+    local api=1 second='' northd=1 maintenance='' rpc='' workers=1 settings=()
     while (($#)); do
         case $1 in
         --maintenance) maintenance=1 ;;
         --rpc) rpc=1 ;;
+        --second-api) second=1 ;;
         --no-api) api= ;;
         --no-northd) northd= ;;
         --workers) workers=${2:?--workers needs a number} && shift ;;
@@ -49,14 +67,9 @@ cmd_up() {
         maintenance=
         [[ -z $api ]] || start_monolith "$workers"
     elif [[ $api ]]; then
-        local older=() # 2025.1 to 2026.1 tell the ring rows of this run from older ones by it
-        ((MAJOR >= 29)) || older=(--set "start-time=$(date +%s)")
-        start api "${JAIL[@]}" uwsgi "${older[@]}" --plugin python3 --module neutron.wsgi.api:application \
-            --http-socket "127.0.0.1:$API_PORT" --master --processes "$workers" --lazy-apps \
-            --py-sys-executable /usr/bin/python3 --enable-threads --need-app --die-on-term --worker-reload-mercy 5 \
-            --buffer-size 65535 --add-header 'Connection: close' --disable-logging
-        ready api answers
+        start_uwsgi api "$API_PORT" "$workers"
     fi
+    [[ -z $second ]] || start_second_api
     [[ -z $maintenance ]] || start_maintenance
     if [[ $rpc ]]; then
         printf '[DEFAULT]\nrpc_workers = 1\n' >"$STATE/etc/rpc.conf"
@@ -71,7 +84,7 @@ cmd_down() {
         case $name in
         mariadb) stop mariadb 120 ;;
         maintenance | rpc) stop "$name" 3 ;;
-        api | stub | northd | sb | nb) stop "$name" ;;
+        api | api2 | stub | northd | sb | nb) stop "$name" ;;
         *) die "unknown service $name" ;;
         esac
     done

@@ -23,22 +23,25 @@ export class Hosts {
   }
 
   async register(dice: Dice): Promise<void> {
-    for (const [index, [hostname, options]] of Object.entries(CMS_OPTIONS).entries()) {
-      const name = dice.uuid();
-      const encap = { type: 'geneve', ip: `192.0.2.${index + 11}`, chassis_name: name };
-      const other_config = wire.map({
-        'ovn-bridge-mappings': `${PHYSNETS},rack${(index % 2) + 1}:br-rack`,
-        'ovn-cms-options': options,
-        'datapath-type': 'system',
-      });
-      const chassis = { name, hostname, other_config, encaps: ['named-uuid', 'encap'] };
-      const status = { name, chassis: ['named-uuid', 'chassis'], nb_cfg_timestamp: Date.now() };
-      await this.#sb.transact(
-        { op: 'insert', table: 'Encap', 'uuid-name': 'encap', row: encap },
-        { op: 'insert', table: 'Chassis', 'uuid-name': 'chassis', row: chassis },
-        { op: 'insert', table: 'Chassis_Private', row: status },
-      );
-    }
+    for (const [hostname, options] of Object.entries(CMS_OPTIONS)) await this.add(dice.uuid(), hostname, options);
+  }
+
+  async add(name: string, hostname: string, cmsOptions: string): Promise<void> {
+    const index = (await this.#sb.rows('Chassis')).length;
+    const encap = { type: 'geneve', ip: `192.0.2.${index + 11}`, chassis_name: name };
+    const other_config = wire.map({
+      'ovn-bridge-mappings': `${PHYSNETS},rack${(index % 2) + 1}:br-rack`,
+      'ovn-cms-options': cmsOptions,
+      'datapath-type': 'system',
+    });
+    // Zed reads the copy that older ovn-controllers keep in external_ids.
+    const chassis = { name, hostname, other_config, external_ids: other_config, encaps: ['named-uuid', 'encap'] };
+    const status = { name, chassis: ['named-uuid', 'chassis'], nb_cfg_timestamp: Date.now() };
+    await this.#sb.transact(
+      { op: 'insert', table: 'Encap', 'uuid-name': 'encap', row: encap },
+      { op: 'insert', table: 'Chassis', 'uuid-name': 'chassis', row: chassis },
+      { op: 'insert', table: 'Chassis_Private', row: status },
+    );
   }
 
   /** Neutron binds ports only to hosts whose agents answer. */

@@ -30,16 +30,17 @@ function singular(collection: string): string {
 /** A client of Neutron's REST API, without authentication, that remembers every call. */
 export class NeutronApi {
   readonly calls: Call[] = [];
-  readonly #url: string;
+  /** The servers, which take turns as behind a load balancer. */
+  urls: readonly string[];
 
   constructor(url: string) {
-    this.#url = `${url}/v2.0/`;
+    this.urls = [url];
   }
 
   async request<Reply>(method: string, path: string, body?: object): Promise<Reply> {
     const call: Call = { method, path, body, startedAt: Date.now() };
     this.calls.push(call);
-    const response = await fetch(this.#url + path, {
+    const response = await fetch(`${this.urls[this.calls.length % this.urls.length]}/v2.0/${path}`, {
       method,
       headers: { 'content-type': 'application/json' },
       body: body ? JSON.stringify(body) : null,
@@ -68,8 +69,16 @@ export class NeutronApi {
     await this.request('DELETE', `${collection}/${id}`);
   }
 
+  /** What an older release does not know is left out of a second try. */
   async #send(method: string, path: string, envelope: string, fields: object): Promise<Resource> {
-    const reply = await this.request<Record<string, Resource>>(method, path, { [envelope]: fields });
-    return reply[envelope] as Resource;
+    try {
+      const reply = await this.request<Record<string, Resource>>(method, path, { [envelope]: fields });
+      return reply[envelope] as Resource;
+    } catch (error) {
+      const unknown = /Unrecognized attribute\(s\) '([^']+)'/.exec(String(error))?.[1]?.split(', ') ?? [];
+      const known = Object.entries(fields).filter(([name]) => !unknown.includes(name));
+      if (known.length === 0 || known.length === Object.keys(fields).length) throw error;
+      return this.#send(method, path, envelope, Object.fromEntries(known));
+    }
   }
 }

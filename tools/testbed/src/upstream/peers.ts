@@ -12,9 +12,14 @@ export const peerCache = join(env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), '
 const lacking = (peer: string, file: string): string | false =>
   !existsSync(file) && `${peer} is not set up: there is no ${file}`;
 
-const suite = env.NEUTRON_REF_SUITE ?? 'sid';
-export const referenceRoot =
-  env.NEUTRON_REF_ROOT ?? `/var/tmp/neutron-reference${suite === 'sid' ? '' : `-${suite}`}/root`;
+/** The Debian suites that have older releases of Neutron. */
+export const olderSuites = { Zed: 'bookworm', '2025.1': 'trixie', '2026.1': 'forky' } as const;
+
+export function rootOfSuite(suite: string): string {
+  return `/var/tmp/neutron-reference${suite === 'sid' ? '' : `-${suite}`}/root`;
+}
+
+export const referenceRoot = env.NEUTRON_REF_ROOT ?? rootOfSuite(env.NEUTRON_REF_SUITE ?? 'sid');
 
 /** The command that runs upstream Neutron, whether or not it can here. */
 export const referenceScript =
@@ -28,6 +33,10 @@ function whyNoReference(): string | false {
 
 export const withoutReference = whyNoReference();
 export const referenceCommand = withoutReference ? undefined : referenceScript;
+
+export function withoutSuite(suite: string): string | false {
+  return withoutReference || lacking(`the Neutron of Debian ${suite}`, join(rootOfSuite(suite), '.built'));
+}
 
 export const withoutOpenStack =
   !env.DEBIAN_OPENSTACK &&

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { output, OvsdbAccess, type Sandbox } from '@ovnkeeper/testing';
 import type { Overrides } from '../cloud/cloud.js';
-import { referenceCommand, referenceRoot, withoutReference } from './peers.js';
+import { referenceCommand, referenceRoot, rootOfSuite, withoutReference } from './peers.js';
 
 export interface Reference {
   /** The command, and the variables that select this instance. */
@@ -24,6 +24,8 @@ export interface Reference {
 export interface ReferenceOptions {
   /** The folder of a recorded cloud; without it the cloud is empty. */
   load?: string;
+  /** One of `olderSuites`. */
+  suite?: string;
   switches?: string[];
   overrides?: Overrides;
 }
@@ -34,7 +36,7 @@ export async function startReference(sandbox: Sandbox, options: ReferenceOptions
   if (!command) throw new Error(String(withoutReference));
   const env: Record<string, string> = {
     NEUTRON_REF_DIR: sandbox.freshPath('ref'),
-    NEUTRON_REF_ROOT: referenceRoot,
+    NEUTRON_REF_ROOT: options.suite ? rootOfSuite(options.suite) : referenceRoot,
     NEUTRON_REF_PORT_BASE: String(randomInt(10_000, 32_000)),
     PYTHONDONTWRITEBYTECODE: '1',
     // A MariaDB that starts deletes the temporary tables of any other that shares its folder.

@@ -6,7 +6,9 @@ interface Gateway {
   external_fixed_ips: FixedIp[];
 }
 
-const gatewaysOf = (router: Resource): Gateway[] => (router.external_gateways ?? []) as Gateway[];
+// Zed has one gateway at most, and no list.
+const gatewaysOf = (router: Resource): Gateway[] =>
+  (router.external_gateways ?? [router.external_gateway_info ?? []].flat()) as Gateway[];
 const hasGateway = (router: Resource): boolean => gatewaysOf(router).length > 0;
 const forwardingsOf = (floatingIp: Resource): string => `floatingips/${floatingIp.id}/port_forwardings`;
 
