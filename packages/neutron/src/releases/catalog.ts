@@ -27,11 +27,11 @@ export const knownReleases: readonly Release[] = unfold();
 
 export const newestRelease = knownReleases.at(-1) as Release;
 
-type Behaviour = Pick<Release, 'traits' | 'defaults' | 'lacksOptions'>;
+type Behaviour = Pick<Release, 'traits' | 'defaults' | 'lacksOptions' | 'tasks'>;
 
 function unfold(): Release[] {
   const lacksOptions = files.flatMap(({ addsOptions = [] }) => addsOptions);
-  let first: Behaviour = { traits: oldestTraits, defaults: {}, lacksOptions };
+  let first: Behaviour = { traits: oldestTraits, defaults: {}, lacksOptions, tasks: [] };
   return files.flatMap((facts, at) => {
     const { name, head, major, untested, points } = facts;
     const lacksInSchema = files.slice(at + 1).flatMap(({ addsToSchema = [] }) => addsToSchema);
@@ -44,7 +44,14 @@ function unfold(): Release[] {
 }
 
 function changed(before: Behaviour, changes: Changes): Behaviour {
-  const { traits, defaults = {}, addsOptions = [], dropsOptions = [] } = changes;
+  const {
+    traits,
+    defaults = {},
+    addsOptions = [],
+    dropsOptions = [],
+    addsTasks = [],
+    dropsTasks = [],
+  } = changes;
   const groups = Object.entries(defaults).map(([group, values]) => [
     group,
     { ...before.defaults[group as keyof OptionValues], ...values },
@@ -53,6 +60,7 @@ function changed(before: Behaviour, changes: Changes): Behaviour {
     traits: { ...before.traits, ...traits },
     defaults: { ...before.defaults, ...(Object.fromEntries(groups) as OptionValues) },
     lacksOptions: [...before.lacksOptions.filter((name) => !addsOptions.includes(name)), ...dropsOptions],
+    tasks: [...before.tasks.filter((name) => !dropsTasks.includes(name)), ...addsTasks],
   };
 }
 

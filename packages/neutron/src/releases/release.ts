@@ -14,6 +14,9 @@ export interface Changes {
   readonly defaults?: OptionValues;
   readonly addsOptions?: readonly OptionName[];
   readonly dropsOptions?: readonly OptionName[];
+  /** One-shot tasks of the maintenance worker, by their latest names. */
+  readonly addsTasks?: readonly string[];
+  readonly dropsTasks?: readonly string[];
 }
 
 /** A release's file. Its changes are those of its first version from the first version of the release before. */
@@ -44,4 +47,6 @@ export interface Release {
   readonly lacksOptions: readonly OptionName[];
   readonly defaults: OptionValues;
   readonly traits: Traits;
+  /** The one-shot tasks of its maintenance worker. */
+  readonly tasks: readonly string[];
 }

@@ -3,6 +3,21 @@
  * these, never for a release's name.
  */
 export const oldestTraits = {
+  // Events and bookkeeping
+
+  /** A port that is up has `neutron:host_id` (`update_lsp_host_info`), and so has a virtual port that a host answers for. */
+  hostIdKey: false,
+  /** That host is the virtual port's `parent_hostname`, and neither its binding's host nor its `neutron:host_id`. */
+  parentHostname: false,
+  /** When Nova hears that a migration's target has claimed a port (PortBindingChassisUpdateEvent). */
+  plugsMigrationTarget: 'never' as 'never' | 'at-once' | 'after-flows',
+  /** How long a node of the API workers' ring lasts without a heartbeat. */
+  ringExpirySeconds: 60,
+  /** Security group rules have rows in `ovn_revision_numbers`. */
+  ruleRevisions: false,
+  /** Address groups have them. */
+  addressGroupRevisions: false,
+
   // Gateway placement
 
   /** A gateway port refers to its router's `HA_Chassis_Group`, and has no `Gateway_Chassis` list. */

@@ -23,7 +23,8 @@ export class Hosts {
   }
 
   async register(dice: Dice): Promise<void> {
-    for (const [hostname, options] of Object.entries(CMS_OPTIONS)) await this.add(dice.uuid(), hostname, options);
+    for (const [hostname, options] of Object.entries(CMS_OPTIONS))
+      await this.add(dice.uuid(), hostname, options);
   }
 
   async add(name: string, hostname: string, cmsOptions: string): Promise<void> {
@@ -35,7 +36,13 @@ export class Hosts {
       'datapath-type': 'system',
     });
     // Zed reads the copy that older ovn-controllers keep in external_ids.
-    const chassis = { name, hostname, other_config, external_ids: other_config, encaps: ['named-uuid', 'encap'] };
+    const chassis = {
+      name,
+      hostname,
+      other_config,
+      external_ids: other_config,
+      encaps: ['named-uuid', 'encap'],
+    };
     const status = { name, chassis: ['named-uuid', 'chassis'], nb_cfg_timestamp: Date.now() };
     await this.#sb.transact(
       { op: 'insert', table: 'Encap', 'uuid-name': 'encap', row: encap },

@@ -9,5 +9,5 @@ export default {
     'router_extra_attributes.enable_default_route_ecmp',
     'router_extra_attributes.enable_default_route_bfd',
   ],
-  traits: { gatewaysOnAnyChassis: false },
+  traits: { hostIdKey: true, gatewaysOnAnyChassis: false },
 } satisfies ReleaseFacts;

@@ -7,4 +7,17 @@ export default {
   addsToSchema: ['porttrusted'],
   addsOptions: ['ovn.broadcast_arps_to_all_routers', 'ovn.ovn_router_indirect_snat'],
   traits: { pinsTunnelledRouters: true, pinsOnGroupChange: true },
+  addsTasks: [
+    'set_network_type_and_physnet',
+    'check_network_broadcast_arps_to_all_routers',
+    'update_router_static_routes',
+  ],
+  dropsTasks: ['update_port_virtual_type'],
+  points: {
+    '25.1.0': { traits: { ruleRevisions: true } },
+    '25.2.0': {
+      traits: { addressGroupRevisions: true },
+      addsTasks: ['update_security_group_with_address_group'],
+    },
+  },
 } satisfies ReleaseFacts;

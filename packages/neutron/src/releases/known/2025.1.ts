@@ -6,4 +6,16 @@ export default {
   head: 'ad80a9f07c5c',
   addsToSchema: ['networks.qinq'],
   addsOptions: ['ovn.dns_records_ovn_owned', 'ovn.live_migration_activation_strategy'],
+  traits: { ringExpirySeconds: 120, ruleRevisions: true, addressGroupRevisions: true },
+  addsTasks: [
+    'set_ovn_owned_dns_option',
+    'update_qos_fip_rule_priority',
+    'update_security_group_with_address_group',
+  ],
+  dropsTasks: [
+    'check_for_mcast_flood_reports',
+    'check_port_has_address_scope',
+    'add_gw_port_info_to_logical_router_port',
+    'add_vnic_type_and_pb_capabilities_to_lsp',
+  ],
 } satisfies ReleaseFacts;

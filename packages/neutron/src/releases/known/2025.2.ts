@@ -5,4 +5,5 @@ export default {
   major: 27,
   head: 'd553edeb540f',
   addsOptions: ['ovn.stateless_nat_enabled'],
+  addsTasks: ['update_lrouter_ports_ext_ids_name_prefix'],
 } satisfies ReleaseFacts;

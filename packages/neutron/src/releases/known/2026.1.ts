@@ -13,5 +13,7 @@ export default {
   ],
   defaults: { ovn: { mac_binding_age_threshold: 300, fdb_age_threshold: 300 } },
   points: { '28.0.1': { defaults: { ovn: { mac_binding_age_threshold: 0 } } } },
-  traits: { networksFollowRouters: true },
+  traits: { plugsMigrationTarget: 'at-once', networksFollowRouters: true },
+  addsTasks: ['check_dhcp_options_consistency'],
+  dropsTasks: ['update_nat_floating_ip_with_gateway_port_reference'],
 } satisfies ReleaseFacts;
