@@ -13,6 +13,7 @@ import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
 import { brakeWatch } from './brake-watch.js';
 import { openNeutron, type Connected } from './open-neutron.js';
+import { releaseWatch } from './release-watch.js';
 import { RingMembership } from './ring-membership.js';
 import { SqlConnection } from './sql-connection.js';
 
@@ -98,7 +99,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const nova = novaDelivery(connected, standsInForPython);
     const ironicClient = ironic.enable_notifications ? services.ironic : undefined;
     const stages = [
-      [...controllers, brakeWatch(connected.sync), dryRun ? undefined : nova?.outboxReplay()],
+      [...controllers, brakeWatch(connected.sync), releaseWatch(), dryRun ? undefined : nova?.outboxReplay()],
       [nova?.sender()],
       [nova?.outboxCleanup(), portRevisions(), ironicClient && ironicEvents(ironicClient)],
     ];

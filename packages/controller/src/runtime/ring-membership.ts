@@ -1,5 +1,12 @@
-import { Membership, RingObserver, type HashRing } from '@ovnkeeper/hashring';
-import { PYTHON_RING_GROUP, ringNode, sqlRingStore, type Database, type Settings } from '@ovnkeeper/neutron';
+import { Membership, RingObserver, type HashRing, type RingStore } from '@ovnkeeper/hashring';
+import {
+  PYTHON_RING_GROUP,
+  releasesOf,
+  ringNode,
+  sqlRingStore,
+  type Database,
+  type Settings,
+} from '@ovnkeeper/neutron';
 import type { Logger } from '@ovnkeeper/ovsdb';
 import type { Sharding } from '@ovnkeeper/runtime';
 import { randomInt } from 'node:crypto';
@@ -35,7 +42,13 @@ export class RingMembership implements Ring, Sharding {
   constructor({ db, settings, logger, group, shared, canServe, onChange }: RingMembershipOptions) {
     const { ring_heartbeat_interval, ring_node_timeout, ring_leave_delay } = settings.ovnkeeper;
     const common = { store: sqlRingStore(db), logger, canServe, onChange };
-    const python = { ...common, refreshMs: PYTHON_REFRESH_MS };
+    // Both sides must drop a dead node at the same time, or they would divide the keys differently.
+    const pythonExpiryMs = (): number => releasesOf({ db, settings }).target.traits.ringExpirySeconds * 1000;
+    const pythonStore: RingStore = {
+      ...common.store,
+      liveNodes: (name) => common.store.liveNodes(name, pythonExpiryMs()),
+    };
+    const python = { ...common, store: pythonStore, refreshMs: PYTHON_REFRESH_MS };
     this.#group = group;
     this.#pythonObserver = new RingObserver({ ...python, group: PYTHON_RING_GROUP });
     if (group === undefined) return;

@@ -41,10 +41,6 @@ const bareMetal = find('Logical_Switch_Port', (row) => row.external_ids['neutron
 const addressGroupRule = find('ACL', (row) => row.match.includes('$ag_'));
 const dropRules = find('Port_Group', (row) => row.name === 'neutron_pg_drop').acls as string[];
 const isolated = find('Port_Group', (row) => row.name.startsWith('pvlan_isolated'));
-const hosted = find('Logical_Router_Port', (row) => {
-  const users = rows.Logical_Router_Port!.filter((other) => other.ha_chassis_group === row.ha_chassis_group);
-  return row.ha_chassis_group && users.length === 1;
-});
 const virtual = find('Logical_Switch_Port', (row) => row.type === 'virtual');
 
 const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown> }> = {
@@ -53,7 +49,6 @@ const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown>
     'external_ids',
     'neutron:router_name',
     'bare-id',
-    (row) => row !== hosted,
   ),
   check_global_dhcp_opts: oldKey('DHCP_Options', 'options', 'ntp_server', undefined, isOfSubnet),
   check_for_igmp_snoop_support: oldKey('Logical_Switch', 'other_config', 'mcast_snoop', 'false'),
@@ -140,24 +135,6 @@ const oldStates: Record<string, { place: string; makeOld: () => Promise<unknown>
   check_pvlan_plugin_status: {
     place: 'pvlan_isolated',
     makeOld: () => nb.transact({ op: 'delete', table: 'Port_Group', where: wire.whereUuid(isolated._uuid) }),
-  },
-  migrate_lrp_gateway_chassis_to_ha_chassis_group: {
-    place: `HA_Chassis[${hosted.external_ids['neutron:router_name']}`,
-    async makeOld() {
-      const group = find('HA_Chassis_Group', (row) => row._uuid === hosted.ha_chassis_group);
-      await nb.update('Logical_Router_Port', hosted._uuid, { ha_chassis_group: wire.set() });
-      await nb.transact({ op: 'delete', table: 'HA_Chassis_Group', where: wire.whereUuid(group._uuid) });
-      for (const { chassis_name, priority } of rows.HA_Chassis!.filter((row) =>
-        group.ha_chassis.includes(row._uuid),
-      )) {
-        const row = { name: `${hosted.name}_${chassis_name}`, chassis_name, priority };
-        await nb.insert('Gateway_Chassis', row, {
-          table: 'Logical_Router_Port',
-          uuid: hosted._uuid,
-          column: 'gateway_chassis',
-        });
-      }
-    },
   },
 };
 

@@ -1,2 +1,2 @@
 export type { Release } from './release.js';
-export type { Releases } from './releases.js';
+export { formsOf, mayHold, type Releases } from './releases.js';

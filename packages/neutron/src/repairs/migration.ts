@@ -10,16 +10,16 @@ import type { SqlChange, SqlPlan } from '../extension/sql-change.js';
 import { startRevisionRows } from '../store/revisions.js';
 import { findUntracked } from '../resources/untracked.js';
 import type { StampOf } from '../resources/stamps.js';
-import type { Settings } from '../settings/index.js';
+import type { Writer } from '../releases/releases.js';
 import { lockResources, revisePorts } from '../store/revise.js';
 
-export async function planMigration(db: Database, settings: Settings, stampOf: StampOf): Promise<SqlPlan> {
+export async function planMigration(db: Database, writer: Writer, stampOf: StampOf): Promise<SqlPlan> {
   const changes = await inSnapshot(db, async (sql) => [
     ...(await planSegments(sql, db)),
     ...(await planBindings(sql, db, bridgeNames, stampOf)),
     ...(await planBindings(sql, db, subportProfiles, stampOf)),
     ...(await planProviders(sql, db)),
-    ...(await planRevisionRows(sql, db, settings)),
+    ...(await planRevisionRows(sql, db, writer)),
   ]);
   return { changes, findings: [] };
 }
@@ -166,8 +166,8 @@ async function planProviders(sql: Database, db: Database): Promise<SqlChange[]> 
 }
 
 /** ML2/OVS keeps none. Without its row, a resource's lost update or deletion is never made up for. */
-async function planRevisionRows(sql: Database, db: Database, settings: Settings): Promise<SqlChange[]> {
-  return [...groupBy(await findUntracked(sql, settings), (resource) => resource.type)].map(
+async function planRevisionRows(sql: Database, db: Database, writer: Writer): Promise<SqlChange[]> {
+  return [...groupBy(await findUntracked(sql, writer), (resource) => resource.type)].map(
     ([type, resources]) => ({
       unit: 'global',
       kind: 'insert',

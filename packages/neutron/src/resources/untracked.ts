@@ -1,6 +1,7 @@
 import { sql as raw } from 'kysely';
 import type { Database } from '../db/tables/index.js';
-import { hasServicePlugin, type Settings } from '../settings/index.js';
+import type { Writer } from '../releases/releases.js';
+import { hasServicePlugin } from '../settings/index.js';
 import { loadNetworks } from './load-networks.js';
 import { deviceOwner } from './names.js';
 import { routerOwners } from './port-kinds.js';
@@ -13,7 +14,7 @@ export interface Untracked {
 }
 
 /** The resources for which upstream calls `create_initial_revision`, and that have no row in `ovn_revision_numbers`. */
-export async function findUntracked(sql: Database, settings: Settings): Promise<Untracked[]> {
+export async function findUntracked(sql: Database, { settings, traits }: Writer): Promise<Untracked[]> {
   const columns = ['id', 'standard_attr_id'] as const;
   const networks = await sql.selectFrom('networks').select(columns).execute();
   const attributesOf = new Map(networks.map((row) => [row.id, row.standard_attr_id]));
@@ -37,8 +38,12 @@ export async function findUntracked(sql: Database, settings: Settings): Promise<
       .where('device_owner', '!=', deviceOwner.floatingIp)
       .execute(),
     security_groups: await sql.selectFrom('securitygroups').select(columns).execute(),
-    security_group_rules: await sql.selectFrom('securitygrouprules').select(columns).execute(),
-    address_groups: await sql.selectFrom('address_groups').select(columns).execute(),
+    security_group_rules: traits.ruleRevisions
+      ? await sql.selectFrom('securitygrouprules').select(columns).execute()
+      : [],
+    address_groups: traits.addressGroupRevisions
+      ? await sql.selectFrom('address_groups').select(columns).execute()
+      : [],
     ...(hasServicePlugin(settings, 'ovn-router') && (await readRouting(sql))),
   };
   const rows = await sql

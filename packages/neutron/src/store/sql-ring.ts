@@ -1,6 +1,7 @@
 import { HashRing, nodeId, type RingNode, type RingStore } from '@ovnkeeper/hashring';
 import { sql } from 'kysely';
 import { groupBy } from '../db/bulk.js';
+import { schemaOf } from '../db/older-schema.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { NOVA_OUTBOX_GROUP } from './nova-outbox.js';
@@ -9,8 +10,6 @@ import { NOVA_OUTBOX_GROUP } from './nova-outbox.js';
 export const PYTHON_RING_GROUP = 'mechanism_driver';
 /** The group that only ovnkeeper servers join. Neutron's workers do not see it. */
 export const OVNKEEPER_RING_GROUP = 'ovnkeeper';
-
-const NEUTRON_EXPIRY_MS = 120_000;
 
 // The columns hold UTC with no zone. One clock for every server also makes their skew harmless.
 const utcNow = sql<Date>`utc_timestamp()`;
@@ -66,7 +65,7 @@ export interface RingNodeStatus extends RingNode {
   share: number;
 }
 
-/** Every row of every group. `expiryMs` gives the groups whose nodes do not last Neutron's 120 s. */
+/** Every row of every group. `expiryMs` gives the groups whose nodes do not last as long as Neutron's. */
 export async function listRingNodes(
   db: Database,
   expiryMs: Readonly<Record<string, number>> = {},
@@ -86,7 +85,9 @@ export async function listRingNodes(
     .orderBy('node_uuid')
     .execute();
   return [...groupBy(rows, (row) => row.group)].flatMap(([group, nodes]) => {
-    const live = nodes.filter((node) => node.ageMs <= (expiryMs[group] ?? NEUTRON_EXPIRY_MS));
+    const live = nodes.filter(
+      (node) => node.ageMs <= (expiryMs[group] ?? schemaOf(db).traits.ringExpirySeconds * 1000),
+    );
     const shares = new HashRing(live.map((node) => node.id)).shares();
     return nodes.map((node) => ({ ...node, live: shares.has(node.id), share: shares.get(node.id) ?? 0 }));
   });

@@ -11,20 +11,22 @@ import type { Cloud } from './open-cloud.js';
 import type { SqlPlan } from '../extension/sql-change.js';
 import type { SyncRequest } from './sync-request.js';
 import { runChecks } from './checks.js';
+import { releasesOf } from './current-releases.js';
 
 export async function planSqlRepairs(cloud: Cloud, request: SyncRequest): Promise<SqlPlan> {
   const { mode, scope = 'all', side, signal } = request;
-  const { db, settings } = cloud;
+  const { db } = cloud;
   const plans: SqlPlan[] = [];
   const observed = await cloud.sync.observe();
-  if (mode === 'migrate' && scope === 'all')
-    plans.push(await planMigration(db, settings, stampsIn(observed)));
+  const { target } = releasesOf(cloud, observed);
+  const { settings } = target;
+  if (mode === 'migrate' && scope === 'all') plans.push(await planMigration(db, target, stampsIn(observed)));
   if (side !== 'southbound') {
     const networkIds = scope === 'all' ? scope : [...(await networksOfUnits(db, scope)).values()];
     plans.push(await planMetadataPorts({ db, settings, observed, signal, networkIds }));
     plans.push(await planFloatingIpStatus(cloud, idsOfKind(scope, 'floatingIp')));
     plans.push({ changes: [], findings: await runChecks(cloud, scope) });
-    plans.push(await auditPortStatus(cloud, idsOfKind(scope, 'port')));
+    plans.push(await auditPortStatus({ ...cloud, settings }, idsOfKind(scope, 'port')));
   }
   if (side !== 'northbound' && scope === 'all') plans.push(await planSegmentHosts(cloud));
   return { changes: plans.flatMap((plan) => plan.changes), findings: plans.flatMap((plan) => plan.findings) };

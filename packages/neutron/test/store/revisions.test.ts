@@ -3,6 +3,7 @@ import { Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { connectDatabase, loadSettings, openCloud, readPorts, sqlRevisionStore } from '../../src/index.js';
 import { findUntracked } from '../../src/resources/untracked.js';
+import { releasesOf } from '../../src/sync/current-releases.js';
 import { loadOwedRevisions } from '../../src/store/revisions.js';
 
 const sandbox = Sandbox.for(t);
@@ -124,6 +125,9 @@ await t.test(
   async (t) => {
     const settings = await loadSettings((await startCloud(Sandbox.for(t), 'per-segment')).configFiles);
     const db = await connectDatabase(settings);
-    t.strictSame(await findUntracked(db, settings).finally(() => db.destroy()), []);
+    t.strictSame(
+      await findUntracked(db, releasesOf({ db, settings }).target).finally(() => db.destroy()),
+      [],
+    );
   },
 );

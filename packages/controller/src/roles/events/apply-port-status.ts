@@ -13,6 +13,7 @@ import {
 } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Context, Turn } from '../../context.js';
+import { currentReleases } from '../../shared/releases.js';
 import { switchPortOf } from '../../shared/switch-ports.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
@@ -33,16 +34,18 @@ export async function applyPortStatus(
   portIds: readonly string[],
   evidenceFor: (portId: string) => Pick<Evidence, 'flip' | 'heldBy'>,
 ): Promise<PortChange[]> {
+  const { target } = await currentReleases(turn);
   const ports = new Map<string, PortState>();
   const decide: DecidePort = (port) => {
     ports.set(port.id, port);
     // Looked up only now, because the port may have flipped again while we waited for its row.
-    const evidence = evidenceIn(switchPortOf(turn, port.id), turn.settings, evidenceFor(port.id));
+    const evidence = evidenceIn(switchPortOf(turn, port.id), target.settings, evidenceFor(port.id));
     return evidence && statusEdit(port, evidence);
   };
   const likely = portIds.every((id) => evidenceFor(id).flip?.firstHand);
   const changes = await turn.ports.edit(portIds, decide, { likely });
   for (const { after } of changes) ports.set(after.id, after);
+  if (!target.traits.hostIdKey) return changes;
 
   await writeAsSeen(turn, 'Logical_Switch_Port', () =>
     [...ports.values()].flatMap((port) => {

@@ -1,9 +1,10 @@
-import { isLive, isMigrating, readPorts, type Flip } from '@ovnkeeper/neutron';
+import { isLive, isMigrating, readPorts, type Flip, type Releases } from '@ovnkeeper/neutron';
 import { chassisFacts, raiseGeneration, type sb } from '@ovnkeeper/ovn';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
+import { currentReleases } from '../../shared/releases.js';
 import { applyPortStatus, flipOf } from './apply-port-status.js';
 import { portBindingOf, SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
 
@@ -67,16 +68,17 @@ export function liveMigration(): Controller {
     },
 
     async reconcile(portIds, turn) {
+      const releases = await currentReleases(turn);
       const open = new Map<string, Claim>();
       for (const id of portIds) {
         const claim = claims.get(id);
-        if (claim && stillStands(turn, id, claim)) open.set(id, claim);
+        if (claim && isHeeded(releases, claim) && stillStands(turn, id, claim)) open.set(id, claim);
         else claims.settle(id, claim);
       }
       if (performance.now() - lastRaisedAt > ROUND_MS || !isRoundUnderWay(turn))
-        await startWaits(turn, [...open.values()]);
+        await startWaits(turn, releases, [...open.values()]);
 
-      const ready = [...open].filter(([, claim]) => hasFlows(turn, claim)).map(([id]) => id);
+      const ready = [...open].filter(([, claim]) => hasFlows(turn, releases, claim)).map(([id]) => id);
       await applyPortStatus(turn, ready, (id) => ({ flip: open.get(id)?.flip, heldBy: undefined }));
 
       const waiting: string[] = [];
@@ -118,6 +120,11 @@ function claimIn(context: Context, row: sb.PortBinding, previous: sb.PortBinding
   return migrationEnded ? {} : { flip: flipOf(context, port, row) };
 }
 
+/** Up to 2025.2 the API tells Nova as soon as a migration starts, and the target's claim is no event. */
+function isHeeded({ writers }: Releases, { target }: Claim): boolean {
+  return target === undefined || writers.some(({ traits }) => traits.plugsMigrationTarget !== 'never');
+}
+
 function stillStands(context: Context, portId: string, { target }: Claim): boolean {
   const port = switchPortOf(context, portId);
   if (!port || !isLive(port)) return false;
@@ -125,11 +132,11 @@ function stillStands(context: Context, portId: string, { target }: Claim): boole
 }
 
 /** Only where os-vif makes the tap device ahead of the guest can flows be there before it resumes. */
-function needsFlows({ sb, settings }: Context, { target }: Claim): boolean {
+function needsFlows({ sb }: Context, releases: Releases, { target }: Claim): boolean {
   const chassis = target === undefined ? undefined : sb.get('Chassis', target);
-  return (
-    settings.ovn.ovs_create_tap && chassis !== undefined && chassisFacts(chassis).datapathType === 'system'
-  );
+  const { traits, settings } = releases.target;
+  const waits = traits.plugsMigrationTarget === 'after-flows' && settings.ovn.ovs_create_tap;
+  return waits && chassis !== undefined && chassisFacts(chassis).datapathType === 'system';
 }
 
 /** A chassis that fell two generations behind would look dead to Python, which then binds no port on it. */
@@ -139,8 +146,8 @@ function isRoundUnderWay({ nb, sb }: Context): boolean {
 }
 
 /** The present generation may be older than the claim, so only a new one proves anything. */
-async function startWaits(context: Context, claims: readonly Claim[]): Promise<void> {
-  const fresh = claims.filter((claim) => !claim.awaited && needsFlows(context, claim));
+async function startWaits(context: Context, releases: Releases, claims: readonly Claim[]): Promise<void> {
+  const fresh = claims.filter((claim) => !claim.awaited && needsFlows(context, releases, claim));
   if (fresh.length === 0) return;
   const raised = await raiseGeneration(context.nb, 'neutron:nb_cfg_bump_at', Date.now());
   // Another server's raise may be older than the claims. They then wait for the next round.
@@ -149,10 +156,10 @@ async function startWaits(context: Context, claims: readonly Claim[]): Promise<v
   for (const claim of fresh) claim.awaited = { generation, since: performance.now() };
 }
 
-function hasFlows(context: Context, claim: Claim): boolean {
+function hasFlows(context: Context, releases: Releases, claim: Claim): boolean {
   const { sb } = context;
   const { target, awaited } = claim;
-  if (!awaited || target === undefined) return !needsFlows(context, claim);
+  if (!awaited || target === undefined) return !needsFlows(context, releases, claim);
   const name = sb.get('Chassis', target)?.name;
   return sb.rows('Chassis_Private').some((row) => row.name === name && row.nb_cfg >= awaited.generation);
 }

@@ -1,8 +1,10 @@
-import { externalId } from '@ovnkeeper/neutron';
+import { externalId, formsOf, type Release, type Releases } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
+import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
-import { withParentHost } from '../../ports/parent-host.js';
+import { parentHostKey, withParentHost } from '../../ports/parent-host.js';
+import { currentReleases } from '../../shared/releases.js';
 import {
   isNeutronPort,
   portBindingOf,
@@ -11,8 +13,12 @@ import {
 } from '../../shared/switch-ports.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
+const REMEMBER_MS = 300_000;
+
 /** Records which host answers for each virtual address, in SQL and on the switch port. */
 export function virtualPorts(): Controller {
+  /** In the older form, nothing on a port that has stopped being virtual tells its last holder from a host of its own. */
+  const lastHolders = new ExpiringMap<string | undefined>(REMEMBER_MS);
   return {
     name: 'virtual-ports',
     yieldsToPython: true,
@@ -26,7 +32,8 @@ export function virtualPorts(): Controller {
         if (port && holderChanged && isOrWasVirtual(port)) enqueue(port.name, row);
       });
       context.nb.onChange('Logical_Switch_Port', ({ kind, row, previous }) => {
-        if (kind !== 'update' || row.type === previous.type || !isOrWasVirtual(row)) return;
+        if (kind !== 'update' || row.type === previous.type || ![row, previous].some(isOrWasVirtual)) return;
+        if (previous.type === 'virtual') lastHolders.set(row.name, previous.external_ids[externalId.hostId]);
         enqueue(row.name, portBindingOf(context, row.name));
       });
     },
@@ -38,16 +45,53 @@ export function virtualPorts(): Controller {
         .map((row) => row.name),
 
     async reconcile(portIds, turn) {
-      await turn.ports.edit(portIds, (port) => withParentHost(port, holderOf(turn, port.id)));
+      const releases = await currentReleases(turn);
+      await turn.ports.edit(portIds, (port) => {
+        const [row, host] = [switchPortOf(turn, port.id), holderOf(turn, port.id)];
+        const traits = formOf(releases, row, host);
+        const isVirtual = row?.type === 'virtual';
+        const olderRecord = isVirtual ? row.external_ids[externalId.hostId] : lastHolders.get(port.id);
+        if (!traits.parentHostname && !isVirtual && port.binding?.host !== olderRecord) return undefined;
+        return withParentHost(port, host, traits, olderRecord);
+      });
       await writeAsSeen(turn, 'Logical_Switch_Port', () =>
         portIds.flatMap((id) => {
           const [row, host] = [switchPortOf(turn, id), holderOf(turn, id)];
-          if (!row || (row.external_ids[externalId.parentHostname] ?? '') === host) return [];
-          return withExternalIds(row, { [externalId.parentHostname]: host });
+          return row ? withExternalIds(row, wrongKeys(releases, row, host)) : [];
         }),
       );
     },
   };
+}
+
+/**
+ * The form in which to record a host. One in which the switch port has it right already stays, so that
+ * neither a worker of another release is undone, nor an earlier release's record converted unasked.
+ */
+function formOf(
+  { target, writers, earlier }: Releases,
+  row: nb.LogicalSwitchPort | undefined,
+  host: string,
+): Release['traits'] {
+  const hasItRight = ({ traits }: Release): boolean =>
+    row?.external_ids[parentHostKey(traits) ?? ''] === host;
+  const stays = [...earlier, ...writers].findLast(hasItRight);
+  return (stays ?? target).traits;
+}
+
+/** The keys that do not say `host`, each with its right value. Another form's key goes. */
+function wrongKeys(
+  releases: Releases,
+  row: nb.LogicalSwitchPort,
+  host: string,
+): Record<string, string | undefined> {
+  const own = parentHostKey(formOf(releases, row, host));
+  const wrong = formsOf(releases, ({ traits }) => parentHostKey(traits))
+    .filter((key) => key !== undefined)
+    // Any other port's `neutron:host_id` follows its status.
+    .filter((key) => key !== externalId.hostId || row.type === 'virtual')
+    .filter((key) => (row.external_ids[key] ?? '') !== host);
+  return Object.fromEntries(wrong.map((key) => [key, key === own ? host : undefined]));
 }
 
 function isOrWasVirtual(row: nb.LogicalSwitchPort): boolean {

@@ -1,13 +1,15 @@
-import { MAINTENANCE_LOCK, type Settings } from '@ovnkeeper/neutron';
-import { pause, untilAborted } from '@ovnkeeper/work-queue';
+import { MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
+import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
+import { currentReleases } from '../../shared/releases.js';
 import { syncCloud } from './cloud-sync.js';
 import { foreignPlugins } from './foreign-plugins.js';
 import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
 
 const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
+const UPGRADE_CHECK_MS = 1000;
 
 export function maintenanceControllers(settings: Settings): Controller[] {
   return [
@@ -32,10 +34,14 @@ function oneShotTasks(): Controller {
       }
       while (!turn.signal.aborted) {
         const { version } = turn.nb.client.schema;
-        await runTasks(turn);
+        const releases = await currentReleases(turn);
+        await runTasks(turn, releases);
         runs++;
-        turn.logger.info({ schema: version }, 'the maintenance tasks are done');
-        await untilSchemaChanges(turn, version);
+        turn.logger.info(
+          { schema: version, release: releases.target.name },
+          'the maintenance tasks are done',
+        );
+        await untilUpgrade(turn, version, releases.target);
       }
     },
     metrics: () => [
@@ -49,15 +55,16 @@ function oneShotTasks(): Controller {
   };
 }
 
-async function untilSchemaChanges({ nb, signal }: Turn, version: string): Promise<void> {
-  const changed = new AbortController();
-  const check = (): void => {
-    if (nb.ready && nb.client.schema.version !== version) changed.abort();
-  };
-  const unsubscribe = nb.onReadyChange(check);
-  check();
-  await untilAborted(AbortSignal.any([signal, changed.signal]));
-  unsubscribe();
+/** Until OVN has another schema, or Neutron's workers are of another release. */
+async function untilUpgrade(turn: Turn, version: string, release: Release): Promise<void> {
+  const { nb, signal } = turn;
+  for (;;) {
+    await pause(UPGRADE_CHECK_MS, signal);
+    if (signal.aborted) return;
+    if (!nb.ready) continue;
+    if (nb.client.schema.version !== version) return;
+    if ((await currentReleases(turn)).target.name !== release.name) return;
+  }
 }
 
 /** The start-up sync, and after it audits that only report. Leaders change often, so a new turn repeats neither. */

@@ -1,4 +1,4 @@
-import { networksOfUnits, planMetadataPorts, type SqlChange } from '@ovnkeeper/neutron';
+import { networksOfUnits, planMetadataPorts, releasesOf, type SqlChange } from '@ovnkeeper/neutron';
 import type { Reconciler, UnitKey, UnitResult } from '@ovnkeeper/revision-sync';
 import { did } from '@ovnkeeper/runtime';
 import type { Turn } from '../../context.js';
@@ -9,7 +9,7 @@ import { logResults } from './log-results.js';
  * That can take a grace period, so it runs aside, and meanwhile the network and its subnets stay owed.
  */
 export function metadataPortsFirst(turn: Turn): Reconciler['reconcile'] {
-  const { db, settings, sync, logger, lock, signal } = turn;
+  const { db, sync, logger, lock, signal } = turn;
   const underRepair = new Set<string>();
 
   async function repair(changes: readonly SqlChange[]): Promise<void> {
@@ -37,7 +37,7 @@ export function metadataPortsFirst(turn: Turn): Reconciler['reconcile'] {
     const observed = await sync.observe();
     const { changes, findings } = await planMetadataPorts({
       db,
-      settings,
+      settings: releasesOf(turn, observed).target.settings,
       observed,
       networkIds,
       keepsSurplus: true,

@@ -1,26 +1,40 @@
 import type { nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { aclPriority, DROP_GROUP, externalId, setRoutersDistributed } from '@ovnkeeper/neutron';
+import {
+  aclPriority,
+  DROP_GROUP,
+  externalId,
+  mayHold,
+  setRoutersDistributed,
+  type Release,
+  type Releases,
+} from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
-/** Brings about what upstream's one-shot tasks do, and keeps trying the resources that it could not write. */
-export async function runTasks(turn: Turn): Promise<void> {
+/** Brings about what the running release's one-shot tasks do, and keeps trying the resources that it could not write. */
+export async function runTasks(turn: Turn, releases: Releases): Promise<void> {
   const { sync, sb, signal, lock, logger } = turn;
   const distributed = turn.settings.ovn.enable_distributed_floating_ip;
-  if (await setRoutersDistributed(turn.db, distributed))
+  const { target } = releases;
+  if (
+    target.tasks.includes('update_router_distributed_flag') &&
+    (await setRoutersDistributed(turn.db, distributed))
+  )
     did(turn, { distributed }, "set the routers' distributed flag");
-  await moveVirtualPortHosts(turn);
-  await lowerDropGroup(turn);
+  // Where an earlier release may have written the rows, changing their form is the operator's decision.
+  const mendsOnly = (task: string): boolean => !mayHold(releases, ({ tasks }) => !tasks.includes(task));
+  if (mendsOnly('update_virtual_port_parent_hostname')) await moveVirtualPortHosts(turn, target);
+  if (mendsOnly('update_neutron_pg_drop_priority')) await lowerDropGroup(turn);
 
   // Gateways are placed on the chassis that this replica has.
   await sb.whenReady({ signal });
   const audit = await sync.plan('all', { signal });
-  const filter = taskFilter(turn, audit);
+  const filter = taskFilter(turn, target, audit);
   let units = audit.units
     .filter(({ unit, changes }) => changes.some((change) => filter(change, unit)))
     .map(({ unit }) => unit);
@@ -37,7 +51,7 @@ export async function runTasks(turn: Turn): Promise<void> {
 }
 
 /** update_virtual_port_parent_hostname. Earlier releases recorded the parent's host as the port's own. */
-async function moveVirtualPortHosts(turn: Turn): Promise<void> {
+async function moveVirtualPortHosts(turn: Turn, { traits }: Release): Promise<void> {
   const outdated = (): nb.LogicalSwitchPort[] =>
     turn.nb
       .rows('Logical_Switch_Port')
@@ -46,7 +60,7 @@ async function moveVirtualPortHosts(turn: Turn): Promise<void> {
   const hostOf = ({ external_ids: ids }: nb.LogicalSwitchPort): string =>
     ids[externalId.parentHostname] || ids[externalId.hostId] || '';
   const hosts = new Map(outdated().map((row) => [row.name, hostOf(row)]));
-  await turn.ports.edit([...hosts.keys()], (port) => withParentHost(port, hosts.get(port.id) ?? ''));
+  await turn.ports.edit([...hosts.keys()], (port) => withParentHost(port, hosts.get(port.id) ?? '', traits));
   await writeAsSeen(turn, 'Logical_Switch_Port', () =>
     outdated().flatMap((row) =>
       withExternalIds(row, { [externalId.parentHostname]: hostOf(row), [externalId.hostId]: undefined }),

@@ -1,4 +1,4 @@
-import { externalId, unitKey } from '@ovnkeeper/neutron';
+import { externalId, unitKey, type Release } from '@ovnkeeper/neutron';
 import {
   MassDeletionError,
   refuseMassDeletion,
@@ -8,15 +8,16 @@ import {
   type UnitKey,
 } from '@ovnkeeper/revision-sync';
 import type { Turn } from '../../context.js';
-import { tasks } from './tasks.js';
+import { tasksOf } from './tasks.js';
 
 /** The rows that stand for a resource. A plan that deletes one has not found that resource in SQL. */
 const RESOURCE_TABLES = ['Logical_Switch', 'Logical_Switch_Port', 'Logical_Router', 'NAT', 'Meter'];
 
 const idOf = (unit: UnitKey): string => unit.slice(unit.indexOf(':') + 1);
 
-/** Admits the part of a plan for the whole cloud that the tasks may write. */
-export function taskFilter({ settings, nb, logger }: Turn, audit: Plan): ChangeFilter {
+/** Admits the part of a plan for the whole cloud that a release's tasks may write. */
+export function taskFilter({ settings, nb, logger }: Turn, release: Release, audit: Plan): ChangeFilter {
+  const tasks = tasksOf(release);
   const changesOf = new Map(audit.units.map(({ unit, changes }) => [unit, changes]));
   const bareMetal = new Set(
     nb
@@ -27,7 +28,7 @@ export function taskFilter({ settings, nb, logger }: Turn, audit: Plan): ChangeF
   const isBareMetal = (unit: UnitKey): boolean => bareMetal.has(unit);
   const isTask: ChangeFilter = (change, unit) => {
     const circumstances = { settings, unit, siblings: changesOf.get(unit) ?? [], isBareMetal };
-    return Object.values(tasks).some((task) => task(change, circumstances));
+    return tasks.some((task) => task(change, circumstances));
   };
 
   // The tasks' share of a wrong database's deletions is too small to trip the brake by itself.

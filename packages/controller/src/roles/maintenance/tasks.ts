@@ -1,6 +1,6 @@
 // Upstream's one-shot tasks, each as the part of a plan that it would have written.
 // They run in every sync mode, so they must not add up to a repair.
-import { externalId, isPlacement, type Settings } from '@ovnkeeper/neutron';
+import { externalId, type Release, type Settings } from '@ovnkeeper/neutron';
 import type { Change, UnitKey } from '@ovnkeeper/revision-sync';
 
 export interface Circumstances {
@@ -40,7 +40,26 @@ const qosOptions = fields(
   'options:qos_burst',
 );
 
-export const tasks = {
+const startUp: Record<string, Task> = {
+  // What each of upstream's processes does as it starts. The log columns are not its business.
+  create_neutron_pg_drop: (change, { unit }) =>
+    unit === 'global' &&
+    (change.table === 'ACL' || change.table === 'Port_Group') &&
+    change.kind === 'insert',
+  // Upstream's start-up sync writes these two even in mode log.
+  start_up_qos_and_stateless_nat: (change, circumstances) =>
+    circumstances.settings.ovn.neutron_sync_mode !== 'off' &&
+    (change.table === 'QoS' ||
+      qosOptions(change, circumstances) ||
+      fields('NAT', 'options:stateless')(change, circumstances)),
+};
+
+export function tasksOf(release: Release): Task[] {
+  return [...Object.values(startUp), ...release.tasks.flatMap((name) => tasks[name] ?? [])];
+}
+
+/** Each release's file says which of them it has. */
+export const tasks: Readonly<Record<string, Task>> = {
   update_lrouter_ports_ext_ids_name_prefix: fields('Logical_Router_Port', id(externalId.routerName)),
   check_global_dhcp_opts: (change, circumstances) => {
     const { ovn_dhcp4_global_options: v4, ovn_dhcp6_global_options: v6 } = circumstances.settings.ovn;
@@ -91,19 +110,43 @@ export const tasks = {
       change.kind === 'delete' &&
       siblings.some((other) => addsAddressGroupRule(other) && ruleOf(other) === ruleOf(change)),
   ),
-  migrate_lrp_gateway_chassis_to_ha_chassis_group: (change, { siblings }) =>
-    isPlacement(change) && siblings.some(({ table }) => table === 'Gateway_Chassis'),
-  // What each of upstream's processes does as it starts. The log columns are not its business.
-  create_neutron_pg_drop: (change, { unit }) =>
-    unit === 'global' &&
-    (change.table === 'ACL' || change.table === 'Port_Group') &&
-    change.kind === 'insert',
   check_pvlan_plugin_status: (change, { unit }) =>
     unit.startsWith('pvlan:') || ('holder' in change && change.holder.key.startsWith('pvlan_')),
-  // Upstream's start-up sync writes these two even in mode log.
-  start_up_qos_and_stateless_nat: (change, circumstances) =>
-    circumstances.settings.ovn.neutron_sync_mode !== 'off' &&
-    (change.table === 'QoS' ||
-      qosOptions(change, circumstances) ||
-      fields('NAT', 'options:stateless')(change, circumstances)),
-} satisfies Record<string, Task>;
+
+  // Those that 2026.2 no longer has.
+  check_for_mcast_flood_reports: fields(
+    'Logical_Switch_Port',
+    'options:mcast_flood_reports',
+    'options:mcast_flood',
+  ),
+  check_router_mac_binding_options: fields(
+    'Logical_Router',
+    'options:always_learn_from_arp_request',
+    'options:dynamic_neigh_routers',
+  ),
+  update_logical_router_with_gateway_network_id: fields('Logical_Router', id('neutron:gw_network_id')),
+  update_port_virtual_type: (change, circumstances) =>
+    circumstances.siblings.some(
+      (other) => other.kind === 'update' && other.field === 'type' && other.to === 'virtual',
+    ) &&
+    fields(
+      'Logical_Switch_Port',
+      'type',
+      'options:virtual-ip',
+      'options:virtual-parents',
+    )(change, circumstances),
+  check_port_has_address_scope: fields(
+    'Logical_Switch_Port',
+    id(externalId.addressScope4),
+    id(externalId.addressScope6),
+  ),
+  add_gw_port_info_to_logical_router_port: fields('Logical_Router_Port', id(externalId.isExternalGateway)),
+  add_vnic_type_and_pb_capabilities_to_lsp: fields(
+    'Logical_Switch_Port',
+    id(externalId.vnicType),
+    id(externalId.portCapabilities),
+  ),
+  update_nat_floating_ip_with_gateway_port_reference: fields('NAT', 'gateway_port'),
+  update_router_static_routes: fields('Logical_Router_Static_Route', id(externalId.isStaticRoute)),
+  update_qos_fip_rule_priority: fields('QoS', 'priority'),
+};

@@ -6,12 +6,14 @@ import {
   type PortBinding,
   type PortSegment,
   type PortState,
+  type Releases,
 } from '@ovnkeeper/neutron';
 import { chassisFacts, type nb, type sb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
+import { currentReleases } from '../../../shared/releases.js';
 import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../../shared/switch-ports.js';
 
 const REDIRECT_PREFIX = 'cr-lrp-';
@@ -55,6 +57,7 @@ export function gatewayHostController(): Controller {
       const claimed = portIds.filter((portId) => claimantOf(turn, portId)?.hostname);
       if (claimed.length === 0) return;
       const segments = await segmentsOfPorts(turn.db, claimed);
+      const { target } = await currentReleases(turn);
       const changes = await turn.ports.edit(claimed, (port) => {
         const chassis = claimantOf(turn, port.id);
         if (!chassis || port.device_owner !== 'network:router_gateway') return undefined;
@@ -62,7 +65,7 @@ export function gatewayHostController(): Controller {
         const switchPort = switchPortOf(turn, port.id);
         const status = switchPort && isLive(switchPort) ? 'ACTIVE' : port.status;
         if (isBoundTo(port, chassis.hostname)) return { status };
-        return { status, binding: bindingOn(chassis, port, segments.get(port.id) ?? [], turn) };
+        return { status, binding: bindingOn(chassis, port, segments.get(port.id) ?? [], turn, target) };
       });
       for (const { before, after } of changes) {
         const [from, to] = [before.binding?.host || 'none', after.binding?.host];
@@ -83,7 +86,8 @@ function bindingOn(
   row: sb.Chassis,
   port: PortState,
   segments: readonly PortSegment[],
-  { settings, sb }: Context,
+  { sb }: Context,
+  { settings, traits, lacksOptions }: Releases['target'],
 ): PortBinding {
   const { hostname: host, physnets, datapathType } = chassisFacts(row);
   const base = { host, vnic_type: port.binding?.vnic_type ?? 'normal', profile: port.binding?.profile ?? {} };
@@ -93,7 +97,7 @@ function bindingOn(
   if (!segment) return { ...base, vif_type: 'binding_failed', vif_details: {}, levels: [] };
 
   const agent = sb.rows('Chassis_Private').find(({ name }) => name === row.name);
-  const bridge = {
+  const bridge = traits.bindingNamesBridge && {
     bridge_name: agent?.external_ids['neutron:ovn-bridge'] || 'br-int',
     datapath_type: datapathType,
   };
@@ -111,7 +115,7 @@ function bindingOn(
   const ovs = {
     port_filter: settings.securitygroup.enable_security_group,
     connectivity: 'l2',
-    ovs_create_tap: settings.ovn.ovs_create_tap,
+    ...(!lacksOptions.includes('ovn.ovs_create_tap') && { ovs_create_tap: settings.ovn.ovs_create_tap }),
   };
   return { ...base, vif_type: 'ovs', vif_details: { ...ovs, ...bridge }, levels };
 }
