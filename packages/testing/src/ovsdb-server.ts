@@ -17,7 +17,9 @@ export class OvsdbAccess {
   async schema(): Promise<Schema> {
     if (this.#schema) return this.#schema;
     const names = await call<string[]>(this.remote, 'list_dbs', []);
-    this.#schema = await call<Schema>(this.remote, 'get_schema', [names.find((name) => name !== '_Server')]);
+    this.#schema = await call<Schema>(this.remote, 'get_schema', [
+      names.find((name) => !['_Server', 'Local_Config'].includes(name)),
+    ]);
     return this.#schema;
   }
 
