@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { referenceCommand, Sandbox, startCloud, type Cloud, type Cost } from '@ovnkeeper/testbed';
-import { logInSync, oneRouter, repairFromEmpty, repairGlobal } from './ovnkeeper.js';
+import { emptyNorthbound, logInSync, oneRouter, repairFromEmpty, repairGlobal } from './ovnkeeper.js';
 import { shapes, sqlOf } from './shapes.js';
 import { upstreamSync } from './upstream.js';
 
@@ -62,11 +62,7 @@ async function measure(
   };
   const compare = async (mode: 'log' | 'repair', ours: Cost, again: () => Promise<Cost>): Promise<void> => {
     if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
-    if (mode === 'repair') {
-      await cloud.nb.wipe();
-      // Upstream crashes without this row.
-      await cloud.nb.insert('NB_Global', {});
-    }
+    if (mode === 'repair') await emptyNorthbound(cloud);
     const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
     // A shared machine's speed drifts during so long a run, so ours is measured on both sides of it.
     const later = await again();

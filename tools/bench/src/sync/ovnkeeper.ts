@@ -3,8 +3,14 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bin, call, timed, type Cloud, type Cost } from '@ovnkeeper/testbed';
 
+/** As ovn-northd leaves a new database: it always makes this one row. */
+export async function emptyNorthbound({ nb }: Cloud): Promise<void> {
+  await nb.wipe();
+  await nb.insert('NB_Global', {});
+}
+
 export async function repairFromEmpty(cloud: Cloud): Promise<Cost & { longestStall: Stall }> {
-  await cloud.nb.wipe();
+  await emptyNorthbound(cloud);
   const done = new AbortController();
   const stall = longestStall(cloud, done.signal);
   const cost = await sync(cloud, '--ovn-neutron_sync_mode', 'repair').finally(() => done.abort());
