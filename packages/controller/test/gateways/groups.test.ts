@@ -214,18 +214,35 @@ await t.test(
   },
 );
 
-await t.test('Gateway_Chassis rows become a group with the same chassis and priorities', async (t) => {
-  await start(t, async () => {
+await t.test('lists stay lists, and follow a lost chassis and a damaged row', async (t) => {
+  const { idle, logs } = await start(t, async () => {
     await probe.makeLegacy('no-snat', { gateway3: 40, gateway2: 7 });
-    await probe.makeLegacy('multihomed', { gateway6: 4, gateway3: 3, gateway1: 2, gateway2: 1 });
+    await probe.makeLegacy('multihomed', { gateway3: 4, gateway6: 3, gateway1: 2, gateway2: 1 });
   });
-  const groups = await probe.groups();
-  t.same({ ...groups['no-snat'], uuid: '' }, { ...recorded['no-snat'], uuid: '', priorities: [40, 7] });
-  t.has(groups.multihomed, {
-    hosts: ['gateway6', 'gateway3', 'gateway1', 'gateway2'],
-    ports: recorded.multihomed?.ports,
+  t.equal((await probe.lists())['no-snat/ext-vlan'], 'gateway3=40 gateway2=7');
+  await probe.removeChassis('gateway3');
+  await idle();
+  const lists = await probe.lists();
+  t.match(lists, { 'multihomed/ext-flat': /^gateway6=5 /, 'multihomed/ext-vlan': /^gateway6=3 / });
+  t.has(logs.findLast(({ fields }) => fields.resource === 'no-snat'), {
+    message: "changed a gateway's list of chassis",
+    fields: { from: 'gateway3=40 gateway2=7', to: 'gateway2=1', movesPrimary: true },
   });
-  t.same(await cloud.nb.rows('Gateway_Chassis'), []);
+
+  for (const { _uuid } of await cloud.nb.rows('Gateway_Chassis')) await cloud.nb.update('Gateway_Chassis', _uuid, { name: _uuid });
+  await idle();
+  t.same((await cloud.nb.rows('Gateway_Chassis')).filter(({ name }) => !name.startsWith('lrp-')), []);
+  t.same([await probe.lists(), (await probe.groups())['no-snat']], [lists, undefined]);
+});
+
+await t.test("a router's group that has lost its id gets it back", async (t) => {
+  const uuid = recorded['on-geneve']?.uuid ?? '';
+  const damage = () => cloud.nb.setKey('HA_Chassis_Group', uuid, 'external_ids', 'neutron:router_id', undefined);
+  const { idle } = await start(t, damage);
+  t.same(await probe.group('on-geneve'), recorded['on-geneve'], 'at the start');
+  await damage();
+  await idle();
+  t.same(await probe.group('on-geneve'), recorded['on-geneve']);
 });
 
 await t.test(

@@ -10,10 +10,8 @@ import type {
 } from '@ovnkeeper/revision-sync';
 import { externalId, ovnName, routerPortName, splitUnitKey, unitKey } from '../resources/names.js';
 import {
-  groupTables,
   isGatewayPort,
   keptGroupRows,
-  keptLegacyRows,
   portsOfRouter,
   ROUTER_PORT,
   routerIdOf,
@@ -22,6 +20,8 @@ import {
 } from '../projection/ha-groups/group-rows.js';
 import type { GroupInputs } from '../projection/ha-groups/group-scheduler.js';
 import { HaGroups } from '../projection/ha-groups/ha-groups.js';
+import { haTables } from '../projection/ha-groups/index.js';
+import { keptListRows } from '../projection/ha-groups/list-rows.js';
 import type { Router, Topology } from '../projection/ha-groups/topology.js';
 
 /** Rows that this model corrects a field of. They belong to no unit, so it can never delete one. */
@@ -36,7 +36,7 @@ const tables: Readonly<Record<string, TableRule>> = {
     reads: ['name', 'external_ids', 'gateway_chassis'],
   },
   [SWITCH_PORT]: { ...borrowed, columns: ['ha_chassis_group'], reads: ['name'] },
-  ...groupTables,
+  ...Object.fromEntries(haTables.map((rule) => [rule.table, rule])),
 };
 
 export function gatewayModel(load: Model['load']): Model {
@@ -99,7 +99,7 @@ export function snapshotOf(haGroups: HaGroups, topology: Topology, observed: Obs
     const own = haGroups.of(unit);
     // Removing what a deleted resource left behind is the sync's work, which has brakes.
     if (!own || leftAlone.has(unit))
-      return { rows: [...keptGroupRows(unit, observed), ...keptLegacyRows(unit, observed, () => true)] };
+      return { rows: [...keptGroupRows(unit, observed), ...keptListRows(unit, observed, () => true)] };
 
     const { kind, id } = splitUnitKey(unit);
     const router = routers.get(unit);
@@ -115,7 +115,7 @@ export function snapshotOf(haGroups: HaGroups, topology: Topology, observed: Obs
 function routerRows({ id, gateways }: Router, haGroups: HaGroups, observed: Observed): DesiredRow[] {
   const known = gateways.map(({ portId }) => routerPortName(portId));
   return [
-    ...keptLegacyRows(unitKey('router', id), observed, (port) => !known.includes(port)),
+    ...keptListRows(unitKey('router', id), observed, (port) => !known.includes(port)),
     field('Logical_Router', ovnName(id), { options: { chassis: haGroups.pinnedChassis(id) } }),
     ...gateways.map(({ portId }) =>
       field(ROUTER_PORT, routerPortName(portId), { ha_chassis_group: haGroups.groupOfRouterPort(portId) }),

@@ -10,10 +10,12 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions } from '../extension/extension.js';
+import type { Releases } from '../releases/releases.js';
+import { storedList } from '../projection/ha-groups/router-rows.js';
 import { awaitedChassis } from '../projection/ha-groups/awaited-chassis.js';
 import { markedChassis, markKey, markValue } from '../projection/ha-groups/chassis-marks.js';
-import { GROUP, groupNameOf, membersOf } from '../projection/ha-groups/group-rows.js';
-import { NO_MEMBERS, type GroupInputs, type Policy } from '../projection/ha-groups/group-scheduler.js';
+import { GROUP, groupNameOf, membersOf, sameMembers } from '../projection/ha-groups/group-rows.js';
+import { AS_THEY_ARE, NO_MEMBERS, type Policy } from '../projection/ha-groups/group-scheduler.js';
 import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
 import { readerOf } from '../resources/resources.js';
@@ -27,6 +29,8 @@ export interface GroupKeeperOptions extends ModelOptions {
   dryRun?: boolean;
   /** @internal The host names, by chassis name, of the chassis that were seen to go with most others. */
   lostTogether?: ReadonlyMap<string, string>;
+  /** @internal As inferred from all of the northbound database. Default: from `nb`. */
+  releases?: () => Promise<Releases>;
   /** @internal */
   onUpdate?: (update: GroupUpdate) => void;
 }
@@ -34,11 +38,16 @@ export interface GroupKeeperOptions extends ModelOptions {
 /** @internal What became of one unit's group, and of the fields that follow it. */
 export interface GroupUpdate extends Pick<UnitPlan, 'unit' | 'changes'> {
   readonly name: string | undefined;
+  /** The gateway port, if it is a list that changes. */
+  readonly port?: string;
   readonly from: ReadonlyMap<string, number>;
   readonly to: ReadonlyMap<string, number>;
 }
 
-/** Writes HA chassis groups, and the fields that follow from them, through the sync's engine. Calls take turns. */
+/** The type that was released, before a list's rows were written and needed their names. */
+type ListColumns = readonly ['chassis_name', 'external_ids', 'priority'];
+
+/** Writes HA chassis groups and gateways' lists, and the fields that follow from them, through the sync's engine. Calls take turns. */
 export class GroupKeeper {
   static readonly columns = {
     NB_Global: ['external_ids'],
@@ -47,7 +56,7 @@ export class GroupKeeper {
     Logical_Switch_Port: ['name', 'external_ids', 'ha_chassis_group'],
     HA_Chassis_Group: ['name', 'external_ids', 'ha_chassis'],
     HA_Chassis: ['chassis_name', 'external_ids', 'priority'],
-    Gateway_Chassis: ['chassis_name', 'external_ids', 'priority'],
+    Gateway_Chassis: ['chassis_name', 'external_ids', 'priority', 'name'] as readonly string[] as ListColumns,
   } as const;
 
   readonly #options: GroupKeeperOptions;
@@ -86,9 +95,7 @@ export class GroupKeeper {
   /** @internal The groups as they are. */
   async read(scope: Scope): Promise<HaGroups> {
     const observed = await this.#engine.observe();
-    const topology = await this.#loadTopology(scope, observed);
-    const policy: Policy = { revise: 'chosen', changes: new Map() };
-    return liveHaGroups(topology, this.#inputs(scope, observed, policy));
+    return (await this.#place(scope, observed, AS_THEY_ARE)).haGroups;
   }
 
   /**
@@ -112,14 +119,10 @@ export class GroupKeeper {
 
   async #write(asked: Scope, policy: Policy): Promise<Report> {
     const { db, dryRun, onUpdate } = this.#options;
-    const members = new Map<UnitKey, Pick<GroupUpdate, 'from' | 'to'>>();
+    const members = new Map<UnitKey, Transition[]>();
     this.#load = async (scope, observed) => {
-      const topology = await this.#loadTopology(scope, observed);
-      const haGroups = liveHaGroups(topology, this.#inputs(scope, observed, policy));
-      for (const unit of onUpdate ? haGroups.units() : []) {
-        const from = membersOf(observed.find(GROUP, groupNameOf(unit)), observed);
-        members.set(unit, { from, to: haGroups.of(unit)?.members ?? NO_MEMBERS });
-      }
+      const { haGroups, topology } = await this.#place(scope, observed, policy);
+      for (const unit of onUpdate ? haGroups.units() : []) members.set(unit, transitionsOf(unit, haGroups));
       return snapshotOf(haGroups, topology, observed);
     };
     const plan = await this.#engine.plan(asked === 'all' ? asked : await withFollowers(db, asked));
@@ -131,27 +134,33 @@ export class GroupKeeper {
     const report = dryRun ? { units: [] } : await this.#engine.apply(plan, options);
     const written = dryRun ? plan.units : report.units.filter(({ outcome }) => outcome === 'applied');
     for (const { unit, name, changes } of written) {
-      const change = members.get(unit);
-      if (change && changes.length > 0) onUpdate?.({ unit, name, changes, ...change });
+      if (changes.length > 0) for (const each of members.get(unit) ?? []) onUpdate?.({ unit, name, changes, ...each });
     }
     return report;
   }
 
-  #loadTopology(scope: Scope, observed: Observed): Promise<Topology> {
-    const { db, settings } = this.#options;
-    return inSnapshot(db, (sql) => loadTopology(scope, readerOf(sql, { settings, observed })));
-  }
-
-  #inputs(scope: Scope, observed: Observed, policy: Policy): GroupInputs {
-    const { settings, lostTogether } = this.#options;
+  async #place(scope: Scope, observed: Observed, policy: Policy): Promise<{ haGroups: HaGroups; topology: Topology }> {
+    const { db, settings, lostTogether } = this.#options;
+    const given = await this.#options.releases?.();
+    const [topology, releases] = await inSnapshot(db, async (sql) => {
+      const reader = readerOf(sql, { settings, observed });
+      return [await loadTopology(scope, reader), given ?? reader.releases] as const;
+    });
     const chassis = this.#options.chassis();
-    return {
-      settings,
-      chassis,
-      observed,
-      policy,
-      scope,
-      awaited: awaitedChassis(observed, chassis, lostTogether),
-    };
+    const awaited = awaitedChassis(observed, chassis, lostTogether);
+    const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
+    return { haGroups: liveHaGroups(topology, inputs), topology };
   }
+}
+
+type Transition = Pick<GroupUpdate, 'port' | 'from' | 'to'>;
+
+/** Each of a router's lists that changes, or else what serves the unit. */
+function transitionsOf(unit: UnitKey, haGroups: HaGroups): Transition[] {
+  const { observed } = haGroups;
+  const { members = NO_MEMBERS, lists = [] } = haGroups.of(unit) ?? {};
+  const group = { from: membersOf(observed.find(GROUP, groupNameOf(unit)), observed), to: members };
+  const all = [...[...lists].map(([port, to]) => ({ port, from: storedList(port, observed), to })), group];
+  const changing = all.filter(({ from, to }) => !sameMembers(from, to));
+  return changing.length > 0 ? changing : all.slice(0, 1);
 }

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { fixture, GatewayProbe, Sandbox, startCloud, wire, type SeenGroup } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 import { applySync, defaultSettings, loadSettings, openCloud, planSync } from '../../src/index.js';
+import { markedChassis, markKey, markValue } from '../../src/projection/ha-groups/chassis-marks.js';
 import { isPlacement } from '../../src/sync/cloud-sync.js';
 
 const cloud = await startCloud(Sandbox.for(t), 'full', { 'ovnkeeper.grace_period': 0 });
@@ -164,13 +166,32 @@ await t.test(
   },
 );
 
-await t.test('Gateway_Chassis rows become a group with the same chassis and priorities', async (t) => {
+await t.test('a list that works stays a list, with the same chassis and priorities', async (t) => {
   const { groups } = await repair(t, () => probe.makeLegacy('main', { gateway2: 30, lost: 20, gateway6: 0 }));
-  t.same(
-    { ...groups.main, uuid: '' },
-    { ...recorded.main, uuid: '', hosts: ['gateway2', 'lost', 'gateway6'], priorities: [30, 20, 0] },
-  );
-  t.same(await cloud.nb.rows('Gateway_Chassis'), []);
+  t.same([groups.main, await probe.lists()], [undefined, { 'main/ext-flat': 'gateway2=30 lost=20 gateway6=0' }]);
+});
+
+await t.test("a router's group that has lost its id is not taken for an old network's", async (t) => {
+  const { groups } = await repair(t, async () => {
+    for (const name of ['main', 'on-geneve'])
+      await cloud.nb.setKey('HA_Chassis_Group', recorded[name]?.uuid ?? '', 'external_ids', 'neutron:router_id', undefined);
+  });
+  t.same(groups, recorded);
+});
+
+await t.test('a version 1 mark keeps the place of a chassis that is awaited, and is still written so', async (t) => {
+  const marks = JSON.parse(readFileSync(fixture('formats/v1/awaited-mark.json'), 'utf8')) as Record<string, string>;
+  const [[key, value] = ['', '']] = Object.entries(marks);
+  const chassis = key.slice('ovnkeeper:awaited:'.length);
+  const { groups } = await repair(t, async () => {
+    await probe.setMembers('no-snat', { [chassis]: 1 });
+    await probe.setMembers('vlan-to-vlan', { unmarked: 1 });
+    await cloud.nb.setKey('NB_Global', (await cloud.nb.rows('NB_Global'))[0]?._uuid ?? '', 'external_ids', key, value);
+  });
+  t.has(groups['no-snat']?.hosts, { 0: chassis, length: 3 });
+  t.notOk(groups['vlan-to-vlan']?.hosts.includes('unmarked'));
+  t.same([...markedChassis('awaited', [{ external_ids: marks }])], [[chassis, 'gateway7']]);
+  t.same({ [markKey('awaited', chassis)]: markValue(new Date('2026-12-01T08:30Z'), 'gateway7') }, marks);
 });
 
 await t.test('a repair of one router weighs the load of the others, and changes none of them', async (t) => {
@@ -322,7 +343,7 @@ await t.test('a router whose external network gains a second segment keeps its f
 
   const { groups } = await repair(t, async () => {
     await probe.addChassis('a-stranger', { physnets: ['physnet9'] });
-    await probe.makeLegacy('main', { lost: 1 });
+    await probe.setMembers('main', { lost: 1 });
   });
   t.has(groups.main, { ports: [gatewayPort], priorities: [5, 4, 3, 2, 1] });
   t.notOk(groups.main?.hosts.includes('a-stranger'), 'its members reach a segment');

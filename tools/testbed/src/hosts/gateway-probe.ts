@@ -57,6 +57,26 @@ export class GatewayProbe {
     return groups;
   }
 
+  /** Each `Gateway_Chassis` list as `host=priority`, best first, by `router/external network`. */
+  async lists(): Promise<Record<string, string>> {
+    await this.#learnChassis();
+    const tables = await this.#nb.dump();
+    const members = new Map(tables.Gateway_Chassis?.map((row) => [row._uuid, row]));
+    const labels = new Map(tables.Logical_Switch?.map((row) => [row.name, labelOf(row)]));
+    const lists: Record<string, string> = {};
+    for (const port of tables.Logical_Router_Port ?? []) {
+      const rows = (port.gateway_chassis as string[]).flatMap((uuid) => members.get(uuid) ?? []);
+      const router = tables.Logical_Router?.find(({ ports }) => (ports as string[]).includes(port._uuid));
+      if (!router || rows.length === 0) continue;
+      const network = labels.get((port.external_ids as Record<string, string>)['neutron:network_name']);
+      lists[`${labelOf(router)}/${network}`] = rows
+        .sort((left, right) => right.priority - left.priority)
+        .map((row) => `${this.#hostnames.get(row.chassis_name) ?? row.chassis_name}=${row.priority}`)
+        .join(' ');
+    }
+    return lists;
+  }
+
   async group(label: string): Promise<SeenGroup> {
     return (await this.groups())[label] ?? missing(`group of ${label}`);
   }
@@ -83,6 +103,15 @@ export class GatewayProbe {
       uuid,
       column: 'ha_chassis',
     });
+  }
+
+  /** Replaces the members of each list that a router has. */
+  async setList(label: string, priorities: Record<string, number>): Promise<void> {
+    const ports = (await this.router(label)).ports as string[];
+    for (const { _uuid: uuid, gateway_chassis } of await this.#nb.rows('Logical_Router_Port')) {
+      if (!ports.includes(uuid) || (gateway_chassis as string[]).length === 0) continue;
+      await this.#replaceMembers('Gateway_Chassis', priorities, { table: 'Logical_Router_Port', uuid, column: 'gateway_chassis' });
+    }
   }
 
   /** Turns a router's group into the Gateway_Chassis rows that Neutron wrote before it used groups. */

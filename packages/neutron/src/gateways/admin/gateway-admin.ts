@@ -1,23 +1,16 @@
-import {
-  AgentCache,
-  agentColumns,
-  chassisFacts,
-  type Chassis,
-  type Northbound,
-  type Southbound,
-} from '@ovnkeeper/ovn';
-import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
+import type { Northbound, Southbound } from '@ovnkeeper/ovn';
+import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
-import { PLACED_BINDINGS } from '../../projection/ha-groups/southbound-placement.js';
 import type { Scope } from '../../projection/ha-groups/topology.js';
 import { GatewayView } from './gateway-view.js';
 import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
 import { sameMembers } from '../../projection/ha-groups/group-rows.js';
-import { NO_MEMBERS } from '../../projection/ha-groups/group-scheduler.js';
+import { groupKey, NO_MEMBERS } from '../../projection/ha-groups/group-scheduler.js';
 import { GatewayRequestError } from './member-edits.js';
+import { OvnState } from './ovn-state.js';
 import { checkMoveOptions, moveInBatches, type MoveOptions, type MoveReport } from './paced-moves.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
 
@@ -30,47 +23,16 @@ export interface GatewayAdminOptions {
 
 /** What an operator can see and change of gateway placement. It lives as long as its clients. */
 export class GatewayAdmin {
-  readonly #settings: Settings;
-  readonly #nb: Replica<Northbound>;
-  readonly #sb: Replica<Southbound>;
-  readonly #bindings: Index<Southbound['Port_Binding']>;
+  readonly #ovn: OvnState;
   readonly #keeper: GroupKeeper;
-  readonly #agents: AgentCache;
 
   static async open(options: GatewayAdminOptions): Promise<GatewayAdmin> {
-    const { columns } = GroupKeeper;
-    const [nb, sb] = await Promise.all([
-      options.nb.monitor({
-        ...columns,
-        ...agentColumns.northbound,
-        Logical_Switch_Port: { columns: columns.Logical_Switch_Port, anyOf: [['type', '==', 'external']] },
-      }),
-      options.sb.monitor({
-        ...agentColumns.southbound,
-        Port_Binding: {
-          columns: ['logical_port', 'chassis'],
-          anyOf: PLACED_BINDINGS,
-        },
-      }),
-    ]);
-    return new GatewayAdmin(
-      options,
-      nb as unknown as Replica<Northbound>,
-      sb as unknown as Replica<Southbound>,
-    );
+    return new GatewayAdmin(options, await OvnState.open(options));
   }
 
-  private constructor(
-    { db, settings }: GatewayAdminOptions,
-    nb: Replica<Northbound>,
-    sb: Replica<Southbound>,
-  ) {
-    this.#settings = settings;
-    this.#nb = nb;
-    this.#sb = sb;
-    this.#bindings = sb.index('Port_Binding', (binding) => [binding.logical_port]);
-    this.#keeper = new GroupKeeper({ db, settings, nb, chassis: () => this.#chassis() });
-    this.#agents = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
+  private constructor({ db, settings }: GatewayAdminOptions, ovn: OvnState) {
+    this.#ovn = ovn;
+    this.#keeper = new GroupKeeper({ db, settings, nb: ovn.nb, chassis: () => ovn.chassis() });
   }
 
   view(): Promise<GatewayView> {
@@ -79,13 +41,7 @@ export class GatewayAdmin {
 
   /** @internal A view that knows only these units' groups, and so cannot plan. */
   async viewOf(scope: Scope): Promise<GatewayView> {
-    return new GatewayView(await this.#keeper.read(scope), {
-      settings: this.#settings,
-      chassis: this.#chassis(),
-      drained: markedChassis('drained', this.#nb.rows('NB_Global')),
-      dead: this.#deadChassis(),
-      claimantOf: (binding) => this.#claimantOf(binding),
-    });
+    return new GatewayView(await this.#keeper.read(scope), this.#ovn.facts());
   }
 
   /** Applies a plan in batches. Each is confirmed in the southbound database before the next begins. */
@@ -97,18 +53,18 @@ export class GatewayAdmin {
       changes,
       {
         write: (batch) => this.#write(batch),
-        claimantOf: (binding) => this.#claimantOf(binding),
-        usableChassis: () => this.#usableChassis(),
+        claimantOf: (binding) => this.#ovn.claimantOf(binding),
+        usableChassis: () => this.#ovn.usableChassis(),
       },
       options,
     );
   }
 
   async #setDrained(chassis: string, drained: boolean): Promise<void> {
-    const hostname = this.#sb.rows('Chassis').find(({ name }) => name === chassis)?.hostname;
-    if (this.#nb.count('NB_Global') === 0)
+    const hostname = this.#ovn.chassis().find(({ name }) => name === chassis)?.hostname;
+    if (this.#ovn.nb.count('NB_Global') === 0)
       throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
-    await writeMarks(this.#nb, (global) =>
+    await writeMarks(this.#ovn.nb, (global) =>
       markedChassis('drained', [global]).has(chassis) === drained
         ? {}
         : { [markKey('drained', chassis)]: drained ? markValue(new Date(), hostname) : undefined },
@@ -117,36 +73,13 @@ export class GatewayAdmin {
 
   async #write(changes: readonly GroupChange[]): Promise<GroupChange[]> {
     const units = changes.map((change) => change.unit);
-    const byUnit = new Map(changes.map((change) => [change.unit, change]));
-    const report = await this.#keeper.write(units, { revise: 'chosen', changes: byUnit });
+    const byKey = new Map(changes.map((change) => [groupKey(change), change]));
+    const report = await this.#keeper.write(units, { revise: 'chosen', changes: byKey });
     const failure = report.units.find(({ outcome }) => outcome === 'failed' || outcome === 'blocked');
     if (failure) throw new Error(`cannot change the group of ${failure.unit}: ${failure.reason}`);
 
     const groups = (await this.#keeper.read(units)).pools.flatMap((pool) => pool.groups);
-    const present = new Map(groups.map((group) => [group.unit, group.present]));
-    return changes.filter(({ unit, to }) => sameMembers(present.get(unit) ?? NO_MEMBERS, to));
-  }
-
-  #chassis(): Chassis[] {
-    return this.#sb.rows('Chassis').map(chassisFacts);
-  }
-
-  /** As of the last ping by anyone. A chassis that crashes stays in the southbound database. */
-  #deadChassis(): Set<string> {
-    const dead = this.#agents
-      .list()
-      .filter(({ id, chassisName, state }) => id === chassisName && state === 'dead');
-    return new Set(dead.map(({ id }) => id));
-  }
-
-  #usableChassis(): Set<string> {
-    const [drained, dead] = [markedChassis('drained', this.#nb.rows('NB_Global')), this.#deadChassis()];
-    const names = this.#sb.rows('Chassis').map(({ name }) => name);
-    return new Set(names.filter((name) => !drained.has(name) && !dead.has(name)));
-  }
-
-  #claimantOf(binding: string): string | undefined {
-    const uuid = this.#bindings.get(binding)[0]?.chassis;
-    return uuid && this.#sb.get('Chassis', uuid)?.name;
+    const present = new Map(groups.map((group) => [groupKey(group), group.present]));
+    return changes.filter((change) => sameMembers(present.get(groupKey(change)) ?? NO_MEMBERS, change.to));
   }
 }

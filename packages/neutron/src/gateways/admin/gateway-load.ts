@@ -1,7 +1,7 @@
 import { summarize, type ChassisLoad, type Gateway } from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
 import { splitUnitKey } from '../../resources/names.js';
-import { asGateway, type Group, type Pool } from '../../projection/ha-groups/group-scheduler.js';
+import { asGateway, groupKey, type Group, type Pool } from '../../projection/ha-groups/group-scheduler.js';
 import { whyNoCandidate } from '../../projection/ha-groups/warnings.js';
 
 export interface GatewayLoad {
@@ -11,7 +11,7 @@ export interface GatewayLoad {
     drained: boolean;
     dead: boolean;
   })[];
-  readonly unhosted: readonly { id: string; name: string; reason: string }[];
+  readonly unhosted: readonly { id: string; name: string; port?: string; reason: string }[];
   /** Chassis that are marked as drained and are not gateways now, as while they restart. */
   readonly drainedAndAway: readonly string[];
 }
@@ -51,10 +51,11 @@ export function gatewayLoad(
       };
     }),
     unhosted: pool.groups
-      .filter((group) => unhosted.has(group.unit))
+      .filter((group) => unhosted.has(groupKey(group)))
       .map((group) => ({
         id: splitUnitKey(group.unit).id,
         name: group.label,
+        ...(group.port && { port: group.port }),
         reason: whyUnhosted(group),
       })),
     drainedAndAway: [...drained.keys()]

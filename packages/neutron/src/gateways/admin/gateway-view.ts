@@ -14,6 +14,7 @@ import type { Settings } from '../../settings/settings.js';
 import { redirectPortName, sameMembers, type Members } from '../../projection/ha-groups/group-rows.js';
 import {
   asGateway,
+  groupKey,
   NO_MEMBERS,
   numbered,
   type Group,
@@ -24,11 +25,16 @@ import { editMembers, GatewayRequestError, type MemberEdit } from './member-edit
 import { otherOwners, strayNetworks } from './other-holders.js';
 import type { GatewayPlan, GroupChange } from './plan.js';
 import type { HaGroups } from '../../projection/ha-groups/ha-groups.js';
+import type { GatewayPort, Router } from '../../projection/ha-groups/topology.js';
 import { warningsAbout } from '../../projection/ha-groups/warnings.js';
 
 export interface RouterGateway {
   readonly id: string;
   readonly name: string;
+  /** Where the router has several gateways with a list each: the id of the port that this is about. */
+  readonly port?: string;
+  /** Its further gateways, each with its own list. */
+  readonly others?: readonly RouterGateway[];
   readonly physnets: readonly string[];
   readonly zoneHints: readonly string[];
   /** Its external network is tunnelled, so OVN does not fail it over. */
@@ -63,27 +69,18 @@ export class GatewayView {
   readonly #haGroups: HaGroups;
   readonly #facts: ViewFacts;
   readonly #chassis: ReadonlyMap<string, Chassis>;
-  readonly #bindings = new Map<UnitKey, string[]>();
+  readonly #portBindings = new Map<UnitKey, string[]>();
+  readonly #routers: ReadonlyMap<UnitKey, Router>;
 
   /** @internal */
   constructor(haGroups: HaGroups, facts: ViewFacts) {
     this.#haGroups = haGroups;
     this.#facts = facts;
     this.#chassis = new Map(facts.chassis.map((one) => [one.name, one]));
-    const pinned = new Set(
-      haGroups.routerPool.groups.flatMap(({ unit, serves }) => (serves === 'pinned router' ? unit : [])),
-    );
-    for (const { id, gateways } of haGroups.topology.routers) {
-      const unit = unitKey('router', id);
-      const bindingOf = pinned.has(unit) ? routerPortName : redirectPortName;
-      this.#bindings.set(
-        unit,
-        gateways.map(({ portId }) => bindingOf(portId)),
-      );
-    }
+    this.#routers = new Map(haGroups.topology.routers.map((router) => [unitKey('router', router.id), router]));
     for (const { id } of haGroups.topology.externalPorts) {
       const unit = haGroups.servingUnitOf(id);
-      if (unit) this.#bindings.set(unit, [...(this.#bindings.get(unit) ?? []), id]);
+      if (unit) this.#portBindings.set(unit, [...(this.#portBindings.get(unit) ?? []), id]);
     }
   }
 
@@ -94,15 +91,16 @@ export class GatewayView {
 
   /** Takes a router's id or name. */
   router(wanted: string): RouterGateway {
-    return this.#describe(this.#routerGroup(wanted));
+    const [main, ...others] = this.#routerGroups(wanted);
+    return { ...this.#describe(main), ...(others.length > 0 && { others: others.map((group) => this.#describe(group)) }) };
   }
 
   #describe(group: Group): RouterGateway {
     const pool = this.#haGroups.routerPool;
     const { id } = splitUnitKey(group.unit);
-    const gateways = this.#haGroups.topology.routers.find((router) => router.id === id)?.gateways ?? [];
+    const gateways = this.#gatewaysOf(group);
     const eligible = candidates(group.needs, pool.chassis);
-    const claimants = this.#bindings.get(group.unit)?.map(this.#facts.claimantOf) ?? [];
+    const claimants = this.#bindingsOf(group).map(this.#facts.claimantOf);
     const stateOf = (name: string): RouterGateway['members'][number]['state'] => {
       if (!this.#chassisNamed(name)) return 'gone';
       if (!eligible.includes(name)) return 'ineligible';
@@ -112,6 +110,7 @@ export class GatewayView {
     return {
       id,
       name: group.label,
+      ...(group.port && { port: group.port }),
       physnets: gateways.flatMap((gateway) => gateway.physnet ?? []),
       zoneHints: group.needs.zoneHints,
       pinned: group.serves === 'pinned router',
@@ -135,7 +134,7 @@ export class GatewayView {
   routers(): (RouterGateway & { claimants: (string | undefined)[] })[] {
     return this.#haGroups.routerPool.groups.map((group) => ({
       ...this.#describe(group),
-      claimants: this.#bindings.get(group.unit)?.map(this.#facts.claimantOf) ?? [],
+      claimants: this.#bindingsOf(group).map(this.#facts.claimantOf),
     }));
   }
 
@@ -180,10 +179,10 @@ export class GatewayView {
     const changes = pools.flatMap((pool) =>
       this.#plan(pool, (gateways, all) => drain(gateways, all, chassis), chassis),
     );
-    const changed = new Set(changes.map((change) => change.unit));
+    const changed = new Set(changes.map(groupKey));
     const stuck = pools
       .flatMap((pool) => pool.groups)
-      .filter((group) => group.present?.has(chassis) && !changed.has(group.unit))
+      .filter((group) => group.present?.has(chassis) && !changed.has(groupKey(group)))
       .map(({ unit, label, foreign }) => ({
         unit,
         name: label,
@@ -213,15 +212,23 @@ export class GatewayView {
     return { changes, stuck: [], mark: { chassis, drained: false } };
   }
 
-  /** Adds a chassis to one router's group, removes one, or sets its priority. */
-  planEdit(router: string, edit: MemberEdit): GatewayPlan {
-    const group = this.#routerGroup(router);
+  /**
+   * Adds a chassis to one router's group, removes one, or sets its priority. Of several lists it changes that of
+   * the gateway `port`, or else each that the edit applies to.
+   */
+  planEdit(router: string, edit: MemberEdit, { port }: { port?: string | undefined } = {}): GatewayPlan {
     const named = { ...edit, chassis: this.#findChassis(edit.chassis) };
-    const to = editMembers(group, { ...this.#haGroups.routerPool, dead: this.#facts.dead }, named);
-    return {
-      changes: sameMembers(group.present ?? NO_MEMBERS, to) ? [] : [this.#change(group, to)],
-      stuck: [],
-    };
+    const groups = this.#routerGroups(router).filter(
+      (group) => port === undefined || this.#gatewaysOf(group).some(({ portId }) => portId === port),
+    );
+    if (groups.length === 0)
+      throw new GatewayRequestError(`router ${router} has no gateway port ${JSON.stringify(port)}`);
+    const applying = groups.filter(({ present }) => Boolean(present?.has(named.chassis)) !== (edit.kind === 'add'));
+    const changes = (applying.length > 0 ? applying : groups).flatMap((group) => {
+      const to = editMembers(group, { ...this.#haGroups.routerPool, dead: this.#facts.dead }, named);
+      return sameMembers(group.present ?? NO_MEMBERS, to) ? [] : this.#change(group, to);
+    });
+    return { changes, stuck: [] };
   }
 
   /** Plans as if the dead chassis were not there, for OVN has failed over from them. `shown` is not hidden. */
@@ -233,33 +240,46 @@ export class GatewayView {
     );
     const lists = new Map(moves.map((move) => [move.gateway, move.to]));
     return pool.groups.flatMap((group) => {
-      const list = lists.get(group.unit);
+      const list = lists.get(groupKey(group));
       return list ? [this.#change(group, numbered(group, list))] : [];
     });
   }
 
-  #change({ unit, label, present: from = NO_MEMBERS }: Group, to: Members): GroupChange {
+  #change(group: Group, to: Members): GroupChange {
+    const { unit, port, label, present: from = NO_MEMBERS } = group;
     const [[before], [after]] = [from.keys(), to.keys()];
-    const bindings = this.#bindings.get(unit) ?? [];
+    const bindings = this.#bindingsOf(group);
     // After a failover it is a standby that has the traffic.
     const dropsActive = bindings
       .map(this.#facts.claimantOf)
       .some((name = '') => from.has(name) && !to.has(name));
-    return { unit, name: label, from, to, movesPrimary: before !== after || dropsActive, bindings };
+    return { unit, name: label, ...(port && { port }), from, to, movesPrimary: before !== after || dropsActive, bindings };
+  }
+
+  #gatewaysOf({ unit, port, isList }: Group): GatewayPort[] {
+    const lists = this.#haGroups.of(unit)?.lists;
+    return (this.#routers.get(unit)?.gateways ?? []).filter(({ portId }) =>
+      isList ? portId === (port ?? portId) : !lists?.has(portId),
+    );
+  }
+
+  #bindingsOf(group: Group): string[] {
+    const bindingOf = group.serves === 'pinned router' ? routerPortName : redirectPortName;
+    return this.#portBindings.get(group.unit) ?? this.#gatewaysOf(group).map(({ portId }) => bindingOf(portId));
   }
 
   #chassisNamed(name: string): Chassis | undefined {
     return this.#chassis.get(name);
   }
 
-  #routerGroup(wanted: string): Group {
+  #routerGroups(wanted: string): [Group, ...Group[]] {
     const { routers } = this.#haGroups.topology;
     const byId = routers.filter((router) => router.id === wanted);
     const matches = byId.length > 0 ? byId : routers.filter((router) => router.name === wanted);
     const { id } = theOnly(matches, 'router', wanted, (router) => router.id);
-    const group = this.#haGroups.routerPool.groups.find(({ unit }) => unit === unitKey('router', id));
+    const [group, ...others] = this.#haGroups.routerPool.groups.filter(({ unit }) => unit === unitKey('router', id));
     if (!group) throw new GatewayRequestError(`router ${wanted} has no gateway port in OVN`);
-    return group;
+    return [group, ...others];
   }
 }
 

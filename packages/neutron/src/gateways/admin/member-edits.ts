@@ -9,6 +9,7 @@ import {
   type Group,
   type Pool,
 } from '../../projection/ha-groups/group-scheduler.js';
+import { whyNoCandidate } from '../../projection/ha-groups/warnings.js';
 
 /** A request that names nothing, or that would make a wrong group. Nothing was written. */
 export class GatewayRequestError extends Error {
@@ -28,9 +29,19 @@ export type MemberEdit =
 type LivePool = Pool & { readonly dead: ReadonlySet<string> };
 
 export function editMembers(group: Group, pool: LivePool, edit: MemberEdit): Members {
+  try {
+    return edited(group, pool, edit);
+  } catch (error) {
+    if (group.port && error instanceof GatewayRequestError) refuse(`gateway port ${group.port}: ${error.message}`);
+    throw error;
+  }
+}
+
+function edited(group: Group, pool: LivePool, edit: MemberEdit): Members {
   const { chassis } = edit;
   const present = group.present ?? NO_MEMBERS;
   if (group.foreign) refuse("the router uses another owner's HA chassis group");
+  if (group.isUnplaced) refuse(`the router cannot be given a chassis: ${whyNoCandidate(group, pool)}`);
   if (edit.kind === 'add') {
     if (present.has(chassis)) refuse(`chassis ${chassis} is in the router's group already`);
     checkUsable(chassis, group, pool);

@@ -2,19 +2,17 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import {
   GROUP,
-  isGatewayPort,
   isInUse,
-  legacyMembersOf,
   membersOf,
   pinOf,
   ROUTER_PORT,
-  routerIdOf,
   type GroupRow,
   type Members,
   type PortRow,
 } from '../../projection/ha-groups/group-rows.js';
 import type { HaGroups } from '../../projection/ha-groups/ha-groups.js';
-import { ovnName, splitUnitKey } from '../../resources/names.js';
+import { listOf } from '../../projection/ha-groups/list-rows.js';
+import { ovnName, routerPortName, splitUnitKey } from '../../resources/names.js';
 import type { GatewayPlan, OtherHolder } from './plan.js';
 
 /** Rows of other owners, such as EVPN's groups, which ovnkeeper never changes. */
@@ -24,15 +22,16 @@ export function otherOwners(chassis: string, haGroups: HaGroups): OtherHolder[] 
     members.has(chassis) ? [{ table, name, isPrimary: [...members.keys()][0] === chassis }] : [];
   const scheduled = new Set(haGroups.routerPool.groups.map(({ unit }) => ovnName(splitUnitKey(unit).id)));
   const groups = [...observed.all<GroupRow>(GROUP)].filter(({ unit }) => unit === undefined);
-  const ports = [...observed.all<PortRow>(ROUTER_PORT)].filter(
-    ({ row }) => !isGatewayPort(row) || !routerIdOf(row),
+  const gateways = new Set<string | undefined>(
+    haGroups.topology.routers.flatMap((router) => router.gateways.map(({ portId }) => routerPortName(portId))),
   );
+  const ports = [...observed.all<PortRow>(ROUTER_PORT)].filter(({ key }) => !gateways.has(key));
   const pinned = [...observed.all('Logical_Router')].filter(
     ({ key = '' }) => !scheduled.has(key) && pinOf(key, observed) === chassis,
   );
   return [
     ...groups.flatMap((group) => holder(GROUP, group.key, membersOf(group, observed))),
-    ...ports.flatMap((port) => holder(ROUTER_PORT, port.key, legacyMembersOf(port, observed))),
+    ...ports.flatMap((port) => holder(ROUTER_PORT, port.key, listOf(port, observed))),
     ...pinned.map(({ table, key = '' }) => ({ table, name: key, isPrimary: true })),
   ].sort((left, right) => left.name.localeCompare(right.name));
 }
@@ -40,7 +39,10 @@ export function otherOwners(chassis: string, haGroups: HaGroups): OtherHolder[] 
 /** A network's group moves only with its router's, so it stays on a chassis that the router does not have. */
 export function strayNetworks(chassis: string, haGroups: HaGroups): GatewayPlan['stuck'] {
   const { observed } = haGroups;
-  const holds = (unit: UnitKey): boolean => haGroups.of(unit)?.members.has(chassis) ?? false;
+  const holds = (unit: UnitKey): boolean => {
+    const { members, lists } = haGroups.of(unit) ?? {};
+    return [members, ...(lists?.values() ?? [])].some((each) => each?.has(chassis));
+  };
   return [...observed.all<GroupRow>(GROUP)].flatMap((group) => {
     const { unit } = group;
     const { leader, name = '' } = (unit && haGroups.of(unit)) ?? {};

@@ -1,9 +1,11 @@
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 
-/** New members for the group of a router, a network or an external port. */
+/** New members for the group of a router, a network or an external port, or for a gateway's list. */
 export interface GroupChange {
   readonly unit: UnitKey;
   readonly name: string;
+  /** Where a router has several gateways with a list each: the id of this one's port. */
+  readonly port?: string;
   /** The priority of each chassis, best first. */
   readonly from: ReadonlyMap<string, number>;
   readonly to: ReadonlyMap<string, number>;

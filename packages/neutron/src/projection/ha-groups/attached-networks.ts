@@ -7,14 +7,17 @@ import {
   GROUP,
   groupNameOf,
   groupOf,
+  hasOnlyZoneHints,
   isForeign,
   membersOf,
   ROUTER_PORT,
   SWITCH_PORT,
   type GroupRow,
+  type Members,
   type PortRow,
 } from './group-rows.js';
-import { hasRegisteredMember, type Group, type GroupInputs } from './group-scheduler.js';
+import { hasRegisteredMember, NO_MEMBERS, type Group, type GroupInputs } from './group-scheduler.js';
+import { copyFor, mayPinOnChange, staysApart } from './network-forms.js';
 import type { PlacedRouter } from './router-groups.js';
 import { recall } from './southbound-placement.js';
 import { physnetOf, type Topology } from './topology.js';
@@ -27,6 +30,8 @@ export interface AttachedNetwork {
   readonly routers: readonly PlacedRouter[];
   /** The router whose group it copies. */
   readonly leader: PlacedRouter | undefined;
+  /** What it copies of that router. */
+  readonly copy: Members;
   /** Each port, with the unit whose group serves it; none if it keeps a group that Neutron would not give it. */
   readonly ports: readonly { port: Port; servedBy: UnitKey | undefined }[];
   /** Whether an external port or a router's interface depends on the network's group. */
@@ -54,17 +59,12 @@ export function attachNetworks(
     const bindsInterface =
       existing !== undefined &&
       inputs.observed.holders(ROUTER_PORT, 'ha_chassis_group', existing.row._uuid).length > 0;
-    const hosted = ownRouters
-      .filter(({ shared }) => shared.size > 0)
-      .sort((left, right) => (left.router.id < right.router.id ? -1 : 1));
-    // Neutron links no network to a pinned router (link_network_ha_chassis_group), so we do only at need.
-    const pinned =
-      externalPorts.length > 0 || bindsInterface
-        ? hosted.filter((placed) => placed.isPinned && reaches(placed, network, inputs))
-        : [];
-    const leaders = [...hosted.filter((placed) => !placed.isPinned), ...pinned];
     const linkedId = existing?.row.external_ids[externalId.routerId];
-    const leader = leaders.find(({ router }) => router.id === linkedId) ?? leaders[0];
+    const leaders = leadersOf(network, ownRouters, externalPorts.length > 0 || bindsInterface, inputs);
+    const router = leaders.find((placed) => placed.router.id === linkedId) ?? leaders[0];
+    const copy = router ? copyFor(network, router, inputs) : NO_MEMBERS;
+    const isUnserved = externalPorts.length > 0 && !externalPorts.some(({ id }) => presentGroup(id, inputs).name);
+    const leader = staysApart(existing, copy, isUnserved, inputs) ? undefined : router;
     const ports = externalPorts.map((port) => ({
       port,
       servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),
@@ -72,8 +72,34 @@ export function attachNetworks(
     const users = ports.flatMap(({ port, servedBy }) => (servedBy === unit ? port.id : []));
     const isUsed = bindsInterface || users.length > 0;
     const placement = presentPlacement(existing, users, inputs);
-    return { network, unit, existing, routers: ownRouters, leader, ports, isUsed, placement };
+    return { network, unit, existing, routers: ownRouters, leader, copy, ports, isUsed, placement };
   });
+}
+
+/** The routers that a network could follow, best first. */
+function leadersOf(
+  network: Network,
+  routers: readonly PlacedRouter[],
+  isNeeded: boolean,
+  inputs: GroupInputs,
+): PlacedRouter[] {
+  const sorted = routers.toSorted((left, right) => (left.router.id < right.router.id ? -1 : 1));
+  const hosted = sorted.filter(({ shared }) => shared.size > 0);
+  const failingOver = hosted.filter(({ isPinned }) => !isPinned);
+  // Those releases link a network to any router that has a gateway, be the copy empty.
+  if (mayPinOnChange(inputs)) return [...failingOver, ...sorted.filter(({ router }) => router.gateways.length > 0)];
+  // Neutron links no network to a pinned router (link_network_ha_chassis_group), so we do only at need.
+  const pinned = hosted.filter((placed) => isNeeded && placed.isPinned && reaches(placed, network, inputs));
+  return [...failingOver, ...pinned];
+}
+
+/** The group that serves an external port now, by the southbound database if the port has none. */
+export function presentGroup(
+  portId: string,
+  { observed, placementOf }: GroupInputs,
+): { group: Entry<GroupRow> | undefined; name: string | undefined } {
+  const group = groupOf(observed.find<PortRow>(SWITCH_PORT, portId), observed);
+  return { group, name: group?.key ?? placementOf?.(portId)?.group };
 }
 
 export function presentPlacement(
@@ -94,19 +120,20 @@ function chooseGroup(
   port: Port,
   isRouted: boolean,
   hasPortHosts: boolean,
-  { observed, policy, chassis, awaited, placementOf }: GroupInputs,
+  inputs: GroupInputs,
 ): UnitKey | undefined {
-  const present = groupOf(observed.find<PortRow>(SWITCH_PORT, port.id), observed);
+  const { observed, policy, chassis, awaited, releases } = inputs;
+  const { group: present, name } = presentGroup(port.id, inputs);
   if (isForeign(present)) return undefined;
   const [shared, own] = [unitKey('network', port.networkId), unitKey('port', port.id)];
-  const name = present?.key ?? placementOf?.(port.id)?.group;
   const presentUnit = [shared, own].find((unit) => groupNameOf(unit) === name);
   const members = membersOf(present, observed);
   const works =
     hasRegisteredMember(members, chassis) || [...members.keys()].some((name) => awaited().has(name));
+  if (isRouted && releases.isConverting && present && hasOnlyZoneHints(present.row)) return shared;
   // Which one Neutron chose (sync_ha_chassis_group_network) depends on the order of events: the sync takes either.
   if (policy.revise === 'unhosted' && (presentUnit || works)) return presentUnit;
   if (isRouted) return shared;
   if (works) return presentUnit;
-  return hasPortHosts ? own : shared;
+  return hasPortHosts && releases.target.traits.portHostGroups ? own : shared;
 }

@@ -4,7 +4,9 @@
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import { markedChassis } from './chassis-marks.js';
-import { GROUP, isInUse, membersOf, type GroupRow } from './group-rows.js';
+import type { GroupRow } from './group-rows.js';
+import { NO_CHASSIS } from './list-rows.js';
+import { placedMembers } from './placed-members.js';
 
 /** @internal More than half, and more than the one that any failure takes. */
 export function isMost(missing: number, total: number): boolean {
@@ -30,11 +32,8 @@ function findAwaited(
   chassis: readonly Chassis[],
   lostTogether: ReadonlyMap<string, unknown>,
 ): Set<string> {
-  const members = new Set<string>();
-  for (const group of observed.all<GroupRow>(GROUP)) {
-    if (group.unit && isInUse(group, observed))
-      for (const name of membersOf(group, observed).keys()) members.add(name);
-  }
+  const members = new Set([...placedMembers(observed)].flatMap((each) => [...each.members.keys()]));
+  members.delete(NO_CHASSIS);
   const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')].map(({ row }) => row);
   const [marked, drained] = [markedChassis('awaited', globals), markedChassis('drained', globals)];
   const registered = new Set(chassis.map(({ name }) => name));

@@ -4,7 +4,6 @@ import {
   type DesiredRow,
   type Entry,
   type Observed,
-  type TableRule,
   type UnitKey,
 } from '@ovnkeeper/revision-sync';
 import { ownTable, type ValuesOf } from '../../extension/table.js';
@@ -60,7 +59,13 @@ function unitOfGroup({ name, external_ids }: GroupRow): UnitKey | undefined {
   const id = idOfOvnName(name);
   if (!id) return undefined;
   if (external_ids[externalId.networkId] === id) return unitKey('network', id);
-  return external_ids[externalId.routerId] === id ? unitKey('router', id) : undefined;
+  if (external_ids[externalId.routerId] === id) return unitKey('router', id);
+  return hasOnlyZoneHints({ external_ids }) && NEUTRONS_NAME.test(name) ? unitKey('network', id) : undefined;
+}
+
+/** A network's group from before networks followed their routers. */
+export function hasOnlyZoneHints({ external_ids: ids }: Pick<GroupRow, 'external_ids'>): boolean {
+  return externalId.zoneHints in ids && !(externalId.networkId in ids) && !(externalId.routerId in ids);
 }
 
 /** The southbound port through which a gateway's primary takes its traffic. */
@@ -89,16 +94,11 @@ export function isGatewayPort({ external_ids }: PortRow): boolean {
   return external_ids[externalId.isExternalGateway]?.toLowerCase() === 'true';
 }
 
-function unitOfGatewayPort(port: PortRow | undefined): UnitKey | undefined {
-  const routerId = port && isGatewayPort(port) ? routerIdOf(port) : undefined;
-  return routerId ? unitKey('router', routerId) : undefined;
-}
-
-function memberKey(row: MemberRow, parent: Entry | undefined): string | undefined {
+export function memberKey(row: MemberRow, parent: Entry | undefined): string | undefined {
   return parent?.key === undefined ? undefined : `${parent.key} ${row.chassis_name}`;
 }
 
-const groups = ownTable(GROUP, {
+export const groupTable = ownTable(GROUP, {
   key: (row) => row.name,
   unit: unitOfGroup,
   columns: ['name'],
@@ -107,28 +107,14 @@ const groups = ownTable(GROUP, {
   normalize: { [`external_ids:${externalId.zoneHints}`]: sortedBy(',') },
 });
 
-const groupMembers = ownTable('HA_Chassis', {
+export const memberTable = ownTable('HA_Chassis', {
   parent: { table: GROUP, column: 'ha_chassis' },
   key: memberKey,
   unit: (_row, parent) => parent?.unit,
   columns: ['chassis_name', 'priority'],
 });
 
-/** What Neutron wrote before it used groups. None is ever created. */
-const legacyMembers = ownTable('Gateway_Chassis', {
-  parent: { table: ROUTER_PORT, column: 'gateway_chassis' },
-  key: memberKey,
-  unit: (_row, parent) => unitOfGatewayPort(parent?.row as PortRow | undefined),
-  columns: [],
-  reads: ['chassis_name', 'priority'],
-});
-
-export const haTables = [groups, groupMembers, legacyMembers];
-export const groupTables: Readonly<Record<string, TableRule>> = Object.fromEntries(
-  haTables.map((rule) => [rule.table, rule]),
-);
-
-function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {
+export function readMembers(observed: Observed, table: string, uuids: readonly string[] = []): Members {
   return bestFirst(uuids.flatMap((uuid) => observed.get<MemberRow>(table, uuid)?.row ?? []));
 }
 
@@ -144,10 +130,6 @@ export function bestFirst(rows: MemberRow[]): Members {
 
 export function membersOf(group: Entry<GroupRow> | undefined, observed: Observed): Members {
   return readMembers(observed, 'HA_Chassis', group?.row.ha_chassis);
-}
-
-export function legacyMembersOf(port: Entry<PortRow> | undefined, observed: Observed): Members {
-  return readMembers(observed, 'Gateway_Chassis', port?.row.gateway_chassis);
 }
 
 export function sameMembers(left: Members, right: Members): boolean {
@@ -180,14 +162,14 @@ export function isForeign(
   return group !== undefined && group.unit === undefined && !NEUTRONS_NAME.test(group.row.name);
 }
 
-export type GroupIds = ValuesOf<typeof groups>['external_ids'];
+export type GroupIds = ValuesOf<typeof groupTable>['external_ids'];
 
 export function groupRows(name: string, ids: GroupIds, members: Members): DesiredRow[] {
   const parent = ref(GROUP, name);
   return [
-    groups.row(name, { name, external_ids: ids }),
+    groupTable.row(name, { name, external_ids: ids }),
     ...[...members].map(([chassis_name, priority]) =>
-      groupMembers.row(`${name} ${chassis_name}`, { chassis_name, priority }, { parent }),
+      memberTable.row(`${name} ${chassis_name}`, { chassis_name, priority }, { parent }),
     ),
   ];
 }
@@ -195,20 +177,9 @@ export function groupRows(name: string, ids: GroupIds, members: Members): Desire
 /** Wants a unit's group to stay as it is, if it has one. */
 export function keptGroupRows(unit: UnitKey, observed: Observed): DesiredRow[] {
   const group = observed.find<GroupRow>(GROUP, groupNameOf(unit));
-  return group?.unit === unit
+  // A router's group that has lost its id looks like an old one of a network.
+  const isRouters = splitUnitKey(unit).kind === 'network' && observed.find('Logical_Router', groupNameOf(unit));
+  return group?.unit === unit && !isRouters
     ? groupRows(group.row.name, group.row.external_ids, membersOf(group, observed))
     : [];
-}
-
-/** Wants these ports' Gateway_Chassis rows to stay. */
-export function keptLegacyRows(
-  unit: UnitKey,
-  observed: Observed,
-  keeps: (portName: string) => boolean,
-): DesiredRow[] {
-  return observed.ownedBy(unit).flatMap(({ table, key, parent }) => {
-    if (table !== 'Gateway_Chassis' || key === undefined || parent?.key === undefined || !keeps(parent.key))
-      return [];
-    return legacyMembers.row(key, {}, { parent: ref(ROUTER_PORT, parent.key), optional: true });
-  });
 }

@@ -8,10 +8,12 @@ import {
 } from '@ovnkeeper/l3-scheduler';
 import type { Chassis } from '@ovnkeeper/ovn';
 import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
-import { splitUnitKey } from '../../resources/names.js';
+import type { Releases } from '../../releases/releases.js';
+import { routerPortName, splitUnitKey } from '../../resources/names.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis } from './chassis-marks.js';
-import { GROUP, isInUse, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
+import { sameMembers, type GroupRow, type Members } from './group-rows.js';
+import { placedMembers } from './placed-members.js';
 import type { PlacementOf } from './southbound-placement.js';
 import type { Scope } from './topology.js';
 
@@ -27,12 +29,17 @@ export type Policy =
   | { revise: 'broken' }
   /** Also those that are too short, too long or in one zone. */
   | { revise: 'all' }
-  /** Only these, and only while they still have the members that the operator was shown. */
-  | { revise: 'chosen'; changes: ReadonlyMap<UnitKey, { from: Members; to: Members }> };
+  /** Only these, by `groupKey`, and only while they still have the members that the operator was shown. */
+  | { revise: 'chosen'; changes: ReadonlyMap<string, { from: Members; to: Members }> };
 
-/** A group whose members the scheduler chooses. */
+export const AS_THEY_ARE: Policy = { revise: 'chosen', changes: new Map() };
+
+/** A group, or a gateway port's list, whose members the scheduler chooses. */
 export interface Group {
   readonly unit: UnitKey;
+  readonly isList?: boolean;
+  /** For a list of a router with several gateways: the id of its port. */
+  readonly port?: string;
   /** The resource's own name, for people. */
   readonly label: string;
   /** A router's gateway on a physnet, a router that is pinned to one chassis, or external ports. */
@@ -44,6 +51,10 @@ export interface Group {
   readonly servedBy?: Members | undefined;
   /** Another owner's group stands in for it. */
   readonly foreign?: boolean;
+  /** Its release gives it no chassis. */
+  readonly isUnplaced?: boolean;
+  /** Those that its release chooses whatever its needs: they stay as standbys, and serve if no other can. */
+  readonly tolerated?: readonly string[];
 }
 
 /** Groups that share their load, and the chassis that they draw on. */
@@ -55,6 +66,7 @@ export interface Pool {
 
 export interface GroupInputs {
   readonly settings: Settings;
+  readonly releases: Releases;
   readonly chassis: readonly Chassis[];
   readonly observed: Observed;
   readonly policy: Policy;
@@ -67,15 +79,22 @@ export interface GroupInputs {
 
 export const NO_MEMBERS: Members = new Map();
 
+/** Tells a router's lists apart. */
+export function groupKey({ unit, port }: Pick<Group, 'unit' | 'port'>): string {
+  return port === undefined ? unit : routerPortName(port);
+}
+
 /** The chassis that a kind of group draws on. */
-export function poolChassis(kind: Pool['kind'], { chassis, observed }: GroupInputs): Candidate[] {
+export function poolChassis(kind: Pool['kind'], { chassis, observed, releases }: GroupInputs): Candidate[] {
+  const takesAny =
+    kind === 'router' && releases.target.traits.gatewaysOnAnyChassis && !chassis.some((one) => one.isGateway);
   const globals = [...observed.all<Pick<GroupRow, 'external_ids'>>('NB_Global')];
   const drained = markedChassis(
     'drained',
     globals.map((entry) => entry.row),
   );
   return chassis
-    .filter((one) => (kind === 'port' ? one.hostsExternalPorts : one.isGateway))
+    .filter((one) => (kind === 'port' ? one.hostsExternalPorts : one.isGateway || takesAny))
     .map(({ name, physnets, zones }) => ({
       name,
       isGateway: true,
@@ -94,12 +113,14 @@ export function zonedUnlessHinted(zoneHints: readonly string[], chassis: readonl
   return zoneHints.length > 0 ? [] : chassis.filter((one) => one.zones.length > 0).map((one) => one.name);
 }
 
+const isFixed = ({ foreign = false, isUnplaced = false }: Group): boolean => foreign || isUnplaced;
+
 export function asGateway(group: Group): Gateway {
   return {
-    id: group.unit,
+    id: groupKey(group),
     ...group.needs,
     chassis: [...(group.present?.keys() ?? [])],
-    fixed: group.foreign === true,
+    fixed: isFixed(group),
   };
 }
 
@@ -109,15 +130,15 @@ export function numbered(group: Group, chassis: readonly string[]): Members {
 }
 
 /** The new members of the groups that change. */
-export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Members> {
+export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<Group, Members> {
   const { policy, settings, scope } = inputs;
   const covered = scope === 'all' ? undefined : new Set(scope);
-  const writable = pool.groups.filter((group) => (covered?.has(group.unit) ?? true) && !group.foreign);
-  const revised = new Map<UnitKey, Members>();
+  const writable = pool.groups.filter((group) => (covered?.has(group.unit) ?? true) && !isFixed(group));
+  const revised = new Map<Group, Members>();
   if (policy.revise === 'chosen') {
-    for (const { unit, present = NO_MEMBERS } of writable) {
-      const change = policy.changes.get(unit);
-      if (change && sameMembers(change.from, present)) revised.set(unit, change.to);
+    for (const group of writable) {
+      const change = policy.changes.get(groupKey(group));
+      if (change && sameMembers(change.from, group.present ?? NO_MEMBERS)) revised.set(group, change.to);
     }
     return revised;
   }
@@ -133,11 +154,29 @@ export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<UnitKey, Memb
   const moves = schedule([...gateways, ...otherLoad(pool, inputs.observed)], pool.chassis, { strategy });
   const lists = new Map(moves.map((move) => [move.gateway, move.to]));
   for (const group of due) {
-    const planned = lists.get(group.unit);
-    const list = planned ? keepingAwaited(planned, group, pool, inputs) : startingList(group, pool);
-    if (list.join() !== asGateway(group).chassis.join()) revised.set(group.unit, numbered(group, list));
+    const planned = lists.get(groupKey(group));
+    const chosen = planned ? keepingAwaited(planned, group, pool, inputs) : startingList(group, pool);
+    const list = withTolerated(chosen, group, pool, inputs);
+    if (list.join() !== asGateway(group).chassis.join()) revised.set(group, numbered(group, list));
   }
   return revised;
+}
+
+/** To take out a standby that Neutron puts back, or to sort those that it shuffles, would only start a fight. */
+function withTolerated(list: readonly string[], group: Group, pool: Pool, inputs: GroupInputs): readonly string[] {
+  const drained = pool.chassis.flatMap((one) => (one.drained ? one.name : []));
+  const tolerated = group.tolerated?.filter((name) => !drained.includes(name)) ?? [];
+  if (tolerated.length === 0) return list;
+  const isComing = (name: string): boolean =>
+    inputs.chassis.some((one) => one.name === name) || inputs.awaited().has(name);
+  if (!list.some(isComing)) {
+    const any = tolerated.map((name) => ({ name, isGateway: true, physnets: [], zones: [] }));
+    return schedule([{ id: groupKey(group), zoneHints: [], chassis: [] }], any, { strategy: 'chance' })[0]?.to ?? list;
+  }
+  const present = asGateway(group).chassis;
+  const all = [...new Set([...list, ...present.filter((name) => tolerated.includes(name))])];
+  const isReordering = all.length === present.length && all.every((name) => present.includes(name));
+  return isReordering && all[0] === present[0] ? present : all;
 }
 
 /** Stand-ins go behind the members that are awaited, so that each takes its old place when it returns. */
@@ -191,11 +230,7 @@ export function hasRegisteredMember(members: Members, chassis: readonly Chassis[
 /** The groups that a scoped run did not load still weigh on their chassis. */
 function otherLoad({ kind, groups }: Pool, observed: Observed): Gateway[] {
   const loaded = new Set(groups.map((group) => group.unit));
-  const gateways: Gateway[] = [];
-  for (const group of observed.all<GroupRow>(GROUP)) {
-    const { unit } = group;
-    if (!unit || loaded.has(unit) || splitUnitKey(unit).kind !== kind || !isInUse(group, observed)) continue;
-    gateways.push({ id: unit, zoneHints: [], chassis: [...membersOf(group, observed).keys()], fixed: true });
-  }
-  return gateways;
+  return [...placedMembers(observed)]
+    .filter(({ unit }) => !loaded.has(unit) && splitUnitKey(unit).kind === kind)
+    .map(({ name, members }) => ({ id: name, zoneHints: [], chassis: [...members.keys()], fixed: true }));
 }

@@ -9,6 +9,7 @@ import {
   keptGroupRows,
   ROUTER_PORT,
   SWITCH_PORT,
+  type Members,
   type PortRow,
 } from './group-rows.js';
 import type { Pool, GroupInputs } from './group-scheduler.js';
@@ -17,7 +18,7 @@ import { placeRouters, type PlacedRouter } from './router-groups.js';
 import type { GroupReference } from './router-rows.js';
 import type { Topology } from './topology.js';
 
-/** The one definition of every HA chassis group, for the sync, the controller and the operator's commands. */
+/** The one definition of every HA chassis group and list, for the sync, the controller and the operator's commands. */
 export class HaGroups {
   readonly topology: Topology;
   readonly routerPool: Pool;
@@ -26,6 +27,7 @@ export class HaGroups {
   readonly #units: Map<UnitKey, UnitGroup>;
   readonly #routers: ReadonlyMap<string, PlacedRouter>;
   readonly #routerPorts: ReadonlyMap<string, GroupReference>;
+  readonly #lists: ReadonlyMap<string, Members>;
   readonly #servingUnits: ReadonlyMap<string, UnitKey | undefined>;
 
   constructor(topology: Topology, inputs: GroupInputs) {
@@ -37,11 +39,12 @@ export class HaGroups {
     this.#inputs = inputs;
     this.#routers = new Map(routers.placed.map((placed) => [placed.router.id, placed]));
     this.#routerPorts = new Map(routers.placed.flatMap((placed) => [...placed.references]));
+    this.#lists = new Map(routers.placed.flatMap((placed) => [...placed.lists]));
     this.#servingUnits = networks.servingUnits;
     this.#units = new Map(networks.units);
-    for (const { router, rows, members, warnings } of routers.placed) {
+    for (const { router, rows, members, lists, warnings } of routers.placed) {
       const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
-      this.#units.set(unitKey('router', router.id), { name: router.name, rows, members, warnings, related });
+      this.#units.set(unitKey('router', router.id), { name: router.name, rows, members, lists, warnings, related });
     }
   }
 
@@ -101,8 +104,9 @@ export class HaGroups {
     return this.#routers.get(routerId)?.pin;
   }
 
-  /** Whether a gateway port has a group, or keeps its Gateway_Chassis rows, once the plan is applied. */
+  /** Whether a gateway port has a group or a list once the plan is applied. */
   isHosted(portId: string): boolean {
+    if (this.#lists.get(portId)?.size) return true;
     const port = this.#inputs.observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
     const reference = this.#routerPorts.get(portId);
     if (reference && 'table' in reference) return true;

@@ -1,9 +1,12 @@
 import { awaitedChassis } from './awaited-chassis.js';
 import { nothing, type Addition, type Extension, type Source } from '../../extension/extension.js';
 import { unitKey, type UnitKind } from '../../resources/names.js';
-import { haTables } from './group-rows.js';
+import { groupTable, memberTable } from './group-rows.js';
+import { listTable } from './list-rows.js';
 import { HaGroups } from './ha-groups.js';
 import { loadTopology } from './topology.js';
+
+export const haTables = [groupTable, memberTable, listTable];
 
 export interface WithHaGroups {
   haGroups: HaGroups;

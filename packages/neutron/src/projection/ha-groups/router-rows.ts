@@ -7,8 +7,6 @@ import {
   groupOf,
   groupRows,
   isForeign,
-  keptLegacyRows,
-  legacyMembersOf,
   membersOf,
   pinOf,
   redirectPortName,
@@ -18,6 +16,7 @@ import {
   type PortRow,
 } from './group-rows.js';
 import type { Group, Pool, GroupInputs } from './group-scheduler.js';
+import { listOf } from './list-rows.js';
 import { recall } from './southbound-placement.js';
 import type { Router } from './topology.js';
 
@@ -45,20 +44,32 @@ export function presentPlacement(
   return recall(bindings, inputs.placementOf);
 }
 
-/** What OVN acts on now: the group that a gateway port refers to, or else its Gateway_Chassis rows. */
+/** The group that a gateway port refers to, or else the router's own. */
 function presentMembers(router: Router, observed: Observed): Pick<Group, 'present' | 'foreign'> {
-  const ports = router.gateways.map(({ portId }) =>
-    observed.find<PortRow>(ROUTER_PORT, routerPortName(portId)),
-  );
-  const referenced = ports.map((port) => groupOf(port, observed));
-  const foreign = referenced.find(isForeign);
+  const foreign = router.gateways.map(({ portId }) => groupOfPort(portId, observed)).find(isForeign);
   if (foreign) return { present: membersOf(foreign, observed), foreign: true };
-
   const own = observed.find<GroupRow>(GROUP, ovnName(router.id));
-  const members = own && membersOf(own, observed);
-  if (members?.size && referenced.some((group) => group?.key === own?.key)) return { present: members };
-  const legacy = ports.map((port) => legacyMembersOf(port, observed)).find((list) => list.size > 0);
-  return { present: legacy ?? members };
+  return { present: own && membersOf(own, observed) };
+}
+
+/** What OVN acts on for one gateway: the router's group if the port refers to it, or else its list. */
+export function presentList(
+  portId: string,
+  router: Router,
+  { observed, placementOf }: GroupInputs,
+): Pick<Group, 'present' | 'servedBy'> {
+  const present = usesOwnGroup(portId, router, observed)
+    ? membersOf(groupOfPort(portId, observed), observed)
+    : storedList(portId, observed);
+  return present.size > 0 ? { present } : recall([redirectPortName(portId)], placementOf);
+}
+
+export function storedList(portId: string, observed: Observed): Members {
+  return listOf(observed.find<PortRow>(ROUTER_PORT, routerPortName(portId)), observed);
+}
+
+export function usesOwnGroup(portId: string, router: Router, observed: Observed): boolean {
+  return groupOfPort(portId, observed)?.key === ovnName(router.id) && hasGroupInUse(portId, observed);
 }
 
 /** The router's present pin, unless its chassis is known to be gone. */
@@ -67,14 +78,14 @@ export function workingPin({ id }: Router, { observed, chassis }: GroupInputs): 
   return chassis.length === 0 || chassis.some((one) => one.name === pin) ? pin : undefined;
 }
 
-/** Whether a gateway port has the router's group, or the rows that stood for it in older releases, or had. */
+/** Whether a gateway port has the router's group or a list, or had. */
 export function holdsOn(portId: string, router: Router, { observed, placementOf }: GroupInputs): boolean {
   const port = observed.find<PortRow>(ROUTER_PORT, routerPortName(portId));
   if (!port) return placementOf?.(redirectPortName(portId))?.group !== undefined;
   return Boolean(port?.row.gateway_chassis?.length) || groupOf(port, observed)?.key === ovnName(router.id);
 }
 
-/** The rows that put a router's gateways on these members. Any Gateway_Chassis rows give way to them. */
+/** The rows that put a router's gateways on a group with these members. */
 export function placedRows(
   router: Router,
   group: Group,
@@ -100,12 +111,11 @@ export function placedRows(
 /** The rows that leave a router's gateways as they are. */
 export function unchangedRows(router: Router, group: Group, observed: Observed): RouterRows {
   const rows = idleRows(router, observed);
-  const portNames = router.gateways.map(({ portId }) => routerPortName(portId));
   // A port that has to be made again is still given the group that the router has.
   const initial =
     rows.length > 0 && !group.foreign ? ref<typeof GROUP>(GROUP, ovnName(router.id)) : undefined;
   return {
-    rows: [...rows, ...keptLegacyRows(group.unit, observed, (port) => portNames.includes(port))],
+    rows,
     references: new Map(
       router.gateways.map(({ portId, physnet }) => [portId, keep(physnet ? initial : undefined)]),
     ),

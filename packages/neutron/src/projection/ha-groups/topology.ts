@@ -23,7 +23,7 @@ export interface Router {
   interfaces: { portId: string; networkId: string }[];
 }
 
-interface GatewayPort {
+export interface GatewayPort {
   portId: string;
   /** None on a tunnelled network, or on one with several segments. */
   physnet: string | undefined;

@@ -4,19 +4,21 @@ import { ineligibleMembers, isUnhosted, type Group, type Pool } from './group-sc
 /** What is wrong with a group as it is now. */
 export function warningsAbout(group: Group, pool: Pool): string[] {
   if (group.foreign) return ['its gateway uses an HA chassis group of another owner, which is left alone'];
+  const gateway = group.port ? `its gateway ${group.port}` : 'its gateway';
   if (isUnhosted(group, pool)) {
-    const subject =
-      group.serves === 'ports' ? 'no chassis serves its external ports' : 'its gateway is unhosted';
+    const subject = group.serves === 'ports' ? 'no chassis serves its external ports' : `${gateway} is unhosted`;
     const cause = whyNoCandidate(group, pool);
     return [cause ? `${subject}: ${cause}` : subject];
   }
   const ineligible = ineligibleMembers(group, pool);
   if (ineligible.length === 0) return [];
-  return [`its HA chassis group has members that are gone or not eligible: ${ineligible.join(', ')}`];
+  const subject = group.isList ? `the list of ${gateway}` : 'its HA chassis group';
+  return [`${subject} has members that are gone or not eligible: ${ineligible.join(', ')}`];
 }
 
 /** Undefined if some chassis could take the group. */
-export function whyNoCandidate({ needs, serves }: Group, { kind, chassis }: Pool): string | undefined {
+export function whyNoCandidate({ needs, serves, isUnplaced }: Group, { kind, chassis }: Pool): string | undefined {
+  if (isUnplaced) return 'the Neutron release that made it gives no chassis to a gateway on a tunnelled network';
   const open = chassis.filter((one) => !one.drained);
   if (candidates(needs, open).length > 0) return undefined;
   if (candidates(needs, chassis).length > 0) return 'every eligible chassis is drained';

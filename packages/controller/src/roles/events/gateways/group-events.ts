@@ -18,10 +18,13 @@ export function watchGroups(context: Context, enqueue: Enqueue): void {
   const enqueueUnit = (kind: string, name: string | undefined, row: { _uuid: string }): void => {
     if (name) enqueue(`${kind}:${name.replace(/^neutron-(extport-)?/, '')}`, row);
   };
+  const routers = context.nb.index('Logical_Router', (router) => [router.name]);
   const enqueueGroup = (group: nb.HAChassisGroup): void => {
     if (!group.name.startsWith('neutron-')) return;
     if (group.name.startsWith('neutron-extport-')) enqueueUnit('port', group.name, group);
-    else enqueueUnit(group.external_ids['neutron:network_id'] ? 'network' : 'router', group.name, group);
+    else if (group.external_ids['neutron:network_id']) enqueueUnit('network', group.name, group);
+    // Older releases' groups do not name their network.
+    else enqueueUnit(routers.get(group.name).length > 0 ? 'router' : 'network', group.name, group);
   };
 
   context.sb.onChange('Chassis', ({ kind, row, previous }) => {
@@ -33,6 +36,12 @@ export function watchGroups(context: Context, enqueue: Enqueue): void {
   const groupsByMember = context.nb.index('HA_Chassis_Group', (group) => group.ha_chassis);
   context.nb.onChange('HA_Chassis', ({ kind, row }) => {
     if (kind === 'update') for (const group of groupsByMember.get(row._uuid)) enqueueGroup(group);
+  });
+
+  const portsByMember = context.nb.index('Logical_Router_Port', (port) => port.gateway_chassis);
+  context.nb.onChange('Gateway_Chassis', ({ kind, row }) => {
+    for (const port of kind === 'update' ? portsByMember.get(row._uuid) : [])
+      enqueueUnit('router', port.external_ids['neutron:router_name'], port);
   });
 
   context.nb.onChange('Logical_Router', ({ row, previous }) => {

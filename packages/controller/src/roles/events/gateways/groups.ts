@@ -4,6 +4,7 @@ import { did } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Again, Controller } from '../../../controller.js';
 import { lostTogether } from '../../../shared/lost-chassis.js';
+import { currentReleases } from '../../../shared/releases.js';
 import { EVERYTHING, placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
@@ -11,7 +12,7 @@ const REGISTRATION_MS = 10_000;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 30_000;
 
-/** Keeps the HA chassis groups of routers, networks and external ports, and the fields that follow them. */
+/** Keeps the HA chassis groups and lists of routers, networks and external ports, and the fields that follow them. */
 export function groupController(): Controller {
   let keeper: GroupKeeper | undefined;
   /** The chassis as they were at the last complete rescheduling. */
@@ -53,13 +54,15 @@ export function groupController(): Controller {
       const hostnames = new Map(context.chassis().map(({ name, hostname }) => [name, hostname]));
       sb.onChange('Chassis', ({ row }) => void hostnames.set(row.name, row.hostname));
       const onUpdate = (update: GroupUpdate): void => {
-        if (did(context, describe(update, hostnames), 'change an HA chassis group')) groupsChanged++;
+        const action = update.port ? "change a gateway's list of chassis" : 'change an HA chassis group';
+        if (did(context, describe(update, hostnames), action)) groupsChanged++;
       };
       keeper = new GroupKeeper({
         db,
         settings,
         nb,
         chassis: () => context.chassis(),
+        releases: () => currentReleases(context),
         lostTogether: lostTogether(context),
         dryRun,
         onUpdate,
@@ -111,7 +114,7 @@ export function groupController(): Controller {
 
 /** Members are shown as `host=priority`, best first. `also` has the references, pins and ids that change. */
 function describe(
-  { unit, name, from, to, changes }: GroupUpdate,
+  { unit, name, port, from, to, changes }: GroupUpdate,
   hostnames: ReadonlyMap<string, string>,
 ): object {
   const hostOf = (chassis: string): string => hostnames.get(chassis) || chassis;
@@ -119,7 +122,7 @@ function describe(
     [...members].map(([chassis, priority]) => `${hostOf(chassis)}=${priority}`).join(' ') || 'none';
   const text = (value: unknown): string => (typeof value === 'string' ? hostOf(value) : 'none');
   const also = changes.flatMap((change) =>
-    change.kind === 'update' && change.table !== 'HA_Chassis'
+    change.kind === 'update' && !['HA_Chassis', 'Gateway_Chassis'].includes(change.table)
       ? `${change.field} ${text(change.from)} -> ${text(change.to)}`
       : [],
   );
@@ -127,6 +130,7 @@ function describe(
   return {
     unit,
     resource: name,
+    ...(port && { port }),
     from: list(from),
     to: list(to),
     movesPrimary: before !== undefined && before !== after,
