@@ -4,6 +4,7 @@ import { terminalSafe } from '@ovnkeeper/service';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { Run, Session } from './session.js';
 import { age, tableWithin } from './table.js';
+import { hasUnknownSchema } from './unknown-schema.js';
 
 const stateNames: Record<AgentState, string> = {
   current: 'alive',
@@ -61,8 +62,15 @@ function parseStates(text: string, earlier: readonly string[] = []): string[] {
 }
 
 async function list(session: Session, { host, state: states, ping }: ListOptions): Promise<void> {
-  const directory = await openAgents(session);
-  if (ping) {
+  const { settings, signal } = session;
+  const isOvnOnly = await hasUnknownSchema(
+    session,
+    'Missing: the agents that report over RPC. No ping is sent, so liveness is as of the last one by anyone.',
+  );
+  const directory = isOvnOnly
+    ? await AgentDirectory.open({ settings, nb: await session.nb(), sb: await session.sb() }, signal)
+    : await openAgents(session);
+  if (ping && !isOvnOnly) {
     await directory.ovn
       .ping()
       .catch((error: unknown) => session.note(`Could not ping the chassis: ${session.describe(error)}`));
@@ -72,7 +80,7 @@ async function list(session: Session, { host, state: states, ping }: ListOptions
     only: isOnHost,
     onWait: ({ length }) =>
       session.note(`Waiting up to 15 s for ${length === 1 ? 'an agent' : `${length} agents`} to answer.`),
-    signal: session.signal,
+    signal,
   });
   const all = await directory.list();
   const agents = all.filter(

@@ -108,6 +108,7 @@ function movesJson(changes: readonly GroupChange[], report: MoveReport | undefin
   return changes.map((change) => ({
     unit: change.unit,
     name: change.name,
+    port: change.port,
     from: members(change.from),
     to: members(change.to),
     movesPrimary: change.movesPrimary,

@@ -20,7 +20,10 @@ export function loadText({ chassis, unhosted, drainedAndAway }: GatewayLoad, vie
   );
   if (away.length > 0) sections.push(terminalSafe(`Drained, and not a gateway now: ${away.join(', ')}`));
   if (unhosted.length > 0) {
-    const rows = unhosted.map(({ id, name, reason }) => [name || id, reason]);
+    const rows = unhosted.map(({ id, name, port, reason }) => [
+      name || id,
+      port ? `${reason} (port ${port})` : reason,
+    ]);
     sections.push(table(['UNHOSTED ROUTER', 'WHY'], rows));
   }
   return sections.join('\n\n');
@@ -70,9 +73,14 @@ function failureTable(hosts: readonly Host[]): string {
 }
 
 export function routerText(router: RouterGateway, view: GatewayView): string {
+  const gateways = [router, ...(router.others ?? [])].map((each) => gatewayText(each, view));
+  return `${terminalSafe(`Router      ${router.name} (${router.id})`)}\n${gateways.join('\n\n')}`;
+}
+
+function gatewayText(router: RouterGateway, view: GatewayView): string {
   const facts = [
-    `Router      ${router.name} (${router.id})`,
-    `Physnets    ${router.pinned ? 'none: the external network is tunnelled, so the router is pinned' : router.physnets.join(', ')}`,
+    ...(router.port ? [`Gateway     ${router.port}`] : []),
+    `Physnets    ${router.pinned ? 'none: the external network is tunnelled, so the router is pinned' : router.physnets.join(', ') || '-'}`,
     `Zone hints  ${router.zoneHints.join(', ') || '-'}`,
     `Candidates  ${
       router.candidates
@@ -96,7 +104,7 @@ export function movesText(changes: readonly GroupChange[], view: GatewayView): s
     [...members].map(([name, priority]) => `${hostOf(name, view)}=${priority}`).join(' ') || '-';
   const primaries = changes.filter((change) => change.movesPrimary);
   const lines = [...primaries, ...changes.filter((change) => !change.movesPrimary)].flatMap((change) => [
-    `${change.unit} (${change.name}): ${change.movesPrimary ? 'new primary' : 'standbys only'}`,
+    `${change.unit} (${change.name})${change.port ? `, gateway ${change.port}` : ''}: ${change.movesPrimary ? 'new primary' : 'standbys only'}`,
     `  from ${list(change.from)}`,
     `  to   ${list(change.to)}`,
   ]);

@@ -224,20 +224,28 @@ await t.test('lists stay lists, and follow a lost chassis and a damaged row', as
   await idle();
   const lists = await probe.lists();
   t.match(lists, { 'multihomed/ext-flat': /^gateway6=5 /, 'multihomed/ext-vlan': /^gateway6=3 / });
-  t.has(logs.findLast(({ fields }) => fields.resource === 'no-snat'), {
-    message: "changed a gateway's list of chassis",
-    fields: { from: 'gateway3=40 gateway2=7', to: 'gateway2=1', movesPrimary: true },
-  });
+  t.has(
+    logs.findLast(({ fields }) => fields.resource === 'no-snat'),
+    {
+      message: "changed a gateway's list of chassis",
+      fields: { from: 'gateway3=40 gateway2=7', to: 'gateway2=1', movesPrimary: true },
+    },
+  );
 
-  for (const { _uuid } of await cloud.nb.rows('Gateway_Chassis')) await cloud.nb.update('Gateway_Chassis', _uuid, { name: _uuid });
+  for (const { _uuid } of await cloud.nb.rows('Gateway_Chassis'))
+    await cloud.nb.update('Gateway_Chassis', _uuid, { name: _uuid });
   await idle();
-  t.same((await cloud.nb.rows('Gateway_Chassis')).filter(({ name }) => !name.startsWith('lrp-')), []);
+  t.same(
+    (await cloud.nb.rows('Gateway_Chassis')).filter(({ name }) => !name.startsWith('lrp-')),
+    [],
+  );
   t.same([await probe.lists(), (await probe.groups())['no-snat']], [lists, undefined]);
 });
 
 await t.test("a router's group that has lost its id gets it back", async (t) => {
   const uuid = recorded['on-geneve']?.uuid ?? '';
-  const damage = () => cloud.nb.setKey('HA_Chassis_Group', uuid, 'external_ids', 'neutron:router_id', undefined);
+  const damage = () =>
+    cloud.nb.setKey('HA_Chassis_Group', uuid, 'external_ids', 'neutron:router_id', undefined);
   const { idle } = await start(t, damage);
   t.same(await probe.group('on-geneve'), recorded['on-geneve'], 'at the start');
   await damage();

@@ -41,12 +41,12 @@ export interface ListedAgent {
 export class AgentDirectory {
   /** OVN's agents alone. */
   readonly ovn: AgentCache;
-  readonly #db: Database;
+  readonly #db: Database | undefined;
   readonly #settings: Settings;
 
-  /** Makes its own replicas, which live as long as the clients. */
+  /** Makes its own replicas, which live as long as the clients. Without `db` it has only OVN's agents. */
   static async open(
-    options: { db: Database; settings: Settings; nb: Client<Northbound>; sb: Client<Southbound> },
+    options: { db?: Database; settings: Settings; nb: Client<Northbound>; sb: Client<Southbound> },
     signal?: AbortSignal,
   ): Promise<AgentDirectory> {
     const [nb, sb] = await Promise.all([
@@ -56,7 +56,7 @@ export class AgentDirectory {
     return new AgentDirectory({ ...options, nb, sb });
   }
 
-  constructor({ db, settings, nb, sb }: AgentDirectoryOptions) {
+  constructor({ db, settings, nb, sb }: Omit<AgentDirectoryOptions, 'db'> & { db?: Database }) {
     this.ovn = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
     this.#db = db;
     this.#settings = settings;
@@ -85,7 +85,7 @@ export class AgentDirectory {
     const beside = this.ovn.listAll().filter(({ chassisName }) => chassisName === inOvn?.chassisName);
     const live = [agent?.api, ...beside.map(toNeutronAgent)].find((each) => each?.alive);
     if (live) await confirm(live);
-    if (inOvn || !agent) {
+    if (inOvn || !agent || !this.#db) {
       await this.ovn.delete(id);
       return beside.map(toNeutronAgent);
     }
@@ -98,7 +98,7 @@ export class AgentDirectory {
   }
 
   async #overRpc(): Promise<ListedAgent[]> {
-    const agents = await listSqlAgents(this.#db, this.#settings);
+    const agents = this.#db ? await listSqlAgents(this.#db, this.#settings) : [];
     return agents.map((api) => ({ api, state: api.alive ? 'current' : 'dead' }));
   }
 }

@@ -134,12 +134,17 @@ export class GroupKeeper {
     const report = dryRun ? { units: [] } : await this.#engine.apply(plan, options);
     const written = dryRun ? plan.units : report.units.filter(({ outcome }) => outcome === 'applied');
     for (const { unit, name, changes } of written) {
-      if (changes.length > 0) for (const each of members.get(unit) ?? []) onUpdate?.({ unit, name, changes, ...each });
+      if (changes.length > 0)
+        for (const each of members.get(unit) ?? []) onUpdate?.({ unit, name, changes, ...each });
     }
     return report;
   }
 
-  async #place(scope: Scope, observed: Observed, policy: Policy): Promise<{ haGroups: HaGroups; topology: Topology }> {
+  async #place(
+    scope: Scope,
+    observed: Observed,
+    policy: Policy,
+  ): Promise<{ haGroups: HaGroups; topology: Topology }> {
     const { db, settings, lostTogether } = this.#options;
     const given = await this.#options.releases?.();
     const [topology, releases] = await inSnapshot(db, async (sql) => {

@@ -15,7 +15,9 @@ const formsOf = ({ lists, groups, pins, misnamed }: Cloud['recorded']) => ({
 });
 
 /** 2026.1 has lost the router's id from this group: another router left the network. */
-function linked<Placement extends { groups: Record<string, { ids: object }> }>(placement: Placement): Placement {
+function linked<Placement extends { groups: Record<string, { ids: object }> }>(
+  placement: Placement,
+): Placement {
   const copy = structuredClone(placement);
   Reflect.deleteProperty(copy.groups['beta-vlan']?.ids ?? {}, 'neutron:router_id');
   return copy;
@@ -48,7 +50,11 @@ async function onEveryRelease(t: Test, cloud: Cloud) {
   await nb.wipe();
   await cloud.repair();
   const rebuilt = await cloud.placement();
-  t.same({ ...rebuilt.lists, ...off }, { ...recorded.lists, ...off }, 'a rebuild takes the lists that SB has');
+  t.same(
+    { ...rebuilt.lists, ...off },
+    { ...recorded.lists, ...off },
+    'a rebuild takes the lists that SB has',
+  );
   t.same(linked(formsOf(rebuilt)), formsOf(recorded));
 
   await Promise.all([nb.wipe(), sb.transact({ op: 'delete', table: 'Port_Binding', where: [] })]);
@@ -64,7 +70,11 @@ async function onEveryRelease(t: Test, cloud: Cloud) {
   for (const [name, list] of Object.entries(recorded.lists)) {
     if (name.startsWith('unhosted')) continue;
     t.notOk(hostsOf(lists[name]).includes('gateway3'), name);
-    t.equal(hostsOf(lists[name])[0], hostsOf(list).find((host) => host !== 'gateway3'), 'its first standby takes over');
+    t.equal(
+      hostsOf(lists[name])[0],
+      hostsOf(list).find((host) => host !== 'gateway3'),
+      'its first standby takes over',
+    );
   }
   t.match(lists['main/ext-flat'], /=5 \S+=4 \S+=3 \S+=2 \S+=1$/, 'it is refilled');
   t.same(Object.keys(groups).sort(), Object.keys(recorded.groups).sort(), 'no router gets a group');
@@ -108,7 +118,10 @@ await t.test('Zed', async (t) => {
 await t.test('2024.1', async (t) => {
   const cloud = await startOlderCloud(t, '2024.1-full');
   await onEveryRelease(t, cloud);
-  t.match((await cloud.audit()).warnings.join('\n'), /^on-geneve: its gateway is unhosted: .* tunnelled network$/m);
+  t.match(
+    (await cloud.audit()).warnings.join('\n'),
+    /^on-geneve: its gateway is unhosted: .* tunnelled network$/m,
+  );
 });
 
 await t.test('2025.1', async (t) => {
@@ -116,29 +129,42 @@ await t.test('2025.1', async (t) => {
   const { nb, probe, recorded } = cloud;
   await onEveryRelease(t, cloud);
 
-  await t.test('names are restored, and a group that this release would fight over becomes a list', async (t) => {
-    const [member] = await nb.rows('Gateway_Chassis');
-    await nb.update('Gateway_Chassis', member?._uuid ?? '', { name: 'wrong' });
-    const router = await probe.router('no-snat');
-    const id = String(router.name).slice('neutron-'.length);
-    const uuid = await nb.insert('HA_Chassis_Group', { name: router.name, external_ids: wire.map({ 'neutron:router_id': id }) });
-    await probe.setMembers('no-snat', { gateway3: 9, gateway2: 4 });
-    const port = (await nb.rows('Logical_Router_Port')).find((row) => router.ports.includes(row._uuid) && row.gateway_chassis.length > 0);
-    await nb.update('Logical_Router_Port', port?._uuid ?? '', { ha_chassis_group: wire.uuid(uuid) });
-    await cloud.repair();
-    const lists = { ...recorded.lists, 'no-snat/ext-vlan': 'gateway3=9 gateway2=4' };
-    t.same(await cloud.placement(), { ...recorded, lists }, 'with the members that OVN acted on');
-    await cloud.reset();
-  });
+  await t.test(
+    'names are restored, and a group that this release would fight over becomes a list',
+    async (t) => {
+      const [member] = await nb.rows('Gateway_Chassis');
+      await nb.update('Gateway_Chassis', member?._uuid ?? '', { name: 'wrong' });
+      const router = await probe.router('no-snat');
+      const id = String(router.name).slice('neutron-'.length);
+      const uuid = await nb.insert('HA_Chassis_Group', {
+        name: router.name,
+        external_ids: wire.map({ 'neutron:router_id': id }),
+      });
+      await probe.setMembers('no-snat', { gateway3: 9, gateway2: 4 });
+      const port = (await nb.rows('Logical_Router_Port')).find(
+        (row) => router.ports.includes(row._uuid) && row.gateway_chassis.length > 0,
+      );
+      await nb.update('Logical_Router_Port', port?._uuid ?? '', { ha_chassis_group: wire.uuid(uuid) });
+      await cloud.repair();
+      const lists = { ...recorded.lists, 'no-snat/ext-vlan': 'gateway3=9 gateway2=4' };
+      t.same(await cloud.placement(), { ...recorded, lists }, 'with the members that OVN acted on');
+      await cloud.reset();
+    },
+  );
 
   await t.test("the standbys that Neutron gives a network's group stay, in its order", async (t) => {
-    for (const host of ['near', 'also-near']) await probe.addChassis(host, { physnets: ['physnet2', 'physnet3'] });
+    for (const host of ['near', 'also-near'])
+      await probe.addChassis(host, { physnets: ['physnet2', 'physnet3'] });
     await probe.setMembers('provider-flat', { near: 32767, gateway5: 32766, 'also-near': 32765 });
     await cloud.reschedule();
     t.same((await probe.group('provider-flat')).hosts, ['near', 'gateway5', 'also-near']);
     await probe.removeChassis('near');
     await cloud.reschedule();
-    t.same((await probe.group('provider-flat')).hosts, ['also-near', 'gateway5'], 'but the primary maps the physnet');
+    t.same(
+      (await probe.group('provider-flat')).hosts,
+      ['also-near', 'gateway5'],
+      'but the primary maps the physnet',
+    );
     await cloud.reset();
   });
 
@@ -155,7 +181,10 @@ await t.test('2026.1', async (t) => {
   const cloud = await startOlderCloud(t, '2026.1-full');
   const { probe, recorded } = cloud;
   await onEveryRelease(t, cloud);
-  t.match((await cloud.audit()).warnings.join('\n'), /^project-vlan: no chassis serves its external ports: /m);
+  t.match(
+    (await cloud.audit()).warnings.join('\n'),
+    /^project-vlan: no chassis serves its external ports: /m,
+  );
 
   await t.test("a network's group changes members only while it lacks its router's id", async (t) => {
     await probe.setList('main', { gateway4: 5, gateway1: 4, gateway5: 3, gateway2: 2, gateway3: 1 });

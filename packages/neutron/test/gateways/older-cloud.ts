@@ -12,12 +12,17 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
   const placement = async () => {
     const ports = new Map((await cloud.nb.rows('Logical_Router_Port')).map((row) => [row._uuid, row]));
     const routers = await cloud.nb.rows('Logical_Router');
-    const groups = Object.entries(await probe.groups()).map(([name, group]) => [name, { ...group, uuid: '' }]);
+    const groups = Object.entries(await probe.groups()).map(([name, group]) => [
+      name,
+      { ...group, uuid: '' },
+    ]);
     return {
       lists: await probe.lists(),
       groups: Object.fromEntries(groups) as Awaited<ReturnType<typeof probe.groups>>,
       pins: Object.fromEntries(
-        routers.flatMap((row) => (row.options.chassis ? [[row.external_ids['neutron:router_name'], row.options.chassis]] : [])),
+        routers.flatMap((row) =>
+          row.options.chassis ? [[row.external_ids['neutron:router_name'], row.options.chassis]] : [],
+        ),
       ),
       misnamed: (await cloud.nb.rows('Gateway_Chassis')).flatMap(({ _uuid, name, chassis_name }) => {
         const port = [...ports.values()].find((row) => row.gateway_chassis.includes(_uuid));
@@ -37,7 +42,9 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
 
   async function repair(options: { convert?: boolean } = {}) {
     await using opened = await open();
-    const { units } = await opened.sync.repair(await opened.sync.plan('all', options), { allowMassDeletion: true });
+    const { units } = await opened.sync.repair(await opened.sync.plan('all', options), {
+      allowMassDeletion: true,
+    });
     const failure = units.find(({ outcome }) => outcome !== 'applied');
     if (failure) throw new Error(`${failure.unit}: ${failure.reason}`);
   }
@@ -54,7 +61,10 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
   }
 
   const reset = () =>
-    Promise.all([cloud.resetNorthbound(), cloud.sb.replace({ file: fixture(`clouds/${recording}/sb.db.gz`) })]);
+    Promise.all([
+      cloud.resetNorthbound(),
+      cloud.sb.replace({ file: fixture(`clouds/${recording}/sb.db.gz`) }),
+    ]);
   return { ...cloud, probe, recorded: await placement(), placement, audit, repair, reschedule, reset };
 }
 

@@ -168,31 +168,52 @@ await t.test(
 
 await t.test('a list that works stays a list, with the same chassis and priorities', async (t) => {
   const { groups } = await repair(t, () => probe.makeLegacy('main', { gateway2: 30, lost: 20, gateway6: 0 }));
-  t.same([groups.main, await probe.lists()], [undefined, { 'main/ext-flat': 'gateway2=30 lost=20 gateway6=0' }]);
+  t.same(
+    [groups.main, await probe.lists()],
+    [undefined, { 'main/ext-flat': 'gateway2=30 lost=20 gateway6=0' }],
+  );
 });
 
 await t.test("a router's group that has lost its id is not taken for an old network's", async (t) => {
   const { groups } = await repair(t, async () => {
     for (const name of ['main', 'on-geneve'])
-      await cloud.nb.setKey('HA_Chassis_Group', recorded[name]?.uuid ?? '', 'external_ids', 'neutron:router_id', undefined);
+      await cloud.nb.setKey(
+        'HA_Chassis_Group',
+        recorded[name]?.uuid ?? '',
+        'external_ids',
+        'neutron:router_id',
+        undefined,
+      );
   });
   t.same(groups, recorded);
 });
 
-await t.test('a version 1 mark keeps the place of a chassis that is awaited, and is still written so', async (t) => {
-  const marks = JSON.parse(readFileSync(fixture('formats/v1/awaited-mark.json'), 'utf8')) as Record<string, string>;
-  const [[key, value] = ['', '']] = Object.entries(marks);
-  const chassis = key.slice('ovnkeeper:awaited:'.length);
-  const { groups } = await repair(t, async () => {
-    await probe.setMembers('no-snat', { [chassis]: 1 });
-    await probe.setMembers('vlan-to-vlan', { unmarked: 1 });
-    await cloud.nb.setKey('NB_Global', (await cloud.nb.rows('NB_Global'))[0]?._uuid ?? '', 'external_ids', key, value);
-  });
-  t.has(groups['no-snat']?.hosts, { 0: chassis, length: 3 });
-  t.notOk(groups['vlan-to-vlan']?.hosts.includes('unmarked'));
-  t.same([...markedChassis('awaited', [{ external_ids: marks }])], [[chassis, 'gateway7']]);
-  t.same({ [markKey('awaited', chassis)]: markValue(new Date('2026-12-01T08:30Z'), 'gateway7') }, marks);
-});
+await t.test(
+  'a version 1 mark keeps the place of a chassis that is awaited, and is still written so',
+  async (t) => {
+    const marks = JSON.parse(readFileSync(fixture('formats/v1/awaited-mark.json'), 'utf8')) as Record<
+      string,
+      string
+    >;
+    const [[key, value] = ['', '']] = Object.entries(marks);
+    const chassis = key.slice('ovnkeeper:awaited:'.length);
+    const { groups } = await repair(t, async () => {
+      await probe.setMembers('no-snat', { [chassis]: 1 });
+      await probe.setMembers('vlan-to-vlan', { unmarked: 1 });
+      await cloud.nb.setKey(
+        'NB_Global',
+        (await cloud.nb.rows('NB_Global'))[0]?._uuid ?? '',
+        'external_ids',
+        key,
+        value,
+      );
+    });
+    t.has(groups['no-snat']?.hosts, { 0: chassis, length: 3 });
+    t.notOk(groups['vlan-to-vlan']?.hosts.includes('unmarked'));
+    t.same([...markedChassis('awaited', [{ external_ids: marks }])], [[chassis, 'gateway7']]);
+    t.same({ [markKey('awaited', chassis)]: markValue(new Date('2026-12-01T08:30Z'), 'gateway7') }, marks);
+  },
+);
 
 await t.test('a repair of one router weighs the load of the others, and changes none of them', async (t) => {
   const routers = ['admin-down', 'no-default-route', 'multihomed', 'vlan-to-vlan', 'no-snat'];

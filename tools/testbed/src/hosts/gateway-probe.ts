@@ -110,7 +110,11 @@ export class GatewayProbe {
     const ports = (await this.router(label)).ports as string[];
     for (const { _uuid: uuid, gateway_chassis } of await this.#nb.rows('Logical_Router_Port')) {
       if (!ports.includes(uuid) || (gateway_chassis as string[]).length === 0) continue;
-      await this.#replaceMembers('Gateway_Chassis', priorities, { table: 'Logical_Router_Port', uuid, column: 'gateway_chassis' });
+      await this.#replaceMembers('Gateway_Chassis', priorities, {
+        table: 'Logical_Router_Port',
+        uuid,
+        column: 'gateway_chassis',
+      });
     }
   }
 

@@ -77,7 +77,9 @@ export class GatewayView {
     this.#haGroups = haGroups;
     this.#facts = facts;
     this.#chassis = new Map(facts.chassis.map((one) => [one.name, one]));
-    this.#routers = new Map(haGroups.topology.routers.map((router) => [unitKey('router', router.id), router]));
+    this.#routers = new Map(
+      haGroups.topology.routers.map((router) => [unitKey('router', router.id), router]),
+    );
     for (const { id } of haGroups.topology.externalPorts) {
       const unit = haGroups.servingUnitOf(id);
       if (unit) this.#portBindings.set(unit, [...(this.#portBindings.get(unit) ?? []), id]);
@@ -92,7 +94,10 @@ export class GatewayView {
   /** Takes a router's id or name. */
   router(wanted: string): RouterGateway {
     const [main, ...others] = this.#routerGroups(wanted);
-    return { ...this.#describe(main), ...(others.length > 0 && { others: others.map((group) => this.#describe(group)) }) };
+    return {
+      ...this.#describe(main),
+      ...(others.length > 0 && { others: others.map((group) => this.#describe(group)) }),
+    };
   }
 
   #describe(group: Group): RouterGateway {
@@ -223,7 +228,9 @@ export class GatewayView {
     );
     if (groups.length === 0)
       throw new GatewayRequestError(`router ${router} has no gateway port ${JSON.stringify(port)}`);
-    const applying = groups.filter(({ present }) => Boolean(present?.has(named.chassis)) !== (edit.kind === 'add'));
+    const applying = groups.filter(
+      ({ present }) => Boolean(present?.has(named.chassis)) !== (edit.kind === 'add'),
+    );
     const changes = (applying.length > 0 ? applying : groups).flatMap((group) => {
       const to = editMembers(group, { ...this.#haGroups.routerPool, dead: this.#facts.dead }, named);
       return sameMembers(group.present ?? NO_MEMBERS, to) ? [] : this.#change(group, to);
@@ -253,7 +260,15 @@ export class GatewayView {
     const dropsActive = bindings
       .map(this.#facts.claimantOf)
       .some((name = '') => from.has(name) && !to.has(name));
-    return { unit, name: label, ...(port && { port }), from, to, movesPrimary: before !== after || dropsActive, bindings };
+    return {
+      unit,
+      name: label,
+      ...(port && { port }),
+      from,
+      to,
+      movesPrimary: before !== after || dropsActive,
+      bindings,
+    };
   }
 
   #gatewaysOf({ unit, port, isList }: Group): GatewayPort[] {
@@ -265,7 +280,9 @@ export class GatewayView {
 
   #bindingsOf(group: Group): string[] {
     const bindingOf = group.serves === 'pinned router' ? routerPortName : redirectPortName;
-    return this.#portBindings.get(group.unit) ?? this.#gatewaysOf(group).map(({ portId }) => bindingOf(portId));
+    return (
+      this.#portBindings.get(group.unit) ?? this.#gatewaysOf(group).map(({ portId }) => bindingOf(portId))
+    );
   }
 
   #chassisNamed(name: string): Chassis | undefined {
@@ -277,7 +294,9 @@ export class GatewayView {
     const byId = routers.filter((router) => router.id === wanted);
     const matches = byId.length > 0 ? byId : routers.filter((router) => router.name === wanted);
     const { id } = theOnly(matches, 'router', wanted, (router) => router.id);
-    const [group, ...others] = this.#haGroups.routerPool.groups.filter(({ unit }) => unit === unitKey('router', id));
+    const [group, ...others] = this.#haGroups.routerPool.groups.filter(
+      ({ unit }) => unit === unitKey('router', id),
+    );
     if (!group) throw new GatewayRequestError(`router ${wanted} has no gateway port in OVN`);
     return [group, ...others];
   }

@@ -32,7 +32,8 @@ export function editMembers(group: Group, pool: LivePool, edit: MemberEdit): Mem
   try {
     return edited(group, pool, edit);
   } catch (error) {
-    if (group.port && error instanceof GatewayRequestError) refuse(`gateway port ${group.port}: ${error.message}`);
+    if (group.port && error instanceof GatewayRequestError)
+      refuse(`gateway port ${group.port}: ${error.message}`);
     throw error;
   }
 }

@@ -23,7 +23,9 @@ export function otherOwners(chassis: string, haGroups: HaGroups): OtherHolder[] 
   const scheduled = new Set(haGroups.routerPool.groups.map(({ unit }) => ovnName(splitUnitKey(unit).id)));
   const groups = [...observed.all<GroupRow>(GROUP)].filter(({ unit }) => unit === undefined);
   const gateways = new Set<string | undefined>(
-    haGroups.topology.routers.flatMap((router) => router.gateways.map(({ portId }) => routerPortName(portId))),
+    haGroups.topology.routers.flatMap((router) =>
+      router.gateways.map(({ portId }) => routerPortName(portId)),
+    ),
   );
   const ports = [...observed.all<PortRow>(ROUTER_PORT)].filter(({ key }) => !gateways.has(key));
   const pinned = [...observed.all('Logical_Router')].filter(

@@ -1,4 +1,11 @@
-import { AgentCache, agentColumns, chassisFacts, type Chassis, type Northbound, type Southbound } from '@ovnkeeper/ovn';
+import {
+  AgentCache,
+  agentColumns,
+  chassisFacts,
+  type Chassis,
+  type Northbound,
+  type Southbound,
+} from '@ovnkeeper/ovn';
 import type { Client, Index, Replica } from '@ovnkeeper/ovsdb';
 import { markedChassis } from '../../projection/ha-groups/chassis-marks.js';
 import { PLACED_BINDINGS } from '../../projection/ha-groups/southbound-placement.js';
@@ -34,7 +41,11 @@ export class OvnState {
         Port_Binding: { columns: ['logical_port', 'chassis'], anyOf: PLACED_BINDINGS },
       }),
     ]);
-    return new OvnState(options.settings, nb as unknown as Replica<Northbound>, sb as unknown as Replica<Southbound>);
+    return new OvnState(
+      options.settings,
+      nb as unknown as Replica<Northbound>,
+      sb as unknown as Replica<Southbound>,
+    );
   }
 
   private constructor(settings: Settings, nb: Replica<Northbound>, sb: Replica<Southbound>) {

@@ -2,7 +2,12 @@
 import type { nb } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
 import { Reconciler, type Observed } from '@ovnkeeper/revision-sync';
-import { groupOf, isGatewayPort, portsOfRouter, type PortRow } from '../../projection/ha-groups/group-rows.js';
+import {
+  groupOf,
+  isGatewayPort,
+  portsOfRouter,
+  type PortRow,
+} from '../../projection/ha-groups/group-rows.js';
 import { AS_THEY_ARE } from '../../projection/ha-groups/group-scheduler.js';
 import { HaGroups } from '../../projection/ha-groups/ha-groups.js';
 import { newestRelease } from '../../releases/catalog.js';
@@ -37,7 +42,9 @@ function topologyInOvn(observed: Observed, switches: readonly Named[]): Topology
     const id = idOfOvnName(row.name);
     if (!id) return [];
     const gateways = portsOfRouter(id, observed)
-      .filter((port) => isGatewayPort(port.row) || isPlaced(port.row) || groupOf(port, observed)?.key === row.name)
+      .filter(
+        (port) => isGatewayPort(port.row) || isPlaced(port.row) || groupOf(port, observed)?.key === row.name,
+      )
       .map((port) => ({
         portId: withoutPrefix(port.key ?? '', routerPortName('')) ?? '',
         physnet: physnets.get(port.row.external_ids[externalId.networkName] ?? '') || undefined,

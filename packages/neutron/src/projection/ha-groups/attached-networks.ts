@@ -63,7 +63,8 @@ export function attachNetworks(
     const leaders = leadersOf(network, ownRouters, externalPorts.length > 0 || bindsInterface, inputs);
     const router = leaders.find((placed) => placed.router.id === linkedId) ?? leaders[0];
     const copy = router ? copyFor(network, router, inputs) : NO_MEMBERS;
-    const isUnserved = externalPorts.length > 0 && !externalPorts.some(({ id }) => presentGroup(id, inputs).name);
+    const isUnserved =
+      externalPorts.length > 0 && !externalPorts.some(({ id }) => presentGroup(id, inputs).name);
     const leader = staysApart(existing, copy, isUnserved, inputs) ? undefined : router;
     const ports = externalPorts.map((port) => ({
       port,
@@ -87,7 +88,8 @@ function leadersOf(
   const hosted = sorted.filter(({ shared }) => shared.size > 0);
   const failingOver = hosted.filter(({ isPinned }) => !isPinned);
   // Those releases link a network to any router that has a gateway, be the copy empty.
-  if (mayPinOnChange(inputs)) return [...failingOver, ...sorted.filter(({ router }) => router.gateways.length > 0)];
+  if (mayPinOnChange(inputs))
+    return [...failingOver, ...sorted.filter(({ router }) => router.gateways.length > 0)];
   // Neutron links no network to a pinned router (link_network_ha_chassis_group), so we do only at need.
   const pinned = hosted.filter((placed) => isNeeded && placed.isPinned && reaches(placed, network, inputs));
   return [...failingOver, ...pinned];

@@ -1,11 +1,5 @@
 // HA chassis groups as northbound rows: who owns them, how they are read, and what is written.
-import {
-  ref,
-  type DesiredRow,
-  type Entry,
-  type Observed,
-  type UnitKey,
-} from '@ovnkeeper/revision-sync';
+import { ref, type DesiredRow, type Entry, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
 import { ownTable, type ValuesOf } from '../../extension/table.js';
 import {
   externalId,
@@ -178,7 +172,8 @@ export function groupRows(name: string, ids: GroupIds, members: Members): Desire
 export function keptGroupRows(unit: UnitKey, observed: Observed): DesiredRow[] {
   const group = observed.find<GroupRow>(GROUP, groupNameOf(unit));
   // A router's group that has lost its id looks like an old one of a network.
-  const isRouters = splitUnitKey(unit).kind === 'network' && observed.find('Logical_Router', groupNameOf(unit));
+  const isRouters =
+    splitUnitKey(unit).kind === 'network' && observed.find('Logical_Router', groupNameOf(unit));
   return group?.unit === unit && !isRouters
     ? groupRows(group.row.name, group.row.external_ids, membersOf(group, observed))
     : [];

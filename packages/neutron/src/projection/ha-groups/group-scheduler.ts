@@ -163,7 +163,12 @@ export function reviseGroups(pool: Pool, inputs: GroupInputs): Map<Group, Member
 }
 
 /** To take out a standby that Neutron puts back, or to sort those that it shuffles, would only start a fight. */
-function withTolerated(list: readonly string[], group: Group, pool: Pool, inputs: GroupInputs): readonly string[] {
+function withTolerated(
+  list: readonly string[],
+  group: Group,
+  pool: Pool,
+  inputs: GroupInputs,
+): readonly string[] {
   const drained = pool.chassis.flatMap((one) => (one.drained ? one.name : []));
   const tolerated = group.tolerated?.filter((name) => !drained.includes(name)) ?? [];
   if (tolerated.length === 0) return list;
@@ -171,7 +176,10 @@ function withTolerated(list: readonly string[], group: Group, pool: Pool, inputs
     inputs.chassis.some((one) => one.name === name) || inputs.awaited().has(name);
   if (!list.some(isComing)) {
     const any = tolerated.map((name) => ({ name, isGateway: true, physnets: [], zones: [] }));
-    return schedule([{ id: groupKey(group), zoneHints: [], chassis: [] }], any, { strategy: 'chance' })[0]?.to ?? list;
+    return (
+      schedule([{ id: groupKey(group), zoneHints: [], chassis: [] }], any, { strategy: 'chance' })[0]?.to ??
+      list
+    );
   }
   const present = asGateway(group).chassis;
   const all = [...new Set([...list, ...present.filter((name) => tolerated.includes(name))])];

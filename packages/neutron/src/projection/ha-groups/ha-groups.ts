@@ -44,7 +44,14 @@ export class HaGroups {
     this.#units = new Map(networks.units);
     for (const { router, rows, members, lists, warnings } of routers.placed) {
       const related = router.interfaces.map(({ networkId }) => unitKey('network', networkId));
-      this.#units.set(unitKey('router', router.id), { name: router.name, rows, members, lists, warnings, related });
+      this.#units.set(unitKey('router', router.id), {
+        name: router.name,
+        rows,
+        members,
+        lists,
+        warnings,
+        related,
+      });
     }
   }
 

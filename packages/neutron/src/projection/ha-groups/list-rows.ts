@@ -1,5 +1,12 @@
 // A gateway port's own list of Gateway_Chassis rows, which is what Neutron wrote before it gave routers a group.
-import { keep, ref, type DesiredRow, type Entry, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
+import {
+  keep,
+  ref,
+  type DesiredRow,
+  type Entry,
+  type Observed,
+  type UnitKey,
+} from '@ovnkeeper/revision-sync';
 import { ownTable } from '../../extension/table.js';
 import { externalId, unitKey } from '../../resources/names.js';
 import { memberKey, readMembers, ROUTER_PORT, routerIdOf, type Members, type PortRow } from './group-rows.js';

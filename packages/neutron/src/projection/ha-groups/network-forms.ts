@@ -23,7 +23,9 @@ export function copyFor(network: Network, leader: PlacedRouter, inputs: GroupInp
   if (!mayPinOnChange(inputs)) return leader.shared;
   if (leader.isPinned) return NO_MEMBERS;
   const zoneHints = zonesOf(network, inputs.settings);
-  const members = inputs.chassis.flatMap((one) => (leader.shared.has(one.name) ? { ...one, isGateway: true } : []));
+  const members = inputs.chassis.flatMap((one) =>
+    leader.shared.has(one.name) ? { ...one, isGateway: true } : [],
+  );
   const inZones = candidates({ zoneHints, excluded: zonedUnlessHinted(zoneHints, members) }, members);
   const present = membersOf(inputs.observed.find(GROUP, ovnName(network.id)), inputs.observed);
   // The zones of a chassis that is away are not known.

@@ -8,7 +8,16 @@ import { externalId, ovnName, unitKey } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
 import { hasSwitchPerSegment } from '../../resources/switch-layout.js';
 import { attachNetworks, presentGroup, presentPlacement, type AttachedNetwork } from './attached-networks.js';
-import { GROUP, groupNameOf, groupRows, hasOnlyZoneHints, membersOf, type GroupIds, type GroupRow, type Members } from './group-rows.js';
+import {
+  GROUP,
+  groupNameOf,
+  groupRows,
+  hasOnlyZoneHints,
+  membersOf,
+  type GroupIds,
+  type GroupRow,
+  type Members,
+} from './group-rows.js';
 import {
   hasRegisteredMember,
   NO_MEMBERS,
@@ -75,7 +84,10 @@ export function placeNetworks(
   const servingUnits = new Map<string, UnitKey | undefined>();
   for (const attached of networks) {
     const own = networkRows(attached, scheduled.get(attached.unit), inputs);
-    units.set(attached.unit, { ...own, warnings: [...own.warnings, ...movesOfConverting(attached, own, inputs)] });
+    units.set(attached.unit, {
+      ...own,
+      warnings: [...own.warnings, ...movesOfConverting(attached, own, inputs)],
+    });
     for (const { port, servedBy } of attached.ports) {
       const unit = unitKey('port', port.id);
       units.set(unit, portRows(port, attached, scheduled.get(unit), inputs));
@@ -144,7 +156,10 @@ function networkRows(
     related: attached.ports.map(({ port }) => unitKey('port', port.id)),
   };
   const groupWith = (members: Members, routerId: Wanted<string>): Pick<UnitGroup, 'members' | 'rows'> => {
-    const ids = { ...groupIds(network, inputs), [externalId.routerId]: mayName(attached, members, inputs) ? routerId : undefined };
+    const ids = {
+      ...groupIds(network, inputs),
+      [externalId.routerId]: mayName(attached, members, inputs) ? routerId : undefined,
+    };
     return { members, rows: groupRows(ovnName(network.id), ids, members) };
   };
 
@@ -162,7 +177,11 @@ function networkRows(
   // Neutron leaves many groups empty, which matters only where one is used.
   const isDead = chassis.length > 0 && !works && (present.size > 0 || attached.isUsed);
   const isCopyDue =
-    mends || !attached.placement.present || leader?.isMoving || isDead || (releases.isConverting && isUnlinked(attached));
+    mends ||
+    !attached.placement.present ||
+    leader?.isMoving ||
+    isDead ||
+    (releases.isConverting && isUnlinked(attached));
   if (leader && isCopyDue && (!works || hasRegisteredMember(copy, chassis))) {
     return { ...base, ...groupWith(copy, leader.router.id), warnings: unserved(attached, inputs) };
   }
@@ -204,16 +223,24 @@ function unserved({ leader, copy, isUsed }: AttachedNetwork, { chassis }: GroupI
   ];
 }
 
-function movesOfConverting({ leader, ports, unit }: AttachedNetwork, own: UnitGroup, inputs: GroupInputs): string[] {
+function movesOfConverting(
+  { leader, ports, unit }: AttachedNetwork,
+  own: UnitGroup,
+  inputs: GroupInputs,
+): string[] {
   if (!leader || !inputs.releases.isConverting) return [];
   const hostOf = (members: Members): string | undefined =>
     [...members.keys()].flatMap((name) => inputs.chassis.find((one) => one.name === name)?.hostname ?? [])[0];
   const served = ports.filter(({ servedBy }) => servedBy === unit);
-  const hosts = served.flatMap(({ port }) => hostOf(membersOf(presentGroup(port.id, inputs).group, inputs.observed)) ?? []);
+  const hosts = served.flatMap(
+    ({ port }) => hostOf(membersOf(presentGroup(port.id, inputs).group, inputs.observed)) ?? [],
+  );
   const to = hostOf(own.members);
   const left = [...new Set(hosts)].filter((host) => host !== to).sort();
   if (left.length === 0) return [];
-  return [`converting moves its external ports from ${left.join(', ')} to ${to}, the chassis of router ${leader.router.id}`];
+  return [
+    `converting moves its external ports from ${left.join(', ')} to ${to}, the chassis of router ${leader.router.id}`,
+  ];
 }
 
 function portRows(
@@ -239,7 +266,9 @@ function portRows(
 
 function groupIds(network: Network, { settings, releases }: GroupInputs): NonNullable<GroupIds> {
   return {
-    [externalId.networkId]: asWritten(releases, ({ traits }) => (traits.networksFollowRouters ? network.id : undefined)),
+    [externalId.networkId]: asWritten(releases, ({ traits }) =>
+      traits.networksFollowRouters ? network.id : undefined,
+    ),
     [externalId.zoneHints]: zonesOf(network, settings).join(','),
   };
 }

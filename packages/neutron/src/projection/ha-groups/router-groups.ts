@@ -52,7 +52,9 @@ export function placeRouters(
   const chassis = poolChassis('router', inputs);
   const wanted = routers.map((router) => {
     const forms = routerForms(router, chassis, inputs);
-    const lists = new Map(forms.listed.map((port) => [port.portId, wantedList(port, router, chassis, inputs)]));
+    const lists = new Map(
+      forms.listed.map((port) => [port.portId, wantedList(port, router, chassis, inputs)]),
+    );
     return { router, forms, lists, group: wantedGroup(forms, chassis, inputs) };
   });
   const groups = wanted.flatMap(({ group, lists }) => [...(group ? [group] : []), ...lists.values()]);
@@ -79,7 +81,9 @@ function withLists(
   { observed, chassis }: GroupInputs,
 ): PlacedRouter {
   const { router } = placed;
-  const lists = new Map([...wanted].map(([portId, group]) => [portId, revised.get(group) ?? group.present ?? NO_MEMBERS]));
+  const lists = new Map(
+    [...wanted].map(([portId, group]) => [portId, revised.get(group) ?? group.present ?? NO_MEMBERS]),
+  );
   if (lists.size === 0) return { ...placed, lists };
   const groups = [...wanted.values()];
   const warnings = [...placed.warnings, ...groups.flatMap((group) => warningsAbout(group, pool))];

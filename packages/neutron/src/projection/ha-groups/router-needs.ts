@@ -24,7 +24,11 @@ export function wantedGroup(
     // Neutron pins such a router when it is new (_create_lrouter_port), but leaves alone one from an older
     // release, or from before its external network got a second segment. A pin would end its failover.
     if (router.gateways.some(({ portId }) => holdsOn(portId, router, inputs))) {
-      return { ...base, serves: 'gateway', needs: { zoneHints, excluded: offSegments(router.gateways, chassis) } };
+      return {
+        ...base,
+        serves: 'gateway',
+        needs: { zoneHints, excluded: offSegments(router.gateways, chassis) },
+      };
     }
     if (staysUnplaced(router, inputs))
       return { ...base, present: undefined, serves: 'gateway', needs: { zoneHints }, isUnplaced: true };
@@ -42,7 +46,8 @@ export function wantedList(
 ): Group {
   const [{ portId, physnet }, { zoneHints }] = [port, router];
   const needs = physnet ? { physnet, zoneHints } : { zoneHints, excluded: offSegments([port], chassis) };
-  const takesAny = inputs.releases.target.traits.gatewaysOnAnyChassis && candidates(needs, chassis).length === 0;
+  const takesAny =
+    inputs.releases.target.traits.gatewaysOnAnyChassis && candidates(needs, chassis).length === 0;
   return {
     unit: unitKey('router', router.id),
     isList: true,
@@ -56,7 +61,11 @@ export function wantedList(
 }
 
 /** Any chassis that maps the physnet, or else any gateway chassis (get_candidates_for_scheduling). */
-function lastResort(physnet: string | undefined, gateways: readonly Candidate[], inputs: GroupInputs): string[] {
+function lastResort(
+  physnet: string | undefined,
+  gateways: readonly Candidate[],
+  inputs: GroupInputs,
+): string[] {
   const mapping = inputs.chassis.filter(({ physnets }) => physnet && physnets.includes(physnet));
   return (mapping.length > 0 ? mapping : gateways).map(({ name }) => name);
 }

@@ -6,7 +6,8 @@ export function warningsAbout(group: Group, pool: Pool): string[] {
   if (group.foreign) return ['its gateway uses an HA chassis group of another owner, which is left alone'];
   const gateway = group.port ? `its gateway ${group.port}` : 'its gateway';
   if (isUnhosted(group, pool)) {
-    const subject = group.serves === 'ports' ? 'no chassis serves its external ports' : `${gateway} is unhosted`;
+    const subject =
+      group.serves === 'ports' ? 'no chassis serves its external ports' : `${gateway} is unhosted`;
     const cause = whyNoCandidate(group, pool);
     return [cause ? `${subject}: ${cause}` : subject];
   }
@@ -17,8 +18,12 @@ export function warningsAbout(group: Group, pool: Pool): string[] {
 }
 
 /** Undefined if some chassis could take the group. */
-export function whyNoCandidate({ needs, serves, isUnplaced }: Group, { kind, chassis }: Pool): string | undefined {
-  if (isUnplaced) return 'the Neutron release that made it gives no chassis to a gateway on a tunnelled network';
+export function whyNoCandidate(
+  { needs, serves, isUnplaced }: Group,
+  { kind, chassis }: Pool,
+): string | undefined {
+  if (isUnplaced)
+    return 'the Neutron release that made it gives no chassis to a gateway on a tunnelled network';
   const open = chassis.filter((one) => !one.drained);
   if (candidates(needs, open).length > 0) return undefined;
   if (candidates(needs, chassis).length > 0) return 'every eligible chassis is drained';
