@@ -47,6 +47,7 @@ make_schema() {
 
 # start_ovsdb nb|sb PORT
 start_ovsdb() {
+    ! running "$1" || return 0
     [[ -e $STATE/ovn/$1.db ]] ||
         "${JAIL[@]}" ovsdb-tool create "/ref/ovn/$1.db" "/usr/share/ovn/ovn-$1.ovsschema"
     # No inactivity probe: a busy Python client misses the default 5 s one.
