@@ -62,10 +62,10 @@ export function attachNetworks(
     const linkedId = existing?.row.external_ids[externalId.routerId];
     const leaders = leadersOf(network, ownRouters, externalPorts.length > 0 || bindsInterface, inputs);
     const router = leaders.find((placed) => placed.router.id === linkedId) ?? leaders[0];
-    const copy = router ? copyFor(network, router, inputs) : NO_MEMBERS;
     const isUnserved =
       externalPorts.length > 0 && !externalPorts.some(({ id }) => presentGroup(id, inputs).name);
-    const leader = staysApart(existing, copy, isUnserved, inputs) ? undefined : router;
+    const leader = staysApart(existing, isUnserved, inputs) ? undefined : router;
+    const copy = leader ? copyFor(network, leader, inputs) : NO_MEMBERS;
     const ports = externalPorts.map((port) => ({
       port,
       servedBy: chooseGroup(port, leader !== undefined, hasPortHosts, inputs),

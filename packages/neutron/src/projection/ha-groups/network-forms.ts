@@ -5,8 +5,8 @@ import { mayHold } from '../../releases/releases.js';
 import { zonesOf } from '../../resources/load-networks.js';
 import { externalId, ovnName } from '../../resources/names.js';
 import type { Network } from '../../resources/records.js';
-import { GROUP, membersOf, sameMembers, type GroupRow, type Members } from './group-rows.js';
-import { NO_MEMBERS, zonedUnlessHinted, type GroupInputs } from './group-scheduler.js';
+import { GROUP, membersOf, type GroupRow, type Members } from './group-rows.js';
+import { HIGHEST_PRIORITY, NO_MEMBERS, zonedUnlessHinted, type GroupInputs } from './group-scheduler.js';
 import type { PlacedRouter } from './router-groups.js';
 
 /** Whether Neutron may answer a change of members, in a group that has a router's id, by pinning that router. */
@@ -40,7 +40,6 @@ export function copyFor(network: Network, leader: PlacedRouter, inputs: GroupInp
  */
 export function staysApart(
   group: Entry<GroupRow> | undefined,
-  copy: Members,
   needsNewGroup: boolean,
   { releases, observed }: GroupInputs,
 ): boolean {
@@ -49,5 +48,7 @@ export function staysApart(
   if (!group) return !(needsNewGroup && releases.target.traits.networksFollowRouters);
   const ids = group.row.external_ids;
   if (externalId.routerId in ids) return false;
-  return !(externalId.networkId in ids && sameMembers(membersOf(group, observed), copy));
+  // A copy can lose the id, but not the router's low priorities: a group of its own is numbered from the top.
+  const [first = 0] = membersOf(group, observed).values();
+  return !(externalId.networkId in ids) || first > HIGHEST_PRIORITY / 2;
 }

@@ -13,8 +13,8 @@ export interface RouterForms {
   readonly listed: readonly GatewayPort[];
   /** Its lists are becoming a group with these members. */
   readonly converted?: Members | undefined;
-  /** Why its lists cannot become a group. */
-  readonly obstacle?: string | undefined;
+  /** Why its lists cannot become a group, or what is lost if they do. */
+  readonly warnings?: readonly string[];
 }
 
 /** What works stays in its form, unless it is to be converted or no possible writer knows that form. */
@@ -30,8 +30,11 @@ export function routerForms(router: Router, chassis: readonly Candidate[], input
   const asItIs = { grouped: { ...router, gateways }, listed };
   if (!isConverting || !target.traits.gatewayGroups || inputs.chassis.length === 0) return asItIs;
   const merged = mergedLists(router, chassis, inputs);
-  if (typeof merged === 'string') return { ...asItIs, obstacle: merged };
-  return { grouped: router, listed: [], converted: merged };
+  if (typeof merged === 'string') return { ...asItIs, warnings: [`its lists cannot become one group: ${merged}`] };
+  const members = listed.flatMap(({ portId }) => [...storedList(portId, inputs.observed).keys()]);
+  const lost = [...new Set(members)].filter((name) => !merged.has(name));
+  const warnings = lost.length > 0 ? [`converting gives its gateways one group, without the standbys ${lost.join(', ')}`] : [];
+  return { grouped: router, listed: [], converted: merged, warnings };
 }
 
 function hasListForm({ portId, physnet }: GatewayPort, router: Router, inputs: GroupInputs): boolean {

@@ -67,8 +67,8 @@ export function placeRouters(
         : { ...withoutGateway(router, inputs), warnings: group ? warningsAbout(group, pool) : [] };
     const whole = withLists({ ...own, router }, lists, revised, pool, inputs);
     const rows = [...whole.rows, ...idleListRows(whole, inputs)];
-    const obstacles = forms.obstacle ? [`its lists cannot become one group: ${forms.obstacle}`] : [];
-    return withInterfaces({ ...whole, rows, warnings: [...whole.warnings, ...obstacles] }, inputs.observed);
+    const warnings = [...whole.warnings, ...(forms.warnings ?? [])];
+    return withInterfaces({ ...whole, rows, warnings }, inputs.observed);
   });
   return { pool, placed };
 }
