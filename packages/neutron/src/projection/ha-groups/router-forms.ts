@@ -30,10 +30,14 @@ export function routerForms(router: Router, chassis: readonly Candidate[], input
   const asItIs = { grouped: { ...router, gateways }, listed };
   if (!isConverting || !target.traits.gatewayGroups || inputs.chassis.length === 0) return asItIs;
   const merged = mergedLists(router, chassis, inputs);
-  if (typeof merged === 'string') return { ...asItIs, warnings: [`its lists cannot become one group: ${merged}`] };
+  if (typeof merged === 'string')
+    return { ...asItIs, warnings: [`its lists cannot become one group: ${merged}`] };
   const members = listed.flatMap(({ portId }) => [...storedList(portId, inputs.observed).keys()]);
   const lost = [...new Set(members)].filter((name) => !merged.has(name));
-  const warnings = lost.length > 0 ? [`converting gives its gateways one group, without the standbys ${lost.join(', ')}`] : [];
+  const warnings =
+    lost.length > 0
+      ? [`converting gives its gateways one group, without the standbys ${lost.join(', ')}`]
+      : [];
   return { grouped: router, listed: [], converted: merged, warnings };
 }
 
