@@ -53,7 +53,7 @@ export function innerCommands(link: Link, network: NetworkPlan): string[] {
 const UNIVERSAL_LOCAL_BIT = 0x02;
 
 /** The modified EUI-64 address, spelt as `ip` prints it. */
-export function linkLocalAddress(mac: string): string {
+function linkLocalAddress(mac: string): string {
   const [first = '', b, c, d, e, f] = mac.split(':');
   const flipped = (Number.parseInt(first, 16) ^ UNIVERSAL_LOCAL_BIT).toString(16);
   const address = `fe80::${flipped}${b}:${c}ff:fe${d}:${e}${f}`;

@@ -3,7 +3,7 @@ import type { Programs } from './programs.js';
 import type { MetadataAgentSettings } from './settings.js';
 
 /** A user or a group. In a container, an id may have no name. */
-export interface Identity {
+interface Identity {
   id: number;
   name: string | undefined;
 }

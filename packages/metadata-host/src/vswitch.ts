@@ -1,5 +1,5 @@
 import type { Vswitch as VswitchTables } from '@ovnkeeper/ovn';
-import type { Client, Index, Monitored, Replica } from '@ovnkeeper/ovsdb';
+import { findRow, type Client, type Index, type Monitored, type Replica } from '@ovnkeeper/ovsdb';
 
 const TABLES = {
   Open_vSwitch: ['external_ids'],
@@ -14,14 +14,10 @@ type Tables = Monitored<VswitchTables, typeof TABLES>;
 /** The local Open vSwitch: what it says about this chassis, and the ports on its integration bridge. */
 export class Vswitch {
   readonly #replica: Replica<Tables, VswitchTables>;
-  readonly #ports: Index<Tables['Port']>;
-  readonly #interfaces: Index<Tables['Interface']>;
   readonly #byLogicalPort: Index<Tables['Interface']>;
 
   private constructor(replica: Replica<Tables, VswitchTables>) {
     this.#replica = replica;
-    this.#ports = replica.index('Port', ({ name }) => [name]);
-    this.#interfaces = replica.index('Interface', ({ name }) => [name]);
     this.#byLogicalPort = replica.index('Interface', ({ external_ids }) => [external_ids['iface-id'] ?? '']);
   }
 
@@ -70,8 +66,8 @@ export class Vswitch {
   }
 
   isPlugged(device: string, logicalPort: string): boolean {
-    const [port] = this.#ports.get(device);
-    const [iface] = this.#interfaces.get(device);
+    const port = findRow(this.#replica, 'Port', { name: device });
+    const iface = findRow(this.#replica, 'Interface', { name: device });
     const onBridge = port !== undefined && this.#bridge?.ports.includes(port._uuid) === true;
     return onBridge && iface?.external_ids['iface-id'] === logicalPort;
   }
@@ -96,7 +92,7 @@ export class Vswitch {
 
   async unplug(device: string, signal: AbortSignal): Promise<void> {
     await this.#replica.whenReady({ signal });
-    const [port] = this.#ports.get(device);
+    const port = findRow(this.#replica, 'Port', { name: device });
     if (!port) return;
     const transaction = this.#replica.client.transaction();
     transaction.removeFrom('Bridge', [['ports', 'includes', [port._uuid]]], 'ports', [port._uuid]);

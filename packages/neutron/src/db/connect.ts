@@ -1,11 +1,10 @@
 import { resolveSqlConnection } from '@ovnkeeper/oslo-config';
-import { Kysely, MysqlAdapter, MysqlIntrospector, MysqlQueryCompiler } from 'kysely';
 import type { Settings } from '../settings/index.js';
+import { databaseOn } from './dialect.js';
 import { addressOf } from './errors.js';
-import { OlderSchema } from './older-schema.js';
 import { Pool } from './pool.js';
 import { checkSchema } from './schema-check.js';
-import type { Database, Tables } from './tables/index.js';
+import type { Database } from './tables/index.js';
 
 export interface ConnectOptions {
   /** A statement fails when the server has been silent for this long. The default outlasts a lock wait. */
@@ -31,15 +30,7 @@ export async function connectDatabase(
       ageMs: section.connection_recycle_time < 0 ? Infinity : section.connection_recycle_time * 1000,
     },
   );
-  const db = new Kysely<Tables>({
-    dialect: {
-      createDriver: () => pool,
-      createAdapter: () => new MysqlAdapter(),
-      createQueryCompiler: () => new MysqlQueryCompiler(),
-      createIntrospector: (self) => new MysqlIntrospector(self),
-    },
-    plugins: [new OlderSchema()],
-  });
+  const db = databaseOn(pool);
   try {
     await checkSchema(db, `database ${JSON.stringify(target.database)} at ${addressOf(target)}`);
     return db;

@@ -1,12 +1,5 @@
-import {
-  CompiledQuery,
-  Kysely,
-  MysqlAdapter,
-  MysqlIntrospector,
-  MysqlQueryCompiler,
-  type DatabaseConnection,
-  type Driver,
-} from 'kysely';
+import { CompiledQuery, type DatabaseConnection, type Driver } from 'kysely';
+import { databaseOn } from './dialect.js';
 import { OlderSchema } from './older-schema.js';
 import type { Database } from './tables/index.js';
 
@@ -40,15 +33,7 @@ export function dryDatabase(db: Database, log: LogWrite): Database {
     rollbackTransaction: nothing,
     destroy: nothing,
   };
-  return new Kysely({
-    dialect: {
-      createDriver: () => driver,
-      createAdapter: () => new MysqlAdapter(),
-      createQueryCompiler: () => new MysqlQueryCompiler(),
-      createIntrospector: (self) => new MysqlIntrospector(self),
-    },
-    plugins: [OlderSchema.of(db) ?? new OlderSchema()],
-  });
+  return databaseOn(driver, OlderSchema.of(db));
 }
 
 function dryConnection(real: Database, log: LogWrite): DatabaseConnection {

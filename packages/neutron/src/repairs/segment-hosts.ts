@@ -1,6 +1,7 @@
 // segmenthostmappings says which hosts reach which segments. Routed networks are scheduled by it.
 import type { Chassis } from '@ovnkeeper/ovn';
 import { chunks, groupBy, rowsWhere, type Selection } from '../db/bulk.js';
+import { fromJsonColumn } from '../db/json-column.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { unitKey } from '../resources/names.js';
@@ -174,12 +175,8 @@ function physnetsOfHost(
 }
 
 function physnetsOfAgent(agent: Agent): string[] {
-  try {
-    const configurations = JSON.parse(agent.configurations) as Record<string, object | null | undefined>;
-    return ['bridge_mappings', 'device_mappings', 'interface_mappings'].flatMap((key) =>
-      Object.keys(configurations[key] ?? {}),
-    );
-  } catch {
-    return [];
-  }
+  const configurations = fromJsonColumn(agent.configurations);
+  return ['bridge_mappings', 'device_mappings', 'interface_mappings'].flatMap((key) =>
+    Object.keys(configurations[key] ?? {}),
+  );
 }

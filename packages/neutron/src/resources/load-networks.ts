@@ -1,4 +1,5 @@
 import { narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import { fromJsonColumn } from '../db/json-column.js';
 import type { Database } from '../db/tables/index.js';
 import type { Network, Segment, Subnet } from './records.js';
 import type { Settings } from '../settings/index.js';
@@ -52,13 +53,8 @@ export async function loadNetworks(sql: Database, ids: Selection): Promise<Netwo
 
 /** The column holds a JSON list. Anything else counts as no hints, so that it cannot fail a whole load. */
 export function parseZoneHints(stored: string | null): string[] {
-  if (!stored) return [];
-  try {
-    const hints: unknown = JSON.parse(stored);
-    return Array.isArray(hints) ? hints.map(String) : [];
-  } catch {
-    return [];
-  }
+  const hints: unknown = fromJsonColumn(stored);
+  return Array.isArray(hints) ? hints.map(String) : [];
 }
 
 /** The availability zones that a network or a router asks for. */

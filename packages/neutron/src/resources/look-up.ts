@@ -1,6 +1,6 @@
 // From what an operator types to the resource that is meant.
 import { isIP } from 'node:net';
-import type { Chassis } from '@ovnkeeper/ovn';
+import { isHostNamed, type Chassis } from '@ovnkeeper/ovn';
 import { sql, type RawBuilder, type SqlBool } from 'kysely';
 import type { Database } from '../db/tables/index.js';
 import { formatAddress, parsePrefix } from './addresses.js';
@@ -151,7 +151,7 @@ async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): P
 
 async function amongHosts(cloud: Searched, word: string, kinds: readonly ThingKind[]): Promise<Thing[]> {
   const lower = word.toLowerCase();
-  const isHost = (host: string): boolean => `${host.toLowerCase()}.`.startsWith(`${lower}.`);
+  const isHost = (host: string): boolean => isHostNamed(host.toLowerCase(), lower);
   const found: Thing[] = [];
   if (kinds.includes('host')) {
     // A host that has lost its chassis is still named by its ports.

@@ -1,6 +1,7 @@
 // When a port becomes ACTIVE or DOWN, given what OVN says of it. The server applies these rules, and the audit reports by them.
 import type { nb } from '@ovnkeeper/ovn';
 import type { Settings } from '../settings/index.js';
+import { interfaceOwners } from './port-kinds.js';
 import { isBound, isMigrating, type PortBinding, type PortState } from './port-state.js';
 
 /** What a port should have. What is left out, or is so already, is not written. */
@@ -19,7 +20,6 @@ export interface PortEdit {
 /** These are never bound to a host. */
 const ROUTER_INTERFACES = ['network:router_interface', 'network:router_ha_interface'];
 const DISTRIBUTED_INTERFACE = 'network:router_interface_distributed';
-const REPLICATED_INTERFACE = 'network:ha_router_replicated_interface';
 const SUBPORT = 'trunk:subport';
 /** The drivers that OVN takes over from. A port's binding levels name them until it is next bound. */
 const REPLACED_DRIVERS = ['openvswitch', 'linuxbridge'];
@@ -149,7 +149,7 @@ function goDown(port: PortState, { createsTap }: Evidence): PortEdit {
 
 /** @internal */
 export function isRouterInterface(deviceOwner: string | undefined): boolean {
-  return [...ROUTER_INTERFACES, DISTRIBUTED_INTERFACE, REPLICATED_INTERFACE].includes(deviceOwner ?? '');
+  return interfaceOwners.includes(deviceOwner ?? '');
 }
 
 /** The `neutron:host_id` that a switch port should have. `present` is kept where nothing is known. Upstream: `update_lsp_host_info`. @internal */

@@ -2,6 +2,7 @@
 import { hash, randomUUID } from 'node:crypto';
 import type { Inventory, Item } from '../observe/inventory.js';
 import type { DesiredRow, RowRef, UnitKey } from '../model.js';
+import { getOrAdd } from '../observe/multi-map.js';
 import type { Step } from './step.js';
 
 /** Where a natural key leads: to a row that exists, or to one that the plan inserts. */
@@ -102,9 +103,7 @@ export class Matching {
 
   /** The UUIDs of a whole table, listed once for each plan. */
   listing(table: string): readonly string[] {
-    const uuids = this.#tableListings.get(table) ?? [...this.inventory.rows(table).keys()];
-    this.#tableListings.set(table, uuids);
-    return uuids;
+    return getOrAdd(this.#tableListings, table, () => [...this.inventory.rows(table).keys()]);
   }
 
   #byKey({ table, key, parent }: DesiredRow): Item | undefined {
@@ -123,9 +122,7 @@ export class Matching {
   }
 
   #targetsIn(table: string): Map<string, Target> {
-    let targets = this.#targets.get(table);
-    if (!targets) this.#targets.set(table, (targets = new Map()));
-    return targets;
+    return getOrAdd(this.#targets, table, () => new Map());
   }
 }
 

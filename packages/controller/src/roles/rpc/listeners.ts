@@ -12,7 +12,7 @@ const CHECK_INTERVAL_MS = 5000;
 export class Listeners {
   readonly #servers: ReadonlyMap<string, RpcServer>;
   readonly #running = new Map<string, { stop: AbortController; stopped: Promise<void> }>();
-  readonly #bell = new Wakeup();
+  readonly #wakeup = new Wakeup();
   #barred: ReadonlyMap<string, string> | undefined;
 
   constructor(serversByTopic: ReadonlyMap<string, RpcServer>) {
@@ -28,7 +28,7 @@ export class Listeners {
 
   /** Looks at the agents table now, rather than at the next check. */
   check(): void {
-    this.#bell.ring();
+    this.#wakeup.ring();
   }
 
   async run(turn: Turn): Promise<void> {
@@ -36,7 +36,7 @@ export class Listeners {
       await this.#align(turn).catch((err: unknown) =>
         turn.logger.warn({ err }, 'cannot read the agents table'),
       );
-      await this.#bell.wait(turn.signal, CHECK_INTERVAL_MS);
+      await this.#wakeup.wait(turn.signal, CHECK_INTERVAL_MS);
     }
     await Promise.all([...this.#running.keys()].map((topic) => this.#leave(topic)));
   }

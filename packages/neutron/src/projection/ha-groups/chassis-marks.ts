@@ -1,4 +1,5 @@
 // A chassis is marked in NB_Global, not on its own row: that row goes whenever ovn-controller stops.
+import { fromJsonColumn } from '../../db/json-column.js';
 import { withoutPrefix } from '../../resources/names.js';
 
 /** `drained` is the operator's. `awaited` is a server's, on a member that went missing with most others. */
@@ -27,16 +28,9 @@ export function markedChassis(
   const marked = new Map<string, string | undefined>();
   for (const [key, value] of [...globals].flatMap((row) => Object.entries(row.external_ids))) {
     const chassis = withoutPrefix(key, markKey(mark, ''));
-    if (chassis !== undefined) marked.set(chassis, hostnameIn(value));
+    if (chassis === undefined) continue;
+    const { hostname } = fromJsonColumn(value);
+    marked.set(chassis, typeof hostname === 'string' ? hostname : undefined);
   }
   return marked;
-}
-
-function hostnameIn(mark: string): string | undefined {
-  try {
-    const { hostname } = JSON.parse(mark) as { hostname?: unknown };
-    return typeof hostname === 'string' ? hostname : undefined;
-  } catch {
-    return undefined;
-  }
 }

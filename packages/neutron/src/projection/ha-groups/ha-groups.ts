@@ -1,4 +1,5 @@
-import { keep, ref, type Desired, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
+import { keep, ref, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
+import type { Addition } from '../../extension/extension.js';
 import type { Wanted } from '../../extension/table.js';
 import { routerPortName, unitKey } from '../../resources/names.js';
 import {
@@ -68,20 +69,12 @@ export class HaGroups {
     return this.#units.get(unit);
   }
 
-  /** Adds a unit's group to its other rows. */
-  addTo(unit: UnitKey, desired: Desired): Desired {
+  /** What a unit has besides its other rows. Without any chassis, even a deleted resource's group stays. */
+  additionTo(unit: UnitKey): Addition {
     const own = this.#units.get(unit);
-    if (!own) {
-      const { chassis, observed } = this.#inputs;
-      const kept = chassis.length === 0 ? keptGroupRows(unit, observed) : [];
-      return kept.length > 0 ? { ...desired, rows: [...desired.rows, ...kept] } : desired;
-    }
-    return {
-      ...desired,
-      rows: [...desired.rows, ...own.rows],
-      warnings: [...(desired.warnings ?? []), ...own.warnings],
-      related: () => [...(desired.related?.() ?? []), ...own.related],
-    };
+    if (own) return { rows: own.rows, warnings: own.warnings, related: () => own.related };
+    const { chassis, observed } = this.#inputs;
+    return { rows: chassis.length === 0 ? keptGroupRows(unit, observed) : [] };
   }
 
   /** The value of a Logical_Router_Port's `ha_chassis_group`. */

@@ -1,5 +1,5 @@
 import { awaitedChassis } from './awaited-chassis.js';
-import { nothing, type Addition, type Extension, type Source } from '../../extension/extension.js';
+import type { Addition, Extension, Source } from '../../extension/extension.js';
 import { unitKey, type UnitKind } from '../../resources/names.js';
 import { groupTable, memberTable } from './group-rows.js';
 import { listTable } from './list-rows.js';
@@ -26,7 +26,7 @@ export function haGroupsOf(source: Source): Promise<HaGroups> {
 function groupsOf(kind: UnitKind): (ids: unknown, source: Source) => Promise<(id: string) => Addition> {
   return async (_ids, source) => {
     const groups = await haGroupsOf(source);
-    return (id) => groups.addTo(unitKey(kind, id), nothing);
+    return (id) => groups.additionTo(unitKey(kind, id));
   };
 }
 

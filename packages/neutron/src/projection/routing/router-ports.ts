@@ -3,6 +3,7 @@ import { prefixLengthOf } from '../../resources/addresses.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Network, Port, Segment } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
+import { staticSegments } from '../../resources/switch-layout.js';
 import { routerPortTable } from './tables.js';
 import type { ValuesOf, Wanted } from '../../extension/table.js';
 import type { RoutingFacts } from './facts.js';
@@ -61,17 +62,15 @@ function isVlanOrFlat(segment: Segment): boolean {
 }
 
 /** The API gives a network with several segments no type at all. */
-function isPhysical({ segments }: Network): boolean {
-  const fixed = segments.filter((segment) => !segment.isDynamic);
+function isPhysical(network: Network): boolean {
+  const fixed = staticSegments(network);
   return fixed.length === 1 && fixed.every(isVlanOrFlat);
 }
 
 /** With several segments, `_gen_router_port_options` goes by whichever type the switch happens to be marked with. */
 function ifPhysical(network: Network, value: string): Wanted<string> {
   if (isPhysical(network)) return value;
-  return network.segments.some((segment) => !segment.isDynamic && isVlanOrFlat(segment))
-    ? oneOf(value, undefined)
-    : undefined;
+  return staticSegments(network).some(isVlanOrFlat) ? oneOf(value, undefined) : undefined;
 }
 
 function advertisements(

@@ -1,4 +1,3 @@
-import type { nb } from '@ovnkeeper/ovn';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import { ovnName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
@@ -7,6 +6,7 @@ import { isNetworkDevice } from '../../resources/port-kinds.js';
 import { qosRows, type QosTarget } from './qos.js';
 import { hasSwitchPerSegment, staticSegments } from '../../resources/switch-layout.js';
 import type { Options } from './port-options.js';
+import { switchPortOf } from './tables.js';
 
 export interface PortQos {
   rows: DesiredRow[];
@@ -35,8 +35,7 @@ function isPhysical(port: Port, network: Network, { observed }: PortFacts): bool
   if (!segments.some(({ type }) => type === 'flat' || type === 'vlan')) return false;
   if (segments.length === 1) return true;
   // With several segments, it depends on how many there were when the policy was applied.
-  const present = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id);
-  return present?.row.options.qos_min_rate !== undefined;
+  return switchPortOf(port.id, { observed })?.options.qos_min_rate !== undefined;
 }
 
 function bits(kilobits: number | undefined): string | undefined {

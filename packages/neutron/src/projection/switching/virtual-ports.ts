@@ -7,6 +7,7 @@ import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import type { Port } from '../../resources/records.js';
 import type { Claim } from '../../resources/port-details.js';
+import { switchPortOf } from './tables.js';
 
 export interface VirtualRole {
   address: string;
@@ -21,15 +22,14 @@ export function virtualRole(
 ): VirtualRole | undefined {
   const [first] = claims;
   if (!first) return undefined;
-  const switchPort = (id: string): nb.LogicalSwitchPort | undefined =>
-    observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id)?.row;
 
   // Where both rules agree, there is no doubt. The first does not run for a parent that is itself virtual.
   const isUnbound = port.vifType === 'unbound';
   const certain = claims.filter(
-    (claim) => isUnbound && claim.sharesSubnet && switchPort(claim.parentId)?.type !== 'virtual',
+    (claim) =>
+      isUnbound && claim.sharesSubnet && switchPortOf(claim.parentId, { observed })?.type !== 'virtual',
   );
-  const present = switchPort(port.id);
+  const present = switchPortOf(port.id, { observed });
   const role = present && presentRole(present);
   if (role && isPossible(role, claims, certain)) return role;
   if (present && !role && present.type !== 'virtual' && certain.length === 0) return undefined;
