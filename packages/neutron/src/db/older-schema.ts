@@ -17,6 +17,7 @@ import {
 } from 'kysely';
 import { newestRelease } from '../releases/catalog.js';
 import type { Release } from '../releases/release.js';
+import type { ApiWorker } from '../releases/weigh-signs.js';
 import type { Column } from './tables/columns.js';
 import { tables, type Database } from './tables/index.js';
 
@@ -26,6 +27,8 @@ const columnsByTable: Readonly<Record<string, Readonly<Record<string, Column<unk
 export class OlderSchema implements KyselyPlugin {
   /** As the last check found it. */
   release: Release = newestRelease;
+  /** Kept here too, since all of a pool's handles share this object. */
+  workers: readonly ApiWorker[] = [];
 
   /** The one that a pool shares with its connections and transactions. */
   static of(db: Database): OlderSchema | undefined {

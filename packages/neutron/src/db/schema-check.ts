@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
 import { knownReleases, newestRelease } from '../releases/catalog.js';
 import type { Release } from '../releases/release.js';
+import { noteApiWorkers } from './api-workers.js';
 import { DatabaseError, errorNumber } from './errors.js';
 import { OlderSchema } from './older-schema.js';
 import { tables, type Database } from './tables/index.js';
@@ -53,6 +54,7 @@ export async function checkHeads(
 export async function checkSchema(db: Database, description = ANY_DATABASE): Promise<void> {
   try {
     await checkHeadsAndColumns(db, description);
+    await noteApiWorkers(db);
     passed.add(db);
   } catch (error) {
     passed.delete(db);

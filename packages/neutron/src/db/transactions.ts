@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'kysely';
+import { noteApiWorkers } from './api-workers.js';
 import { errorNumber } from './errors.js';
 import { checkHeads, withKnownSchema } from './schema-check.js';
 import type { Database } from './tables/index.js';
@@ -15,6 +16,7 @@ export function inSnapshot<Result>(
     try {
       const { rows } = await sql<{ now: Date }>`select utc_timestamp(3) as now`.execute(connection);
       await checkHeads(connection);
+      await noteApiWorkers(connection);
       return await read(connection, Number(rows[0]?.now));
     } finally {
       // Nothing was written, and a lost connection must not hide the error of the read.

@@ -38,7 +38,7 @@ function unfold(): Release[] {
     let behaviour = (first = changed(first, facts));
     return Object.entries<Changes>({ [`${major}.0.0`]: {}, ...points }).map(([version, changes]) => {
       behaviour = changed(behaviour, changes);
-      return { name, version, head, isTested: !untested, lacksInSchema, ...behaviour };
+      return { name, version, head, isTested: !untested && !changes.untested, lacksInSchema, ...behaviour };
     });
   });
 }

@@ -9,6 +9,8 @@ export type OptionName = {
 
 /** What a version changed from the one before it. */
 export interface Changes {
+  /** No recorded cloud checks these facts. */
+  readonly untested?: true;
   readonly traits?: Partial<Traits>;
   /** New defaults. While a release lacks an option, its default is how that release behaves. */
   readonly defaults?: OptionValues;
@@ -26,8 +28,6 @@ export interface ReleaseFacts extends Changes {
   readonly major: number;
   /** The last of its migrations on alembic's expand branch. */
   readonly head: string;
-  /** No recorded cloud checks these facts. */
-  readonly untested?: true;
   /** `table` or `table.column`, among those that are read. */
   readonly addsToSchema?: readonly string[];
   /** Point releases that changed something, oldest first. */

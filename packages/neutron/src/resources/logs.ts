@@ -9,6 +9,8 @@ export interface Log {
   enabled: boolean;
   /** It names neither a group nor a port. */
   wholeCloud: boolean;
+  /** It is another plugin's. */
+  isForeign?: boolean;
   changedAt: number;
 }
 
@@ -34,7 +36,14 @@ type LogRow = Awaited<ReturnType<ReturnType<typeof selectLogs>['execute']>>[numb
 /** Other plugins keep logs of other types in the table, and share the meters. */
 function toLog({ id, event, enabled, resource_type, resource_id, target_id, changedAt }: LogRow): Log {
   const wholeCloud = resource_type === 'security_group' && !resource_id && !target_id;
-  return { id, event, enabled: Boolean(enabled), wholeCloud, changedAt };
+  return {
+    id,
+    event,
+    enabled: Boolean(enabled),
+    wholeCloud,
+    isForeign: resource_type !== 'security_group',
+    changedAt,
+  };
 }
 
 /** Oldest first. */

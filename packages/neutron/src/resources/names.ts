@@ -14,6 +14,8 @@ export const externalId = {
   fipId: 'neutron:fip_id',
   fipNetworkId: 'neutron:fip_network_id',
   fipPortId: 'neutron:fip_port_id',
+  gatewayNetworkId: 'neutron:gw_network_id',
+  gatewayPortId: 'neutron:gw_port_id',
   hostId: 'neutron:host_id',
   isExternalGateway: 'neutron:is_ext_gw',
   isStaticRoute: 'neutron:is_static_route',

@@ -3,7 +3,7 @@ import { inferReleases, type Evidence } from '../releases/infer.js';
 import type { Releases } from '../releases/releases.js';
 import type { Settings } from '../settings/index.js';
 import { narrowed, type Selection } from '../db/bulk.js';
-import { schemaOf } from '../db/older-schema.js';
+import { evidenceIn } from '../db/api-workers.js';
 import type { Database } from '../db/tables/index.js';
 import { loadNetworks } from './load-networks.js';
 import { loadPorts } from './load-ports.js';
@@ -23,7 +23,7 @@ export interface Reader {
 /** Call it inside the snapshot, which has checked the schema. */
 export function readerOf(sql: Database, cloud: Omit<Evidence, 'schema'> & { observed: Observed }): Reader {
   const { observed } = cloud;
-  const releases = inferReleases({ ...cloud, schema: schemaOf(sql) });
+  const releases = inferReleases({ ...cloud, ...evidenceIn(sql) });
   return {
     sql,
     observed,

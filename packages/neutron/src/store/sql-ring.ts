@@ -1,13 +1,13 @@
 import { HashRing, nodeId, type RingNode, type RingStore } from '@ovnkeeper/hashring';
 import { sql } from 'kysely';
+import { OWN_NODE_SUFFIX } from '../db/api-workers.js';
 import { groupBy } from '../db/bulk.js';
 import { schemaOf } from '../db/older-schema.js';
 import type { Database } from '../db/tables/index.js';
 import { inTransaction } from '../db/transactions.js';
 import { NOVA_OUTBOX_GROUP } from './nova-outbox.js';
 
-/** The group in which Neutron's API workers divide OVSDB events among themselves. */
-export const PYTHON_RING_GROUP = 'mechanism_driver';
+export { PYTHON_RING_GROUP } from '../db/api-workers.js';
 /** The group that only ovnkeeper servers join. Neutron's workers do not see it. */
 export const OVNKEEPER_RING_GROUP = 'ovnkeeper';
 
@@ -19,7 +19,7 @@ const ageMs = sql<number>`timestampdiff(second, updated_at, ${utcNow}) * 1000`;
 export function ringNode(group: string, host: string, pid: number): RingNode {
   // A starting API worker deletes the rows that carry its hostname. It must not share an id either,
   // as it could when both run in containers with the same process id.
-  const hostname = `${host}:ovnkeeper`;
+  const hostname = host + OWN_NODE_SUFFIX;
   return { id: nodeId(group, hostname, pid), group, hostname };
 }
 

@@ -72,8 +72,9 @@ export function projectFloatingIp(input: FloatingIpInput, facts: RoutingFacts): 
 
 function floatingQosRows(
   { floatingIp, router, qosPolicy }: FloatingIpInput,
-  { settings, observed }: RoutingFacts,
+  facts: RoutingFacts,
 ): DesiredRow[] {
+  const { settings, observed } = facts;
   const { id, address, networkId, portId } = floatingIp;
   if (!router.primary) return [];
   const residentPort = settings.ovn.enable_distributed_floating_ip
@@ -91,17 +92,23 @@ function floatingQosRows(
   const rows = qosRows(
     residentPort ? { ...target, floatingIp: { address, residentPort } } : target,
     qosPolicy,
-    observed,
+    facts,
   );
-  return hasRows || apiHasAppliedQos(floatingIp) ? rows : rows.map((row) => ({ ...row, optional: true }));
+  return hasRows || apiHasAppliedQos(floatingIp, facts)
+    ? rows
+    : rows.map((row) => ({ ...row, optional: true }));
 }
 
 /**
  * `port_forwarding_created` overlooks the policy, and `create_floatingip` that of the network.
  * A later update of the address or of the policy makes up for that.
  */
-function apiHasAppliedQos({ portId, ownQosPolicyId, revision }: FloatingIp): boolean {
-  return portId !== null && (ownQosPolicyId !== null || revision > REVISION_AFTER_CREATION);
+function apiHasAppliedQos(
+  { portId, ownQosPolicyId, revision }: FloatingIp,
+  { releases }: RoutingFacts,
+): boolean {
+  const inherits = releases.writers.every(({ traits }) => traits.inheritsQosAtOnce);
+  return portId !== null && (inherits || ownQosPolicyId !== null || revision > REVISION_AFTER_CREATION);
 }
 
 /** A port's row names its floating IP: the present port's should, and any that held it since the last write may. */

@@ -1,4 +1,6 @@
 import type { nb } from '@ovnkeeper/ovn';
+import { isCentral } from './router-ports.js';
+import { asWritten, running, since, type Writer } from '../../releases/releases.js';
 import { ref, type DesiredRow, type Entry, type Observed } from '@ovnkeeper/revision-sync';
 import { externalId, ovnName } from '../../resources/names.js';
 import type { Port } from '../../resources/records.js';
@@ -15,6 +17,7 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: R
   const { id, portId, fixedAddress, mac } = floatingIp;
   if (!portId || !fixedAddress) return [];
   const { settings, resources, observed } = facts;
+  const releases = running(facts.releases);
   const { address, networkId } = floatingIp;
   const distributed = settings.ovn.enable_distributed_floating_ip;
   const port = resources.port(portId);
@@ -22,7 +25,7 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: R
   const present = presentRow({ table: 'NAT', key: id, parent }, observed, () =>
     unmarkedRowsFor(address, observed),
   )?.row;
-  const isCentral = distributed && isHeldByBalancer(present, port, fixedAddress, observed);
+  const isHeld = distributed && isHeldByBalancer(present, port, fixedAddress, observed);
   // A port that is being rebuilt has no state in OVN yet.
   const isUp = switchPortOf(portId, facts)?.up ?? (!present && port.status === 'ACTIVE');
   const row = natTable.row(
@@ -31,17 +34,18 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: R
       type: 'dnat_and_snat',
       logical_ip: fixedAddress,
       external_ip: address,
-      logical_port: isCentral ? undefined : portId,
-      external_mac: isCentral
+      logical_port: isHeld ? undefined : portId,
+      external_mac: isHeld
         ? undefined
         : wantedExternalMac({ distributed, isUp, mac, present: present?.external_mac }),
-      // `_create_or_update_floatingip` names it only for a distributed address.
-      gateway_port: natGatewayPort(
-        router,
-        { address, networkId, named: distributed ? router.primary : undefined },
-        facts,
+      gateway_port: asWritten(releases, (writer) =>
+        natGatewayPort(router, { address, networkId, named: namedGateway(router, writer, facts) }, facts),
       ),
-      options: { stateless: String(settings.ovn.stateless_nat_enabled) },
+      options: {
+        stateless: since(releases, 'statelessOption', (writer) =>
+          String(writer.settings.ovn.stateless_nat_enabled),
+        ),
+      },
       external_ids: {
         [externalId.fipId]: id,
         [externalId.fipPortId]: portId,
@@ -54,6 +58,18 @@ export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: R
     { uuid: present?._uuid ?? id, parent, revision: floatingIp.revision },
   );
   return [row];
+}
+
+/** The port that `_create_or_update_floatingip` names. */
+function namedGateway(router: Router, { traits, settings }: Writer, facts: RoutingFacts): Port | undefined {
+  const { primary } = router;
+  const isNamed = {
+    never: false,
+    always: true,
+    central: primary && isCentral(primary, router, facts),
+    distributed: settings.ovn.enable_distributed_floating_ip,
+  }[traits.namesNatGateway];
+  return isNamed ? primary : undefined;
 }
 
 /** Early releases wrote floating IPs without `external_ids`, and so does `ovn-nbctl lr-nat-add`. */

@@ -7,7 +7,7 @@ import type { Router } from '../../resources/router-records.js';
 import type { RoutingFacts } from './facts.js';
 
 /**
- * The `gateway_port` of a NAT row for an external `address`. `named` is the port that today's API names, if any.
+ * The `gateway_port` of a NAT row for an external `address`. `named` is the port that the API names, if any.
  * Earlier releases named one more often, and so do operators: one that works stays.
  *
  * ovn-northd drops the row if it names a port that no chassis hosts. It does so too if it names none, while the

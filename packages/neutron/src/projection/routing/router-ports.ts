@@ -1,4 +1,5 @@
 import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { asWritten, running, since, type Writer } from '../../releases/releases.js';
 import { prefixLengthOf } from '../../resources/addresses.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Network, Port, Segment } from '../../resources/records.js';
@@ -13,11 +14,9 @@ const METADATA_ROUTE = 'MEDIUM-fe80::a9fe:a9fe/128';
 
 export function routerPortRows(router: Router, facts: RoutingFacts): DesiredRow[] {
   const { resources, haGroups } = facts;
-  const distributed = facts.settings.ovn.enable_distributed_floating_ip;
+  const releases = running(facts.releases);
   const inside = router.interfaces.map((port) => resources.network(port.networkId));
-  const smallestMtu = inside.reduce((smallest, network) => Math.min(smallest, network.mtu), Infinity);
-  // Traffic can be routed where it starts only if none of it has to pass through a tunnel.
-  const staysLocal = distributed && inside.every(isPhysical);
+  const isLocal = staysLocal(router, facts);
 
   function row(port: Port, isGateway: boolean): DesiredRow {
     const name = routerPortName(port.id);
@@ -33,18 +32,26 @@ export function routerPortRows(router: Router, facts: RoutingFacts): DesiredRow[
         networks: [...new Set(addresses)],
         ipv6_ra_configs: advertisements(port, isGateway && network.external, network, facts),
         options: {
-          'reside-on-redirect-chassis': ifPhysical(network, String(!staysLocal)),
+          'reside-on-redirect-chassis': asWritten(releases, (writer) =>
+            residesOnGateway(network, isLocal, writer),
+          ),
           gateway_mtu: isGateway
-            ? String(Math.min(smallestMtu, network.mtu))
+            ? asWritten(facts.releases, (writer) => gatewayMtu(network, inside, writer))
             : oneOf(undefined, String(network.mtu)),
-          'redirect-type': isGateway && staysLocal && inside.length > 0 ? 'bridged' : undefined,
+          'redirect-type': since(releases, 'bridgedRedirect', () =>
+            isGateway && isLocal && inside.length > 0 ? 'bridged' : undefined,
+          ),
         },
         ha_chassis_group: haGroups.groupOfRouterPort(port.id),
         external_ids: {
           [externalId.subnetIds]: port.fixedIps.map((ip) => ip.subnetId).join(' '),
           [externalId.networkName]: ovnName(network.id),
-          [externalId.isExternalGateway]: isGateway ? 'True' : 'False',
-          [externalId.routerName]: ovnName(router.id),
+          [externalId.isExternalGateway]: since(releases, 'gatewayPortMarker', () =>
+            isGateway ? 'True' : 'False',
+          ),
+          [externalId.routerName]: asWritten(releases, ({ traits }) =>
+            traits.prefixedRouterName ? ovnName(router.id) : router.id,
+          ),
         },
       },
       { parent: ref('Logical_Router', ovnName(router.id)), revision: port.revision },
@@ -55,6 +62,42 @@ export function routerPortRows(router: Router, facts: RoutingFacts): DesiredRow[
     ...router.gateways.map((port) => row(port, true)),
     ...router.interfaces.map((port) => row(port, false)),
   ];
+}
+
+/** Traffic can be routed where it starts only if none of it has to pass through a tunnel. */
+function staysLocal({ interfaces }: Router, { settings, resources }: RoutingFacts): boolean {
+  return (
+    settings.ovn.enable_distributed_floating_ip &&
+    interfaces.every((port) => isPhysical(resources.network(port.networkId)))
+  );
+}
+
+/** Whether the port has `reside-on-redirect-chassis=true`. */
+export function isCentral(port: Port, router: Router, facts: RoutingFacts): boolean {
+  return isPhysical(facts.resources.network(port.networkId)) && !staysLocal(router, facts);
+}
+
+/** Stable branches took both changes at various points, so the later values are right on any release. */
+function residesOnGateway(network: Network, isLocal: boolean, { traits, settings }: Writer): Wanted<string> {
+  const latest = String(!isLocal);
+  if (traits.networkTypeKey) return ifPhysical(network, latest);
+  const isVlan =
+    isPhysical(network) && network.segments.some(({ type, isDynamic }) => type === 'vlan' && !isDynamic);
+  if (!isVlan) return ifPhysical(network, latest) && oneOf(undefined, latest);
+  return traits.bridgedRedirect
+    ? latest
+    : oneOf(String(!settings.ovn.enable_distributed_floating_ip), latest);
+}
+
+function gatewayMtu(
+  { mtu }: Network,
+  inside: readonly Network[],
+  { traits, settings }: Writer,
+): Wanted<string> {
+  if (!settings.ovn.ovn_emit_need_to_frag) return undefined;
+  const smallest = String(inside.reduce((least, network) => Math.min(least, network.mtu), mtu));
+  if (traits.smallestGatewayMtu) return smallest;
+  return oneOf(inside.some((network) => network.mtu > mtu) ? String(mtu) : undefined, smallest);
 }
 
 function isVlanOrFlat(segment: Segment): boolean {
@@ -77,7 +120,7 @@ function advertisements(
   port: Port,
   facesOutside: boolean,
   network: Network,
-  { resources, settings }: RoutingFacts,
+  { resources, settings, releases }: RoutingFacts,
 ): ValuesOf<typeof routerPortTable>['ipv6_ra_configs'] {
   const modes = port.fixedIps.flatMap(
     (ip) => resources.subnet(ip.subnetId).ipv6AddressMode?.replace('-', '_') ?? [],
@@ -87,7 +130,9 @@ function advertisements(
     address_mode: oneOf(...modes),
     send_periodic: String(!facesOutside),
     mtu: String(network.mtu),
-    route_info: routeInfo(settings.ovn.ovn_metadata_enabled),
+    route_info: asWritten(releases, ({ traits }) =>
+      routeInfo(traits.advertisesMetadata && settings.ovn.ovn_metadata_enabled),
+    ),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
+import { running, since } from '../../releases/releases.js';
 import { groupBy, narrowed, rowsWhere, type Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, ovnName, unitKey } from '../../resources/names.js';
@@ -8,8 +9,8 @@ import { haGroupsOf } from '../ha-groups/index.js';
 import { qosRows } from '../switching/qos.js';
 import { routerPortRows } from './router-ports.js';
 import { loadRouterRecords, type Router } from '../../resources/router-records.js';
-import { defaultRouteRows, extraRouteRows } from './routes.js';
-import { sourceNatRows } from './source-nat.js';
+import { defaultRouteRows, extraRouteRows, strayRouteWarnings } from './routes.js';
+import { sourceNatRows, sourceNatWarnings } from './source-nat.js';
 import { routerTable } from './tables.js';
 import type { RoutingFacts } from './facts.js';
 import { zonesOf } from '../../resources/load-networks.js';
@@ -80,6 +81,7 @@ export function projectRouter(
       ...sourceNatRows(router, facts),
       ...gatewayQosRows(router, qosPolicy, facts),
     ],
+    warnings: [...sourceNatWarnings(router, facts), ...strayRouteWarnings(router.id, routes, facts)],
     needs: () => router.gateways.map((port) => unitKey('network', port.networkId)),
     related: () => [
       ...ports.map((port) => unitKey('port', port.id)),
@@ -88,7 +90,9 @@ export function projectRouter(
   };
 }
 
-function routerRow(router: Router, { settings, haGroups }: RoutingFacts): DesiredRow {
+function routerRow(router: Router, facts: RoutingFacts): DesiredRow {
+  const { settings, haGroups } = facts;
+  const releases = running(facts.releases);
   const name = ovnName(router.id);
   return routerTable.row(
     name,
@@ -98,11 +102,19 @@ function routerRow(router: Router, { settings, haGroups }: RoutingFacts): Desire
       external_ids: {
         [externalId.routerName]: router.name,
         [externalId.zoneHints]: zonesOf(router, settings).join(','),
+        [externalId.gatewayPortId]: since(releases, 'routerNamesGateway', () => router.primary?.id ?? ''),
+        [externalId.gatewayNetworkId]: since(
+          releases,
+          'routerNamesGateway',
+          () => router.primary?.networkId ?? '',
+        ),
       },
       options: {
         always_learn_from_arp_request: 'false',
         dynamic_neigh_routers: 'true',
-        mac_binding_age_threshold: String(settings.ovn.mac_binding_age_threshold),
+        mac_binding_age_threshold: since(releases, 'ageingOptions', (writer) =>
+          String(writer.settings.ovn.mac_binding_age_threshold),
+        ),
         chassis: haGroups.pinnedChassis(router.id),
       },
     },
@@ -113,12 +125,12 @@ function routerRow(router: Router, { settings, haGroups }: RoutingFacts): Desire
 function gatewayQosRows(
   { id, primary }: Router,
   policy: QosPolicy | undefined,
-  { observed }: RoutingFacts,
+  facts: RoutingFacts,
 ): DesiredRow[] {
   if (!primary) return [];
   return qosRows(
     { kind: 'router', id, switchName: ovnName(primary.networkId), portId: primary.id },
     policy,
-    observed,
+    facts,
   );
 }

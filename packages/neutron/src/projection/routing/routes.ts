@@ -1,8 +1,10 @@
 import type { nb } from '@ovnkeeper/ovn';
+import { running, since } from '../../releases/releases.js';
 import { ref, type DesiredRow, type Entry, type Observed } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
 import { adopting, hasForeignMarks } from '../../extension/adoption.js';
 import type { Facts } from '../../extension/extension.js';
+import type { Wanted } from '../../extension/table.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Route } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
@@ -44,11 +46,35 @@ function isAnothers({ unit, row }: PresentRoute): boolean {
   return !unit && hasForeignMarks(row);
 }
 
-export function extraRouteRows(
+function marker({ releases }: Facts): Wanted<string> {
+  return since(running(releases), 'routeMarker', () => 'true');
+}
+
+/** Where the API marks no extra route, these are either an operator's or ones that it has failed to delete. */
+function strayRoutes(
   routerId: string,
   routes: readonly Route[],
-  { observed }: Facts,
-): DesiredRow[] {
+  { observed, releases }: Facts,
+): PresentRoute[] {
+  if (releases.target.traits.routeMarker) return [];
+  const wanted = routes.flatMap(({ destination, nexthop }) => pathOf({ ip_prefix: destination, nexthop }));
+  return (observed.find<nb.LogicalRouter>('Logical_Router', ovnName(routerId))?.row.static_routes ?? [])
+    .flatMap((uuid) => observed.get<nb.LogicalRouterStaticRoute>(routeTable.table, uuid) ?? [])
+    .filter(
+      ({ key, unit, row }) => key && !unit && !hasForeignMarks(row) && !wanted.includes(pathOf(row).join()),
+    );
+}
+
+export function strayRouteWarnings(routerId: string, routes: readonly Route[], facts: Facts): string[] {
+  return strayRoutes(routerId, routes, facts).map(
+    ({ row }) =>
+      `Neutron has no route to ${row.ip_prefix} via ${row.nexthop}, and marks none in this release: delete it if it is a leftover`,
+  );
+}
+
+export function extraRouteRows(routerId: string, routes: readonly Route[], facts: Facts): DesiredRow[] {
+  const { observed } = facts;
+  const strays = strayRoutes(routerId, routes, facts);
   const routerName = ovnName(routerId);
   const parent = ref('Logical_Router', routerName);
   return routes.flatMap(({ destination: ip_prefix, nexthop }) => {
@@ -62,31 +88,30 @@ export function extraRouteRows(
       ip_prefix,
       nexthop,
       output_port: alike[0]?.row.output_port,
-      external_ids: { [externalId.isStaticRoute]: 'true' },
+      external_ids: { [externalId.isStaticRoute]: marker(facts) },
     };
-    return adopting(
-      routeTable.row(routeKey(routerName, values, false), values, { parent }),
-      observed,
-      () => alike,
+    return adopting(routeTable.row(routeKey(routerName, values, false), values, { parent }), observed, () =>
+      alike.length > 0 ? alike : strays.filter(({ row }) => row.ip_prefix === ip_prefix),
     );
   });
 }
 
 /** A default route for each address of the primary gateway, and with ECMP of every gateway. */
-export function defaultRouteRows(router: Router, { resources, observed }: Facts): DesiredRow[] {
+export function defaultRouteRows(router: Router, facts: Facts): DesiredRow[] {
+  const { resources, observed, releases } = facts;
   const routerName = ovnName(router.id);
   const ports = router.gateways.filter((port) => router.ecmp || port === router.primary);
   const routes = ports.flatMap((port) =>
     port.fixedIps.flatMap(({ subnetId }) => {
       const { gatewayIp, ipVersion } = resources.subnet(subnetId);
-      if (!gatewayIp) return [];
+      if (!gatewayIp && !releases.target.traits.routesToNowhere) return [];
       return {
         ip_prefix: ipVersion === 4 ? '0.0.0.0/0' : '::/0',
-        nexthop: gatewayIp,
+        nexthop: gatewayIp ?? '',
         output_port: router.bfd ? routerPortName(port.id) : undefined,
         external_ids: {
           [externalId.isExternalGateway]: 'true',
-          [externalId.isStaticRoute]: 'true',
+          [externalId.isStaticRoute]: marker(facts),
           [externalId.subnetId]: subnetId,
         },
       };

@@ -33,7 +33,12 @@ export const routerTable = ownTable('Logical_Router', {
     externalId.routerName in external_ids ? unitKey('router', idOfOvnName(name) ?? name) : undefined,
   columns: ['name', 'enabled'],
   keys: {
-    external_ids: [externalId.routerName, externalId.zoneHints],
+    external_ids: [
+      externalId.routerName,
+      externalId.zoneHints,
+      externalId.gatewayPortId,
+      externalId.gatewayNetworkId,
+    ],
     options: [
       'always_learn_from_arp_request',
       'dynamic_neigh_routers',

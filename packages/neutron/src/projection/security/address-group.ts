@@ -1,21 +1,35 @@
 import type { Desired } from '@ovnkeeper/revision-sync';
+import { isBlank } from '../../releases/signs.js';
 import { groupBy, type Selection } from '../../db/bulk.js';
 import { canonicalCidr } from '../../resources/addresses.js';
-import { nothing, type Source, type Units } from '../../extension/extension.js';
+import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
 import { externalId } from '../../resources/names.js';
 import { loadAddressGroupRecords, type AddressGroup } from '../../resources/security-groups.js';
 import { addressSetTable } from './tables.js';
 import { addressSetName } from './names.js';
 
-export async function loadAddressGroups(ids: Selection, { sql }: Source): Promise<Units> {
-  const groups = await loadAddressGroupRecords(sql, ids);
+export async function loadAddressGroups(ids: Selection, source: Source): Promise<Units> {
+  const groups = await loadAddressGroupRecords(source.sql, ids);
   return {
     ids: () => groups.keys(),
     project(id) {
       const group = groups.get(id);
-      return group ? projectAddressGroup(group) : nothing;
+      return group && hasAddressSets(id, source) ? projectAddressGroup(group) : nothing;
     },
   };
+}
+
+/** Code without sets would not keep them up to date, so while it may run none is added, but to an empty NB. */
+export function hasAddressSets(
+  groupId: string,
+  { releases, observed }: Pick<Facts, 'releases' | 'observed'>,
+): boolean {
+  const { writers, target } = releases;
+  if (writers.every(({ traits }) => traits.addressSets)) return true;
+  const exists = (['ip4', 'ip6'] as const).some((family) =>
+    observed.find('Address_Set', addressSetName(groupId, family)),
+  );
+  return exists || (target.traits.addressSets && isBlank(observed));
 }
 
 export function projectAddressGroup(group: AddressGroup): Desired {

@@ -1,4 +1,6 @@
+import type { nb } from '@ovnkeeper/ovn';
 import { oneOf, type Desired, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
+import { hasAddressSets } from './address-group.js';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, unitKey } from '../../resources/names.js';
@@ -11,7 +13,7 @@ import {
   type SecurityGroup,
   type StoredRule,
 } from '../../resources/security-groups.js';
-import { logColumns, loggedDropRows, logsOf, meterName, type LogFacts } from './logging.js';
+import { logColumns, loggedDropRows, logsOf, type LogFacts } from './logging.js';
 import { portGroupName } from './names.js';
 
 export async function loadSecurityGroups(ids: Selection, source: Source): Promise<Units> {
@@ -44,20 +46,42 @@ export function projectSecurityGroup(group: SecurityGroup, facts: LogFacts): Des
       ...allowRows(name, group, facts),
       ...loggedDropRows(name, group.logs, group.stateful, facts),
     ],
+    warnings: group.rules
+      .filter((rule) => ignoresAddressGroup(name, rule, facts))
+      .map(
+        ({ id }) => `rule ${id} matches any address: the release that wrote it does not apply address groups`,
+      ),
   };
+}
+
+function anyAddress(rule: StoredRule): StoredRule {
+  return { ...rule, remoteAddressGroupId: null };
+}
+
+/** Code that ignores a rule's address group finds its ACL by the match, and could not revoke a narrower one. */
+function ignoresAddressGroup(name: string, rule: StoredRule, facts: LogFacts): boolean {
+  if (!rule.remoteAddressGroupId || facts.releases.writers.every(({ traits }) => traits.addressSets))
+    return false;
+  const present = facts.observed.find<nb.ACL>('ACL', aclKey(name, aclOfRule(name, anyAddress(rule))));
+  return (
+    present?.row.external_ids[externalId.securityGroupRuleId] === rule.id ||
+    !hasAddressSets(rule.remoteAddressGroupId, facts)
+  );
 }
 
 function allowRows(name: string, group: SecurityGroup, facts: LogFacts): DesiredRow[] {
   const action = group.stateful ? 'allow-related' : 'allow-stateless';
   const logs = logsOf(group.logs, 'ACCEPT');
-  const meter = meterName(facts.settings, group.stateful);
   const exists = facts.observed.find('Port_Group', name) !== undefined;
-  return sharedAcls(name, group.rules).map(({ acl, rules }) => {
+  return sharedAcls(
+    name,
+    group.rules.map((rule) => (ignoresAddressGroup(name, rule, facts) ? anyAddress(rule) : rule)),
+  ).map(({ acl, rules }) => {
     const ruleIds = rules.map((rule) => rule.id).sort();
     const row = aclRow(name, acl, {
       action,
       external_ids: { [externalId.securityGroupRuleId]: ruleIds.length > 1 ? oneOf(...ruleIds) : ruleIds[0] },
-      ...logColumns(aclKey(name, acl), logs, meter, facts),
+      ...logColumns(aclKey(name, acl), logs, group.stateful, facts),
     });
     // `delete_security_group_rule` removes the ACL and the revision row before the rule is deleted.
     const mayBeRevoked = exists && rules.every((rule) => rule.trackedRevision === null);

@@ -1,8 +1,10 @@
 // The DHCP_Options row of a subnet. A port with options of its own has a copy with those added.
 import { createHash } from 'node:crypto';
 
+import { running, since } from '../../releases/releases.js';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Facts } from '../../extension/extension.js';
+import type { Wanted } from '../../extension/table.js';
 import { externalId } from '../../resources/names.js';
 import type { Route, Subnet } from '../../resources/records.js';
 import type { Settings } from '../../settings/index.js';
@@ -27,10 +29,14 @@ export function subnetDhcpRow(subnet: Subnet, facts: DhcpFacts): DesiredRow {
     {
       cidr: subnet.cidr,
       options: subnetDhcpOptions(subnet, facts),
-      external_ids: { subnet_id: subnet.id, [externalId.networkId]: subnet.networkId },
+      external_ids: { subnet_id: subnet.id, [externalId.networkId]: networkKey(subnet, facts) },
     },
     { revision: subnet.revision, ...(present && !present.unit && { uuid: present.row._uuid }) },
   );
+}
+
+export function networkKey({ networkId }: Subnet, { releases }: Facts): Wanted<string> {
+  return since(running(releases), 'dhcpNetworkKey', () => networkId);
 }
 
 export function subnetDhcpOptions(subnet: Subnet, facts: DhcpFacts): DhcpOptions {

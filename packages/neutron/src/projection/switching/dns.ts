@@ -1,5 +1,6 @@
 // The DNS row of a switch. Its unit has the switch's id.
 import type { nb } from '@ovnkeeper/ovn';
+import { running, since, type Writer } from '../../releases/releases.js';
 import { keep, keepIf, oneOf, ref, type Desired, type Entry } from '@ovnkeeper/revision-sync';
 import { groupBy, narrowed, type Selection } from '../../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
@@ -66,7 +67,9 @@ export function projectDns(
     key,
     {
       records,
-      options: { 'ovn-owned': ovnOwned(ports, facts) },
+      options: {
+        'ovn-owned': since(running(facts.releases), 'dnsOwnedOption', (writer) => ovnOwned(ports, writer)),
+      },
       external_ids: { ls_name: key },
     },
     {
@@ -135,7 +138,7 @@ function mergeRecords(
 }
 
 /** `add_txns_to_sync_port_dns_records` sets the option only on its second write to a row. A port that has come up has caused one. */
-function ovnOwned(ports: readonly NamedPort[], { settings }: Facts): Wanted<string> {
+function ovnOwned(ports: readonly NamedPort[], { settings }: Writer): Wanted<string> {
   if (settings.ovn.dns_records_ovn_owned) return 'true';
   const mayBeWrittenOnce = ports.length < 2 && ports[0]?.port.status !== 'ACTIVE';
   return mayBeWrittenOnce ? oneOf('false', undefined) : 'false';

@@ -1,5 +1,7 @@
 // A network's switch and its localnet ports. A segment that has its own switch is a `network` unit too.
 import { keep, oneOf, ref, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
+import { vlanTag } from './vlan-tag.js';
+import { running, since } from '../../releases/releases.js';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Facts, type Source, type Units } from '../../extension/extension.js';
 import { externalId, localnetPortName, ovnName } from '../../resources/names.js';
@@ -44,14 +46,14 @@ export function projectNetwork(id: string, network: Network, facts: Facts): Desi
   const localnets = segments
     .filter((segment) => segment.physicalNetwork)
     .map((segment) =>
-      adopting(localnetRow(id, segment, network, settings), observed, () =>
+      adopting(localnetRow(id, segment, network, facts), observed, () =>
         observed.search('Logical_Switch_Port', physnetOf, segment.physicalNetwork ?? ''),
       ),
     );
   return {
     name: network.name,
     changedAt: Math.max(network.changedAt, ...segments.map((segment) => segment.changedAt)),
-    rows: [switchRow(id, network, settings), ...localnets],
+    rows: [switchRow(id, network, facts), ...localnets],
   };
 }
 
@@ -59,9 +61,10 @@ function physnetOf({ type, options }: nb.LogicalSwitchPort): string[] {
   return type === 'localnet' && options.network_name ? [options.network_name] : [];
 }
 
-function switchRow(id: string, network: Network, settings: Settings): DesiredRow {
-  const { type, physicalNetwork, fdbAgeThreshold } = providerValues(network, settings);
-  const broadcastsArps = String(settings.ovn.broadcast_arps_to_all_routers);
+function switchRow(id: string, network: Network, facts: Facts): DesiredRow {
+  const { settings } = facts;
+  const releases = running(facts.releases);
+  const { type, physicalNetwork } = providerValues(network, settings);
   return switchTable.row(
     ovnName(id),
     {
@@ -70,24 +73,35 @@ function switchRow(id: string, network: Network, settings: Settings): DesiredRow
         [externalId.networkName]: network.name,
         [externalId.mtu]: String(network.mtu),
         [externalId.zoneHints]: zonesOf(network, settings).join(','),
-        [externalId.networkType]: type,
-        [externalId.physicalNetwork]: physicalNetwork,
+        [externalId.networkType]: since(releases, 'networkTypeKey', () => type),
+        [externalId.physicalNetwork]: since(releases, 'switchPhysnetKey', () => physicalNetwork),
       },
       other_config: {
         mcast_snoop: String(settings.ovs.igmp_snooping_enable),
         mcast_flood_unregistered: String(settings.ovs.igmp_flood_unregistered),
         'vlan-passthru': String(network.vlanTransparent || network.qinq),
-        fdb_age_threshold: fdbAgeThreshold,
-        // `update_network` leaves the key behind when a network stops being external.
-        'broadcast-arps-to-all-routers': network.external ? broadcastsArps : oneOf(undefined, broadcastsArps),
+        fdb_age_threshold: since(
+          releases,
+          'ageingOptions',
+          (writer) => providerValues(network, writer.settings).fdbAgeThreshold,
+        ),
+        'broadcast-arps-to-all-routers': since(releases, 'broadcastArpsOption', (writer) =>
+          broadcastsArps(network, writer.settings),
+        ),
       },
     },
     {
       // `create_network` checks for an existing switch by UUID alone, so any other UUID invites a twin.
-      uuid: id,
+      ...(releases.writers.some(({ traits }) => traits.switchUuids) && { uuid: id }),
       revision: network.revision,
     },
   );
+}
+
+/** `update_network` leaves the key behind when a network stops being external. */
+function broadcastsArps(network: Network, settings: Settings): Wanted<string> {
+  const value = String(settings.ovn.broadcast_arps_to_all_routers);
+  return network.external ? value : oneOf(undefined, value);
 }
 
 /** `_gen_network_parameters` describes a lone segment, and no key is ever removed. With more segments, history decides. */
@@ -118,7 +132,9 @@ function providerValues(
   };
 }
 
-function localnetRow(switchId: string, segment: Segment, network: Network, settings: Settings): DesiredRow {
+function localnetRow(switchId: string, segment: Segment, network: Network, facts: Facts): DesiredRow {
+  const { settings } = facts;
+  const releases = running(facts.releases);
   const name = localnetPortName(segment.id);
   return switchPortTable.row(
     name,
@@ -127,16 +143,20 @@ function localnetRow(switchId: string, segment: Segment, network: Network, setti
       type: 'localnet',
       addresses: ['unknown'],
       // A segment's own switch is untagged: the host's bridge for that physical network does the tagging.
-      tag_request: switchId === network.id ? segment.segmentationId : undefined,
+      ...vlanTag(name, switchId === network.id ? segment.segmentationId : undefined, facts),
       options: {
         network_name: segment.physicalNetwork,
         mcast_flood: String(settings.ovs.igmp_flood),
         mcast_flood_reports: String(settings.ovs.igmp_flood_reports),
-        localnet_learn_fdb: String(settings.ovn.localnet_learn_fdb),
+        localnet_learn_fdb: since(releases, 'ageingOptions', (writer) =>
+          String(writer.settings.ovn.localnet_learn_fdb),
+        ),
         // OVN's own spelling of 802.1ad (`_get_vlan_ethtype`). Before networks had `qinq`, operators set it by hand.
         ethtype: network.qinq ? '802.11ad' : oneOf(undefined, '802.11ad'),
       },
-      external_ids: { [externalId.physicalNetwork]: segment.physicalNetwork },
+      external_ids: {
+        [externalId.physicalNetwork]: since(releases, 'localnetPhysnetKey', () => segment.physicalNetwork),
+      },
     },
     { parent: ref('Logical_Switch', ovnName(switchId)) },
   );

@@ -1,5 +1,6 @@
 // The `addresses` and `port_security` columns of a switch port. An entry is a MAC and then its IP addresses.
 import { isIP } from 'node:net';
+import { writerOf } from '../../releases/releases.js';
 import type { nb } from '@ovnkeeper/ovn';
 import { formatAddress, parsePrefix } from '../../resources/addresses.js';
 import type { Port } from '../../resources/records.js';
@@ -26,13 +27,21 @@ function securedAddresses(port: Port, own: string, facts: PortFacts): PortAddres
 
   const withOwnMac = pairs.filter(({ mac }) => mac === port.mac);
   const withVirtualMac = pairs.filter(({ mac }) => mac !== port.mac);
+  const present =
+    facts.observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', port.id)?.row.port_security ?? [];
+  const vrrpEntries = present.filter((entry) => entry.startsWith('VRRPv3 ')).length;
+  const presentForm = vrrpEntries === 0 ? 'plain' : vrrpEntries === present.length - 1 ? 'vrrp' : 'both';
+  const { virtualMacEntries } = writerOf(
+    facts.releases,
+    ({ traits }) => present.length > 1 && traits.virtualMacEntries === presentForm,
+  ).traits;
   return {
     addresses: [own, ...new Set(withVirtualMac.map(({ mac }) => mac))],
     portSecurity: [
       [own, ...withOwnMac.map(({ address }) => address)].join(' '),
       ...withVirtualMac.flatMap(({ mac, address }) => [
-        `${mac} ${address}`,
-        `VRRPv3 ${port.mac} ${mac} ${address}`,
+        ...(virtualMacEntries === 'vrrp' ? [] : [`${mac} ${address}`]),
+        ...(virtualMacEntries === 'plain' ? [] : [`VRRPv3 ${port.mac} ${mac} ${address}`]),
       ]),
     ],
   };

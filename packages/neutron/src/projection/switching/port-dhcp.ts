@@ -1,9 +1,10 @@
 import type { nb } from '@ovnkeeper/ovn';
+import { formsOf } from '../../releases/releases.js';
 import { keep, oneOf, ref, type DesiredRow, type Entry, type RowRef } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../../db/bulk.js';
 import { externalId } from '../../resources/names.js';
 import type { Port, Subnet } from '../../resources/records.js';
-import { subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
+import { networkKey, subnetDhcpOptions, type DhcpFacts } from './dhcp-options.js';
 import { braced, dhcpKey, servesDhcp } from './dhcp-syntax.js';
 import { disablesDhcp, translateDhcpOptions } from './extra-dhcp-options.js';
 import { isNetworkDevice } from '../../resources/port-kinds.js';
@@ -41,7 +42,11 @@ export function portDhcp(
   const options: Record<string, Wanted<string>> = { ...inherited };
   for (const [name, given] of groupBy(own, (option) => option.name)) {
     const inheritedRoutes = name === 'classless_static_route' ? inherited[name] : undefined;
-    const values = given.map(({ value }) => (inheritedRoutes ? joinRoutes(inheritedRoutes, value) : value));
+    const values = given.flatMap(({ value }) =>
+      formsOf(facts.releases, ({ traits }) =>
+        inheritedRoutes && traits.mergesDhcpRoutes ? joinRoutes(inheritedRoutes, value) : value,
+      ),
+    );
     // An option can be given twice, by number and by name, and then either wins.
     options[name] = values.length === 1 ? values[0] : oneOf(...values);
   }
@@ -49,7 +54,7 @@ export function portDhcp(
   const externalIds: ValuesOf<typeof dhcpTable>['external_ids'] = {
     subnet_id: subnet.id,
     port_id: port.id,
-    [externalId.networkId]: subnet.networkId,
+    [externalId.networkId]: networkKey(subnet, facts),
     // Copied by `_get_port_dhcp_options` and never compared, so it is no stamp.
     [externalId.revision]: String(subnet.revision),
   };

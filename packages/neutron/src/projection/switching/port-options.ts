@@ -1,5 +1,6 @@
 // The `options` column of a switch port.
-import { keep, keepIf } from '@ovnkeeper/revision-sync';
+import { keep, keepIf, oneOf } from '@ovnkeeper/revision-sync';
+import { asWritten, running } from '../../releases/releases.js';
 import type { Facts } from '../../extension/extension.js';
 import { deviceOwner, routerPortName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
@@ -30,15 +31,34 @@ export function routerOptions(port: Port): Options {
 }
 
 /** Where the port may be bound: on its host, and during a live migration on the target too. */
-export function addChassisOptions(options: Options, port: Port, profile: BindingProfile, facts: Facts): void {
-  const host = port.vnicType === 'remote-managed' ? smartNicHost(profile, facts) : port.host;
-  if (!host) return;
+export function addChassisOptions(
+  options: Options,
+  port: Port,
+  type: string,
+  profile: BindingProfile,
+  facts: Facts,
+): void {
+  const { releases } = facts;
+  // The ARP of a parent binds a virtual port. `update_virtual_port_host` changes its host without a write to its row.
+  const host =
+    type === 'virtual' ? '' : port.vnicType === 'remote-managed' ? smartNicHost(profile, facts) : port.host;
+  if (!host) {
+    const unbound = type === 'virtual' ? oneOf<string>(port.host, '') : '';
+    options['requested-chassis'] = asWritten(releases, ({ traits }) =>
+      traits.chassisOnEveryPort ? unbound : undefined,
+    );
+    return;
+  }
   options['requested-chassis'] = profile.migratingTo
     ? `${host},${profile.migratingTo}`
     : keepIf((present) => namesChassisOf(host, present, facts), host);
+  if (!profile.migratingTo) return;
   // OVN cannot yet activate a DPDK port by RARP (`_configure_requested_chassis_options`).
-  if (profile.migratingTo && port.vifType !== 'vhostuser')
-    options['activation-strategy'] = facts.settings.ovn.live_migration_activation_strategy || undefined;
+  options['activation-strategy'] = asWritten(running(releases), ({ traits, settings }) =>
+    port.vifType !== 'vhostuser' || traits.chassisOnEveryPort
+      ? settings.ovn.live_migration_activation_strategy || undefined
+      : undefined,
+  );
 }
 
 /** OVN knows a chassis by its name or its host name. Where Nova has a host in or out of its domain, operators correct that by hand. */

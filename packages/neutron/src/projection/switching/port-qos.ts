@@ -1,3 +1,4 @@
+import { writerOf, type Writer } from '../../releases/releases.js';
 import type { DesiredRow } from '@ovnkeeper/revision-sync';
 import { ovnName } from '../../resources/names.js';
 import type { Network, Port } from '../../resources/records.js';
@@ -19,15 +20,29 @@ export function portQos(port: Port, network: Network, facts: PortFacts): PortQos
 
   const target: QosTarget = { kind: 'port', id: port.id, portId: port.id, switchName: ovnName(network.id) };
   const { minKbps, maxKbps, burstKbits, dscp } = policy.egress;
-  if (minKbps === undefined || !isPhysical(port, network, facts))
-    return { rows: qosRows(target, policy, facts.observed) };
-
-  // A guarantee needs a queue on the physical interface, and that queue then does the limiting too
-  // (`_add_port_qos_rules`).
-  return {
-    rows: qosRows(target, { ingress: policy.ingress, egress: { dscp } }, facts.observed),
-    options: { qos_min_rate: bits(minKbps), qos_max_rate: bits(maxKbps), qos_burst: bits(burstKbits) },
+  const optionsOf = ({ traits }: Writer): Options => {
+    if (traits.portQos === 'kilobits') return { qos_min_rate: minKbps?.toString() };
+    // A guarantee needs a queue on the physical interface, and that queue then does the limiting too
+    // (`_add_port_qos_rules`).
+    const hasQueue =
+      (minKbps !== undefined || traits.portQos === 'limit-in-options') && isPhysical(port, network, facts);
+    return hasQueue
+      ? { qos_min_rate: bits(minKbps), qos_max_rate: bits(maxKbps), qos_burst: bits(burstKbits) }
+      : {};
   };
+  const present = switchPortOf(port.id, facts)?.options;
+  const options = optionsOf(
+    writerOf(facts.releases, (writer) => {
+      const { qos_min_rate, qos_max_rate } = optionsOf(writer);
+      return (
+        present !== undefined &&
+        present.qos_min_rate === qos_min_rate &&
+        present.qos_max_rate === qos_max_rate
+      );
+    }),
+  );
+  const inRows = options.qos_max_rate === undefined ? policy : { ingress: policy.ingress, egress: { dscp } };
+  return { rows: qosRows(target, inRows, facts), options };
 }
 
 function isPhysical(port: Port, network: Network, { observed }: PortFacts): boolean {

@@ -1,5 +1,7 @@
 // A port's switch port, with its own DHCP rows, its QoS rows and its place in port groups.
 import { oneOf, ref, type Desired } from '@ovnkeeper/revision-sync';
+import { vlanTag } from './vlan-tag.js';
+import { running, since } from '../../releases/releases.js';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { prefixLengthOf } from '../../resources/addresses.js';
@@ -103,7 +105,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       port_security: portSecurity,
       enabled: port.adminStateUp,
       parent_name: trunk?.parentId,
-      tag_request: trunk?.tag,
+      ...vlanTag(port.id, trunk?.tag, facts),
       dhcpv4_options: dhcp4?.target ?? foreignDhcp(port, 4, facts),
       dhcpv6_options: dhcp6?.target ?? foreignDhcp(port, 6, facts),
       ha_chassis_group: facts.haGroups.groupOfSwitchPort(port.id),
@@ -157,8 +159,10 @@ function typeAndOptions(
     options['vif-plug:representor:pf-mac'] = profile.representor.pfMac;
     options['vif-plug:representor:vf-num'] = String(profile.representor.vfNumber);
   }
-  // An HA chassis group binds an external port, and the ARP of a parent a virtual one.
-  if (type !== 'external' && type !== 'virtual') addChassisOptions(options, port, profile, facts);
+  // An HA chassis group binds an external port.
+  if (type !== 'external') addChassisOptions(options, port, type, profile, facts);
+  if (facts.releases.target.traits.floodsReportsToPorts && type !== 'vtep' && type !== 'localport')
+    options.mcast_flood_reports = since(running(facts.releases), 'floodsReportsToPorts', () => 'true');
   return { type, options };
 }
 
@@ -186,6 +190,8 @@ function externalIds(
     if (addressScopeId) addressScopes[ipVersion] = addressScopeId;
   }
   const segmentId = switchId === port.networkId ? undefined : switchId;
+  const releases = running(facts.releases);
+  const detail = (value: string): Wanted<string> => since(releases, 'portDetailKeys', () => value);
   return {
     [externalId.portName]: port.name,
     [externalId.deviceId]: port.deviceId,
@@ -193,12 +199,16 @@ function externalIds(
     [externalId.projectId]: port.projectId,
     [externalId.networkName]: ovnName(port.networkId),
     [externalId.cidrs]: cidrs.join(' '),
-    [externalId.addressScope4]: addressScopes[4] ?? '',
-    [externalId.addressScope6]: addressScopes[6] ?? '',
+    [externalId.addressScope4]: detail(addressScopes[4] ?? ''),
+    [externalId.addressScope6]: detail(addressScopes[6] ?? ''),
     [externalId.securityGroupIds]: isTrusted(port) ? '' : port.securityGroupIds.join(' '),
-    [externalId.vnicType]: port.vnicType,
-    [externalId.portCapabilities]: profile.capabilities.join(';'),
-    [externalId.mtu]: type === 'localport' || profile.representor ? mtuOf(port, segmentId, facts) : '',
+    [externalId.vnicType]: detail(port.vnicType),
+    [externalId.portCapabilities]: detail(profile.capabilities.join(';')),
+    [externalId.mtu]: since(facts.releases, 'portDetailKeys', ({ traits }) =>
+      (type === 'localport' && traits.localPortMtu) || profile.representor
+        ? mtuOf(port, segmentId, facts)
+        : '',
+    ),
     [externalId.portSegmentId]: segmentId,
     [externalId.portFip]: floatingAddress(port, facts),
   };

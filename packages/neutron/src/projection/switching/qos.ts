@@ -1,19 +1,23 @@
 // QoS rows, which limit or mark the traffic of a port, a floating IP or a router's gateway.
 import type { nb } from '@ovnkeeper/ovn';
-import { ref, type DesiredRow, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
+import { running, writerOf, type Writer } from '../../releases/releases.js';
+import { ref, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { QosPolicy } from '../../resources/qos-policies.js';
 import { externalId, unitKey } from '../../resources/names.js';
+import type { Facts } from '../../extension/extension.js';
 import { ownTable } from '../../extension/table.js';
 import { adopting } from '../../extension/adoption.js';
 
-const owners = {
-  floatingIp: { marker: externalId.fipId, priority: 2003 },
-  router: { marker: externalId.routerId, priority: 2002 },
-  port: { marker: externalId.portId, priority: 2002 },
+const PRIORITY = 2002;
+
+const markers = {
+  floatingIp: externalId.fipId,
+  router: externalId.routerId,
+  port: externalId.portId,
 } as const;
 
 export interface QosTarget {
-  kind: keyof typeof owners;
+  kind: keyof typeof markers;
   id: string;
   /** The switch that holds the rows. */
   switchName: string;
@@ -28,9 +32,14 @@ const directions = [
   { direction: 'ingress', ovnDirection: 'to-lport', port: 'outport', address: 'ip4.dst' },
 ] as const;
 
-export function qosRows(target: QosTarget, policy: QosPolicy | undefined, observed: Observed): DesiredRow[] {
+export function qosRows(
+  target: QosTarget,
+  policy: QosPolicy | undefined,
+  { observed, releases }: Pick<Facts, 'observed' | 'releases'>,
+): DesiredRow[] {
   if (!policy) return [];
-  const { marker, priority } = owners[target.kind];
+  const priorityOf = ({ traits }: Writer): number =>
+    target.kind === 'floatingIp' ? traits.floatingQosPriority : PRIORITY;
   return directions.flatMap(({ direction, ovnDirection, port, address }) => {
     const { maxKbps, burstKbits, dscp } = policy[direction];
     // OVN's schema has no room for a rate of zero.
@@ -38,15 +47,19 @@ export function qosRows(target: QosTarget, policy: QosPolicy | undefined, observ
     let match = `${port} == "${target.portId}"`;
     if (target.floatingIp)
       match += ` && ${address} == ${target.floatingIp.address} && is_chassis_resident("${target.floatingIp.residentPort}")`;
+    const keyAt = (priority: number): string => qosKey({ direction: ovnDirection, priority, match });
+    const priority = priorityOf(
+      writerOf(running(releases), (writer) => observed.find('QoS', keyAt(priorityOf(writer))) !== undefined),
+    );
     const desired = qosTable.row(
-      qosKey({ direction: ovnDirection, priority, match }),
+      keyAt(priority),
       {
         direction: ovnDirection,
         priority,
         match,
         bandwidth: maxKbps ? { rate: maxKbps, burst: burstKbits } : {},
         action: { dscp },
-        external_ids: { [marker]: target.id },
+        external_ids: { [markers[target.kind]]: target.id },
       },
       { parent: ref('Logical_Switch', target.switchName) },
     );
@@ -81,13 +94,13 @@ export const qosTable = ownTable('QoS', {
   keys: {
     bandwidth: ['rate', 'burst'],
     action: ['dscp'],
-    external_ids: Object.values(owners).map((owner) => owner.marker),
+    external_ids: Object.values(markers),
   },
 });
 
 function ownerOf(row: nb.QoS): UnitKey | undefined {
   for (const kind of ['floatingIp', 'router', 'port'] as const) {
-    const id = row.external_ids[owners[kind].marker];
+    const id = row.external_ids[markers[kind]];
     if (id) return unitKey(kind, id);
   }
   return undefined;

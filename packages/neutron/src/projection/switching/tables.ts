@@ -82,6 +82,7 @@ export const switchPortTable = ownTable('Logical_Switch_Port', {
     'port_security',
     'enabled',
     'parent_name',
+    'tag',
     'tag_request',
     'dhcpv4_options',
     'dhcpv6_options',

@@ -5,4 +5,17 @@ export default {
   major: 22,
   head: 'fc153938cdc1',
   untested: true,
+  traits: { chassisOnEveryPort: false, inheritsQosAtOnce: false },
+  addsOptions: [
+    // These came after Zed and by 2024.1. Where one is set, it is taken to be known.
+    'ovn.localnet_learn_fdb',
+    'ovn.fdb_age_threshold',
+    'ovn.mac_binding_age_threshold',
+    'ovn_nb_global.ignore_lsp_down',
+    'ovn_nb_global.fdb_removal_limit',
+    'ovn_nb_global.mac_binding_removal_limit',
+    'ovs.igmp_flood',
+    'ovs.igmp_flood_reports',
+    'ovs.igmp_flood_unregistered',
+  ],
 } satisfies ReleaseFacts;

@@ -6,7 +6,14 @@ export default {
   head: '5bcb7b31ec7d',
   addsToSchema: ['porttrusted'],
   addsOptions: ['ovn.broadcast_arps_to_all_routers', 'ovn.ovn_router_indirect_snat'],
-  traits: { pinsTunnelledRouters: true, pinsOnGroupChange: true },
+  traits: {
+    distributedKey: true,
+    networkTypeKey: true,
+    broadcastArpsOption: true,
+    routeMarker: true,
+    pinsTunnelledRouters: true,
+    pinsOnGroupChange: true,
+  },
   addsTasks: [
     'set_network_type_and_physnet',
     'check_network_broadcast_arps_to_all_routers',
@@ -16,7 +23,7 @@ export default {
   points: {
     '25.1.0': { traits: { ruleRevisions: true } },
     '25.2.0': {
-      traits: { addressGroupRevisions: true },
+      traits: { addressSets: true, addressGroupRevisions: true },
       addsTasks: ['update_security_group_with_address_group'],
     },
   },

@@ -6,7 +6,15 @@ export default {
   head: 'ad80a9f07c5c',
   addsToSchema: ['networks.qinq'],
   addsOptions: ['ovn.dns_records_ovn_owned', 'ovn.live_migration_activation_strategy'],
-  traits: { ringExpirySeconds: 120, ruleRevisions: true, addressGroupRevisions: true },
+  traits: {
+    addressSets: true,
+    dnsOwnedOption: true,
+    smallestGatewayMtu: true,
+    portQos: 'limit-in-options',
+    ringExpirySeconds: 120,
+    ruleRevisions: true,
+    addressGroupRevisions: true,
+  },
   addsTasks: [
     'set_ovn_owned_dns_option',
     'update_qos_fip_rule_priority',
@@ -18,4 +26,9 @@ export default {
     'add_gw_port_info_to_logical_router_port',
     'add_vnic_type_and_pb_capabilities_to_lsp',
   ],
+  defaults: { ovn: { ovn_emit_need_to_frag: true } },
+  points: {
+    '26.0.1': { traits: { floatingQosPriority: 2003 } },
+    '26.0.2': { traits: { portQos: 'guarantee-in-options' } },
+  },
 } satisfies ReleaseFacts;

@@ -6,4 +6,11 @@ export default {
   head: 'd553edeb540f',
   addsOptions: ['ovn.stateless_nat_enabled'],
   addsTasks: ['update_lrouter_ports_ext_ids_name_prefix'],
+  traits: {
+    floatingQosPriority: 2003,
+    portQos: 'guarantee-in-options',
+    switchUuids: true,
+    prefixedRouterName: true,
+    statelessOption: true,
+  },
 } satisfies ReleaseFacts;

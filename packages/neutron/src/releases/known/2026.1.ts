@@ -12,8 +12,21 @@ export default {
     'ovn.bfd_mult',
   ],
   defaults: { ovn: { mac_binding_age_threshold: 300, fdb_age_threshold: 300 } },
-  points: { '28.0.1': { defaults: { ovn: { mac_binding_age_threshold: 0 } } } },
-  traits: { plugsMigrationTarget: 'at-once', networksFollowRouters: true },
+  points: {
+    '28.0.1': { defaults: { ovn: { mac_binding_age_threshold: 0 } } },
+    // On the stable branch after 28.0.1.
+    '28.0.2': { untested: true, traits: { tagRequest: true } },
+  },
+  traits: {
+    switchPhysnetKey: true,
+    dhcpNetworkKey: true,
+    bfdOptions: true,
+    virtualMacEntries: 'vrrp',
+    namesNatGateway: 'central',
+    plugsMigrationTarget: 'at-once',
+    networksFollowRouters: true,
+  },
   addsTasks: ['check_dhcp_options_consistency'],
   dropsTasks: ['update_nat_floating_ip_with_gateway_port_reference'],
+  dropsOptions: ['ovn.ovn_emit_need_to_frag'],
 } satisfies ReleaseFacts;

@@ -6,12 +6,15 @@ import type { Log } from '../../../src/resources/logs.js';
 import { groupsOfPort } from '../../../src/projection/security/membership.js';
 import { projectPrivateVlan } from '../../../src/projection/security/pvlan.js';
 import { projectSecurityGroup } from '../../../src/projection/security/security-group.js';
+import { newestRelease } from '../../../src/releases/catalog.js';
+import { inferReleases } from '../../../src/releases/infer.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
 import { accepted, observe, valuesIn } from './support.js';
 import type { SecurityGroup, StoredRule } from '../../../src/resources/security-groups.js';
 
 const settings = defaultSettings({ DEFAULT: { service_plugins: ['log', 'pvlan'] } });
 const facts = (overrides: SettingsOverrides = {}, observed = observe()) => ({
+  releases: inferReleases({ schema: newestRelease, settings: defaultSettings(overrides) }),
   settings: defaultSettings(overrides, settings),
   observed,
 });
