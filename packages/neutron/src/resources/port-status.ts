@@ -82,7 +82,7 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   if (!witnessed && isRight)
     return flip?.repeatsPlug && isServers(port) ? { announce: 'plugged' } : undefined;
 
-  const edit = live ? comeUp(port) : goDown(port, evidence);
+  const edit = live ? comeUp(port, evidence) : goDown(port, evidence);
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.
   if (port.device_owner === DISTRIBUTED_INTERFACE) return { ...edit, status: port.status };
   // OVN has yet to hear that the port is disabled. No change of status would ever take a plug back.
@@ -97,10 +97,11 @@ function isServers(port: PortState): boolean {
 }
 
 /** Whether OVN's present state alone says what the status should be. */
-function canInferStatus(port: PortState, { live, heldBy, drivers = [] }: Evidence): boolean {
+function canInferStatus(port: PortState, evidence: Evidence): boolean {
+  const { live, heldBy } = evidence;
   const { binding } = port;
   const isAnothers = ({ driver }: { driver: string | null }): boolean =>
-    driver !== 'ovn' && (drivers.includes(driver ?? '') || !REPLACED_DRIVERS.includes(driver ?? ''));
+    driver !== 'ovn' && !wasReplaced(driver, evidence);
   if (isStillMigrating(port) || binding?.levels.some(isAnothers)) return false;
   if (
     !live ||
@@ -112,6 +113,10 @@ function canInferStatus(port: PortState, { live, heldBy, drivers = [] }: Evidenc
     return true;
   // A port that was just bound to a new host is still up on the old one. That is not the plug that Nova awaits.
   return heldBy.some((name) => name.toLowerCase() === binding.host.toLowerCase());
+}
+
+function wasReplaced(driver: string | null, { drivers = [] }: Evidence): boolean {
+  return driver !== null && REPLACED_DRIVERS.includes(driver) && !drivers.includes(driver);
 }
 
 function isStillMigrating(port: PortState): boolean {
@@ -133,9 +138,13 @@ export function unprovisioned(port: PortState, entity = 'L2'): PortEdit {
 }
 
 /** Upstream: `set_port_status_up`. */
-function comeUp(port: PortState): PortEdit {
-  // OVN serves DHCP itself. That block can only be left from a DHCP agent, which may be long gone.
-  const edit = provisioned({ ...port, blocks: port.blocks.filter((block) => block !== 'DHCP') });
+function comeUp(port: PortState, evidence: Evidence): PortEdit {
+  // The DHCP agents went with that driver, so nobody will lift their block.
+  const predatesOvn = port.binding?.levels.some(({ driver }) => wasReplaced(driver, evidence));
+  const edit = provisioned({
+    ...port,
+    blocks: port.blocks.filter((block) => !predatesOvn || block !== 'DHCP'),
+  });
   return ROUTER_INTERFACES.includes(port.device_owner) ? { ...edit, status: 'ACTIVE' } : edit;
 }
 

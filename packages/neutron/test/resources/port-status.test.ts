@@ -97,7 +97,13 @@ const cases: [string, PortCase, Partial<Evidence>, string | undefined][] = [
     'ACTIVE []',
   ],
   [
-    'but not while that driver is loaded',
+    "a port that OVN bound waits for a DHCP agent's block",
+    { blocks: ['L2', 'DHCP'] },
+    { live: true },
+    'DOWN [DHCP]',
+  ],
+  [
+    'ML2/OVS keeps its ports while that driver is loaded',
     { binding: fromOvs },
     { live: true, drivers: ['ovn', 'openvswitch'] },
     undefined,
