@@ -26,6 +26,7 @@ const FOR_TESTS = {
   curl: 'curl',
   openssl: 'openssl',
   time: 'time',
+  prometheus: 'promtool',
 };
 const FOR_LINT = { shellcheck: 'shellcheck', pyflakes3: 'pyflakes3' };
 

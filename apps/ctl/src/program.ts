@@ -4,6 +4,8 @@ import { addConfigFlags, createLogger, describeError } from '@ovnkeeper/service'
 import { Command, CommanderError, Option } from 'commander';
 import { addAgentCommands } from './agents.js';
 import { addConfigCommand, type RunWithoutSettings } from './config.js';
+import { addCheckCommand } from './diagnosis/check.js';
+import { addExplainCommand } from './diagnosis/explain.js';
 import { addGatewayCommands } from './gateways/index.js';
 import { terminalOutput, type Output, type Terminal } from './output.js';
 import { addRingCommand } from './ring.js';
@@ -18,6 +20,7 @@ export interface Invocation extends Terminal {
 
 const FAILED = 1;
 const BAD_FLAGS = 2;
+const FAULT_FOUND = 3;
 
 /** Runs one command line, and gives its exit status. */
 export async function runCommand(args: readonly string[], invocation: Invocation): Promise<number> {
@@ -38,6 +41,8 @@ export async function runCommand(args: readonly string[], invocation: Invocation
       .trim();
   });
 
+  let status = 0;
+  const foundFault = (): void => void (status = FAULT_FOUND);
   let secrets: string[] = [];
   const runWithoutSettings: RunWithoutSettings = (work) => {
     const output = terminalOutput(invocation, program.opts<Pick<Output, 'format'>>().format, signal);
@@ -51,9 +56,11 @@ export async function runCommand(args: readonly string[], invocation: Invocation
       // The files' logging options are the server's: this command must not write to its log.
       const debug = source.args.includes('--debug');
       const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
-      await inSession({ output, settings, logger, signal, secrets, job }, work);
+      await inSession({ output, settings, logger, signal, secrets, job, foundFault }, work);
     });
 
+  addCheckCommand(program, run);
+  addExplainCommand(program, run);
   addAgentCommands(program, run);
   addGatewayCommands(program, run);
   addRingCommand(program, run);
@@ -62,7 +69,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
 
   try {
     await program.parseAsync(args, { from: 'user' });
-    return 0;
+    return status;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : BAD_FLAGS;
     stderr.write(`ovnkeeper: ${describeError(error, secrets)}\n`);

@@ -26,9 +26,11 @@ export interface Session extends Output {
   databases(): Promise<{ settings: Settings; db: Database; nb: Client<Northbound>; sb: Client<Southbound> }>;
   /** An error as one line, without secrets. */
   describe(error: unknown): string;
+  /** The command has done its work, and found something wrong: it will exit 3. */
+  foundFault(this: void): void;
 }
 
-type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & {
+type Parts = Pick<Session, 'settings' | 'logger' | 'signal' | 'foundFault'> & {
   readonly output: Output;
   readonly secrets: readonly string[];
   /** The subcommand and its arguments, for the comment on each write to OVN. */
@@ -36,7 +38,7 @@ type Parts = Pick<Session, 'settings' | 'logger' | 'signal'> & {
 };
 
 export async function inSession(parts: Parts, work: (session: Session) => Promise<void>): Promise<void> {
-  const { output, settings, logger, signal, secrets, job } = parts;
+  const { output, settings, logger, signal, secrets, job, foundFault } = parts;
   const comment = describeWriter({ command: 'ovnkeeper', job });
   const db = onDemand(() => connectDatabase(settings));
   const nb = onDemand(() => connectNorthbound(settings, { signal, logger, comment }));
@@ -59,6 +61,7 @@ export async function inSession(parts: Parts, work: (session: Session) => Promis
       sb: sb.get,
       databases,
       describe,
+      foundFault,
     });
   } finally {
     await Promise.allSettled([

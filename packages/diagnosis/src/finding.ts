@@ -10,3 +10,9 @@ export interface Finding {
   /** What to do about it. */
   advice: string;
 }
+
+/** A check that could not run, or not in full. It has not passed. */
+export interface Skipped {
+  check: string;
+  reason: string;
+}

@@ -1,2 +1,15 @@
 export type { Finding } from './finding.js';
 export { Inspector, inspectorOf, type Sources } from './state/inspector.js';
+export { checkCloud, type CheckOptions, type CheckReport } from './check/check-cloud.js';
+export type { CheckName } from './check/codes.js';
+export { explain } from './explain/explain.js';
+export type { Explanation, Section } from './explain/explanation.js';
+export type { Skipped } from './finding.js';
+export type { LivenessOptions } from './rules/liveness.js';
+export type { NorthdOptions } from './rules/northd.js';
+export { causesOfDrift } from './check/audit.js';
+export { acceptance, checkCodes, checkNames } from './check/codes.js';
+export type { Readings } from './check/readings.js';
+export type { Audit } from './rules/drift.js';
+export { answersFor } from './rules/mac-bindings.js';
+export { portColumns } from './state/ports.js';

@@ -20,3 +20,11 @@ export function someOf(items: readonly string[], most = 3, separator = ', '): st
   const rest = items.length - most;
   return items.slice(0, most).join(separator) + (rest > 0 ? ` and ${rest} more` : '');
 }
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function minuteOf(time: Date): string {
+  return `${time.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+}

@@ -27,3 +27,4 @@ export {
   type DatabaseSchema,
   type TableSchema,
 } from './schema.js';
+export { listRemotes, serverCertificateEnd } from './net/server-certificates.js';

@@ -1,5 +1,6 @@
 import { GatewayAdmin, viewFromOvn, type GatewayPlan, type GatewayView } from '@ovnkeeper/neutron';
 import { InvalidArgumentError, type Command } from 'commander';
+import { seconds } from '../flags.js';
 import type { Run, Session } from '../session.js';
 import { hasUnknownSchema } from '../unknown-schema.js';
 import { carryOut, type ChangeFlags } from './change.js';
@@ -113,9 +114,4 @@ function wholeNumber(least: number): (text: string) => number {
     if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
     throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
   };
-}
-
-function seconds(text: string): number {
-  if (/^\d{1,5}(\.\d+)?$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a number of seconds.');
 }

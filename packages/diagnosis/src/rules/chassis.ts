@@ -1,10 +1,11 @@
-import { hostAgentKinds, type Agent, type Chassis } from '@ovnkeeper/ovn';
+import { hostAgentKinds, type AnyAgent, type Chassis } from '@ovnkeeper/ovn';
 import type { Finding } from '../finding.js';
 import { isController, type HostsNow } from '../state/hosts.js';
+import { minuteOf } from '../words.js';
 
 export function deadChassisFinding(chassisName: string, hosts: HostsNow): Finding {
   const heard = hosts.controllerOf(chassisName)?.heartbeatAt;
-  const since = heard?.getTime() ? ` since ${heard.toISOString().slice(0, 16).replace('T', ' ')} UTC` : '';
+  const since = heard?.getTime() ? ` since ${minuteOf(heard)}` : '';
   const host = hosts.hostnameOf(chassisName);
   return {
     code: 'chassis-dead',
@@ -28,7 +29,7 @@ export function missingChassisFinding(host: string, ports: string): Finding {
 }
 
 /** The agent that answers instances' requests for metadata. */
-export function servesMetadata({ type }: Agent): boolean {
+export function servesMetadata({ type }: AnyAgent): boolean {
   return Object.values(hostAgentKinds).some((kind) => kind.type === type);
 }
 
@@ -74,7 +75,7 @@ function duplicateFinding(host: string, older: readonly Chassis[], areSilent: bo
   };
 }
 
-function deadAgentFinding(agent: Agent): Finding {
+function deadAgentFinding(agent: AnyAgent): Finding {
   const { host, lag, binary, type } = agent;
   const isMetadata = servesMetadata(agent);
   return {

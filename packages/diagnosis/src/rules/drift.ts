@@ -4,6 +4,7 @@ import type { Change, Json, UnitPlan } from '@ovnkeeper/revision-sync';
 import type { Finding } from '../finding.js';
 import { label, someOf } from '../words.js';
 
+/** @internal */
 export interface Audit extends Pick<SyncPlan, 'sql' | 'findings'> {
   readonly northbound: { readonly units: readonly UnitPlan[] };
 }
@@ -12,13 +13,16 @@ export const REPAIR = 'ovnkeeper-sync --ovn-neutron_sync_mode repair';
 const LONGEST_VALUE = 70;
 
 /** One finding for each unit that differs, and those of the audit's and the extensions' own checks. @internal */
-export function driftFindings({ northbound, sql, findings }: Audit): Finding[] {
+export function driftFindings(
+  { northbound, sql, findings }: Audit,
+  labelOf?: (unit: string) => string | undefined,
+): Finding[] {
   const about = (
     { unit, name }: Pick<UnitPlan, 'unit' | 'name'>,
     text: string,
   ): Pick<Finding, 'resource' | 'message'> => {
     const { kind, id } = splitUnitKey(unit);
-    return { resource: unit, message: `${label(kind, id, name)}: ${text}` };
+    return { resource: unit, message: `${labelOf?.(unit) ?? label(kind, id, name)}: ${text}` };
   };
   return [
     ...northbound.units.flatMap((plan): Finding | [] => {

@@ -3,7 +3,7 @@ import type { Finding } from '../finding.js';
 import type { Inspector } from '../state/inspector.js';
 import { counted } from '../words.js';
 
-export interface Patience {
+export interface NorthdOptions {
   /** How long ovn-northd may take to catch up before it counts as behind. Default 5 s. */
   waitMs?: number | undefined;
   signal?: AbortSignal | undefined;
@@ -16,7 +16,7 @@ export const NORTHD_ADVICE =
 
 export async function northdFindings(
   inspector: Inspector,
-  { waitMs = DEFAULT_WAIT_MS, signal }: Patience = {},
+  { waitMs = DEFAULT_WAIT_MS, signal }: NorthdOptions = {},
 ): Promise<Finding[]> {
   const hosts = await inspector.hosts();
   const asked = hosts.generations()?.nb ?? 0;

@@ -97,8 +97,8 @@ export function portFault(port: SeenPort, hosts: HostsNow, settings: Settings): 
     'provisioning-block',
     `is up in OVN, and stays ${state.status} for its provisioning block ${state.blocks.join(' and ')}`,
     edit.status === 'ACTIVE'
-      ? 'Nothing else will lift it: run ovnkeeper-server with the role events, which does so and tells Nova.'
-      : `Find the agent or driver that is to lift ${edit.blocks?.join(' and ')}. If it is gone, delete that row of provisioningblocks.`,
+      ? 'No server has handled its coming up: run ovnkeeper-server with the role events, which does so and tells Nova.'
+      : `Find the agent or driver that is to lift ${edit.blocks?.join(' and ')}. If it is gone, delete that row of provisioningblocks, and the server makes the port ACTIVE.`,
     'warning',
   );
 }

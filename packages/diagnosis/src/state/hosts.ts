@@ -4,12 +4,13 @@ import {
   agentColumns,
   chassisFacts,
   isHostNamed,
-  type Agent,
+  type AnyAgent,
   type Chassis,
   type Northbound,
   type Southbound,
 } from '@ovnkeeper/ovn';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
+import { LONGEST_READ_MS } from './read-rows.js';
 
 /** The chassis, their agents, and how far northd has come. @internal */
 export class Hosts {
@@ -19,8 +20,11 @@ export class Hosts {
 
   static async open(nb: Client<Northbound>, sb: Client<Southbound>, settings: Settings): Promise<Hosts> {
     const replicas = await Promise.all([
-      nb.monitor({ NB_Global: [...agentColumns.northbound.NB_Global, 'sb_cfg'] }),
-      sb.monitor(agentColumns.southbound),
+      nb.monitor(
+        { NB_Global: [...agentColumns.northbound.NB_Global, 'sb_cfg'] },
+        { timeoutMs: LONGEST_READ_MS },
+      ),
+      sb.monitor(agentColumns.southbound, { timeoutMs: LONGEST_READ_MS }),
     ]);
     return new Hosts(...(replicas as unknown as [Replica<Northbound>, Replica<Southbound>]), settings);
   }
@@ -40,7 +44,7 @@ export class Hosts {
   /** The state at this moment. */
   now(): HostsNow {
     const { nb = 0, sb = 0 } = this.generations() ?? {};
-    const agents = this.cache.list().filter(({ state }) => state !== 'removed');
+    const agents = this.cache.listAll().filter(({ state }) => state !== 'removed');
     // A generation that any chassis has answered did get through.
     const undelivered = agents.reduce((least, { lag }) => Math.min(least, lag), Math.max(nb - sb, 0));
     const chassis = new Map(this.#sb.rows('Chassis').map((row) => [row._uuid as string, chassisFacts(row)]));
@@ -50,14 +54,14 @@ export class Hosts {
 
 /** @internal */
 export class HostsNow {
-  readonly agents: readonly Agent[];
+  readonly agents: readonly AnyAgent[];
   readonly chassis: readonly Chassis[];
   readonly #byUuid: ReadonlyMap<string, Chassis>;
   readonly #byName: ReadonlyMap<string, Chassis>;
-  readonly #controllers: ReadonlyMap<string, Agent>;
+  readonly #controllers: ReadonlyMap<string, AnyAgent>;
   readonly #undelivered: number;
 
-  constructor(agents: readonly Agent[], chassis: ReadonlyMap<string, Chassis>, undelivered: number) {
+  constructor(agents: readonly AnyAgent[], chassis: ReadonlyMap<string, Chassis>, undelivered: number) {
     this.agents = agents;
     this.chassis = [...chassis.values()];
     this.#byUuid = chassis;
@@ -67,7 +71,7 @@ export class HostsNow {
   }
 
   /** Dead, and not merely because northd has kept the pings from it. */
-  isDead(agent: Agent | undefined): boolean {
+  isDead(agent: AnyAgent | undefined): boolean {
     return agent?.state === 'dead' && agent.lag - this.#undelivered > 1;
   }
 
@@ -75,12 +79,16 @@ export class HostsNow {
     return this.isDead(this.controllerOf(name));
   }
 
-  controllerOf(chassisName: string): Agent | undefined {
+  controllerOf(chassisName: string): AnyAgent | undefined {
     return this.#controllers.get(chassisName);
   }
 
   withUuid(uuid: string | undefined): Chassis | undefined {
     return this.#byUuid.get(uuid ?? '');
+  }
+
+  uuidsOf(chassis: readonly Chassis[]): string[] {
+    return [...this.#byUuid].flatMap(([uuid, one]) => (chassis.includes(one) ? uuid : []));
   }
 
   /** A chassis that is gone goes by its own name. */
@@ -94,12 +102,12 @@ export class HostsNow {
   }
 }
 
-export function isController({ id, chassisName }: Agent): boolean {
+export function isController({ id, chassisName }: AnyAgent): boolean {
   return id === chassisName;
 }
 
 /** Nova may have a host in or out of its domain. */
-export function isOnHost({ name, hostname }: Chassis, host: string): boolean {
+export function isOnHost({ name, hostname }: Pick<Chassis, 'name' | 'hostname'>, host: string): boolean {
   const [its, wanted] = [hostname.toLowerCase(), host.toLowerCase()];
   return name === host || isHostNamed(its, wanted) || isHostNamed(wanted, its);
 }

@@ -1,4 +1,5 @@
 import {
+  followPlacement,
   GatewayAdmin,
   type Cloud,
   type Database,
@@ -29,12 +30,15 @@ export class Inspector {
   readonly sources: Sources;
   /** @internal */
   readonly hosts: () => Promise<Hosts>;
+  /** @internal */
+  readonly placement: () => ReturnType<typeof followPlacement>;
   readonly #admin: () => Promise<GatewayAdmin>;
 
   constructor(sources: Sources) {
     const { settings } = sources;
     this.sources = sources;
     this.hosts = once(async () => Hosts.open(await sources.nb(), await sources.sb(), settings));
+    this.placement = once(async () => followPlacement(await sources.sb()));
     this.#admin = once(async () =>
       GatewayAdmin.open({ settings, db: await sources.db(), nb: await sources.nb(), sb: await sources.sb() }),
     );

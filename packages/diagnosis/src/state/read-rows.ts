@@ -1,5 +1,8 @@
 import type { Client, Condition, Tables } from '@ovnkeeper/ovsdb';
 
+/** As for a transaction. A monitor would wait for ever for a server that has gone. */
+export const LONGEST_READ_MS = 180_000;
+
 /** The rows that meet any of the conditions. A monitor finds them in one pass, where each `select` would scan the table. */
 export async function readRows<
   T extends Tables,
@@ -13,7 +16,7 @@ export async function readRows<
 ): Promise<readonly Pick<T[Table], Column | '_uuid'>[]> {
   if (anyOf?.length === 0) return [];
   const spec = { [table]: { columns, ...(anyOf && { anyOf }) } };
-  const replica = await (client as unknown as Client).monitor(spec as never);
+  const replica = await (client as unknown as Client).monitor(spec as never, { timeoutMs: LONGEST_READ_MS });
   const rows = replica.rows(table as never);
   replica.close();
   return rows as never;

@@ -14,3 +14,4 @@ export {
   type SettingsOverrides,
   type SettingsSource,
 } from './settings.js';
+export { certificateFiles, ovnEndpoint } from './endpoints.js';

@@ -74,6 +74,29 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     max: 604_800,
     help: 'Seconds between audits of the whole cloud, which only report.',
   },
+  check_interval: {
+    type: 'integer',
+    default: 60,
+    min: 0,
+    max: 86_400,
+    help: 'Seconds between the checks whose findings a server exports as metrics. 0 turns them off.',
+  },
+  ping_agents: {
+    type: 'boolean',
+    default: false,
+    help: 'Ping the chassis twice in agent_down_time. Without pings, one that has crashed still counts as alive.',
+  },
+  accepted_findings: {
+    type: 'list',
+    default: [],
+    help: 'Findings that "ovnkeeper check" and the metrics leave out: CODE, KIND:ID or CODE:KIND:ID.',
+  },
+  certificate_warning_days: {
+    type: 'integer',
+    default: 30,
+    min: 0,
+    help: 'Days before its end at which a certificate becomes a finding.',
+  },
   grace_period: {
     type: 'integer',
     default: 60,

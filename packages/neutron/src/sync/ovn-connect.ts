@@ -8,7 +8,7 @@ import {
   type Database,
   type Tables,
 } from '@ovnkeeper/ovsdb';
-import type { Settings } from '../settings/index.js';
+import { ovnEndpoint, type Settings } from '../settings/index.js';
 
 export type OvnConnectOptions = Omit<ConnectOptions, 'remotes' | 'tls'>;
 
@@ -31,18 +31,13 @@ export function connectSouthbound(
 async function connectOvn<T extends Tables>(
   database: Database<T>,
   side: 'nb' | 'sb',
-  { ovn }: Settings,
+  settings: Settings,
   options: OvnConnectOptions,
 ): Promise<Client<T>> {
-  const tls = {
-    keyFile: ovn[`ovn_${side}_private_key`],
-    certFile: ovn[`ovn_${side}_certificate`],
-    caFile: ovn[`ovn_${side}_ca_cert`],
-  };
+  const { ovn } = settings;
   try {
     return await connect(database, {
-      remotes: ovn[`ovn_${side}_connection`],
-      tls: Object.values(tls).some(Boolean) ? tls : undefined,
+      ...ovnEndpoint(settings, side),
       timeoutMs: ovn.ovsdb_connection_timeout * 1000,
       probeIntervalMs: ovn.ovsdb_probe_interval,
       maxBackoffMs: Math.min(ovn.ovsdb_retry_max_interval, 8) * 1000,
