@@ -194,6 +194,12 @@ await t.test('on an old copy not even --only deletes, and the advice finishes th
   const refusal = { status: 1, stderr: /whole cloud.*old copy.*give --force:/ };
   t.match(await sync(cloud, MODE, 'repair', '--only', `port:${STALE}`), refusal);
   t.equal((await nb.rows('Logical_Switch_Port', { name: STALE })).length, 1);
+  const [rule] = (await nb.rows('ACL')).filter(({ action }) => action !== 'drop');
+  const group = (await nb.rows('Port_Group')).find(({ acls }) => acls.includes(rule!._uuid))!;
+  await nb.mutate('Port_Group', group._uuid, ['acls', 'delete', ['uuid', rule!._uuid]]);
+  const unit = `securityGroup:${group.external_ids['neutron:security_group_id']}`;
+  t.match(await sync(cloud, MODE, 'repair', '--only', unit), { status: 1, stdout: /old copy/ });
+  t.notOk((await nb.rows('ACL')).some(({ _uuid }) => _uuid === rule!._uuid), 'a revoked rule stays away');
   t.equal((await sync(cloud, MODE, 'repair', '--force')).status, 0);
   t.same(await drift(), []);
 });

@@ -210,4 +210,9 @@ export interface RevisionStore {
   pending(observed: Observed): Promise<UnitKey[]>;
   /** Records that the work is done. Never lowers a number. */
   settle(revisions: readonly Revision[]): Promise<void>;
+  /**
+   * The units whose stamps may be ahead of the source, found more cheaply than by a plan of everything. Without it,
+   * plans by key know an old copy only by the units that they have met. `observed` follows the database.
+   */
+  suspects?(observed: Observed): Promise<UnitKey[]>;
 }

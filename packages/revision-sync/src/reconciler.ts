@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
 import { PlanWriter, type ApplyOptions } from './write/apply.js';
-import { Brake, type BrakeState, type MassDeletionError } from './planning/brake.js';
+import { Brake, MassDeletionError, type BrakeState } from './planning/brake.js';
 import { FileFormatError } from './files/file-format.js';
 import { allowingRetraction } from './planning/filter.js';
 import type { Inventory } from './observe/inventory.js';
@@ -9,7 +9,7 @@ import { LiveInventory } from './observe/live-inventory.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
-import type { Plan, Report, UnitResult } from './plan.js';
+import type { Plan, Report, UnitPlan, UnitResult } from './plan.js';
 import {
   LARGEST_READ_BY_KEY,
   Planner,
@@ -18,6 +18,7 @@ import {
   type Scope,
 } from './planning/planner.js';
 import { StampsAhead } from './planning/stamps-ahead.js';
+import type { UnitWork } from './planning/step.js';
 import { Rounds } from './write/rounds.js';
 import { Undo, type UndoOptions, type UndoResult } from './undo/undo.js';
 
@@ -47,6 +48,7 @@ export interface RepairOptions extends ApplyOptions {
 
 interface Made extends Planned {
   options: PlanOptions;
+  isWhole: boolean;
 }
 
 interface MergedPass {
@@ -58,6 +60,7 @@ interface MergedPass {
 const BATCH_SIZE = 500;
 const BRAKE_WINDOW_MS = 600_000;
 const MOST_RECHECKED = 200;
+const SURVEY_LIFE_MS = 5000;
 const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () => {} };
 
 /** Keeps the model's rows equal to the source. */
@@ -72,6 +75,7 @@ export class Reconciler {
   readonly #inserted = new WeakMap<Plan, Set<string>>();
   #lastPass: Promise<unknown> = Promise.resolve();
   #nextPass: MergedPass | undefined;
+  #survey: { at: number; done: Promise<void> } | undefined;
 
   /** Without `revisions`, the source keeps no record of owed work. */
   constructor(options: Omit<ReconcilerOptions, 'revisions'> & { revisions?: RevisionStore | undefined }) {
@@ -107,21 +111,24 @@ export class Reconciler {
     const planned = await (isLong ? this.#inventory.lend(make) : this.#inventory.hold(make));
     planned.plan.origin = this.#origin();
     this.#brake.learn(planned);
-    this.#made.set(planned.plan, { ...planned, options });
+    this.#made.set(planned.plan, { ...planned, options, isWhole: scope === 'all' });
     return planned.plan;
   }
 
   /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */
   async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
     const isBraked = !options.allowMassDeletion;
+    if (isBraked) await this.#refreshEvidence(plan);
+    if (isBraked && options.skipRefused) await this.refuseMassDeletion(plan).catch(unlessRefusal);
     // Nothing may be awaited between finding no objection and counting the plan.
-    while (isBraked && this.#objection(plan)) await this.refuseMassDeletion(plan);
+    while (isBraked && !options.skipRefused && this.#objection(plan)) await this.refuseMassDeletion(plan);
     const made = this.#workOf(plan);
+    const work = isBraked ? this.#braked(plan) : made.work;
     const tally = isBraked ? this.#brake.count(made) : undefined;
     this.#made.delete(plan);
 
     const { replica, revisions, batchSize = BATCH_SIZE } = this.#options;
-    const writer = new PlanWriter(replica, made.work, this.#origin(), options);
+    const writer = new PlanWriter(replica, work, this.#origin(), options);
     try {
       await writer.run(batchSize);
     } finally {
@@ -177,6 +184,21 @@ export class Reconciler {
     return this.brake;
   }
 
+  /** Compares the revision store's suspects, unless that was begun within `maxAgeMs`, so that the brake knows an old copy. */
+  survey(maxAgeMs = SURVEY_LIFE_MS): Promise<void> {
+    const at = performance.now();
+    if (this.#survey && at - this.#survey.at < maxAgeMs) return this.#survey.done;
+    const survey = { at, done: this.#compareSuspects() };
+    survey.done.catch(() => this.#survey === survey && (this.#survey = undefined));
+    return (this.#survey = survey).done;
+  }
+
+  async #compareSuspects(): Promise<void> {
+    const suspects = (await this.#options.revisions.suspects?.(this.#inventory.view)) ?? [];
+    const unknown = suspects.filter((unit) => !this.#ahead.has(unit));
+    if (unknown.length > 0) await this.plan(unknown);
+  }
+
   /** Forgets the deletions that were made or refused, and the units that were ahead. */
   releaseBrake(): void {
     this.#brake.release();
@@ -193,6 +215,34 @@ export class Reconciler {
     if (!error) return;
     this.#brake.hold(made, error);
     throw error;
+  }
+
+  /** The units' plans as `apply` would carry them out. It throws what `apply` would, and writes nothing. */
+  protected async rehearse(plan: Plan, options: ApplyOptions): Promise<UnitPlan[]> {
+    if (options.allowMassDeletion) return plan.units;
+    await this.#refreshEvidence(plan);
+    await this.refuseMassDeletion(plan).catch(options.skipRefused ? unlessRefusal : undefined);
+    return this.#braked(plan).map((work) => work.plan);
+  }
+
+  /** A plan by key cannot tell an old copy by itself, and what is remembered of other units may be out of date. */
+  async #refreshEvidence(plan: Plan): Promise<void> {
+    const made = this.#workOf(plan);
+    if (made.isWhole || made.options.force || !made.work.some(({ mayRevert }) => mayRevert)) return;
+    await this.survey();
+    if (this.#brake.doubt(made)) await this.checkBrake(made.options.signal);
+  }
+
+  /** The plan's work, in which each unit that the brake keeps back is blocked or has to wait. */
+  #braked(plan: Plan): UnitWork[] {
+    const made = this.#workOf(plan);
+    const refusal = this.#objection(plan);
+    const doubt = made.options.force ? undefined : this.#brake.doubt(made);
+    return made.work.map((work) => {
+      const isRefused = refusal && work.unexplained > 0;
+      const verdict = isRefused ? { blocked: refusal.message } : work.mayRevert && !work.isAhead && doubt;
+      return verdict ? { ...work, plan: { ...verdict, ...work.plan } } : work;
+    });
   }
 
   #objection(plan: Plan): MassDeletionError | undefined {
@@ -268,4 +318,8 @@ export class Reconciler {
     if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
     return made;
   }
+}
+
+function unlessRefusal(error: unknown): void {
+  if (!(error instanceof MassDeletionError)) throw error;
 }

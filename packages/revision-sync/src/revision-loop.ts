@@ -44,7 +44,7 @@ export async function runRevisionLoop(options: RevisionLoopOptions, signal: Abor
       });
     }
     const onSettled = (units: UnitKey[]): void => units.forEach((unit) => backoffs.delete(unit));
-    const report = await reconciler.reconcile(due, { lock, job, signal, onSettled });
+    const report = await reconciler.reconcile(due, { lock, job, signal, onSettled, skipRefused: true });
     for (const unit of due) rechecks.delete(unit);
     for (const { unit, outcome, changes, waitMs = 0 } of report.units) {
       if (outcome === 'deferred') {

@@ -1,7 +1,7 @@
 import { Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { MassDeletionError, withoutDeletions } from '../src/index.js';
-import { smallWorld, startInSync, startNorthbound } from './support/toy.js';
+import { MassDeletionError, Reconciler, runRevisionLoop, withoutDeletions } from '../src/index.js';
+import { outcomes, smallWorld, startInSync, startNorthbound } from './support/toy.js';
 
 const nb = await startNorthbound(Sandbox.for(t));
 const inSync = (t, options = {}) => startInSync(t, nb, options);
@@ -208,4 +208,76 @@ await t.test('a source that has caught up is no old copy', async (t) => {
   delete world.port.vm1;
   await sync.reconcile(['port:vm1']);
   t.equal((await names('Logical_Switch_Port')).length, 7);
+});
+
+/** The source is from before `count` ports changed, a rule was revoked, vm1 was deleted and vm2 was tagged. */
+async function restoredCopy(t, count: number, options = {}) {
+  const toy = await inSync(t, { world: worldOfPorts(count) });
+  const { sync, world, client, replica, model } = toy;
+  const copy = structuredClone(world);
+  for (const unit of ports(0, count)) copy.port[unit.slice(5)]!.revision = 1;
+  world.group.web!.rules = ['tcp'];
+  world.port.vm2!.tag = 7;
+  delete world.port.vm1;
+  await sync.reconcile('all');
+  Object.assign(world, copy);
+  const restarted = new Reconciler({
+    client,
+    replica,
+    model,
+    revisions: { ...toy.revisions, suspects: async () => ports(0, count) },
+    graceMs: 0,
+    ...options,
+  });
+  return { ...toy, sync: restarted };
+}
+
+await t.test('an old copy brings nothing back and rewrites nothing, from the first call on', async (t) => {
+  const { sync, names } = await restoredCopy(t, 6);
+  const before = await nb.dump();
+  for (const scope of [['group:web'], ['port:vm1', 'port:vm2'], 'all'] as const)
+    t.match((await sync.reconcile(scope)).units[0], { outcome: 'blocked', reason: /old copy/ });
+  t.same(await nb.dump(), before);
+  await sync.reconcile('all', { force: true });
+  t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
+});
+
+await t.test('a few units that are ahead stop no other', async (t) => {
+  const { sync, names } = await restoredCopy(t, 5);
+  await sync.reconcile(['group:web']);
+  t.same(await names('ACL'), ['icmp', 'ip', 'tcp']);
+});
+
+await t.test('many that are ahead for a moment only delay the others', async (t) => {
+  const { sync, world, names } = await restoredCopy(t, 6, { graceMs: 60_000 });
+  t.same(outcomes(await sync.reconcile(['port:vm2'])), { 'port:vm2': 'deferred' });
+  Object.assign(world, worldOfPorts(6));
+  t.same(outcomes(await sync.reconcile(['port:vm2'])), { 'port:vm2': 'applied' });
+  t.same(await names('ACL'), ['ip', 'tcp']);
+});
+
+await t.test('on an old copy, what is owed is written, but not all that it affects', async (t) => {
+  const { sync, world, owe, names, named } = await restoredCopy(t, 6);
+  Object.assign(world.network.net!, { revision: 2, mtu: 1400 });
+  world.port.vm3 = { network: 'net', groups: [] };
+  for (const [unit, revision] of [['network:net', 2], ['port:vm3', 1], ['group:web', 1]] as const)
+    owe(unit, revision);
+  await sync.reconcile(await sync.pending());
+  t.match(await named('Logical_Switch', 'net'), { external_ids: { mtu: '1400' } });
+  t.same((await names('Logical_Switch_Port')).slice(6), ['vm2', 'vm3']);
+  t.same(await names('ACL'), ['ip', 'tcp'], 'a debt that no stamp bears out restores no rule');
+  t.same(Object.keys(world.owed), ['network:net', 'group:web']);
+});
+
+await t.test('deletions that are refused do not starve the revision loop', async (t) => {
+  const { sync, world, owe, names, revisions } = await inSync(t, { world: worldOfPorts(20) });
+  dropPorts(world, 0, 20);
+  delete world.port.vm2;
+  owe('port:vm2', 'deleted');
+  revisions.pending = async () => ['port:vm2', ...ports(0, 20)];
+  const stop = new AbortController();
+  const onEnd = () => stop.abort();
+  await runRevisionLoop({ reconciler: sync, onReport: onEnd, onError: onEnd }, stop.signal);
+  t.same([(await names('Logical_Switch_Port')).length, world.owed], [21, {}]);
+  t.match(sync.brake.holding, /refusing/);
 });

@@ -50,10 +50,9 @@ class DryReconciler extends Reconciler {
     this.#logger = logger;
   }
 
-  override async apply(plan: Plan, { allowMassDeletion }: ApplyOptions = {}): Promise<Report> {
-    if (!allowMassDeletion) await this.refuseMassDeletion(plan);
-    for (const { unit, name, changes } of plan.units) {
-      if (changes.length > 0) this.#logger.info({ unit, name, changes }, 'would repair a resource in OVN');
+  override async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
+    for (const { unit, name, changes, blocked } of await this.rehearse(plan, options)) {
+      if (changes.length > 0 && blocked === undefined) this.#logger.info({ unit, name, changes }, 'would repair a resource in OVN');
     }
     return { units: [] };
   }

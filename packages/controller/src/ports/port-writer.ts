@@ -1,4 +1,4 @@
-import { editPorts, type PortChange } from '@ovnkeeper/neutron';
+import { editPorts, unitKey, type PortChange } from '@ovnkeeper/neutron';
 import type { Context, Ports } from '../context.js';
 import { switchPortOf } from '../shared/switch-ports.js';
 import type { NovaDelivery, RecordedEvent } from './nova-delivery.js';
@@ -26,7 +26,11 @@ export function portWriter(
       let events: RecordedEvent[] = [];
       const changes = await editPorts(db, ids, decide, {
         likely,
-        isOldCopy: sync.brake.holding !== undefined && sync.brake.unitsAhead > 0,
+        async mayBeNewer(portIds) {
+          // A live event makes do with the last sweep's survey.
+          await sync.survey(likely ? Infinity : undefined);
+          return portsInDoubt(sync, portIds);
+        },
         switchPortOf: (id) => switchPortOf({ nb }, id),
         async beforeCommit(transaction, pending) {
           if (nova) events = await nova.record(transaction, pending);
@@ -40,4 +44,20 @@ export function portWriter(
       return changes;
     },
   };
+}
+
+/**
+ * A raised revision has the port's rows rewritten, and those that it affects. While anything at all is ahead
+ * of SQL, that must change nothing: a status change is no reason to choose SQL's side.
+ */
+async function portsInDoubt(sync: Context['sync'], ids: readonly string[]): Promise<readonly string[]> {
+  const { unitsAhead, holding } = sync.brake;
+  if (unitsAhead === 0) return [];
+  if (holding !== undefined) return ids;
+  const asked = new Set(ids.map((id) => unitKey('port', id)));
+  const { units } = await sync.plan([...asked], { follow: true, asIfOwed: true });
+  const differing = new Set(units.filter(({ changes }) => changes.length > 0).map(({ unit }) => unit));
+  // A plan does not say which port affects which unit.
+  const reachesOthers = [...differing].some((unit) => !asked.has(unit) && !sync.isAhead(unit));
+  return reachesOthers ? ids : ids.filter((id) => differing.has(unitKey('port', id)));
 }

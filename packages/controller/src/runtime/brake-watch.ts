@@ -1,15 +1,18 @@
 import type { Reconciler } from '@ovnkeeper/revision-sync';
+import { EVERYTHING } from '@ovnkeeper/runtime';
 import type { Controller } from '../controller.js';
 import { timedJob } from '../timed-job.js';
 
 const CHECK_EVERY_MS = 5000;
 
-/** Shows a brake that holds, and lets it go once an operator has mended its cause. */
+/** Looks for an old copy at each sweep, shows a brake that holds, and lets it go once an operator has mended its cause. */
 export function brakeWatch(sync: Reconciler): Controller {
   return timedJob(
     {
       name: 'brake',
       everyMs: CHECK_EVERY_MS,
+      keys: () => [EVERYTHING],
+      reconcile: () => sync.survey(0),
       notReady: () => sync.brake.holding,
       metrics: () => [
         {

@@ -77,3 +77,20 @@ await t.test('so the start-up sync still knows the copy for what it is', async (
   t.match(refusal.fields.reason, /newer than their records/);
   t.equal((await cloud.nb.rows('Logical_Switch_Port', { name: newest!.id })).length, 1);
 });
+
+await t.test('with one resource ahead, a status change right after a start overwrites nothing', async (t) => {
+  await server.stop();
+  await cloud.sql.query(
+    `UPDATE ports p JOIN standardattributes s ON s.id = p.standard_attr_id JOIN ovn_revision_numbers r ON r.standard_attr_id = s.id
+       SET s.revision_number = s.revision_number + 1, r.revision_number = s.revision_number + 1 WHERE p.id IN (?)`,
+    [ids.slice(1)],
+  );
+  // This port's newer groups now show in no stamp. The other's rows are as SQL has them.
+  const filtered = before.ports.findLast((row) => row.external_ids['neutron:security_group_ids'])!;
+  const [newer, same] = [await ports.get(filtered.name), await ports.get('bound-not-up')];
+  for (const { id } of [newer, same]) await ports.updateSwitchPort(id, { up: false });
+  await settle(await rig.start(t, { 'ovnkeeper.grace_period': 0 }));
+  t.has(await ports.get(newer.id), { status: 'DOWN', revision: newer.revision });
+  t.has(await ports.get(same.id), { status: 'DOWN', revision: same.revision + 1 });
+  t.same((await newerRows()).groups, before.groups);
+});

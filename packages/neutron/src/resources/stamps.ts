@@ -1,5 +1,6 @@
 // A row's stamp is the revision that its resource had when the row was written.
-import type { Observed } from '@ovnkeeper/revision-sync';
+import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import type { Database } from '../db/tables/index.js';
 import { externalId, unitKey } from './names.js';
 
 interface Stamped {
@@ -24,4 +25,32 @@ export function stampsIn(observed: Observed): StampOf {
       .filter((stamp) => !Number.isNaN(stamp));
     return stamps.length > 0 ? Math.max(...stamps) : NaN;
   };
+}
+
+/** Each kind of unit, its table in SQL, and the table of the row that carries its revision. */
+const STAMPED = [
+  ['network', 'networks', 'Logical_Switch'],
+  ['subnet', 'subnets', 'DHCP_Options'],
+  ['port', 'ports', 'Logical_Switch_Port'],
+  ['router', 'routers', 'Logical_Router'],
+  ['floatingIp', 'floatingips', 'NAT'],
+  ['addressGroup', 'address_groups', 'Address_Set'],
+] as const;
+
+/** The units whose stamp is later than the revision in SQL. A change that lands meanwhile looks so too. */
+export async function findUnitsAhead(db: Database, observed: Observed): Promise<UnitKey[]> {
+  const ahead: UnitKey[] = [];
+  for (const [kind, source, table] of STAMPED) {
+    const resources = await db
+      .selectFrom(`${source} as resource` as 'ports as resource')
+      .innerJoin('standardattributes', 'standardattributes.id', 'resource.standard_attr_id')
+      .select(['resource.id', 'revision_number'])
+      .execute();
+    for (const { id, revision_number } of resources) {
+      const unit = unitKey(kind, id);
+      const rows = observed.ownedBy(unit).filter((entry) => entry.table === table);
+      if (rows.some(({ row }) => stampOn(row as unknown as Stamped) > revision_number)) ahead.push(unit);
+    }
+  }
+  return ahead;
 }

@@ -28,8 +28,8 @@ export interface EditOptions {
    * of the database stays recognisable; and of two ACTIVE bindings, the one that OVN follows counts.
    */
   switchPortOf?: (id: string) => Pick<nb.LogicalSwitchPort, 'external_ids' | 'options'> | undefined;
-  /** SQL is known to be an old copy, so every port keeps its revision: its rows may be newer without showing it. */
-  isOldCopy?: boolean | undefined;
+  /** Says which of the ports that are about to change keep their revision too: rows may be newer without showing it. */
+  mayBeNewer?: (ids: readonly string[]) => Promise<readonly string[]>;
   /** May add writes of its own. */
   beforeCommit?: (transaction: Database, changes: readonly PortChange[]) => Promise<void>;
 }
@@ -42,13 +42,14 @@ export async function editPorts(
   db: Database,
   ids: readonly string[],
   decide: DecidePort,
-  { likely, switchPortOf, isOldCopy, beforeCommit }: EditOptions = {},
+  { likely, switchPortOf, mayBeNewer, beforeCommit }: EditOptions = {},
 ): Promise<PortChange[]> {
   const look = async (sql: Database, some: readonly string[]): Promise<PortChange[]> =>
     changesOf(await readPorts(sql, some, (id) => requestedHost(switchPortOf?.(id))), decide);
   // Most looks find nothing to do, and those take no lock.
   const needed = likely ? ids : (await look(db, ids)).map(({ before }) => before.id);
   if (needed.length === 0) return [];
+  const inDoubt = new Set(await mayBeNewer?.(needed));
 
   return inTransaction(db, async (transaction) => {
     await lockResources(transaction, 'ports', needed);
@@ -58,7 +59,7 @@ export async function editPorts(
     const held = await revise(
       transaction,
       revised.map(({ before }) => before),
-      (id) => (isOldCopy ? Infinity : stampOn(switchPortOf?.(id))),
+      (id) => (inDoubt.has(id) ? Infinity : stampOn(switchPortOf?.(id))),
     );
     const twice = revised.filter(
       ({ before, after }) => after.revision_number > before.revision_number + 1 && !held.has(after.id),

@@ -4,7 +4,7 @@ import { sql } from 'kysely';
 import { chunks, groupBy, rowsWhere } from '../db/bulk.js';
 import { sameText } from '../db/same-text.js';
 import type { Database } from '../db/tables/index.js';
-import { inTransaction } from '../db/transactions.js';
+import { inSnapshot, inTransaction } from '../db/transactions.js';
 import {
   externalId,
   idsOfKind,
@@ -13,6 +13,7 @@ import {
   unitKey,
   type UnitKind,
 } from '../resources/names.js';
+import { findUnitsAhead } from '../resources/stamps.js';
 import type { Untracked } from '../resources/untracked.js';
 import { deleteByKey, updateByKey } from './by-key.js';
 import { writeFloatingIpStatus } from './floating-ip-status.js';
@@ -148,6 +149,7 @@ export async function readVersion(db: Database): Promise<string> {
 export function sqlRevisionStore(db: Database, moreTypes: MoreTypes = {}): RevisionStore {
   return {
     pending: async (observed) => [...(await loadOwedRevisions(db, 'all', observed, moreTypes)).keys()],
+    suspects: (observed) => inSnapshot(db, (snapshot) => findUnitsAhead(snapshot, observed)),
     async settle(revisions) {
       for (const alike of groupBy(revisions, ({ type, revision }) => `${type} ${revision}`).values())
         for (const some of chunks(alike)) await inTransaction(db, (tx) => settleAlike(tx, some));

@@ -1,9 +1,10 @@
-// Refuses deletions that the source does not account for, when they are many or the source is an old copy.
+// Refuses what the source does not account for: deletions when they are many, and any change when it is an old copy.
 import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
 import type { UnitKey } from '../model.js';
-import type { Plan } from '../plan.js';
+import type { Plan, UnitPlan } from '../plan.js';
 import type { Planned } from './planner.js';
 import type { StampsAhead } from './stamps-ahead.js';
+import type { UnitWork } from './step.js';
 
 /** So much is being deleted, unasked, that the source may be the wrong database. Nothing of the plan was written. */
 export class MassDeletionError extends Error {
@@ -17,7 +18,7 @@ export class MassDeletionError extends Error {
 }
 
 export interface BrakeState {
-  /** Why deletions are being refused, if they are. */
+  /** Why deletions, or on an old copy all changes that are not owed, are being refused, if they are. */
   holding: string | undefined;
   /** Units that were newer than the source when they were last compared. */
   unitsAhead: number;
@@ -33,6 +34,9 @@ const LIMITS = [
 
 /** A writer in the middle of a change leaves a few. */
 const MOST_UNITS_AHEAD = 5;
+
+/** How soon a unit is tried again, while those that are ahead may yet be changes in flight. */
+const DOUBT_MS = 1000;
 
 /** With the default window of ten minutes, a day. */
 const WINDOWS_OF_SHRINKAGE = 144;
@@ -106,9 +110,17 @@ export class Brake {
     if (plan.unexplainedDeletions === 0) return undefined;
     const wanted = new Map(this.#refused);
     for (const { plan, unexplained } of work) if (unexplained > 0) wanted.set(plan.unit, unexplained);
-    // What the plan saw itself stands, even if the source has caught up since.
-    const ownAhead = work.filter(({ isAhead }) => isAhead).length;
-    return refusal(this.#excess(wanted, planned), force ? 0 : Math.max(ownAhead, this.#ahead.size));
+    return refusal(this.#excess(wanted, planned), force ? 0 : this.#countAhead(work));
+  }
+
+  /** What becomes of the units whose changes may revert newer work, if the source may be an old copy. */
+  doubt({ work }: Planned): Pick<UnitPlan, 'blocked' | 'waitMs'> | undefined {
+    if (this.#countAhead(work) <= MOST_UNITS_AHEAD) return undefined;
+    const lasting = this.#ahead.countLasting();
+    if (lasting <= MOST_UNITS_AHEAD) return { waitMs: DOUBT_MS };
+    return {
+      blocked: `${lasting} resources are newer than their records, so the source may be an old copy; if it was restored on purpose, force the repair`,
+    };
   }
 
   hold({ work }: Planned, { message }: MassDeletionError): void {
@@ -152,6 +164,11 @@ export class Brake {
     this.#tallies = [];
     this.#refused.clear();
     this.#holding = undefined;
+  }
+
+  /** What the plan saw itself stands, even if the source has caught up since. */
+  #countAhead(work: readonly UnitWork[]): number {
+    return Math.max(work.filter(({ isAhead }) => isAhead).length, this.#ahead.size);
   }
 
   #excess(wanted: ReadonlyMap<UnitKey, number>, { plan, size }: Planned): string | undefined {

@@ -5,6 +5,7 @@ import type { Inventory } from '../observe/inventory.js';
 import { Matching } from './matching.js';
 import type { Model, Snapshot, UnitKey } from '../model.js';
 import type { InFlightHolds } from './in-flight-holds.js';
+import { areOwed } from './owed-changes.js';
 import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';
@@ -25,6 +26,8 @@ export interface PlanOptions {
   follow?: boolean | undefined;
   /** Units that the caller has just changed in the source itself. Nobody else is about to write their rows. */
   ownChanges?: ReadonlySet<UnitKey> | undefined;
+  /** @internal With `follow`: takes in what the units in scope affect even if they are right, as if they were owed. */
+  asIfOwed?: boolean | undefined;
   signal?: AbortSignal | undefined;
   /** Hears how many units have been compared. */
   onProgress?: ((done: number, total: number) => void) | undefined;
@@ -95,7 +98,8 @@ export class Planner {
       const inTheWay = planRemovals(context, diffs);
       // An owed revision is the only record of what its change affects, however its unit came to be here.
       const fansOut = ({ unit, desired, steps }: UnitDiff): boolean =>
-        Boolean(desired.revisions?.length) || (follows === true && asked.has(unit) && steps.length > 0);
+        Boolean(desired.revisions?.length) ||
+        (follows === true && asked.has(unit) && (steps.length > 0 || this.#options.asIfOwed === true));
       const fanning = scope === 'all' ? [] : diffs.filter(fansOut);
       needsRelations ||= fanning.length > 0;
       if (readsAll && fanning.length > 0) continue;
@@ -127,7 +131,7 @@ export class Planner {
       const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;
       // A missing stamp is not a number, so it is written too.
       const oddStamp = diff.stamped.some(({ present, revision }) => !(Number(present) <= revision));
-      if (notable || diff.blocked || diff.ahead || oddStamp) diffs.push(diff);
+      if (notable || diff.blocked || diff.ahead || oddStamp || this.#options.asIfOwed) diffs.push(diff);
       else this.#memory.holds.forget(unit);
 
       if (++done % UNITS_BETWEEN_YIELDS !== 0) continue;
@@ -188,6 +192,12 @@ export class Planner {
         related: affected,
         unexplained: isExplained(diff) ? 0 : countLosses(admitted),
         isAhead: diff.ahead !== undefined,
+        mayRevert:
+          plan.changes.length > 0 &&
+          !areOwed(diff, plan.changes, {
+            hasRows: this.#inventory.ownedBy(unit).length > 0,
+            marksIn: context.stamp.column,
+          }),
       };
     });
 

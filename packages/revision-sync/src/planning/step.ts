@@ -65,6 +65,8 @@ export interface UnitWork {
   /** How many of its changes take something away that the source does not account for. */
   unexplained: number;
   isAhead: boolean;
+  /** It has changes that would undo newer work, if the source were an old copy. */
+  mayRevert: boolean;
 }
 
 export function changesOf(steps: readonly Step[]): Change[] {

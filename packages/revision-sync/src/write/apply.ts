@@ -24,8 +24,10 @@ export interface ApplyOptions {
   lock?: string | undefined;
   /** Names the job in each transaction's comment, which the server logs. */
   job?: string | undefined;
-  /** Go ahead even if the plan deletes much that the source does not account for. */
+  /** Release the brake: go ahead even if the plan deletes much that the source does not account for. */
   allowMassDeletion?: boolean | undefined;
+  /** If the brake refuses deletions, report their units as blocked and write the others, instead of throwing. */
+  skipRefused?: boolean | undefined;
   /** Stops between batches. */
   signal?: AbortSignal | undefined;
   /** Hears how many rows have been dealt with. */

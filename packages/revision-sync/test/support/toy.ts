@@ -222,7 +222,7 @@ export async function startToy(test, nb: OvsdbServer, options: ToyOptions = {}) 
     (await nb.rows(table)).map((row) => String(row.name ?? row.match)).sort();
   const removeChild = async (table: string, name: string, column: string, uuid: string) =>
     nb.mutate(table, (await named(table, name))._uuid, [column, 'delete', ['uuid', uuid]]);
-  return { sync, model, client, replica, world, hooks, reads, owe, named, names, removeChild };
+  return { sync, model, revisions, client, replica, world, hooks, reads, owe, named, names, removeChild };
 }
 
 export async function startInSync(test, nb: OvsdbServer, options: ToyOptions = {}) {
