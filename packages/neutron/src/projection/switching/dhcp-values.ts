@@ -33,7 +33,9 @@ export function dhcpString(text: string): string | undefined {
 /** A number or an address, or a list of those, which gains the braces that it lacks. Undefined for anything else. */
 export function dhcpConstants(text: string, shape: 'one' | 'any' | 'list'): string | undefined {
   const inside = /^\{(.*)\}$/.exec(text)?.[1];
-  const items = (inside ?? text).trim().split(/ *, *| +/);
+  // JavaScript knows more kinds of space than OVN does.
+  if (/[^\t\r\n -~]/.test(text)) return undefined;
+  const items = (inside ?? text).trim().split(/\s*,\s*|\s+/);
   if (!items.every((item) => INTEGER.test(item) || MAC.test(item) || isAddressOrPrefix(item)))
     return undefined;
   const isList = inside !== undefined || items.length > 1;

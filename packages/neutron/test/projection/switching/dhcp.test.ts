@@ -1,4 +1,5 @@
 import t from 'tap';
+import { dhcpConstants } from '../../../src/projection/switching/dhcp-values.js';
 import type { Port, Subnet } from '../../../src/resources/records.js';
 import { macUnder } from '../../../src/resources/addresses.js';
 import { portRows } from '../../../src/projection/switching/port.js';
@@ -145,4 +146,9 @@ await t.test('a port in several subnets', async (t) => {
     Logical_Switch_Port: [{ name: 'port', dhcpv4_options: 'DHCP_Options0' }],
   };
   t.strictSame(targets(rows), ['b', 'full'], 'keeps the row that it has');
+});
+
+await t.test('a space that OVN does not know is not written beside a constant', async (t) => {
+  for (const text of ['\u00a0192.0.2.1', '{192.0.2.1\ufeff}', '1500\u2028']) t.equal(dhcpConstants(text, 'any'), undefined);
+  for (const text of [' 192.0.2.1\n', '{192.0.2.1,\t192.0.2.2 }']) t.equal(dhcpConstants(text, 'any'), text);
 });
