@@ -1,9 +1,14 @@
 import { defaultSettings } from '@ovnkeeper/neutron';
-import { Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { CertificateAuthority, Sandbox, waitFor } from '@ovnkeeper/testbed';
 import { untilAborted } from '@ovnkeeper/work-queue';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import type { AddressInfo } from 'node:net';
+import { createServer } from 'node:tls';
 import t from 'tap';
 import { defineController, Manager, type Controller } from '../../src/index.js';
 import { eventControllers } from '../../src/roles/events/index.js';
+import { rpcControllers } from '../../src/roles/rpc/index.js';
 import { settle, startEventRig } from '../support/event-rig.js';
 import { startManager } from '../support/manager.js';
 
@@ -151,4 +156,28 @@ await t.test('a controller is checked against the schemas, and typed by its colu
     },
   });
   t.doesNotThrow(add(typed));
+});
+
+await t.test("the broker's name goes unchecked only where that release's Python allows it", async (t) => {
+  const ca = await CertificateAuthority.create(Sandbox.for(t));
+  const { certFile, keyFile } = await ca.issue('broker', 'DNS:elsewhere.example');
+  let isGreeted = false;
+  const broker = createServer({ cert: await readFile(certFile), key: await readFile(keyFile) }, (socket) => {
+    socket.on('error', () => {}).on('data', () => ((isGreeted = true), socket.destroy()));
+  });
+  await once(broker.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => broker.close());
+  const transport_url = `rabbit://u:p@127.0.0.1:${(broker.address() as AddressInfo).port}/`;
+  for (const [neutron_release, connects] of [['2026.2', false], ['2026.1', true]] as const) {
+    const { manager, stop } = await startManager(Sandbox.for(t), cloud, rpcControllers, {
+      overrides: {
+        DEFAULT: { transport_url, rpc_workers: 1 },
+        oslo_messaging_rabbit: { ssl: true, ssl_ca_file: ca.certFile, ssl_enforce_hostname_verification: false },
+        ovnkeeper: { neutron_release },
+      },
+    });
+    await waitFor('an attempt', () => isGreeted || manager.checks().rpc?.includes('altnames'));
+    await stop();
+    t.equal(isGreeted, connects, neutron_release);
+  }
 });

@@ -36,6 +36,8 @@ export const oldestTraits = {
   portHostGroups: false,
   /** A binding's `vif_details` have `bridge_name` and `datapath_type`. */
   bindingNamesBridge: false,
+  /** Its oslo.messaging ignores `ssl_enforce_hostname_verification = false`. */
+  alwaysChecksBrokerName: false,
 
   // Switching
 

@@ -40,7 +40,7 @@ export const rabbitOptions = inGroup('oslo_messaging_rabbit', {
   ssl_enforce_hostname_verification: {
     type: 'boolean',
     default: true,
-    help: "Check the broker's name against its certificate.",
+    help: "Check the broker's name against its certificate. From Neutron 2026.2 it is always checked.",
   },
   rabbit_login_method: {
     type: 'string',

@@ -2,6 +2,7 @@ import { fromJsonColumn, type AgentReport, type PortChange, type Recorded } from
 import { RpcTransport, type Endpoint, type TransportOptions } from '@ovnkeeper/oslo-messaging';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
+import { currentReleases } from '../../shared/releases.js';
 import { topics, topicsBarredBy } from './agent-kinds.js';
 import { announceMoves, PORT_UPDATE_TOPIC } from './devices/announce.js';
 import { deviceEndpoint } from './devices/device-endpoint.js';
@@ -25,8 +26,13 @@ export function rpcController(connection: TransportOptions, onRecorded: OnRecord
     name: 'rpc',
     runsOn: 'every-server',
     watch: ({ ports }) => ports.onChange((changes) => session?.announce(changes)),
-    run(turn) {
-      session = new RpcSession(turn, connection, (report, recorded) => {
+    async run(turn) {
+      const { alwaysChecksBrokerName } = (await currentReleases(turn)).target.traits;
+      const rabbit = {
+        ...connection.rabbit,
+        ...(alwaysChecksBrokerName && { ssl_enforce_hostname_verification: true }),
+      };
+      session = new RpcSession(turn, { ...connection, rabbit }, (report, recorded) => {
         reports++;
         onRecorded(report, recorded);
       });

@@ -19,6 +19,7 @@ export default {
     parentHostname: true,
     plugsMigrationTarget: 'after-flows',
     gatewayGroups: true,
+    alwaysChecksBrokerName: true,
     pinsOnGroupChange: false,
     tagRequest: true,
   },
