@@ -92,6 +92,33 @@ await t.test('live migration', async (t) => {
     t.same([await rig.told('beta1'), await rig.told('beta3')], [['plugged'], ['plugged']]);
   });
 
+  await t.test("a generation that another server raised first proves nothing of this claim", async (t) => {
+    const before = await generation();
+    await cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where: [], row: { nb_cfg: before } });
+    const { client } = server.context.nb;
+    const begin = client.transaction.bind(client);
+    t.teardown(() => Reflect.deleteProperty(client, 'transaction'));
+    let rival: Promise<unknown> | undefined;
+    client.transaction = () => {
+      const transaction = begin();
+      const [increment, commit] = [transaction.increment.bind(transaction), transaction.commit.bind(transaction)];
+      transaction.increment = (...args) => {
+        rival ??= cloud.nb
+          .transact({ op: 'update', table: 'NB_Global', where: [], row: { nb_cfg: before + 1 } })
+          .then(() => cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where: [], row: { nb_cfg: before + 1 } }));
+        return increment(...args);
+      };
+      transaction.commit = async (options) => (await rival, commit(options));
+      return transaction;
+    };
+    await claimForMigration('blue2', 'compute2');
+    await waitFor('a generation of its own', async () => (await generation()) === before + 2);
+    t.same(await rig.told('blue2'), []);
+    await echo('compute2', before + 2);
+    await settle(server);
+    t.same([await rig.told('blue2'), await generation()], [['plugged'], before + 2]);
+  });
+
   await t.test('a DPDK target is not waited for', async (t) => {
     const before = await generation();
     await claimForMigration('web2', 'compute3');

@@ -324,3 +324,19 @@ await t.test('takes turns with the last connection that the server has', async (
   t.equal(new Set(await Promise.all(work)).size, 1);
   t.match(await failure(connect(url)), /^unreachable: .*max_user_connections/);
 });
+
+await t.test('every SET has literals alone, so that ProxySQL can parse it', async (t) => {
+  await server.query("SET GLOBAL log_output = 'TABLE', general_log = 1");
+  const db = await connect();
+  await inTransaction(db, (tx) => valueOf(tx, '1'));
+  await server.query('SET GLOBAL general_log = 0');
+  const rows = await server.query<{ argument: string }>(
+    "SELECT argument FROM mysql.general_log WHERE argument LIKE BINARY 'set %=%'",
+  );
+  const statements = rows.map(({ argument }) => argument);
+  t.match(statements.join(), /sql_mode.*wait_timeout/);
+  t.same(
+    statements.filter((text) => !/^set (\w+ = (\d+|'[^']*')(, |$))+$/.test(text)),
+    [],
+  );
+});

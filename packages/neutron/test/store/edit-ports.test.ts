@@ -6,8 +6,11 @@ import {
   editPorts,
   fromJsonColumn,
   loadSettings,
+  novaOutbox,
   provisioned,
   readPorts,
+  setResourcesSynced,
+  setRoutersDistributed,
   toJsonColumn,
   unprovisioned,
 } from '../../src/index.js';
@@ -135,4 +138,28 @@ await t.test('JSON columns are written as Python writes them, and read back', as
   const survives = (value: object) =>
     JSON.stringify(fromJsonColumn(toJsonColumn(value))) === JSON.stringify(value);
   t.doesNotThrow(() => fc.assert(fc.property(objects, survives), { seed: 5 }));
+});
+
+await t.test('the small writes are made again after a deadlock', async (t) => {
+  const event = { portId: id, note: 'note' };
+  await novaOutbox(db).put([event]);
+  await cloud.sql.query(
+    `CREATE TABLE tries (n int) ENGINE = MEMORY;
+     INSERT INTO agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, configurations)
+     VALUES ('agent', '', '', '', '', now(), now(), now(), '{}')`,
+  );
+  const writes = {
+    'UPDATE ON router_extra_attributes': () => setRoutersDistributed(db, true),
+    'UPDATE ON agents': () => setResourcesSynced(db, 'agent', true),
+    'DELETE ON ovn_hash_ring': () => novaOutbox(db).remove([event]),
+  };
+  for (const [when, write] of Object.entries(writes)) {
+    await cloud.sql.query(
+      `DELETE FROM tries; CREATE TRIGGER once BEFORE ${when} FOR EACH ROW BEGIN INSERT INTO tries VALUES (1);
+       IF (SELECT count(*) FROM tries) = 1 THEN SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF; END`,
+    );
+    await t.resolves(write().then(Boolean), when);
+    t.ok((await cloud.sql.query('SELECT * FROM tries')).length > 1);
+    await cloud.sql.query('DROP TRIGGER once');
+  }
 });
