@@ -35,13 +35,20 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.controller }} on {{ $labels.instance }} hangs, always fails or cannot work. /readyz says why.'
+          summary: '{{ $labels.controller }} on {{ $labels.instance }} hangs, always fails or cannot work. /readyz or the log says why.'
+
+      - alert: OvnkeeperServiceFailing
+        expr: ovnkeeper_service_failing == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Requests from {{ $labels.instance }} to {{ $labels.service }} fail or go unanswered.'
 
       - alert: OvnkeeperBrakeHolds
         expr: ovnkeeper_brake_holding == 1
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.instance }} refuses to delete from OVN. Is SQL an old copy, or the wrong database?'
+          summary: '{{ $labels.instance }} refuses changes to OVN. Is SQL an old copy, or the wrong database?'
 
       - alert: OvnkeeperOvnAheadOfSql
         expr: ovnkeeper_resources_ahead > 0

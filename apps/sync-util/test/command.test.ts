@@ -199,7 +199,10 @@ await t.test('on an old copy not even --only deletes, and the advice finishes th
   await nb.mutate('Port_Group', group._uuid, ['acls', 'delete', ['uuid', rule!._uuid]]);
   const unit = `securityGroup:${group.external_ids['neutron:security_group_id']}`;
   t.match(await sync(cloud, MODE, 'repair', '--only', unit), { status: 1, stdout: /old copy/ });
-  t.notOk((await nb.rows('ACL')).some(({ _uuid }) => _uuid === rule!._uuid), 'a revoked rule stays away');
+  t.notOk(
+    (await nb.rows('ACL')).some(({ _uuid }) => _uuid === rule!._uuid),
+    'a revoked rule stays away',
+  );
   t.equal((await sync(cloud, MODE, 'repair', '--force')).status, 0);
   t.same(await drift(), []);
 });

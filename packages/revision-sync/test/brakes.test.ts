@@ -260,7 +260,11 @@ await t.test('on an old copy, what is owed is written, but not all that it affec
   const { sync, world, owe, names, named } = await restoredCopy(t, 6);
   Object.assign(world.network.net!, { revision: 2, mtu: 1400 });
   world.port.vm3 = { network: 'net', groups: [] };
-  for (const [unit, revision] of [['network:net', 2], ['port:vm3', 1], ['group:web', 1]] as const)
+  for (const [unit, revision] of [
+    ['network:net', 2],
+    ['port:vm3', 1],
+    ['group:web', 1],
+  ] as const)
     owe(unit, revision);
   await sync.reconcile(await sync.pending());
   t.match(await named('Logical_Switch', 'net'), { external_ids: { mtu: '1400' } });

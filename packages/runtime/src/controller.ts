@@ -73,6 +73,8 @@ export interface BaseController<Context = BaseContext> {
    * called again after it throws (with backoff), and each time the lock is gained.
    */
   run?(turn: Context & BaseTurn): Promise<void>;
+  /** How long the present round of `run` has taken. Past `timeoutMs`, or 5 minutes, the server is not ready. */
+  busyForMs?(): number;
 
   /** Why the server should not count as ready, if there is a reason. */
   notReady?(): string | undefined;

@@ -45,6 +45,11 @@ export class Databases {
     return this.#writesStopped;
   }
 
+  /** The job from which the present call follows. */
+  get job(): string | undefined {
+    return this.#job.getStore();
+  }
+
   problemOf(name: string): string | undefined {
     return this.#replicas.get(name)?.ready ? undefined : this.#problems.get(name);
   }
@@ -83,7 +88,7 @@ export class Databases {
     const { dryRun, command } = this.#options;
     const logger = withFields(this.#options.logger, { database });
     const logWrites = (operations: readonly object[]): void => {
-      const controller = this.#job.getStore();
+      const controller = this.job;
       for (const change of describeOperations(operations, this.#replicas.get(database)))
         logger.info({ controller, change }, 'would write to OVN');
     };
@@ -96,7 +101,7 @@ export class Databases {
       // It is asked for by each commit that writes, and by no other.
       comment: () => {
         this.refuseWriteIfStopped();
-        return describeWriter({ command, job: this.#job.getStore() });
+        return describeWriter({ command, job: this.job });
       },
     });
     this.closeAtEnd(() => client.close());

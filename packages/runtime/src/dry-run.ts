@@ -52,7 +52,8 @@ class DryReconciler extends Reconciler {
 
   override async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
     for (const { unit, name, changes, blocked } of await this.rehearse(plan, options)) {
-      if (changes.length > 0 && blocked === undefined) this.#logger.info({ unit, name, changes }, 'would repair a resource in OVN');
+      if (changes.length > 0 && blocked === undefined)
+        this.#logger.info({ unit, name, changes }, 'would repair a resource in OVN');
     }
     return { units: [] };
   }

@@ -31,3 +31,4 @@ export { allOrFirstError, type ColumnWish, type Databases } from './databases.js
 export { reconcilerFor } from './dry-run.js';
 export type { Environment, Sharding } from './environment.js';
 export { reconcileUnits } from './reconcile-units.js';
+export { Stopwatch } from './stopwatch.js';

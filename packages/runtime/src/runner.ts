@@ -107,7 +107,10 @@ export class Runner {
     if (performance.now() - (this.#endingSince ?? Infinity) > HUNG_AFTER_MS)
       return 'its last turn does not end';
     const sweeps = this.#sweeps.runningMs > TIME_LIMIT_MS ? 'does not end' : this.#sweeps.problem;
-    const own = this.batches.problem ?? this.#runs.problem ?? (sweeps && `the sweep ${sweeps}`);
+    const busyMs = this.controller.busyForMs?.() ?? 0;
+    const isHung = busyMs > (this.controller.timeoutMs ?? TIME_LIMIT_MS);
+    const runs = isHung ? `a round has not ended after ${Math.round(busyMs / 1000)} s` : this.#runs.problem;
+    const own = this.batches.problem ?? runs ?? (sweeps && `the sweep ${sweeps}`);
     return (this.#working ? own : undefined) ?? this.controller.notReady?.();
   }
 

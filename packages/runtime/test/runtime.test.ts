@@ -281,6 +281,18 @@ await t.test('a reconcile that hangs is not ready, and holds up no other key', a
   t.same([seen, problems(), metric('reconcile_duration_seconds_count')], [['hung', 'other', 'hung'], {}, 3]);
 });
 
+await t.test('a job that hangs is not ready, and one that waits for its next round is', async (t) => {
+  const release = new AbortController();
+  const { problems, metric } = start(t, [
+    timedJob({ name: 'resting', everyMs: 60_000, timeoutMs: 50 }, async () => {}),
+    timedJob({ name: 'hung', everyMs: 60_000, timeoutMs: 100 }, () => untilAborted(release.signal)),
+  ]);
+  t.match(await waitFor('it to show', () => problems().hung, 5000), /has not ended/);
+  t.same([Object.keys(problems()), metric('controller_ready')], [['hung'], 1]);
+  release.abort();
+  await waitFor('it to recover', () => metric('controller_ready') === 2);
+});
+
 await t.test('a bad definition throws at once, and one that reads too much does not compile', async (t) => {
   const runtime = new Runtime({ databases, logger: console });
   const mistakes = {

@@ -55,7 +55,10 @@ export class NovaDelivery {
       client,
       logger,
       intervalMs: settings.DEFAULT.send_events_interval * 1000,
-      onSettled: (event, outcome) => this.#onSettled(event as RecordedEvent, outcome),
+      onSettled: (event, outcome) => {
+        if (!dryRun) this.#outcomes[outcome]++;
+        this.#onSettled(event as RecordedEvent, outcome);
+      },
       async stillTrue(events) {
         const portIds = events.map((event) => event.portId);
         const ports = new Map((await readPorts(db, portIds)).map((port) => [port.id, port]));
@@ -140,7 +143,6 @@ export class NovaDelivery {
   }
 
   #onSettled(event: RecordedEvent, outcome: Outcome): void {
-    this.#outcomes[outcome]++;
     if (this.#waiting.get(event.portId) !== event) return;
     this.#waiting.delete(event.portId);
     // A dropped event is still owed, so its row stays for the outbox's replay.

@@ -3,7 +3,7 @@ import { ConfigError } from '@ovnkeeper/oslo-config';
 import { northbound, southbound } from '@ovnkeeper/ovn';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
 import { BaseRuntime, type BaseOptions, type ColumnWish, type Environment } from '@ovnkeeper/runtime';
-import type { Metric } from '@ovnkeeper/service';
+import type { Checks, Metric } from '@ovnkeeper/service';
 import { keepTrying } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
@@ -15,6 +15,8 @@ import { brakeWatch } from './brake-watch.js';
 import { openNeutron, type Connected } from './open-neutron.js';
 import { releaseWatch } from './release-watch.js';
 import { RingMembership } from './ring-membership.js';
+import { ServiceOutages } from './service-outages.js';
+import { SERVICE_TYPES } from './services.js';
 import { SqlConnection } from './sql-connection.js';
 
 export interface ManagerOptions extends BaseOptions {
@@ -33,6 +35,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
   readonly #basics: Pick<Context, 'settings' | 'logger' | 'dryRun'>;
   readonly #extensions: ManagerOptions['extensions'];
   readonly #sql: SqlConnection;
+  readonly #outages = new ServiceOutages();
 
   constructor(options: ManagerOptions) {
     const { ring_heartbeat_interval, ring_node_timeout } = options.settings.ovnkeeper;
@@ -52,9 +55,18 @@ export class Manager extends BaseRuntime<Context, Controller> {
     return this.databases.asJob('reconcile', () => sync.reconcile(keys));
   }
 
+  /** Another service's outage would take every server out of service at once, so it shows only in the metrics. */
+  override checks(): Checks {
+    const checks = Object.entries(super.checks()).filter(
+      ([name, why]) => !why || !this.#outages.holdsUp(name),
+    );
+    return Object.fromEntries(checks);
+  }
+
   override metrics(): Metric[] {
     return [
       ...super.metrics(),
+      this.#outages.metric(Object.keys(SERVICE_TYPES)),
       {
         name: 'ovnkeeper_writes_stopped',
         help: 'One while the SQL database has an unknown schema, is read-only or is cut off from its cluster.',
@@ -76,7 +88,14 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const { ovnkeeper, ironic } = this.#basics.settings;
     checkIsOvnCloud(this.#basics.settings);
     const connected = await openNeutron(
-      { ...this.#basics, databases, sql: this.#sql, controllers, extensions: this.#extensions },
+      {
+        ...this.#basics,
+        databases,
+        sql: this.#sql,
+        outages: this.#outages,
+        controllers,
+        extensions: this.#extensions,
+      },
       signal,
     );
     const { nb, sb, services } = connected;

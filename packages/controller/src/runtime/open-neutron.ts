@@ -13,6 +13,7 @@ import { monitoredColumns } from '@ovnkeeper/revision-sync';
 import { allOrFirstError, reconcilerFor, type Databases } from '@ovnkeeper/runtime';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
+import type { ServiceOutages } from './service-outages.js';
 import { openServices } from './services.js';
 import type { SqlConnection } from './sql-connection.js';
 
@@ -23,13 +24,14 @@ export type Connected = Omit<Context, 'ports' | 'ring'>;
 export interface OpenOptions extends Pick<Context, 'settings' | 'logger' | 'dryRun'> {
   databases: Databases;
   sql: SqlConnection;
+  outages: ServiceOutages;
   controllers: readonly Controller[];
   extensions: readonly Extension[] | undefined;
 }
 
 /** Opens what a context is made of, waiting for whatever is down. */
 export async function openNeutron(
-  { databases, sql, controllers, extensions, ...basics }: OpenOptions,
+  { databases, sql, outages, controllers, extensions, ...basics }: OpenOptions,
   signal: AbortSignal,
 ): Promise<Connected> {
   const { settings } = basics;
@@ -57,7 +59,16 @@ export async function openNeutron(
     revisions: sqlRevisionStore(db, revisionTypesOf({ settings, extensions })),
     graceMs,
   });
-  return { ...basics, db, nb, sb, chassis, sync, extensions, services: openServices(basics, databases) };
+  return {
+    ...basics,
+    db,
+    nb,
+    sb,
+    chassis,
+    sync,
+    extensions,
+    services: openServices(basics, databases, outages),
+  };
 }
 
 function followChassis(sb: Replica<Southbound>): () => readonly Chassis[] {

@@ -92,7 +92,7 @@ await t.test('live migration', async (t) => {
     t.same([await rig.told('beta1'), await rig.told('beta3')], [['plugged'], ['plugged']]);
   });
 
-  await t.test("a generation that another server raised first proves nothing of this claim", async (t) => {
+  await t.test('a generation that another server raised first proves nothing of this claim', async (t) => {
     const before = await generation();
     await cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where: [], row: { nb_cfg: before } });
     const { client } = server.context.nb;
@@ -101,11 +101,21 @@ await t.test('live migration', async (t) => {
     let rival: Promise<unknown> | undefined;
     client.transaction = () => {
       const transaction = begin();
-      const [increment, commit] = [transaction.increment.bind(transaction), transaction.commit.bind(transaction)];
+      const [increment, commit] = [
+        transaction.increment.bind(transaction),
+        transaction.commit.bind(transaction),
+      ];
       transaction.increment = (...args) => {
         rival ??= cloud.nb
           .transact({ op: 'update', table: 'NB_Global', where: [], row: { nb_cfg: before + 1 } })
-          .then(() => cloud.sb.transact({ op: 'update', table: 'Chassis_Private', where: [], row: { nb_cfg: before + 1 } }));
+          .then(() =>
+            cloud.sb.transact({
+              op: 'update',
+              table: 'Chassis_Private',
+              where: [],
+              row: { nb_cfg: before + 1 },
+            }),
+          );
         return increment(...args);
       };
       transaction.commit = async (options) => (await rival, commit(options));

@@ -294,7 +294,8 @@ await t.test('Nova hears nothing when notify_nova_on_port_status_changes is off'
 await t.test('switch ports that are rebuilt while northd is away unplug nobody', async (t) => {
   const server = await rig.start(t, { 'ovnkeeper.grace_period': 0 });
   await settle(server);
-  const active = () => ports.where("p.device_owner = 'compute:nova' AND p.status = 'ACTIVE' AND p.admin_state_up");
+  const active = () =>
+    ports.where("p.device_owner = 'compute:nova' AND p.status = 'ACTIVE' AND p.admin_state_up");
   const before = (await active()).map(({ id }) => id);
   nova.events.length = 0;
   await cloud.nb.transact({ op: 'delete', table: 'Logical_Switch', where: [] });

@@ -179,11 +179,21 @@ await t.test('many new chassis make one short line', async (t) => {
   const other_config = wire.map({ 'ovn-bridge-mappings': 'physnet2:br-vlan' });
   await cloud.sb.transact(
     ...Array.from({ length: 100 }, (_, index) => [
-      { op: 'insert', table: 'Encap', 'uuid-name': `e${index}`, row: { type: 'geneve', ip: `198.51.100.${index}` } },
+      {
+        op: 'insert',
+        table: 'Encap',
+        'uuid-name': `e${index}`,
+        row: { type: 'geneve', ip: `198.51.100.${index}` },
+      },
       {
         op: 'insert',
         table: 'Chassis',
-        row: { name: `hv${index}`, hostname: `hv${index}.rack2.example.org`, other_config, encaps: ['named-uuid', `e${index}`] },
+        row: {
+          name: `hv${index}`,
+          hostname: `hv${index}.rack2.example.org`,
+          other_config,
+          encaps: ['named-uuid', `e${index}`],
+        },
       },
     ]).flat(),
   );

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { connect } from '@ovnkeeper/ovsdb';
 import { output, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
+import { untilAborted } from '@ovnkeeper/work-queue';
 import t from 'tap';
 import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
 import { startManager } from '../support/manager.js';
@@ -144,6 +145,18 @@ await t.test('the revision loop carries over what the API failed to write', asyn
     rows.NAT?.map((row) => row.type),
     ['snat'],
   );
+});
+
+await t.test('each of the three jobs is not ready while it hangs', async (t) => {
+  const release = new AbortController();
+  const hang = async () => (await untilAborted(release.signal), Promise.reject(new Error('released')));
+  const { manager } = await startManager(Sandbox.for(t), cloud, (settings) => [
+    { name: 'stall', watch: ({ sync }) => void Object.assign(sync, { plan: hang, pending: hang }) },
+    ...maintenanceControllers(settings).map((each) => ({ ...each, timeoutMs: 50 })),
+  ]);
+  const hanging = () => Object.values(manager.checks()).filter((why) => why?.includes('has not ended'));
+  await t.resolves(waitFor('all three', () => hanging().length === 3, 10_000));
+  release.abort();
 });
 
 await t.test('the tasks leave the rows of a resource that SQL does not know', async (t) => {

@@ -201,3 +201,17 @@ await t.test("Nova's aggregates follow the mappings of routed segments", async (
   );
   t.equal(nova.writes.length, 3);
 });
+
+await t.test("Placement's outage shows in the metrics, and takes no server out of service", async (t) => {
+  placement.intercept = () => ({ status: 503 });
+  const { manager, metric } = await start(t);
+  await waitFor(
+    'the failures',
+    () => metric('ovnkeeper_controller_ready', { controller: 'placement' }) === 0,
+  );
+  t.same(Object.values(manager.checks()).filter(Boolean), []);
+  t.same(
+    ['placement', 'nova'].map((service) => metric('ovnkeeper_service_failing', { service })),
+    [1, 0],
+  );
+});

@@ -184,7 +184,9 @@ await t.test('a device is bound, described, and goes up and down, and Nova is to
   const told = () =>
     nova.events.filter(({ tag }) => tag === id).map(({ name }) => name.replace('network-vif-', ''));
 
-  await sql.query(`CREATE TRIGGER refuse BEFORE INSERT ON ml2_port_bindings FOR EACH ROW SIGNAL SQLSTATE '45000'`);
+  await sql.query(
+    `CREATE TRIGGER refuse BEFORE INSERT ON ml2_port_bindings FOR EACH ROW SIGNAL SQLSTATE '45000'`,
+  );
   await failure(plugin.call('get_devices_details_list', { devices: [device], host: 'sriov1' }));
   await sql.query('DROP TRIGGER refuse');
   t.match(await portNamed('sriov'), { vif_type: 'binding_failed', revision }, 'no binding, no revision');

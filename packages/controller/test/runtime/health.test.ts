@@ -168,11 +168,18 @@ await t.test("the broker's name goes unchecked only where that release's Python 
   await once(broker.listen(0, '127.0.0.1'), 'listening');
   t.teardown(() => broker.close());
   const transport_url = `rabbit://u:p@127.0.0.1:${(broker.address() as AddressInfo).port}/`;
-  for (const [neutron_release, connects] of [['2026.2', false], ['2026.1', true]] as const) {
+  for (const [neutron_release, connects] of [
+    ['2026.2', false],
+    ['2026.1', true],
+  ] as const) {
     const { manager, stop } = await startManager(Sandbox.for(t), cloud, rpcControllers, {
       overrides: {
         DEFAULT: { transport_url, rpc_workers: 1 },
-        oslo_messaging_rabbit: { ssl: true, ssl_ca_file: ca.certFile, ssl_enforce_hostname_verification: false },
+        oslo_messaging_rabbit: {
+          ssl: true,
+          ssl_ca_file: ca.certFile,
+          ssl_enforce_hostname_verification: false,
+        },
         ovnkeeper: { neutron_release },
       },
     });

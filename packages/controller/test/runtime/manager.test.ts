@@ -154,8 +154,12 @@ await t.test('a dry run logs every kind of write, and makes none', async (t) => 
     { dryRun: true, overrides: { ovnkeeper: { sweep_interval: 1 }, DEFAULT: { send_events_interval: 0 } } },
   );
   await waitFor('the job', () => turn);
-  await waitFor('another sweep', () => server.metric('ovnkeeper_nova_events_total') > 1);
+  await waitFor(
+    'more sweeps',
+    () => server.metric('ovnkeeper_reconciled_keys_total', { controller: 'brake' }) > 2,
+  );
   await settle(server);
+  t.equal(server.metric('ovnkeeper_nova_events_total'), 0);
   t.same([turn?.lock, turn?.nb.client.holdsLock('ovnkeeper_careless')], [undefined, false]);
   t.same(await state(), before);
   await server.stop();

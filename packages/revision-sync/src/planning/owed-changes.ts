@@ -16,6 +16,7 @@ export function areOwed(
   if (stamped.some(({ present, revision }) => Number(present) < revision)) return true;
   const children = new Set<unknown>(revisions.map(({ id }) => id).filter((id) => !unit.endsWith(`:${id}`)));
   return changes.every(
-    (change) => 'row' in change && Object.values(change.row[marksIn] ?? {}).some((mark) => children.has(mark)),
+    (change) =>
+      'row' in change && Object.values(change.row[marksIn] ?? {}).some((mark) => children.has(mark)),
   );
 }

@@ -1,4 +1,5 @@
 import { MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
+import { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
@@ -7,6 +8,9 @@ import { syncCloud } from './cloud-sync.js';
 import { foreignPlugins } from './foreign-plugins.js';
 import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
+
+/** A repair of a large cloud takes minutes, and may wait out two grace periods. */
+const WHOLE_CLOUD_MS = 900_000;
 
 const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
 const UPGRADE_CHECK_MS = 1000;
@@ -21,9 +25,12 @@ export function maintenanceControllers(settings: Settings): Controller[] {
 
 function oneShotTasks(): Controller {
   let runs = 0;
+  const stopwatch = new Stopwatch();
   return {
     name: 'maintenance-tasks',
     ...leader,
+    timeoutMs: WHOLE_CLOUD_MS,
+    busyForMs: stopwatch.busyForMs,
     async run(turn) {
       const plugins = foreignPlugins(turn.settings);
       if (plugins.length > 0) {
@@ -35,7 +42,7 @@ function oneShotTasks(): Controller {
       while (!turn.signal.aborted) {
         const { version } = turn.nb.client.schema;
         const releases = await currentReleases(turn);
-        await runTasks(turn, releases);
+        await stopwatch.time(() => runTasks(turn, releases, () => stopwatch.restart()));
         runs++;
         turn.logger.info(
           { schema: version, release: releases.target.name },
@@ -71,9 +78,12 @@ async function untilUpgrade(turn: Turn, version: string, release: Release): Prom
 function audits(): Controller {
   let last: { at: number; drift: number } | undefined;
   let isLeader = false;
+  const stopwatch = new Stopwatch();
   return {
     name: 'sync',
     ...leader,
+    timeoutMs: WHOLE_CLOUD_MS,
+    busyForMs: stopwatch.busyForMs,
     southbound: {},
     async run(turn) {
       const { ovn, ovnkeeper } = turn.settings;
@@ -87,7 +97,8 @@ function audits(): Controller {
             );
           if (turn.signal.aborted) return;
           // As in upstream's worker, mode migrate only reports.
-          const drift = await syncCloud(turn, !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log');
+          const mode = !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log';
+          const drift = await stopwatch.time(() => syncCloud(turn, mode));
           last = { at: performance.now(), drift };
         }
       } finally {

@@ -1,4 +1,5 @@
 import { runRevisionLoop, type RevisionLoopOptions } from '@ovnkeeper/revision-sync';
+import { Stopwatch } from '@ovnkeeper/runtime';
 import { describeError } from '@ovnkeeper/service';
 import type { Controller } from '../../controller.js';
 import { logResults } from './log-results.js';
@@ -10,14 +11,17 @@ const FAILURES_UNTIL_NOT_READY = 3;
 export function revisionLoop(): Controller {
   let [repaired, failures, failuresInARow] = [0, 0, 0];
   let lastError: unknown;
+  const stopwatch = new Stopwatch();
   return {
     name: 'revisions',
+    busyForMs: stopwatch.busyForMs,
     async run(turn) {
       const { sync, settings, logger, lock, signal } = turn;
+      const reconcile = metadataPortsFirst(turn);
       const reconciler: RevisionLoopOptions['reconciler'] = {
-        reconcile: metadataPortsFirst(turn),
+        reconcile: (scope, options) => stopwatch.time(() => reconcile(scope, options)),
         async pending() {
-          const owed = await sync.pending();
+          const owed = await stopwatch.time(() => sync.pending());
           // A pass with nothing to do makes no report.
           if (owed.length === 0) failuresInARow = 0;
           return owed;

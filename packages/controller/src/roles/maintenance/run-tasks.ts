@@ -17,7 +17,7 @@ import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
 /** Brings about what the running release's one-shot tasks do, and keeps trying the resources that it could not write. */
-export async function runTasks(turn: Turn, releases: Releases): Promise<void> {
+export async function runTasks(turn: Turn, releases: Releases, onTry?: () => void): Promise<void> {
   const { sync, sb, signal, lock, logger } = turn;
   const distributed = turn.settings.ovn.enable_distributed_floating_ip;
   const { target } = releases;
@@ -41,6 +41,7 @@ export async function runTasks(turn: Turn, releases: Releases): Promise<void> {
 
   for (let tries = 0; units.length > 0; tries++) {
     if (tries > 0) await pause(backoffMs(tries), signal);
+    onTry?.();
     const plan = await sync.plan(units, { filter, signal });
     const results = (await sync.repair(plan, { wait: true, lock, signal })).units;
     logResults(logger, results, 'a maintenance task');

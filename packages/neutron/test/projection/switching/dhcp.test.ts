@@ -149,6 +149,7 @@ await t.test('a port in several subnets', async (t) => {
 });
 
 await t.test('a space that OVN does not know is not written beside a constant', async (t) => {
-  for (const text of ['\u00a0192.0.2.1', '{192.0.2.1\ufeff}', '1500\u2028']) t.equal(dhcpConstants(text, 'any'), undefined);
+  for (const text of ['\u00a0192.0.2.1', '{192.0.2.1\ufeff}', '1500\u2028'])
+    t.equal(dhcpConstants(text, 'any'), undefined);
   for (const text of [' 192.0.2.1\n', '{192.0.2.1,\t192.0.2.2 }']) t.equal(dhcpConstants(text, 'any'), text);
 });
