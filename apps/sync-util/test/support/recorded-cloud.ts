@@ -8,13 +8,19 @@ import { unknowableIn } from './history.js';
 import { testDamage } from './damage-rounds.js';
 
 export interface Expectations {
-  /** The fields in which the recorded NB really differs from its SQL. */
+  /** Where the recorded NB really differs from its SQL: a table, and a field or a kind of change. */
   drift: string[];
+  /** How many rows and fields a repair of that alters. Default: one for each. */
+  altered?: number;
 }
 
 const unfinished = ({ units }: Plan) => units.filter(({ changes, blocked }) => blocked ?? changes.length);
 
-export async function testRecordedCloud(t: Test, name: string, { drift }: Expectations): Promise<Cloud> {
+export async function testRecordedCloud(
+  t: Test,
+  name: string,
+  { drift, altered = drift.length }: Expectations,
+): Promise<Cloud> {
   t.setTimeout(900_000);
   const sandbox = Sandbox.for(t);
   const cloud = await startRecorded(sandbox, name);
@@ -30,7 +36,7 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
     const before = await state();
     const report = await syncJson(cloud, '--detailed-exitcode');
     t.same(
-      report.changes.map((change) => `${change.table} ${change.field}`),
+      report.changes.map((change) => `${change.table} ${change.field ?? change.kind}`),
       drift,
     );
     t.same(report.sql, []);
@@ -44,7 +50,7 @@ export async function testRecordedCloud(t: Test, name: string, { drift }: Expect
     const before = await northboundContent(nb);
     t.equal((await syncJson(cloud, MODE, 'repair')).status, 0);
     const changed = contentDifferences(before, await northboundContent(nb), [/revision_number$/]);
-    t.equal(changed.length, drift.length, changed.join('\n'));
+    t.equal(changed.length, altered, changed.join('\n'));
   });
   const healthy = await northboundContent(nb);
   const unknowable = unknowableIn(healthy);
