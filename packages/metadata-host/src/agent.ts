@@ -95,17 +95,17 @@ export class MetadataAgent {
 
     const tasks = new TaskGroup(stopped);
     const { signal } = tasks;
-    const patiently = { retry: true, signal, logger };
+    const retrying = { retry: true, signal, logger };
     await using vswitchClient = await connect(vswitchDatabase, {
       comment: describeWriter({ job: 'networks' }),
       ...this.#connections.vswitch,
-      ...patiently,
+      ...retrying,
     });
     const vswitch = (this.#parts.vswitch = await Vswitch.monitor(vswitchClient, signal));
     await using client = await connect(southboundDatabase, {
       comment: describeWriter({ job: 'registration' }),
       ...this.#connections.southbound,
-      ...patiently,
+      ...retrying,
     });
     const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
 

@@ -21,7 +21,7 @@ const STOPS_WRITES: readonly DatabaseProblem['kind'][] = ['schema', 'read-only',
 export class SqlConnection {
   readonly #basics: Pick<Context, 'settings' | 'logger' | 'dryRun'>;
   readonly #databases: Databases;
-  readonly #doubt = new Wakeup();
+  readonly #probeNow = new Wakeup();
   #problem: DatabaseProblem | undefined;
 
   constructor(basics: Pick<Context, 'settings' | 'logger' | 'dryRun'>, databases: Databases) {
@@ -31,7 +31,7 @@ export class SqlConnection {
 
   /** Looks now, rather than at the next probe. */
   check(): void {
-    this.#doubt.ring();
+    this.#probeNow.ring();
   }
 
   /** Resolves after the first probe, so that no work starts on a database that is unfit for it. */
@@ -67,7 +67,7 @@ export class SqlConnection {
   async #watch(db: Database, signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       await pause(LEAST_GAP_MS, signal);
-      await this.#doubt.wait(signal, this.#problem ? PROBE_WHILE_DOWN_MS : PROBE_EVERY_MS);
+      await this.#probeNow.wait(signal, this.#problem ? PROBE_WHILE_DOWN_MS : PROBE_EVERY_MS);
       if (!signal.aborted) await this.#probe(db, signal);
     }
   }

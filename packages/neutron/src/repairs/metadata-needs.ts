@@ -7,7 +7,7 @@ import type { Facts } from '../extension/extension.js';
 import { loadNetworks } from '../resources/load-networks.js';
 import { loadPorts } from '../resources/load-ports.js';
 import { deviceOwner } from '../resources/names.js';
-import type { FixedIp, Network, Port, Subnet } from '../resources/records.js';
+import { latestChange, type FixedIp, type Network, type Port, type Subnet } from '../resources/records.js';
 import { routesMetadataTo } from '../projection/switching/dhcp-options.js';
 import { dhcpKey } from '../projection/switching/dhcp-syntax.js';
 import { metadataDeviceOf } from '../resources/metadata-addresses.js';
@@ -121,6 +121,5 @@ function addressNeeds(port: Port, subnets: readonly Subnet[], network: Network):
 
 /** When the API last touched anything that the needs rest on, in ms by the database's clock. */
 export function lastChange({ network, ports }: MetadataState): number {
-  const parts = [...network.segments, ...network.subnets, ...ports];
-  return parts.reduce((latest, { changedAt }) => Math.max(latest, changedAt), network.changedAt);
+  return latestChange([network, ...network.segments, ...network.subnets, ...ports]);
 }

@@ -7,6 +7,10 @@ export interface Resource {
   changedAt: number;
 }
 
+export function latestChange(parts: readonly Pick<Resource, 'changedAt'>[]): number {
+  return parts.reduce((latest, { changedAt }) => Math.max(latest, changedAt), 0);
+}
+
 export interface Network extends Resource {
   name: string;
   projectId: string;

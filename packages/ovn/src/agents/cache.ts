@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { shareAcrossCopies, type Unsubscribe } from '@ovnkeeper/ovsdb';
+import { shareAcrossCopies, transact, type Unsubscribe } from '@ovnkeeper/ovsdb';
 import {
   controllerDescriptionKey,
   hostAgentKinds,
@@ -143,12 +143,11 @@ export class AgentCache {
     await removal.commit();
 
     for (const agent of agents) {
-      const notice = this.#sb.client.transaction();
-      notice.setKeys('SB_Global', [], 'external_ids', { [deletionKey]: agent.id });
-      await notice.commit();
-      const withdrawal = this.#sb.client.transaction();
-      withdrawal.mutate('SB_Global', [], [['external_ids', 'delete', { [deletionKey]: agent.id }]]);
-      await withdrawal.commit();
+      const notice = { [deletionKey]: agent.id };
+      await transact(this.#sb.client, (tx) => tx.setKeys('SB_Global', [], 'external_ids', notice));
+      await transact(this.#sb.client, (tx) =>
+        tx.mutate('SB_Global', [], [['external_ids', 'delete', notice]]),
+      );
       this.#forget(agent.id);
     }
     return agents.filter(isOwn);

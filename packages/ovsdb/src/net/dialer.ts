@@ -26,7 +26,7 @@ const FIRST_BACKOFF_MS = 100;
 /** Open vSwitch has the same floor, so an interval that was meant as seconds goes unnoticed in the field. */
 const SHORTEST_PROBE_MS = 1000;
 /** A server that accepts and is then silent may just be busy. Each time it is given twice as long, up to this factor. */
-const MOST_PATIENCE = 16;
+const LARGEST_TIMEOUT_FACTOR = 16;
 
 /** When remotes fail in different ways, the first of these that occurred names the whole failure. */
 const MOST_TELLING: ConnectionFailure[] = ['wrong-database', 'tls', 'protocol', 'not-leader', 'unavailable'];
@@ -48,7 +48,7 @@ export class Dialer {
   readonly #leaderOnly: boolean;
   readonly #judge: ServerJudge;
   /** By remote, the multiple of `connectTimeoutMs` that the next attempt gets, where that is not 1. */
-  readonly #patience = new Map<Remote, number>();
+  readonly #timeoutFactors = new Map<Remote, number>();
   #list: RemoteList;
   /** The latest connection that was found fit. */
   #connection: Connection | undefined;
@@ -99,7 +99,7 @@ export class Dialer {
     // A caller that polls some registry must not defeat the backoff.
     if (sameCluster && namesIn(list).join() === namesIn(before).join()) return;
     this.#list = list;
-    this.#patience.clear();
+    this.#timeoutFactors.clear();
     this.#pauses = 0;
     this.#search?.abort();
     if (this.#connection && !(sameCluster && namesIn(list).includes(this.#connection.remote.text)))
@@ -136,14 +136,17 @@ export class Dialer {
     const connectTimeoutMs = this.#setting('connectTimeoutMs');
     const mayBeElecting = failures.some(({ reason }) => reason === 'not-leader' || reason === 'unavailable');
     if (mayBeElecting && elapsedMs < connectTimeoutMs) return true;
-    const nextRoundMs = [...this.#patience.values()].reduce((sum, each) => sum + each * connectTimeoutMs, 0);
+    const nextRoundMs = [...this.#timeoutFactors.values()].reduce(
+      (sum, each) => sum + each * connectTimeoutMs,
+      0,
+    );
     return nextRoundMs > 0 && elapsedMs + nextRoundMs <= this.#setting('timeoutMs');
   }
 
   async #attempt(remote: Remote, signal: AbortSignal | undefined): Promise<Session | ConnectionError> {
-    const patience = this.#patience.get(remote) ?? 1;
-    this.#patience.delete(remote);
-    const timeoutMs = patience * this.#setting('connectTimeoutMs');
+    const factor = this.#timeoutFactors.get(remote) ?? 1;
+    this.#timeoutFactors.delete(remote);
+    const timeoutMs = factor * this.#setting('connectTimeoutMs');
     const progress = { accepted: false };
     let connection: Connection | undefined;
     try {
@@ -157,7 +160,7 @@ export class Dialer {
       signal?.throwIfAborted();
       if (cause instanceof ConnectionError) return cause;
       if (cause instanceof TimeoutError) {
-        if (progress.accepted) this.#patience.set(remote, Math.min(2 * patience, MOST_PATIENCE));
+        if (progress.accepted) this.#timeoutFactors.set(remote, Math.min(2 * factor, LARGEST_TIMEOUT_FACTOR));
         return new ConnectionError('unreachable', `${remote.text}: no answer within ${timeoutMs} ms`);
       }
       return new ConnectionError(reasonFor(cause), `${remote.text}: ${messageOf(cause)}`, { cause });
@@ -173,7 +176,7 @@ export class Dialer {
     this.#connection = connection;
     this.counters.connections++;
     this.#connectedAt = performance.now();
-    this.#patience.clear();
+    this.#timeoutFactors.clear();
     this.#options.logger?.info(
       { database: this.#database, remote: connection.remote.text },
       'Connected to OVSDB',

@@ -20,11 +20,11 @@ export class Rounds {
   #asked: readonly UnitKey[] = [];
   readonly #attempts = new Map<UnitKey, number>();
   #pauses = 0;
-  #patienceLeftMs: number;
+  #waitLeftMs: number;
 
   /** Without `graceMs` it never pauses. With it, a second period is allowed for gaps that are seen late. */
   constructor(graceMs: number | undefined) {
-    this.#patienceLeftMs = graceMs === undefined ? 0 : graceMs * 2 + LONGEST_PAUSE_MS;
+    this.#waitLeftMs = graceMs === undefined ? 0 : graceMs * 2 + LONGEST_PAUSE_MS;
   }
 
   add({ units }: Report): void {
@@ -51,11 +51,11 @@ export class Rounds {
     if (this.#latest.length > 0) return this.#ask([...this.#latest, ...blocked], 0, 0);
 
     const deferred = unfinished.filter(({ outcome }) => outcome === 'deferred');
-    if (deferred.length === 0 || this.#patienceLeftMs <= 0) return undefined;
+    if (deferred.length === 0 || this.#waitLeftMs <= 0) return undefined;
     // Most writes in flight land within moments, so look again long before the wait is over.
     const longestWaitMs = deferred.reduce((most, { waitMs = 0 }) => Math.max(most, waitMs), 0);
     const pauseMs = Math.min(longestWaitMs + 10, FIRST_PAUSE_MS * 2 ** this.#pauses++, LONGEST_PAUSE_MS);
-    this.#patienceLeftMs -= Math.max(pauseMs, 100);
+    this.#waitLeftMs -= Math.max(pauseMs, 100);
     return this.#ask([...deferred, ...blocked], pauseMs, longestWaitMs);
   }
 

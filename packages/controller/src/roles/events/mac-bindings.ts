@@ -1,6 +1,6 @@
 import { externalId } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
-import type { Index } from '@ovnkeeper/ovsdb';
+import { transact, type Index } from '@ovnkeeper/ovsdb';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
@@ -22,15 +22,13 @@ export function macBindings(): Controller {
   /** Whether some router has learned a MAC that is neither the floating IP's nor its router's. */
   async function isMislearned({ sb, signal }: Turn, address: string): Promise<boolean> {
     const startedAt = performance.now();
-    const transaction = sb.client.transaction();
-    const learned = transaction.select('MAC_Binding', [['ip', '==', address]], ['mac']);
-    await transaction.commit();
+    const learned = await sb.client.select('MAC_Binding', [['ip', '==', address]], ['mac']);
     // Checks leave the server at least half of its time.
     await pause(performance.now() - startedAt, signal);
     const answersFor = (mac: string, nat: nb.NAT): boolean =>
       mac === nat.external_mac ||
       (portsByMac?.get(mac) ?? []).some((port) => routerOf(port) === routerOf(nat));
-    return !learned.rows.every(({ mac }) => natByAddress?.get(address).some((nat) => answersFor(mac, nat)));
+    return !learned.every(({ mac }) => natByAddress?.get(address).some((nat) => answersFor(mac, nat)));
   }
 
   return {
@@ -65,11 +63,8 @@ export function macBindings(): Controller {
     async reconcile(keys, turn) {
       for (const key of keys) {
         const address = key.replace(CHECK, '');
-        if (key === address || (await isMislearned(turn, address))) {
-          const transaction = turn.sb.client.transaction();
-          transaction.delete('MAC_Binding', [['ip', '==', address]]);
-          await transaction.commit();
-        }
+        if (key === address || (await isMislearned(turn, address)))
+          await transact(turn.sb.client, (flush) => flush.delete('MAC_Binding', [['ip', '==', address]]));
         checked.add(address);
       }
     },

@@ -6,8 +6,7 @@ import {
   stampOn,
   unitKey,
 } from '@ovnkeeper/neutron';
-import type { nb } from '@ovnkeeper/ovn';
-import type { Index } from '@ovnkeeper/ovsdb';
+import { findRow } from '@ovnkeeper/ovsdb';
 import { reconcileUnits } from '@ovnkeeper/runtime';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
@@ -18,12 +17,10 @@ import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js'
  * It needs no sweep, because a missed rewrite leaves a revision behind, which maintenance finds.
  */
 export function routerPorts(): Controller {
-  let byName: Index<nb.LogicalRouterPort> | undefined;
-
   /** Without a router port, the router is not OVN's, or the API is still adding the interface. */
   function lagsBehind(context: Context, portId: string): boolean {
     const twin = switchPortOf(context, portId);
-    const [routerPort] = byName?.get(routerPortName(portId)) ?? [];
+    const routerPort = findRow(context.nb, 'Logical_Router_Port', { name: routerPortName(portId) });
     return twin !== undefined && routerPort !== undefined && !(stampOn(routerPort) >= stampOn(twin));
   }
 
@@ -33,7 +30,6 @@ export function routerPorts(): Controller {
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS, Logical_Router_Port: ['name', 'external_ids'] },
 
     watch({ nb }, enqueue) {
-      byName = nb.index('Logical_Router_Port', (row) => [row.name]);
       nb.onChange('Logical_Switch_Port', ({ kind, row }) => {
         if (kind === 'update' && isRouterInterface(row.external_ids[externalId.deviceOwner]))
           enqueue(row.name, row);

@@ -1,4 +1,4 @@
-import { externalId, unitKey, type Release } from '@ovnkeeper/neutron';
+import { externalId, splitUnitKey, unitKey, type Release } from '@ovnkeeper/neutron';
 import {
   MassDeletionError,
   refuseMassDeletion,
@@ -12,8 +12,6 @@ import { tasksOf } from './tasks.js';
 
 /** The rows that stand for a resource. A plan that deletes one has not found that resource in SQL. */
 const RESOURCE_TABLES = ['Logical_Switch', 'Logical_Switch_Port', 'Logical_Router', 'NAT', 'Meter'];
-
-const idOf = (unit: UnitKey): string => unit.slice(unit.indexOf(':') + 1);
 
 /** Admits the part of a plan for the whole cloud that a release's tasks may write. */
 export function taskFilter({ settings, nb, logger }: Turn, release: Release, audit: Plan): ChangeFilter {
@@ -40,7 +38,8 @@ export function taskFilter({ settings, nb, logger }: Turn, release: Release, aud
     return (change, unit) => withoutDeletions(change, unit) && isTask(change, unit);
   }
   const gone = vanishedIds(audit);
-  return (change, unit) => (withoutDeletions(change, unit) || !gone.has(idOf(unit))) && isTask(change, unit);
+  return (change, unit) =>
+    (withoutDeletions(change, unit) || !gone.has(splitUnitKey(unit).id)) && isTask(change, unit);
 }
 
 /** Removing what is left of these is for the revision loop, which sees a tombstone, or for a repair. */
@@ -50,7 +49,7 @@ function vanishedIds(audit: Plan): Set<string> {
       changes
         .filter(({ kind, table }) => kind === 'delete' && RESOURCE_TABLES.includes(table))
         // A switch's DNS row is a unit of its own, with the id in the switch's name.
-        .flatMap(({ key }) => [idOf(unit), key.replace(/^neutron-/, '')]),
+        .flatMap(({ key }) => [splitUnitKey(unit).id, key.replace(/^neutron-/, '')]),
     ),
   );
 }

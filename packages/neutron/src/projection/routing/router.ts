@@ -3,7 +3,7 @@ import { running, since } from '../../releases/releases.js';
 import { groupBy, narrowed, rowsWhere, type Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, ovnName, unitKey } from '../../resources/names.js';
-import type { Route } from '../../resources/records.js';
+import { latestChange, type Route } from '../../resources/records.js';
 import { loadQosPolicies, type QosPolicy } from '../../resources/qos-policies.js';
 import { haGroupsOf } from '../ha-groups/index.js';
 import { qosRows } from '../switching/qos.js';
@@ -69,10 +69,7 @@ export function projectRouter(
   return {
     name: router.name,
     // A change of a subnet's gateway makes `_subnet_update` add a route, without looking for one.
-    changedAt: [...ports, ...gatewaySubnets].reduce(
-      (latest, each) => Math.max(latest, each.changedAt),
-      router.changedAt,
-    ),
+    changedAt: latestChange([router, ...ports, ...gatewaySubnets]),
     rows: [
       routerRow(router, facts),
       ...routerPortRows(router, facts),

@@ -4,6 +4,7 @@ import { adopting } from '../../extension/adoption.js';
 import { running, since, writerOf, type Releases, type Writer } from '../../releases/releases.js';
 import type { Source, Units } from '../../extension/extension.js';
 import { externalId, ovnName } from '../../resources/names.js';
+import { latestChange } from '../../resources/records.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
 import { aclKey, allIpTraffic, priority } from './acl.js';
 import type { Wanted } from '../../extension/table.js';
@@ -66,7 +67,7 @@ export function projectGlobal(logs: readonly Log[], facts: LogFacts, awaitsGroup
           'drops are logged only for the groups that have a log, once those have their own ACLs; until then, for every port',
         ]
       : [],
-    changedAt: logs.reduce((latest, log) => Math.max(latest, log.changedAt), 0),
+    changedAt: latestChange(logs),
   };
 }
 

@@ -3,7 +3,7 @@ import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
 import { externalId, unitKey } from '../../resources/names.js';
-import type { Network } from '../../resources/records.js';
+import { latestChange, type Network } from '../../resources/records.js';
 import { hasServicePlugin, type Settings } from '../../settings/index.js';
 import { aclRow, portGroupRow } from './tables.js';
 import { priority, type AclIdentity } from './acl.js';
@@ -54,10 +54,7 @@ export function projectPrivateVlan(
     aclRow(group, acl, { action: 'allow-stateless', external_ids: marker });
   return {
     name: network.name,
-    changedAt: inCommunities.reduce(
-      (latest, member) => Math.max(latest, member.changedAt),
-      network.changedAt,
-    ),
+    changedAt: latestChange([network, ...inCommunities]),
     rows: [
       ...groups.map((group) => portGroupRow(group, marker)),
       // Every port may send. What it may receive depends on its role.

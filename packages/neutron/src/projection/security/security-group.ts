@@ -1,5 +1,6 @@
 import type { nb } from '@ovnkeeper/ovn';
 import { oneOf, type Desired, type DesiredRow, type UnitKey } from '@ovnkeeper/revision-sync';
+import { latestChange } from '../../resources/records.js';
 import { hasAddressSets } from './address-group.js';
 import type { Selection } from '../../db/bulk.js';
 import { nothing, type Source, type Units } from '../../extension/extension.js';
@@ -40,7 +41,7 @@ export function projectSecurityGroup(group: SecurityGroup, facts: LogFacts): Des
   const name = portGroupName(group.id);
   return {
     name: group.name,
-    changedAt: group.logs.reduce((latest, log) => Math.max(latest, log.changedAt), group.changedAt),
+    changedAt: latestChange([group, ...group.logs]),
     rows: [
       portGroupRow(name, { [externalId.securityGroupId]: group.id }),
       ...allowRows(name, group, facts),

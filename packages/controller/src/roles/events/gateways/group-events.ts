@@ -1,11 +1,9 @@
 // Which changes in OVN can make a group wrong.
 import { chassisFacts, type Chassis, type nb } from '@ovnkeeper/ovn';
 import type { Change } from '@ovnkeeper/ovsdb';
+import { EVERYTHING } from '@ovnkeeper/runtime';
 import type { Context } from '../../../context.js';
 import type { Enqueue } from '../../../controller.js';
-
-/** The key for the whole cloud. Every other key is a unit. */
-export const EVERYTHING = 'all';
 
 /** What placement depends on. It is empty for a chassis that can be in no group. */
 export function placementFacts({ name, isGateway, hostsExternalPorts, physnets, zones }: Chassis): string {

@@ -1,16 +1,15 @@
 import { GroupKeeper, type GroupUpdate } from '@ovnkeeper/neutron';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
-import { did } from '@ovnkeeper/runtime';
+import { did, EVERYTHING } from '@ovnkeeper/runtime';
+import { backoffMs } from '@ovnkeeper/work-queue';
 import type { Context } from '../../../context.js';
 import type { Again, Controller } from '../../../controller.js';
 import { lostTogether } from '../../../shared/lost-chassis.js';
 import { currentReleases } from '../../../shared/releases.js';
-import { EVERYTHING, placementFacts, watchGroups } from './group-events.js';
+import { placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
 const REGISTRATION_MS = 10_000;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 30_000;
 
 /** Keeps the HA chassis groups and lists of routers, networks and external ports, and the fields that follow them. */
 export function groupController(): Controller {
@@ -92,7 +91,7 @@ export function groupController(): Controller {
 
       // Losing a race to a Python worker is no failure.
       if (report.units.some(({ outcome }) => outcome === 'conflict')) {
-        return { againInMs: Math.min(FIRST_PAUSE_MS * 2 ** conflictsInARow++, LONGEST_PAUSE_MS) };
+        return { againInMs: backoffMs(++conflictsInARow) };
       }
       conflictsInARow = 0;
       const failure = report.units.find(({ outcome }) => outcome !== 'applied');
