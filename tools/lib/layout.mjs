@@ -19,7 +19,8 @@ export const MAY_DEPEND_ON = {
   runtime: ['hashring', 'ovsdb', 'revision-sync', 'service', 'work-queue'],
   neutron: ['hashring', 'l3-scheduler', 'oslo-config', 'ovn', 'ovsdb', 'revision-sync', 'trust-store'],
   'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service', 'work-queue', 'trust-store'],
-  diagnosis: ['l3-scheduler', 'neutron', 'ovn', 'ovsdb', 'revision-sync'],
+  extensions: ['neutron', 'oslo-config', 'ovn', 'revision-sync'],
+  diagnosis: ['extensions', 'l3-scheduler', 'neutron', 'ovn', 'ovsdb', 'revision-sync'],
   controller: [
     'hashring',
     'keystone',

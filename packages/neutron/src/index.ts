@@ -9,4 +9,4 @@ export * from './store/index.js';
 export * from './sync/index.js';
 export { planMetadataPorts } from './repairs/metadata-ports.js';
 export { priority as aclPriority } from './projection/security/acl.js';
-export { DROP_GROUP } from './projection/security/names.js';
+export { DROP_GROUP, portGroupName } from './projection/security/names.js';

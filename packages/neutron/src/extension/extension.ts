@@ -20,7 +20,9 @@ export interface ModelOptions {
   placementOf?:
     | ((
         logicalPort: string,
-      ) => { group: string | undefined; members: ReadonlyMap<string, number> } | undefined)
+      ) =>
+        | { group: string | undefined; members: ReadonlyMap<string, number>; mac?: string | undefined }
+        | undefined)
     | undefined;
   /** The last resort for a new DHCP row's DNS servers. Default: those in /etc/resolv.conf. */
   hostResolvers?: (() => Promise<readonly string[]>) | undefined;
@@ -52,6 +54,8 @@ export interface Kind {
   after?: string;
   /** Values of `ovn_revision_numbers.resource_type` whose rows name units of this kind, for the revision loop. */
   revisionTypes?: readonly string[];
+  /** Turns an id as a person types it into the unit's. Default: as it is typed. */
+  parseId?(this: void, text: string): string;
   /** Reads in bulk. It is called only if the scope has units of this kind. */
   load(this: void, ids: Selection, source: Source): Promise<Units>;
 }
@@ -88,6 +92,8 @@ export interface Extension {
   additions?: Readonly<
     Record<string, (ids: Selection, source: Source) => Promise<(id: string) => Addition | undefined>>
   >;
+  /** The units that a sync of these must take in too, since they hold the other end of a link. */
+  widen?(this: void, units: readonly UnitKey[], db: Database): Promise<readonly UnitKey[]>;
   /** Every audit and repair runs them. They write nothing. */
   checks?: readonly Check[];
 }

@@ -16,6 +16,18 @@ const servicePlugins = {
   trunk: 'trunk.plugin.TrunkPlugin',
 };
 
+const otherProjects = {
+  firewall_v2: 'neutron_fwaas.services.firewall.fwaas_plugin_v2.FirewallPluginV2',
+  taas: 'neutron_taas.services.taas.taas_plugin.TaasPlugin',
+  tapmirror: 'neutron_taas.services.taas.tap_mirror_plugin.TapMirrorPlugin',
+};
+
+/** The rest of those that ship with Neutron. None has rows of its own in OVN, or jobs in the maintenance worker. */
+const otherInTree =
+  'auto_allocate conntrack_helper dummy flavors local_ip loki metering ndp_proxy network_ip_availability revisions tag timestamp'.split(
+    ' ',
+  );
+
 const extensionDrivers = {
   dns: 'dns_integration.DNSExtensionDriverML2',
   dns_domain_ports: 'dns_integration.DNSDomainPortsExtensionDriver',
@@ -40,6 +52,14 @@ const dnsDrivers: readonly ExtensionDriver[] = [
 /** Whether `service_plugins` names it, by alias or by class path. */
 export function hasServicePlugin(settings: Settings, plugin: ServicePlugin): boolean {
   return names(settings.DEFAULT.service_plugins, plugin, `neutron.services.${servicePlugins[plugin]}`);
+}
+
+/** The plugins of other projects in `service_plugins`, by alias where it is known. */
+export function foreignPlugins({ DEFAULT }: Settings): string[] {
+  return DEFAULT.service_plugins
+    .filter((name) => name !== '' && !name.startsWith('neutron.'))
+    .filter((name) => !Object.hasOwn(servicePlugins, name) && !otherInTree.includes(name))
+    .map((name) => Object.entries(otherProjects).find((known) => names([name], ...known))?.[0] ?? name);
 }
 
 /** Whether `[ml2] extension_drivers` names it, or a driver that includes it: `dns` is true for every DNS driver. */

@@ -12,6 +12,7 @@ import {
   type UnitResult,
 } from '@ovnkeeper/revision-sync';
 import { DatabaseError } from '../db/index.js';
+import { widened } from './checks.js';
 import type { Cloud } from './open-cloud.js';
 import type { Finding, SqlChange } from '../extension/sql-change.js';
 import { planSqlRepairs } from './sql-repairs.js';
@@ -35,14 +36,15 @@ export interface SyncReport {
 }
 
 /** Finds every difference, and writes nothing. */
-export async function planSync(cloud: Cloud, request: SyncRequest): Promise<SyncPlan> {
+export async function planSync(cloud: Cloud, asked: SyncRequest): Promise<SyncPlan> {
+  const request = asked.scope ? { ...asked, scope: await widened(cloud, asked.scope) } : asked;
   const northbound = await planNorthbound(cloud, request, new Set());
   if (request.savedPlan) await refuseForeignPlan(cloud, request.savedPlan, northbound);
   const { changes, findings } = await planSqlRepairs(cloud, request);
   const isAllowed = (change: SqlChange): boolean =>
     !(request.mode === 'add' && change.kind === 'delete') &&
     (request.savedPlan?.admitsSourceChange(change) ?? true);
-  const { scope = 'all' } = request;
+  const { scope = 'all' } = asked;
   const unknown = scope === 'all' ? [] : await unknownUnits(cloud, scope, northbound);
   const message = 'neither Neutron nor OVN has it: is the id right?';
   const sql = changes.filter(isAllowed);

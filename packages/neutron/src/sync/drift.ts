@@ -16,10 +16,13 @@ export interface Drift {
 
 /** Compares the whole cloud with OVN, and writes nothing. */
 export async function auditDrift(cloud: Cloud, signal?: AbortSignal): Promise<Drift> {
-  const { northbound, sql } = await planSync(cloud, { mode: 'log', signal });
+  const { northbound, sql, findings } = await planSync(cloud, { mode: 'log', signal });
   const units = northbound.units
     .filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined)
     .map(({ unit, name, blocked, recent }) => ({ unit, name, state: stateOf(blocked, recent) }));
+  for (const { unit, name, severity } of findings)
+    if (severity === 'problem' && !units.some((each) => each.unit === unit))
+      units.push({ unit, name, state: 'blocked' });
   return { auditedAt: new Date(), examined: northbound.examined, units, sqlChanges: sql.length };
 }
 

@@ -9,7 +9,14 @@ export interface Chosen {
 }
 
 export function enabledExtensions({ settings, extensions = [] }: Chosen): Extension[] {
-  return [...builtIn, ...extensions].filter((extension) => extension.enabled?.(settings) ?? true);
+  return [...builtIn, ...extensions].flatMap((extension): Extension | [] => {
+    try {
+      return (extension.enabled?.(settings) ?? true) ? extension : [];
+    } catch (error) {
+      // It is off, and every audit says why.
+      return { name: extension.name, checks: [{ id: 'enabled', run: () => Promise.reject(error) }] };
+    }
+  });
 }
 
 /** In the order of creation. Throws if the definitions contradict each other. */

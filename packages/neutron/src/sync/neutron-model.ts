@@ -1,7 +1,8 @@
 import { mergeTables, type Model } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions, Source } from '../extension/extension.js';
-import { externalId } from '../resources/names.js';
+import type { OwnedTable } from '../extension/table.js';
+import { externalId, splitUnitKey } from '../resources/names.js';
 import { readerOf } from '../resources/resources.js';
 import { readVersion } from '../store/revisions.js';
 import { builtIn } from './built-in.js';
@@ -17,7 +18,13 @@ export function neutronModel(options: ModelOptions): Model {
   const extensions = enabledExtensions(options).map((each) =>
     builtIn.includes(each) ? each : guarded(each),
   );
-  const rules = extensions.flatMap(({ tables = [], fields = [] }) => [...tables, ...fields]);
+  const added = extensions.filter((each) => !builtIn.includes(each));
+  const addedKinds = new Set(added.flatMap(({ kinds = {} }) => Object.keys(kinds)));
+  const rules = [
+    ...builtIn.flatMap(({ tables = [] }) => tables.map((rule) => leavingChildrenOf(addedKinds, rule))),
+    ...added.flatMap(({ tables = [] }) => tables),
+    ...extensions.flatMap(({ fields = [] }) => fields),
+  ];
   const links = extensions
     .flatMap((extension) => extension.links ?? [])
     .filter(
@@ -52,6 +59,18 @@ export function neutronModel(options: ModelOptions): Model {
         return loadSnapshot(parts, source, now);
       }),
     // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
-    ...(extensions.length === builtIn.length && { version: () => readVersion(db) }),
+    ...(!added.some(({ kinds, additions }) => kinds ?? additions) && { version: () => readVersion(db) }),
+  };
+}
+
+/** Many of Neutron's rules give a child its parent's unit. Under an extension's row, that extension's rules decide. */
+function leavingChildrenOf(kinds: ReadonlySet<string>, rule: OwnedTable): OwnedTable {
+  if (kinds.size === 0 || !rule.parent) return rule;
+  return {
+    ...rule,
+    unit(row, parent) {
+      const unit = rule.unit(row, parent);
+      return unit && unit === parent?.unit && kinds.has(splitUnitKey(unit).kind) ? undefined : unit;
+    },
   };
 }

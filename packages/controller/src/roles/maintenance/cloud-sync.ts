@@ -19,7 +19,8 @@ export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<num
     logger.warn({ unit, table, summary }, "Neutron's tables need a repair");
   for (const { unit, message } of plan.findings)
     logger.warn({ unit, finding: message }, 'the sync found a fault');
-  const found = new Set([...differing, ...plan.sql].map(({ unit }) => unit)).size;
+  const problems = plan.findings.filter(({ severity }) => severity === 'problem');
+  const found = new Set([...differing, ...plan.sql, ...problems].map(({ unit }) => unit)).size;
   logger.info({ mode, examined: plan.northbound.examined, differing: found }, 'compared OVN with Neutron');
   if (mode === 'log') return found;
 
@@ -31,7 +32,7 @@ export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<num
       logger.warn({ unit: change.unit, reason: error }, "cannot repair Neutron's tables");
     return turn.dryRun
       ? found
-      : northbound.filter(({ outcome }) => outcome !== 'applied').length + failed.length;
+      : northbound.filter(({ outcome }) => outcome !== 'applied').length + failed.length + problems.length;
   } catch (error) {
     if (!(error instanceof MassDeletionError)) throw error;
     logger.error({ reason: error.message }, 'the start-up sync wrote nothing; review it with ovnkeeper-sync');

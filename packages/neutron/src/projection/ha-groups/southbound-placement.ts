@@ -24,7 +24,7 @@ export async function followPlacement(
       HA_Chassis_Group: ['name', 'ha_chassis'],
       HA_Chassis: ['chassis', 'priority', 'external_ids'],
       Port_Binding: {
-        columns: ['logical_port', 'chassis', 'ha_chassis_group', 'options'],
+        columns: ['logical_port', 'chassis', 'ha_chassis_group', 'options', 'mac'],
         anyOf: PLACED_BINDINGS,
       },
     },
@@ -42,10 +42,11 @@ export async function followPlacement(
         (member?.chassis && sb.get('Chassis', member.chassis)?.name) ?? member?.external_ids['chassis-name'];
       return member && name ? { chassis_name: name, priority: member.priority } : [];
     });
-    if (group && members.length > 0) return { group: group.name, members: bestFirst(members) };
+    const [mac] = binding.mac[0]?.split(' ') ?? [];
+    if (group && members.length > 0) return { group: group.name, members: bestFirst(members), mac };
     const host =
       binding.options['l3gateway-chassis'] ?? (binding.chassis && sb.get('Chassis', binding.chassis)?.name);
-    return host ? { group: undefined, members: new Map([[host, 1]]) } : undefined;
+    return host ? { group: undefined, members: new Map([[host, 1]]), mac } : undefined;
   };
 }
 
