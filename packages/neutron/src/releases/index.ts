@@ -1,3 +1,3 @@
 export { knownReleases } from './catalog.js';
 export type { Release } from './release.js';
-export { formsOf, mayHold, type Releases } from './releases.js';
+export { formsOf, type Releases } from './releases.js';

@@ -15,9 +15,9 @@ export const oldestTraits = {
   ringExpirySeconds: 60,
   /** A worker's id in that ring comes from its process id, and is neither random nor uWSGI's number. */
   ringIdsFromPid: false,
-  /** Security group rules have rows in `ovn_revision_numbers`. */
-  ruleRevisions: false,
-  /** Address groups have them. */
+  /** Any change to a held virtual port's `Port_Binding` raises the port's revision (PortBindingUpdateVirtualPortsEvent). */
+  rebindsVirtualPorts: true,
+  /** Address groups have rows in `ovn_revision_numbers`. */
   addressGroupRevisions: false,
 
   // Gateway placement

@@ -38,9 +38,7 @@ export async function findUntracked(sql: Database, { settings, traits }: Writer)
       .where('device_owner', '!=', deviceOwner.floatingIp)
       .execute(),
     security_groups: await sql.selectFrom('securitygroups').select(columns).execute(),
-    security_group_rules: traits.ruleRevisions
-      ? await sql.selectFrom('securitygrouprules').select(columns).execute()
-      : [],
+    security_group_rules: await sql.selectFrom('securitygrouprules').select(columns).execute(),
     address_groups: traits.addressGroupRevisions
       ? await sql.selectFrom('address_groups').select(columns).execute()
       : [],

@@ -64,18 +64,15 @@ export function virtualPorts(): Controller {
   };
 }
 
-/**
- * The form in which to record a host. One in which the switch port has it right already stays, so that
- * neither a worker of another release is undone, nor an earlier release's record converted unasked.
- */
+/** The form in which to record a host. If the switch port has it right in another running release's, that stays. */
 function formOf(
-  { target, writers, earlier }: Releases,
+  { target, writers }: Releases,
   row: nb.LogicalSwitchPort | undefined,
   host: string,
 ): Release['traits'] {
   const hasItRight = ({ traits }: Release): boolean =>
     row?.external_ids[parentHostKey(traits) ?? ''] === host;
-  const stays = [...earlier, ...writers].findLast(hasItRight);
+  const stays = writers.findLast(hasItRight);
   return (stays ?? target).traits;
 }
 

@@ -41,14 +41,14 @@ function oneShotTasks(): Controller {
       }
       while (!turn.signal.aborted) {
         const { version } = turn.nb.client.schema;
-        const releases = await currentReleases(turn);
-        await stopwatch.time(() => runTasks(turn, releases, () => stopwatch.restart()));
+        const { target } = await currentReleases(turn);
+        await stopwatch.time(() => runTasks(turn, target, () => stopwatch.restart()));
         runs++;
         turn.logger.info(
-          { schema: version, release: releases.target.name },
+          { schema: version, release: target.name },
           'the maintenance tasks are done',
         );
-        await untilUpgrade(turn, version, releases.target);
+        await untilUpgrade(turn, version, target);
       }
     },
     metrics: () => [

@@ -5,10 +5,8 @@ import {
   aclPriority,
   DROP_GROUP,
   externalId,
-  mayHold,
   setRoutersDistributed,
   type Release,
-  type Releases,
 } from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
@@ -17,24 +15,21 @@ import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
 /** Brings about what the running release's one-shot tasks do, and keeps trying the resources that it could not write. */
-export async function runTasks(turn: Turn, releases: Releases, onTry?: () => void): Promise<void> {
+export async function runTasks(turn: Turn, release: Release, onTry?: () => void): Promise<void> {
   const { sync, sb, signal, lock, logger } = turn;
   const distributed = turn.settings.ovn.enable_distributed_floating_ip;
-  const { target } = releases;
   if (
-    target.tasks.includes('update_router_distributed_flag') &&
+    release.tasks.includes('update_router_distributed_flag') &&
     (await setRoutersDistributed(turn.db, distributed))
   )
     did(turn, { distributed }, "set the routers' distributed flag");
-  // Where an earlier release may have written the rows, changing their form is the operator's decision.
-  const mendsOnly = (task: string): boolean => !mayHold(releases, ({ tasks }) => !tasks.includes(task));
-  if (mendsOnly('update_virtual_port_parent_hostname')) await moveVirtualPortHosts(turn, target);
-  if (mendsOnly('update_neutron_pg_drop_priority')) await lowerDropGroup(turn);
+  if (release.tasks.includes('update_virtual_port_parent_hostname')) await moveVirtualPortHosts(turn, release);
+  if (release.tasks.includes('update_neutron_pg_drop_priority')) await lowerDropGroup(turn);
 
   // Gateways are placed on the chassis that this replica has.
   await sb.whenReady({ signal });
   const audit = await sync.plan('all', { signal });
-  const filter = taskFilter(turn, target, audit);
+  const filter = taskFilter(turn, release, audit);
   let units = audit.units
     .filter(({ unit, changes }) => changes.some((change) => filter(change, unit)))
     .map(({ unit }) => unit);

@@ -27,6 +27,7 @@ import { addChassisOptions, baseOptions, copiedMtu, routerOptions, type Options 
 import { portQos } from './port-qos.js';
 import { loadPortRelations, portNeeds } from './port-relations.js';
 import { checkLayout, switchIdOf } from '../../resources/switch-layout.js';
+import { stampOn } from '../../resources/stamps.js';
 import { virtualRole } from './virtual-ports.js';
 import { switchPortOf, switchPortTable, type SwitchPortValues } from './tables.js';
 import type { Wanted } from '../../extension/table.js';
@@ -114,7 +115,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
     },
     {
       parent: ref('Logical_Switch', ovnName(switchId)),
-      revision: port.revision,
+      revision: stampFor(port, type, facts),
       // The driver of a flavoured router may have taken the port out of OVN.
       optional:
         port.deviceOwner !== deviceOwner.routerGateway && Boolean(facts.routers.get(port.id)?.flavorId),
@@ -125,6 +126,13 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
   if (dhcp4?.row) rows.unshift(dhcp4.row);
   if (dhcp6?.row) rows.unshift(dhcp6.row);
   return qos ? rows.concat(qos.rows) : rows;
+}
+
+/** northd copies a stamp to SB. Where that makes Python raise the revision, each new stamp would call for another. */
+function stampFor(port: Port, type: string, facts: PortFacts): number {
+  const staysAsItIs = type === 'virtual' && facts.releases.writers.some(({ traits }) => traits.rebindsVirtualPorts);
+  const present = staysAsItIs ? stampOn(switchPortOf(port.id, facts)) : NaN;
+  return present < port.revision ? present : port.revision;
 }
 
 /** The first trunk driver wrote the parent and the tag to OVN alone, and not to the binding profile. */

@@ -6,7 +6,7 @@ export default {
   head: '0e6eff810791',
   addsToSchema: ['porthardwareoffloadtype'],
   points: {
-    '24.1.0': { traits: { distributedKey: true, ruleRevisions: true } },
+    '24.1.0': { traits: { distributedKey: true } },
     '24.2.0': {
       traits: { addressSets: true, networkTypeKey: true, addressGroupRevisions: true },
       addsTasks: ['update_security_group_with_address_group', 'set_network_type_and_physnet'],
@@ -26,6 +26,7 @@ export default {
     namesNatGateway: 'always',
     portHostGroups: true,
     bindingNamesBridge: true,
+    rebindsVirtualPorts: false,
   },
   addsTasks: [
     'check_localnet_port_has_learn_fdb',

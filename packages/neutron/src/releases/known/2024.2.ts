@@ -21,7 +21,6 @@ export default {
   ],
   dropsTasks: ['update_port_virtual_type'],
   points: {
-    '25.1.0': { traits: { ruleRevisions: true } },
     '25.2.0': {
       traits: { addressSets: true, addressGroupRevisions: true },
       addsTasks: ['update_security_group_with_address_group'],

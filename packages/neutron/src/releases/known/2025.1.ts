@@ -12,7 +12,6 @@ export default {
     smallestGatewayMtu: true,
     portQos: 'limit-in-options',
     ringExpirySeconds: 120,
-    ruleRevisions: true,
     addressGroupRevisions: true,
   },
   addsTasks: [
