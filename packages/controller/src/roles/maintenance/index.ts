@@ -44,10 +44,7 @@ function oneShotTasks(): Controller {
         const { target } = await currentReleases(turn);
         await stopwatch.time(() => runTasks(turn, target, () => stopwatch.restart()));
         runs++;
-        turn.logger.info(
-          { schema: version, release: target.name },
-          'the maintenance tasks are done',
-        );
+        turn.logger.info({ schema: version, release: target.name }, 'the maintenance tasks are done');
         await untilUpgrade(turn, version, target);
       }
     },

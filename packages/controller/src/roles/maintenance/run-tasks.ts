@@ -1,13 +1,7 @@
 import type { nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import {
-  aclPriority,
-  DROP_GROUP,
-  externalId,
-  setRoutersDistributed,
-  type Release,
-} from '@ovnkeeper/neutron';
+import { aclPriority, DROP_GROUP, externalId, setRoutersDistributed, type Release } from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
 import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
@@ -23,7 +17,8 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
     (await setRoutersDistributed(turn.db, distributed))
   )
     did(turn, { distributed }, "set the routers' distributed flag");
-  if (release.tasks.includes('update_virtual_port_parent_hostname')) await moveVirtualPortHosts(turn, release);
+  if (release.tasks.includes('update_virtual_port_parent_hostname'))
+    await moveVirtualPortHosts(turn, release);
   if (release.tasks.includes('update_neutron_pg_drop_priority')) await lowerDropGroup(turn);
 
   // Gateways are placed on the chassis that this replica has.

@@ -130,7 +130,8 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
 
 /** northd copies a stamp to SB. Where that makes Python raise the revision, each new stamp would call for another. */
 function stampFor(port: Port, type: string, facts: PortFacts): number {
-  const staysAsItIs = type === 'virtual' && facts.releases.writers.some(({ traits }) => traits.rebindsVirtualPorts);
+  const staysAsItIs =
+    type === 'virtual' && facts.releases.writers.some(({ traits }) => traits.rebindsVirtualPorts);
   const present = staysAsItIs ? stampOn(switchPortOf(port.id, facts)) : NaN;
   return present < port.revision ? present : port.revision;
 }
