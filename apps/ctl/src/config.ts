@@ -1,8 +1,16 @@
-import { loadNeutronConfig, neutronOptions, type SettingsSource } from '@ovnkeeper/neutron';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  describeReleases,
+  loadNeutronConfig,
+  neutronOptions,
+  readReleases,
+  type SettingsSource,
+} from '@ovnkeeper/neutron';
 import { describeOrigin, sampleConfig, type Config, type Entry, type Options } from '@ovnkeeper/oslo-config';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Output } from './output.js';
+import type { Run, Session } from './session.js';
 
 /** This command needs no valid settings: it is how an operator finds out what is wrong with them. */
 export type RunWithoutSettings = (
@@ -12,6 +20,7 @@ export type RunWithoutSettings = (
 interface ConfigOptions {
   readonly changed?: boolean;
   readonly sample?: boolean;
+  readonly release?: boolean;
   readonly metadataAgent?: boolean;
 }
 
@@ -24,19 +33,25 @@ interface Subject {
   load(source: SettingsSource): Promise<Loaded>;
 }
 
-export function addConfigCommand(program: Command, run: RunWithoutSettings): void {
+export function addConfigCommand(program: Command, run: RunWithoutSettings, runConnected: Run): void {
   program
     .command('config')
     .description('the settings in effect and where each came from, with secrets masked')
     .option('--changed', 'leave out the options that nothing sets')
     .option('--metadata-agent', "the metadata agent's options, not the server's")
+    .option(
+      '--release',
+      "connect, and show Neutron's release, the reason, and the settings that it reads otherwise",
+    )
     .option('--sample', 'print a commented file of every option')
-    .action(({ changed = false, sample, metadataAgent }: ConfigOptions) =>
-      run(async (output, source) => {
-        const subject = metadataAgent ? await agentSubject() : serverSubject;
-        if (sample) printSample(output, subject);
-        else printSettings(output, await subject.load(source), changed);
-      }),
+    .action(({ changed = false, sample, release, metadataAgent }: ConfigOptions) =>
+      release
+        ? runConnected(printRelease)
+        : run(async (output, source) => {
+            const subject = metadataAgent ? await agentSubject() : serverSubject;
+            if (sample) printSample(output, subject);
+            else printSettings(output, await subject.load(source), changed);
+          }),
     );
 }
 
@@ -60,6 +75,22 @@ ${sampleConfig(options)}`;
   output.print({ sample }, () => sample);
 }
 
+async function printRelease(session: Session): Promise<void> {
+  const { settings } = session;
+  const releases = await readReleases({ settings, db: await session.db(), nb: await session.nb() });
+  const release = describeReleases(releases);
+  const options = Object.entries(releases.target.settings).flatMap(([group, values]) =>
+    Object.entries(values as Record<string, unknown>)
+      .filter(
+        ([name, value]) =>
+          !isDeepStrictEqual(value, (settings[group as 'ovn'] as Record<string, unknown>)[name]),
+      )
+      .map(([name, value]) => ({ group, name, value: String(value) })),
+  );
+  const lines = options.map(({ group, name, value }) => `[${group}] ${name} = ${value} in ${release.name}`);
+  session.print({ release, options }, () => [release.text, ...lines].map(terminalSafe).join('\n'));
+}
+
 function printSettings(output: Output, config: Loaded, changedOnly: boolean): void {
   const { files } = config;
   const entries = config.entries().filter(({ origin }) => !changedOnly || origin.kind !== 'default');
@@ -77,6 +108,8 @@ const originColumn = 52;
 
 function toText(files: readonly string[], entries: readonly Entry[]): string {
   const lines = files.map((file) => `# read ${file}`);
+  if (entries.some(({ name }) => name === 'neutron_release'))
+    lines.push("# Defaults are the newest release's. --release shows which one runs, and its own.");
   for (const group of new Set(entries.map((entry) => entry.group))) {
     lines.push('', `[${group}]`);
     for (const { name, text, origin, error } of entries.filter((entry) => entry.group === group)) {

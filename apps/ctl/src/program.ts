@@ -64,7 +64,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   addAgentCommands(program, run);
   addGatewayCommands(program, run);
   addRingCommand(program, run);
-  addConfigCommand(program, runWithoutSettings);
+  addConfigCommand(program, runWithoutSettings, run);
   addTopCommand(program, run);
 
   try {

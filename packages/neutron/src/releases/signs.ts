@@ -206,10 +206,7 @@ export const signs: readonly Sign[] = [
   ),
 ];
 
-/**
- * What the signs read, for a replica that is not the model's.
- * @internal
- */
+/** What the signs read, for a replica that is not the model's. */
 export const signColumns = {
   ACL: ['match', 'priority'],
   Address_Set: ['external_ids'],
@@ -223,6 +220,7 @@ export const signColumns = {
   Logical_Switch_Port: ['name', 'type', 'tag', 'tag_request', 'options', 'external_ids'],
   NAT: ['type', 'logical_ip', 'options', 'external_ids'],
   NB_Global: ['options'],
+  Port_Group: ['name', 'external_ids'],
   QoS: ['priority', 'external_ids'],
 } as const;
 

@@ -1,7 +1,11 @@
+import type { Northbound } from '@ovnkeeper/ovn';
+import type { Client, MonitorSpec } from '@ovnkeeper/ovsdb';
+import type { Entry, Row } from '@ovnkeeper/revision-sync';
 import { evidenceIn } from '../db/api-workers.js';
 import { inferReleases } from '../releases/infer.js';
 import type { Releases } from '../releases/releases.js';
-import type { Rows } from '../releases/signs.js';
+import type { Release } from '../releases/release.js';
+import { signColumns, type Rows } from '../releases/signs.js';
 import type { Cloud } from './open-cloud.js';
 
 /**
@@ -10,4 +14,55 @@ import type { Cloud } from './open-cloud.js';
  */
 export function releasesOf({ db, settings }: Pick<Cloud, 'db' | 'settings'>, observed?: Rows): Releases {
   return inferReleases({ ...evidenceIn(db), settings, observed });
+}
+
+/**
+ * The same for a program that has no reconciler. It reads the few columns that tell, once.
+ * @internal
+ */
+export async function readReleases(
+  cloud: Pick<Cloud, 'db' | 'settings'> & { nb: Client<Northbound> },
+): Promise<Releases> {
+  const nb = cloud.nb as Client;
+  const spec = Object.entries(signColumns).map(([table, columns]) => [
+    table,
+    columns.filter((column) => nb.schema.tables.get(table)?.columns.has(column)),
+  ]);
+  const timeoutMs = cloud.settings.ovn.ovsdb_connection_timeout * 1000;
+  const replica = await nb.monitor(Object.fromEntries(spec) as MonitorSpec, { timeoutMs });
+  const search = <R>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[] =>
+    (replica.rows(table) as (R & Row)[])
+      .filter((row) => [...keysOf(row)].includes(value))
+      .map((row) => ({ table, row, key: undefined, unit: undefined, parent: undefined }));
+  try {
+    return releasesOf(cloud, { search });
+  } finally {
+    replica.close();
+  }
+}
+
+/** Plain data, for reports. */
+export interface ReleaseReport {
+  /** The release whose forms are written, such as `2025.1`. */
+  readonly name: string;
+  /** The first version that writes them. */
+  readonly version: string;
+  readonly schema: string;
+  /** The releases that may be running, oldest first. */
+  readonly writers: readonly string[];
+  /** Those whose rows are left as they are. */
+  readonly earlier: readonly string[];
+  readonly tested: boolean;
+  readonly reason: string;
+  /** All of that as a sentence. */
+  readonly text: string;
+}
+
+export function describeReleases({ target, schema, reason, ...all }: Releases): ReleaseReport {
+  const names = (some: readonly Release[]): string[] => [...new Set(some.map(({ name }) => name))];
+  const [writers, earlier] = [names(all.writers), names(all.earlier)];
+  const { name, version, isTested: tested } = target;
+  const others = writers.length > 1 ? `, or up to ${writers.at(-1)}` : '';
+  const text = `Neutron ${name}${tested ? '' : ' (untested)'}${others}: ${reason}.`;
+  return { name, version, schema: schema.name, writers, earlier, tested, reason, text };
 }

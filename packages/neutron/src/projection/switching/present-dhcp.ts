@@ -7,7 +7,8 @@ import { dhcpKey } from './dhcp-syntax.js';
 
 type Seen = { observed: Observed };
 
-/** A subnet's row. Without a marked one, that with its CIDR which most ports of its network use, and no others. */
+/** A subnet's row. Without a marked one, that with its CIDR which most ports of its network use, and no others.
+ * One that no port uses must have Neutron's revision. */
 export function presentDhcpRow(
   subnet: Pick<Subnet, 'id' | 'cidr' | 'networkId'>,
   seen: Seen,
@@ -18,7 +19,10 @@ export function presentDhcpRow(
     seen.observed
       .search('DHCP_Options', cidrOfUnmarked, subnet.cidr)
       .map((entry) => ({ entry, users: usersOf(entry, seen) }))
-      .filter(({ users }) => users.length > 0 && users.every(isOnNetwork))
+      .filter(
+        ({ entry, users }) =>
+          (users.length > 0 || externalId.revision in entry.row.external_ids) && users.every(isOnNetwork),
+      )
       .sort((left, right) => right.users.length - left.users.length)
       .map(({ entry }) => entry),
   );
