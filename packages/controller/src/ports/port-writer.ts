@@ -27,6 +27,8 @@ export function portWriter(
       const changes = await editPorts(db, ids, decide, {
         likely,
         async mayBeNewer(portIds) {
+          // Comparing would wait for OVN, which a change in SQL must not.
+          if (!nb.ready) return sync.brake.unitsAhead > 0 ? portIds : [];
           // A live event makes do with the last sweep's survey.
           await sync.survey(likely ? Infinity : undefined);
           return portsInDoubt(sync, portIds);

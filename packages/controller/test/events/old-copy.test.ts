@@ -1,4 +1,5 @@
 import { Sandbox, waitFor } from '@ovnkeeper/testbed';
+import { endsWithin } from '@ovnkeeper/work-queue';
 import t from 'tap';
 import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
 import { withExternalIds, writeAsSeen } from '../../src/shared/write-as-seen.js';
@@ -93,4 +94,14 @@ await t.test('with one resource ahead, a status change right after a start overw
   t.has(await ports.get(newer.id), { status: 'DOWN', revision: newer.revision });
   t.has(await ports.get(same.id), { status: 'DOWN', revision: same.revision + 1 });
   t.same((await newerRows()).groups, before.groups);
+});
+
+await t.test('and a port can still be edited while OVN is away', async (t) => {
+  const { context } = await rig.start(t);
+  await context.sync.survey();
+  const { id, revision } = await ports.get('bound-not-up');
+  await cloud.nb.process?.stop();
+  await waitFor('the loss', () => !context.nb.ready);
+  t.ok(await endsWithin(15_000, context.ports.edit([id], () => ({ status: 'BUILD' }))));
+  t.has(await ports.get(id), { status: 'BUILD', revision });
 });
