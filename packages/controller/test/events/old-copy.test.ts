@@ -102,6 +102,11 @@ await t.test('and a port can still be edited while OVN is away', async (t) => {
   const { id, revision } = await ports.get('bound-not-up');
   await cloud.nb.process?.stop();
   await waitFor('the loss', () => !context.nb.ready);
-  t.ok(await endsWithin(15_000, context.ports.edit([id], () => ({ status: 'BUILD' }))));
+  t.ok(
+    await endsWithin(
+      15_000,
+      context.ports.edit([id], () => ({ status: 'BUILD' })),
+    ),
+  );
   t.has(await ports.get(id), { status: 'BUILD', revision });
 });
