@@ -1,4 +1,5 @@
-import { loadSettings, neutronOptions } from '@ovnkeeper/neutron';
+import { commandOptions, loadExtendedSettings, type Extended } from '@ovnkeeper/extensions';
+import type { neutronOptions } from '@ovnkeeper/neutron';
 import { addConfigFlags, runDaemon } from '@ovnkeeper/service';
 import { Command } from 'commander';
 import { parseRoles } from './choose-roles.js';
@@ -15,13 +16,20 @@ const program = new Command(NAME)
     parseRoles,
   )
   .option('--dry-run', 'log what would be done: write nothing, take no lock, join no ring, consume no queue');
-const configArgs = addConfigFlags(program, neutronOptions);
+const configArgs = addConfigFlags(program, commandOptions);
+let loaded: Extended | undefined;
 program.action((flags: Flags) =>
   runDaemon(process, {
     name: NAME,
-    options: neutronOptions,
-    load: (warn) => loadSettings({ args: configArgs(), env: process.env, defaults: 'server', warn }),
-    run: (settings, logger, signal) => serve(settings, flags, logger, signal),
+    // A module's options may be secret too.
+    get options() {
+      return (loaded?.options ?? commandOptions) as typeof neutronOptions;
+    },
+    async load(warn) {
+      loaded = await loadExtendedSettings({ args: configArgs(), env: process.env, defaults: 'server', warn });
+      return loaded.settings;
+    },
+    run: (_settings, logger, signal) => serve(loaded as Extended, flags, logger, signal),
   }),
 );
 await program.parseAsync();

@@ -1,5 +1,6 @@
-import { Manager, roles, type RoleName } from '@ovnkeeper/controller';
-import { OVNKEEPER_RING_GROUP, type Settings } from '@ovnkeeper/neutron';
+import { Manager, roles, type Role, type RoleName } from '@ovnkeeper/controller';
+import type { Extended } from '@ovnkeeper/extensions';
+import { OVNKEEPER_RING_GROUP } from '@ovnkeeper/neutron';
 import { notifySystemd, startListener, type Logger } from '@ovnkeeper/service';
 import { defaultRoles } from './choose-roles.js';
 
@@ -9,7 +10,7 @@ export interface Flags {
 }
 
 export async function serve(
-  settings: Settings,
+  { settings, extensions, controllers: ofModules }: Extended,
   flags: Flags,
   logger: Logger,
   signal: AbortSignal,
@@ -21,12 +22,15 @@ export async function serve(
   if (active.length < wanted.length) logger.info({}, 'a dry run leaves out the rpc role');
   logger.info({ roles: active, dryRun, ringMode: settings.ovnkeeper.ring_mode }, 'starting');
 
-  const manager = new Manager({ settings, logger, dryRun, ringGroup: OVNKEEPER_RING_GROUP });
+  const manager = new Manager({ settings, extensions, logger, dryRun, ringGroup: OVNKEEPER_RING_GROUP });
   for (const role of active) {
     const controllers = roles[role](settings);
     if (controllers.length === 0) logger.warn({ role }, 'the settings leave this role nothing to do');
     manager.add(...controllers);
   }
+  // The servers of the ring must all run the same controllers, and those are the ones with this role.
+  if (active.includes('events')) manager.add(...ofModules.flatMap((role) => (role as Role)(settings)));
+  else if (ofModules.length > 0) logger.info({}, "the extensions' controllers run only with the events role");
   const listener = await startListener({
     listen: settings.ovnkeeper.listen,
     logger,

@@ -27,7 +27,6 @@ const switches = ownTable('Logical_Switch', {
     ],
   },
   lookup: ['name'],
-  lacksMarker: () => true,
 });
 
 const switchPorts = ownTable('Logical_Switch_Port', {

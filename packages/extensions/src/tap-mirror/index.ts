@@ -46,7 +46,6 @@ const mirrors = ownTable('Mirror', {
     return id && !hasForeignMarks(row) ? `tapMirror:${id}` : undefined;
   },
   columns: ['name', 'filter', 'sink', 'type', 'index'],
-  lacksMarker: () => true,
 });
 
 export const tapMirror: Extension = {

@@ -149,11 +149,11 @@ export function isInUse({ row }: Entry<GroupRow>, observed: Observed): boolean {
   return isHeld(ROUTER_PORT) || isHeld(SWITCH_PORT) || pinOf(row.name, observed) !== undefined;
 }
 
-/** Made by an operator or another project. A port that refers to one is left as it is. */
+/** Made by an operator, another project or an extension. A port that refers to one is left as it is. */
 export function isForeign(
   group: Entry<GroupRow> | undefined,
 ): group is Entry<GroupRow> & { unit: undefined } {
-  return group !== undefined && group.unit === undefined && !NEUTRONS_NAME.test(group.row.name);
+  return group !== undefined && unitOfGroup(group.row) === undefined && !NEUTRONS_NAME.test(group.row.name);
 }
 
 export type GroupIds = ValuesOf<typeof groupTable>['external_ids'];

@@ -2,6 +2,7 @@
 import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import {
   GROUP,
+  isForeign,
   isInUse,
   membersOf,
   ROUTER_PORT,
@@ -15,7 +16,7 @@ export function* placedMembers(
   observed: Observed,
 ): Iterable<{ unit: UnitKey; name: string; members: Members }> {
   for (const group of observed.all<GroupRow>(GROUP)) {
-    if (group.unit && isInUse(group, observed))
+    if (group.unit && !isForeign(group) && isInUse(group, observed))
       yield { unit: group.unit, name: group.row.name, members: membersOf(group, observed) };
   }
   for (const name of new Set([...observed.all(LIST)].flatMap(({ parent }) => parent?.key ?? []))) {
