@@ -1,7 +1,8 @@
+import { abortable } from '@ovnkeeper/work-queue';
 import { findEndpoint, type EndpointFilter } from './catalog.js';
 import type { Auth } from './credentials.js';
 import { KeystoneError } from './errors.js';
-import { Http, abortable, type HttpOptions, type ServiceRequest, type ServiceResponse } from './http.js';
+import { Http, type HttpOptions, type ServiceRequest, type ServiceResponse } from './http.js';
 import { Tokens } from './tokens.js';
 
 /** An authenticated session with one OpenStack service. */

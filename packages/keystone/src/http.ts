@@ -1,3 +1,4 @@
+import { withDeadline } from '@ovnkeeper/work-queue';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
@@ -55,15 +56,9 @@ export class Http {
     const { timeoutMs = 60_000 } = this.#options;
     const url = joinUrl(base, path);
     const agent = await (this.#agent ??= this.#createAgent());
-    signal?.throwIfAborted();
-
-    // Not AbortSignal.any: on Node 20 it leaks on a signal that lives long.
-    const attempt = new AbortController();
-    const abort = (): void => attempt.abort(new Error(`no answer within ${timeoutMs} ms`));
-    const timer = setTimeout(abort, timeoutMs);
-    signal?.addEventListener('abort', abort);
-    try {
-      const sending = agent.request({
+    const timeoutError = (): Error => new Error(`no answer within ${timeoutMs} ms`);
+    return withDeadline({ ms: timeoutMs, parent: signal, timeoutError }, async (deadline) => {
+      const response = await agent.request({
         origin: url.origin,
         path: url.pathname + url.search,
         method,
@@ -74,20 +69,15 @@ export class Http {
           ...request.headers,
         },
         body: body === undefined ? null : JSON.stringify(body),
-        signal: attempt.signal,
+        signal: deadline,
       });
-      // undici heeds the signal only once it has a connection.
-      const response = await abortable(sending, attempt.signal);
       const text = await response.body.text();
       return { status: response.statusCode, headers: response.headers, body: parseBody(text) };
-    } catch (cause) {
+    }).catch((cause: unknown) => {
       signal?.throwIfAborted();
       const { message, code } = cause as NodeJS.ErrnoException;
       throw new KeystoneError('unreachable', `cannot reach ${url.origin}: ${message || code}`, { cause });
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', abort);
-    }
+    });
   }
 
   async close(): Promise<void> {
@@ -126,17 +116,6 @@ export class Http {
     }
     return { rejectUnauthorized: !insecure, secureContext: this.#tls.context };
   }
-}
-
-/** Stops waiting when the signal fires. The work itself goes on, since others may be waiting for it. */
-export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work;
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 /** Some catalogs end an endpoint with its major version and some do not, so a path may name it again. */

@@ -1,7 +1,7 @@
+import { pollUntil } from '@ovnkeeper/work-queue';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import { haproxyConfig, isEquivalent } from './haproxy-config.js';
 import type { NetworkPlan } from './local-network.js';
 import { namespaceName } from './names.js';
@@ -9,7 +9,7 @@ import type { Programs } from './programs.js';
 import type { ProxyAccount } from './proxy-account.js';
 import type { MetadataAgentSettings } from './settings.js';
 
-const PATIENCE_MS = 5000;
+const START_OR_STOP_MS = 5000;
 
 /** One haproxy daemon for each network. They outlive the agent, which knows them by their files. */
 export class Haproxies {
@@ -67,7 +67,7 @@ export class Haproxies {
     const remaining = (): number[] => pids.filter((pid) => this.#serves(pid, networkId));
     for (const signal of ['SIGTERM', 'SIGKILL'] as const) {
       for (const pid of remaining()) signalIfAlive(pid, signal);
-      if (await comesTrue(() => remaining().length === 0)) return;
+      if (await pollUntil(() => remaining().length === 0, START_OR_STOP_MS)) return;
     }
     throw new Error(`haproxy does not end (pid ${remaining().join(', ')})`);
   }
@@ -83,7 +83,7 @@ export class Haproxies {
     await rm(file, { force: true });
     await writeFile(file, this.#config(network), { mode: 0o644 });
     await this.#programs.runIn(namespaceName(network.id), 'haproxy', ['-f', file, ...flags]);
-    if (!(await comesTrue(() => this.isCurrent(network))))
+    if (!(await pollUntil(() => this.isCurrent(network), START_OR_STOP_MS)))
       throw new Error('haproxy ended as soon as it started');
   }
 
@@ -129,13 +129,4 @@ function signalIfAlive(pid: number, signal: NodeJS.Signals): void {
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
   }
-}
-
-async function comesTrue(condition: () => boolean): Promise<boolean> {
-  const deadline = performance.now() + PATIENCE_MS;
-  while (!condition()) {
-    if (performance.now() > deadline) return false;
-    await delay(20);
-  }
-  return true;
 }

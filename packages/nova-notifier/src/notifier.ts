@@ -1,4 +1,5 @@
-import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
+import { backoffMs, pause, Wakeup, withDeadline } from '@ovnkeeper/work-queue';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { deliver, type ComputeClient } from './delivery.js';
 import type { NovaEvent } from './events.js';
 
@@ -62,7 +63,7 @@ export class NovaNotifier {
   /** Oldest first. An event stays here while it is on its way, so that a newer one can replace it. */
   readonly #waiting = new Map<string, Waiting>();
   #state: 'new' | 'running' | 'stopped' = 'new';
-  #wake: (() => void) | undefined;
+  readonly #queued = new Wakeup();
   #failures = 0;
   #lastFailureAt = -Infinity;
   /** The size of the next request of events with strikes. */
@@ -92,7 +93,7 @@ export class NovaNotifier {
       const [oldest = entry] = this.#waiting.values();
       this.#settle(oldest, 'dropped');
     }
-    this.#wake?.();
+    this.#queued.ring();
   }
 
   /** Sends until the signal aborts, then flushes. A notifier runs once. */
@@ -102,16 +103,13 @@ export class NovaNotifier {
     const { intervalMs = 2000, flushMs = 5000 } = this.#options;
     const giveUp = new AbortController();
     let flushTimer: NodeJS.Timeout | undefined;
-    const startFlush = (): void => {
-      flushTimer = setTimeout(() => giveUp.abort(), flushMs);
-      this.#wake?.();
-    };
+    const startFlush = (): void => void (flushTimer = setTimeout(() => giveUp.abort(), flushMs));
     if (signal.aborted) startFlush();
     else signal.addEventListener('abort', startFlush, { once: true });
 
     while (!giveUp.signal.aborted && (this.#waiting.size > 0 || !signal.aborted)) {
       if (this.#waiting.size === 0) {
-        await new Promise<void>((resolve) => (this.#wake = resolve));
+        await this.#queued.wait(signal);
         // The events of one commit arrive together, and should leave together.
         await nextTurn();
         continue;
@@ -119,7 +117,8 @@ export class NovaNotifier {
       const batch = this.#nextBatch();
       const moreThanOneBatch = this.#waiting.size > batch.length;
       await this.#tryToSend(batch, giveUp.signal);
-      if (this.#failures > 0) await pause(this.#retryMs(), signal.aborted ? giveUp.signal : signal);
+      const retryMs = backoffMs(this.#failures, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+      if (this.#failures > 0) await pause(retryMs, signal.aborted ? giveUp.signal : signal);
       else if (!moreThanOneBatch) await pause(intervalMs, signal);
     }
 
@@ -129,21 +128,17 @@ export class NovaNotifier {
   }
 
   async #tryToSend(batch: Waiting[], giveUp: AbortSignal): Promise<void> {
-    const request = new AbortController();
-    const abort = (): void => request.abort(new Error('Nova did not answer in time'));
-    const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
-    giveUp.addEventListener('abort', abort);
+    const timeoutError = (): Error => new Error('Nova did not answer in time');
     try {
-      const confirmed = await this.#withoutOutdated(batch);
-      if (confirmed.length > 0) await this.#send(confirmed, request.signal);
+      await withDeadline({ ms: REQUEST_TIMEOUT_MS, parent: giveUp, timeoutError }, async (signal) => {
+        const confirmed = await this.#withoutOutdated(batch);
+        if (confirmed.length > 0) await this.#send(confirmed, signal);
+      });
       this.#failures = 0;
     } catch (err) {
       this.#failures++;
       this.#lastFailureAt = performance.now();
       this.#options.logger?.warn({ err, waiting: this.#waiting.size }, 'cannot notify Nova; retrying');
-    } finally {
-      clearTimeout(timer);
-      giveUp.removeEventListener('abort', abort);
     }
   }
 
@@ -205,17 +200,9 @@ export class NovaNotifier {
   #isWaiting(entry: Waiting): boolean {
     return this.#waiting.get(keyOf(entry.event)) === entry;
   }
-
-  #retryMs(): number {
-    return Math.min(FIRST_RETRY_MS * 2 ** (this.#failures - 1), LONGEST_RETRY_MS);
-  }
 }
 
 // Plugs and unplugs replace each other. Another kind must never displace the plug that a boot awaits.
 function keyOf({ name, serverId, portId }: NovaEvent): string {
   return `${name === 'network-vif-unplugged' ? 'network-vif-plugged' : name} ${serverId} ${portId}`;
-}
-
-async function pause(ms: number, signal: AbortSignal): Promise<void> {
-  await delay(ms, undefined, { signal }).catch(() => {});
 }

@@ -1,12 +1,13 @@
+import { abortable, pause } from '@ovnkeeper/work-queue';
 import { randomInt } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
 import { readTrustStore } from '@ovnkeeper/trust-store';
 import { connect, credentials, type ChannelModel } from 'amqplib';
+import { messageOf } from './errors.js';
 import type { RabbitOptions } from './rabbit-options.js';
 import type { BrokerAddress, TransportUrl } from './transport-url.js';
-import { abortable, pause } from './waiting.js';
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 2000;
@@ -75,7 +76,7 @@ export class Broker {
       const connection = await abortable(this.#dial(address, socket.signal), signal);
       await this.#hold(connection, broker, signal);
     } catch (error) {
-      this.problem = `RabbitMQ at ${broker}: ${describe(error)}`;
+      this.problem = `RabbitMQ at ${broker}: ${messageOf(error)}`;
       if (!signal.aborted)
         this.logger?.warn({ problem: this.problem }, 'no connection to RabbitMQ; retrying');
     }
@@ -153,10 +154,4 @@ async function tlsOptions(options: RabbitOptions): Promise<ConnectionOptions> {
     }),
     ...(!name && { checkServerIdentity: () => undefined }),
   };
-}
-
-// A name with several addresses fails with one error for each, and no message of its own.
-function describe(error: unknown): string {
-  if (error instanceof AggregateError) return error.errors.map(describe).join('; ');
-  return error instanceof Error ? error.message : String(error);
 }

@@ -1,9 +1,9 @@
+import { abortable, withDeadline, type Deadline } from '@ovnkeeper/work-queue';
 import type { Message } from 'amqplib';
 import { Consumer } from './consumer.js';
 import { RpcTimeoutError } from './errors.js';
 import type { Link } from './link.js';
 import { fanoutExchange, ownQueue, topicExchange } from './topology.js';
-import { abortable, withDeadline } from './waiting.js';
 import { decodeReply, encodeRequest, newId, type Reply, type Request, type ReturnAddress } from './wire.js';
 
 export interface CallOptions {
@@ -134,5 +134,5 @@ export function createClient(link: Link, replies: () => ReplyQueue, defaults: Cl
 interface Prepared {
   request: Request;
   key: string;
-  deadline: Parameters<typeof withDeadline>[0];
+  deadline: Deadline;
 }

@@ -1,8 +1,9 @@
+import { abortable, pause, untilAborted } from '@ovnkeeper/work-queue';
 import { EventEmitter, once } from 'node:events';
 import type { Channel, ChannelModel, Message } from 'amqplib';
 import type { Broker } from './broker.js';
+import { messageOf } from './errors.js';
 import { declareQueue, type Queue } from './topology.js';
-import { abortable, pause, whenAborted } from './waiting.js';
 
 const RETRY_MS = 500;
 const CLOSE_TIMEOUT_MS = 2000;
@@ -50,7 +51,7 @@ export class Consumer {
       try {
         await this.#consume(await this.#broker.connection(signal), signal);
       } catch (error) {
-        this.#problem = error instanceof Error ? error.message : String(error);
+        this.#problem = messageOf(error);
         if (!signal.aborted && !this.#broker.problem) {
           const fields = { queue: this.#options.queues[0]?.name, problem: this.#problem };
           this.#broker.logger?.warn(fields, 'cannot consume; retrying');
@@ -90,7 +91,7 @@ export class Consumer {
       await abortable(subscribe(), signal);
       this.#problem = undefined;
       this.#events.emit('consuming');
-      await abortable(whenAborted(ended.signal), signal);
+      await abortable(untilAborted(ended.signal), signal);
       ended.signal.throwIfAborted();
     } finally {
       ended.abort();

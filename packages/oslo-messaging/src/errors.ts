@@ -37,3 +37,9 @@ export class RemoteError extends Error {
 export class RpcTimeoutError extends Error {
   override readonly name = 'RpcTimeoutError';
 }
+
+export function messageOf(error: unknown): string {
+  // A name with several addresses fails with one error for each, and no message of its own.
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}

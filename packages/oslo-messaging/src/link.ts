@@ -1,6 +1,7 @@
+import { untilAborted } from '@ovnkeeper/work-queue';
+import { setMaxListeners } from 'node:events';
 import type { Broker } from './broker.js';
 import { Publisher } from './publisher.js';
-import { sharedAbortController, whenAborted } from './waiting.js';
 
 /** What the servers and clients of one transport share, and the order in which they stop. */
 export class Link {
@@ -8,8 +9,8 @@ export class Link {
   readonly publisher: Publisher;
   readonly exchange: string;
   readonly maxMessageBytes: number;
-  readonly #stopping = sharedAbortController();
-  readonly #closed = sharedAbortController();
+  readonly #stopping = new AbortController();
+  readonly #closed = new AbortController();
   readonly #servers = new Set<Promise<void>>();
   readonly #lastToStop: Promise<void>[] = [];
 
@@ -18,6 +19,8 @@ export class Link {
     this.publisher = new Publisher(broker);
     this.exchange = exchange;
     this.maxMessageBytes = maxMessageBytes;
+    // Any number of calls may wait on these.
+    setMaxListeners(0, this.#stopping.signal, this.#closed.signal);
   }
 
   /** Aborts once the servers have finished, whose methods may still need to send and call. */
@@ -41,7 +44,7 @@ export class Link {
     if (this.#stopping.signal.aborted) throw new Error('this transport has been stopped; make a new one');
     const disconnect = new AbortController();
     const connected = this.broker.run(disconnect.signal);
-    await whenAborted(signal);
+    await untilAborted(signal);
     this.#stopping.abort();
     await Promise.all(this.#servers);
     this.#closed.abort(new Error('the transport has been stopped'));

@@ -1,7 +1,7 @@
+import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { ChannelModel, ConfirmChannel } from 'amqplib';
 import type { Broker } from './broker.js';
 import { declareExchange, type Exchange } from './topology.js';
-import { pause } from './waiting.js';
 
 const FIRST_RETRY_MS = 50;
 const LONGEST_RETRY_MS = 2000;
@@ -27,17 +27,17 @@ export class Publisher {
   }
 
   async publish(message: Outgoing, signal: AbortSignal): Promise<void> {
-    for (let retryMs = FIRST_RETRY_MS; ; retryMs = Math.min(retryMs * 2, LONGEST_RETRY_MS)) {
+    for (let tries = 1; ; tries++) {
       try {
         const channel = await this.#channel(await this.#broker.connection(signal), message.exchange);
         signal.throwIfAborted();
         if (await this.#send(channel, message)) return;
       } catch (err) {
         // A first failure is routine, and a lost connection has been logged already.
-        const isNews = retryMs > FIRST_RETRY_MS && !signal.aborted && !this.#broker.problem;
+        const isNews = tries > 1 && !signal.aborted && !this.#broker.problem;
         if (isNews) this.#broker.logger?.warn({ err, key: message.key }, 'cannot publish; retrying');
       }
-      await pause(retryMs, signal);
+      await pause(backoffMs(tries, FIRST_RETRY_MS, LONGEST_RETRY_MS), signal);
       signal.throwIfAborted();
     }
   }

@@ -1,10 +1,10 @@
+import { abortable, withDeadline } from '@ovnkeeper/work-queue';
 import type { Message } from 'amqplib';
 import { Consumer } from './consumer.js';
 import { findMethod, type Endpoint } from './dispatch.js';
-import { RemoteError, RpcTimeoutError } from './errors.js';
+import { messageOf, RemoteError, RpcTimeoutError } from './errors.js';
 import type { Link } from './link.js';
 import { fanoutQueue, topicQueue } from './topology.js';
-import { abortable, withDeadline } from './waiting.js';
 import { decodeRequest, encodeReply, type IncomingRequest, type ReturnAddress } from './wire.js';
 
 const REMEMBERED_IDS = 4096;
@@ -134,5 +134,5 @@ export class Server implements RpcServer {
 
 function asRemoteError(error: unknown): RemoteError {
   if (error instanceof RemoteError) return error;
-  return new RemoteError(error instanceof Error ? error.message : String(error), { type: 'RuntimeError' });
+  return new RemoteError(messageOf(error), { type: 'RuntimeError' });
 }

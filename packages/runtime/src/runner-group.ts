@@ -35,7 +35,7 @@ export class RunnerGroup {
   }
 
   /** Leaders contend for their locks only once `mayLead` has resolved. */
-  start(mayLead: Promise<void>): void {
+  start(mayLead: Promise<unknown>): void {
     const { signal } = this.#stop;
     const work = (election: Election | undefined, until: AbortSignal): Promise<unknown> => {
       const runners = this.runners.filter((runner) => this.electionOf(runner) === election);

@@ -1,5 +1,5 @@
 export { ExpiringMap } from './expiring-map.js';
 export { Timetable } from './timetable.js';
-export { backoffMs, endsWithin, keepTrying, pause, pollUntil, untilAborted } from './timing.js';
+export * from './timing.js';
 export { Wakeup } from './wakeup.js';
 export { isTerminal, TerminalError, WorkQueue, type Again, type WorkQueueOptions } from './work-queue.js';
