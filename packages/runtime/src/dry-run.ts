@@ -1,16 +1,12 @@
 // A dry run is enforced where writes leave the process, so that no controller has to remember it.
 import type { Logger } from '@ovnkeeper/ovsdb';
-import {
-  Reconciler,
-  type ApplyOptions,
-  type Plan,
-  type ReconcilerOptions,
-  type Report,
-} from '@ovnkeeper/revision-sync';
+import { Reconciler, type ApplyOptions, type Plan, type Report } from '@ovnkeeper/revision-sync';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import { createHash } from 'node:crypto';
 import type { BaseContext } from './controller.js';
 import { withFields } from './logging.js';
+
+type Options = ConstructorParameters<typeof Reconciler>[0];
 
 const REPEAT_AFTER_MS = 600_000;
 
@@ -36,7 +32,7 @@ export function dryLogger(logger: Logger): Logger {
  */
 export function reconcilerFor(
   { logger, dryRun }: Pick<BaseContext, 'logger' | 'dryRun'>,
-  options: ReconcilerOptions,
+  options: Options,
 ): Reconciler {
   return dryRun ? new DryReconciler(options, logger) : new Reconciler(options);
 }
@@ -45,7 +41,7 @@ export function reconcilerFor(
 class DryReconciler extends Reconciler {
   readonly #logger: Logger;
 
-  constructor(options: ReconcilerOptions, logger: Logger) {
+  constructor(options: Options, logger: Logger) {
     super(options);
     this.#logger = logger;
   }

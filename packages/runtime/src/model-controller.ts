@@ -1,7 +1,7 @@
 import type { DatabaseSchema, Replica } from '@ovnkeeper/ovsdb';
 import {
+  defineModel,
   monitoredColumns,
-  type Model,
   type Reconciler,
   type ReconcilerOptions,
 } from '@ovnkeeper/revision-sync';
@@ -24,15 +24,10 @@ export interface ModelControllerOptions<Name extends string> extends Pick<
  * When the source changes, call the runtime's `enqueue` or `sweep`.
  */
 export function modelController<const Name extends string>(
-  given: Omit<Model, 'links' | 'stamp'> & Partial<Model>,
+  given: Parameters<typeof defineModel>[0],
   { database, reconciler, ...controller }: ModelControllerOptions<Name>,
 ): BaseController & { readonly columns: Record<Name, (schema: DatabaseSchema) => object> } {
-  const model: Model = {
-    links: [],
-    stamp: { column: 'external_ids', key: 'revision' },
-    ...given,
-    load: (scope, observed) => given.load(scope, observed),
-  };
+  const model = defineModel({ ...given, load: (...asked) => given.load(...asked) });
   const columns = (schema: DatabaseSchema): object => monitoredColumns(model, schema);
   let sync: Reconciler;
   return {
@@ -40,15 +35,7 @@ export function modelController<const Name extends string>(
     columns: { [database]: columns } as Record<Name, typeof columns>,
     watch(context, enqueue) {
       const replica = (context as BaseContext & Record<Name, Replica>)[database] as Replica;
-      const revisions = { pending: async () => [], settle: async () => {} };
-      sync = reconcilerFor(context, {
-        revisions,
-        graceMs: 0,
-        ...reconciler,
-        client: replica.client,
-        replica,
-        model,
-      });
+      sync = reconcilerFor(context, { graceMs: 0, ...reconciler, client: replica.client, replica, model });
       replica.onUpdate((changes) => {
         for (const { table, row, previous } of changes) {
           for (const version of previous ? [previous, row] : [row]) {

@@ -2,8 +2,9 @@ import { defaultSettings } from '@ovnkeeper/neutron';
 import { Sandbox, startCloud, StubNova, StubPlacement, waitFor } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 import { placementControllers } from '../../src/roles/events/placement/index.js';
-import { reportBandwidths } from '../../src/roles/rpc/reports/report-bandwidths.js';
+import { writeOffer } from '../../src/roles/rpc/reports/agent-placement.js';
 import { alignSegmentAggregates } from '../../src/shared/placement/aggregates.js';
+import { PlacementApi } from '../../src/shared/placement/api.js';
 import { startManager } from '../support/manager.js';
 
 const sandbox = Sandbox.for(t);
@@ -151,17 +152,14 @@ await t.test('nothing is written in a dry run, or without the plugin', async (t)
 
 await t.test("an RPC agent's report says what was not accepted", async (t) => {
   const { services } = (await startManager(Sandbox.for(t), cloud, [])).context;
-  const report = {
-    agentType: 'NIC Switch agent',
-    uuidNamespace: '87f1895c-73bb-11e8-9008-c4d987b2a692',
-    vnicTypes: ['direct'],
-    host: 'compute1',
-    deviceMappings: { physnet1: ['eth0', 'eth1'] },
-    bandwidths: { eth0: { egress: 5, ingress: null }, eth1: { egress: 6 } },
-    hypervisors: { eth1: 'absent' },
-    inventoryDefaults: { reserved: 1 },
+  const offered = {
+    device_mappings: { physnet1: ['eth0', 'eth1'] },
+    resource_provider_bandwidths: { eth0: { egress: 5, ingress: null }, eth1: { egress: 6 } },
+    resource_provider_hypervisors: { eth1: 'absent' },
+    resource_provider_inventory_defaults: { reserved: 1 },
   };
-  t.match(services.placement && (await reportBandwidths(services.placement, report)), [/hypervisor absent/]);
+  const api = new PlacementApi(services.placement!);
+  t.match(await writeOffer(api, offered, 'compute1', ['direct']), [/hypervisor absent/]);
   t.hasStrict(placement.named('compute1:NIC Switch agent:eth0'), {
     traits: ['CUSTOM_PHYSNET_PHYSNET1', 'CUSTOM_VNIC_TYPE_DIRECT'],
     inventories: { NET_BW_EGR_KILOBIT_PER_SEC: { reserved: 1, total: 5 } },

@@ -1,4 +1,5 @@
 import { chassisFacts, type Chassis } from '@ovnkeeper/ovn';
+import { backoffMs } from '@ovnkeeper/work-queue';
 import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../../../context.js';
 import type { Controller } from '../../../controller.js';
@@ -85,7 +86,7 @@ export function placementController(): Controller {
       const keys = hypervisors.filter((hypervisor) => refusedTries.has(hypervisor));
       if (keys.length === 0) return undefined;
       const tries = Math.min(...keys.map((key) => refusedTries.get(key) ?? 1));
-      return { keys, againInMs: Math.min(firstRetryMs * 2 ** (tries - 1), longestRetryMs) };
+      return { keys, againInMs: backoffMs(tries, firstRetryMs, longestRetryMs) };
     },
 
     metrics: () => [

@@ -2,7 +2,9 @@ import { readAgent, setResourcesSynced } from '@ovnkeeper/neutron';
 import { describeError } from '@ovnkeeper/service';
 import * as v from 'valibot';
 import type { Turn } from '../../../context.js';
-import { reportBandwidths } from './report-bandwidths.js';
+import { PlacementApi } from '../../../shared/placement/api.js';
+import type { Device } from '../../../shared/placement/providers.js';
+import { writeTree } from '../../../shared/placement/write-tree.js';
 import { SRIOV_AGENT } from '../agent-kinds.js';
 import { sriovVnicTypes } from '../devices/sriov-binding.js';
 
@@ -30,21 +32,39 @@ export async function reportToPlacement(host: string, turn: Turn): Promise<void>
     return logger.warn({ host, setting: missing }, 'an SR-IOV agent reports no usable bandwidth settings');
   }
 
-  const { output } = parsed;
-  const report = {
-    agentType: SRIOV_AGENT,
-    uuidNamespace: SRIOV_UUID_NAMESPACE,
-    vnicTypes: sriovVnicTypes(settings),
-    host,
-    deviceMappings: output.device_mappings,
-    bandwidths: output.resource_provider_bandwidths,
-    hypervisors: output.resource_provider_hypervisors,
-    inventoryDefaults: output.resource_provider_inventory_defaults,
-  };
-  const problems = await reportBandwidths(services.placement, report, signal).catch((error: unknown) => [
-    describeError(error),
-  ]);
+  const api = new PlacementApi(services.placement, signal);
+  const problems = await writeOffer(api, parsed.output, host, sriovVnicTypes(settings)).catch(
+    (error: unknown) => [describeError(error)],
+  );
   if (problems.length > 0)
     logger.warn({ host, problems }, "Placement lacks some of an SR-IOV agent's bandwidth");
   await setResourcesSynced(db, agent.id, problems.length === 0);
+}
+
+/** Gives what Placement does not accept yet: nothing when all is written. Throws when it cannot be reached. */
+export async function writeOffer(
+  api: PlacementApi,
+  offered: v.InferOutput<typeof offer>,
+  host: string,
+  vnicTypes: readonly string[],
+): Promise<string[]> {
+  const driver = { agentType: SRIOV_AGENT, uuidNamespace: SRIOV_UUID_NAMESPACE, vnicTypes };
+  const hypervisorOf = ({ name }: Device): string => offered.resource_provider_hypervisors?.[name] ?? host;
+  const mappings = Object.entries(offered.device_mappings);
+  const all = Object.entries(offered.resource_provider_bandwidths).map(([name, bandwidth]): Device => ({
+    name,
+    bandwidth,
+    physnets: mappings.flatMap(([physnet, names]) => (names.includes(name) ? physnet : [])),
+    carriesTunnels: false,
+    inventoryDefaults: offered.resource_provider_inventory_defaults,
+  }));
+  const refusals: string[] = [];
+  for (const hypervisor of new Set(all.map(hypervisorOf))) {
+    const [root] = await api.providers({ name: hypervisor });
+    const existing = root ? await api.providers({ in_tree: root.uuid }) : [];
+    const devices = all.filter((device) => hypervisorOf(device) === hypervisor);
+    // Another agent may report other devices of this hypervisor, so one report deletes nothing.
+    refusals.push(...(await writeTree(api, { driver, hypervisor, devices, deletesOthers: false }, existing)));
+  }
+  return refusals;
 }
