@@ -141,7 +141,8 @@ async function serverFacts(sandbox, cloud, router, isComplete) {
     '/v2.0/routers/ROUTER/l3-agents',
   ]) {
     const response = await fetch(server.url + route.replace('AGENT', agent).replace('ROUTER', router));
-    if (response.ok)
+    // On a busy machine a server that was ready may not be for a moment. Its answer has the same fields.
+    if (response.ok || (route === '/readyz' && response.status === 503))
       facts.push(
         `route ${route}`,
         ...fieldsOf(await response.json()).map((field) => `route ${route} ${field}`),
