@@ -22,6 +22,7 @@ export const MAY_DEPEND_ON = {
   extensions: ['neutron', 'oslo-config', 'ovn', 'revision-sync'],
   diagnosis: ['extensions', 'l3-scheduler', 'neutron', 'ovn', 'ovsdb', 'revision-sync'],
   controller: [
+    'diagnosis',
     'hashring',
     'keystone',
     'l3-scheduler',
