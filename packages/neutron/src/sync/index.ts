@@ -12,4 +12,4 @@ export { auditDrift, type Drift } from './drift.js';
 export { isMaintenanceLockHeld, MAINTENANCE_LOCK } from './maintenance-lock.js';
 export type { ModelOptions } from '../extension/extension.js';
 export { neutronModel } from './neutron-model.js';
-export { wantedExternalMac } from '../projection/routing/floating-nat.js';
+export { wantedExternalMac } from '../projection/routing/external-mac.js';

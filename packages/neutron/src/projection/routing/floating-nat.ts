@@ -1,4 +1,5 @@
 import type { nb } from '@ovnkeeper/ovn';
+import { wantedExternalMac } from './external-mac.js';
 import { isCentral } from './router-ports.js';
 import { asWritten, running, since, type Writer } from '../../releases/releases.js';
 import { ref, type DesiredRow, type Entry, type Observed } from '@ovnkeeper/revision-sync';
@@ -93,22 +94,6 @@ export function strayNatWarnings(
       ({ row, parent }) =>
         `the NAT row ${row._uuid} of ${parent?.key} translates it to ${row.logical_ip}, and has no marker of Neutron's: delete it if it is a leftover`,
     );
-}
-
-/**
- * A floating IP's `external_mac`, which moves the address to its port's chassis. As in `_update_dnat_entry_if_needed`,
- * it is set when the port comes up and then stays, so that traffic does not swing to the gateway and back.
- * @internal
- */
-export function wantedExternalMac(floatingIp: {
-  distributed: boolean;
-  isUp: boolean;
-  mac: string | undefined;
-  present: string | undefined;
-}): string | undefined {
-  const { distributed, isUp, mac, present } = floatingIp;
-  if (!distributed || !mac) return distributed ? present : undefined;
-  return isUp || present === mac ? mac : undefined;
 }
 
 /**
