@@ -80,7 +80,7 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   const isRight = live && port.status === 'ACTIVE';
   if (!witnessed && !canInferStatus(port, evidence)) return undefined;
   if (!witnessed && isRight)
-    return flip?.repeatsPlug && isServers(port) ? { announce: 'plugged' } : undefined;
+    return flip?.repeatsPlug && isInstancePort(port) ? { announce: 'plugged' } : undefined;
 
   const edit = live ? comeUp(port, evidence) : goDown(port, evidence);
   // The status of such a port follows from its bindings on many hosts, which OVN does not use.
@@ -88,11 +88,12 @@ export function statusEdit(port: PortState, evidence: Evidence): PortEdit | unde
   // OVN has yet to hear that the port is disabled. No change of status would ever take a plug back.
   if (live && !port.admin_state_up && port.status !== 'ACTIVE') return edit;
   // At second hand, repeat only what a hard reboot waits for.
-  const tellsNova = witnessed && isServers(port) && (flip.firstHand || (live && edit.status === 'ACTIVE'));
+  const tellsNova =
+    witnessed && isInstancePort(port) && (flip.firstHand || (live && edit.status === 'ACTIVE'));
   return tellsNova ? { ...edit, announce: live ? 'plugged' : 'unplugged' } : edit;
 }
 
-function isServers(port: PortState): boolean {
+function isInstancePort(port: PortState): boolean {
   return port.device_owner.startsWith('compute:');
 }
 
