@@ -1,11 +1,13 @@
-import { neutronOptions, parseUnitKey } from '@ovnkeeper/neutron';
-import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { namesKind, neutronOptions, parseUnitKey } from '@ovnkeeper/neutron';
 import { addConfigFlags } from '@ovnkeeper/service';
 import { Command, InvalidArgumentError, Option } from 'commander';
 
 export interface Flags {
   format: 'text' | 'json';
-  only?: UnitKey[];
+  /** As typed. */
+  only?: string[];
+  summary?: boolean;
+  quiet?: boolean;
   detailedExitcode?: boolean;
   savePlan?: string;
   journal?: string;
@@ -53,7 +55,9 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
   if (modeFlag) modeFlag.hideHelp(false).description = MODE_HELP;
   program
     .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'))
-    .option('--only <unit>', 'look at one unit, such as router:<id>; may be repeated', addUnits)
+    .option('--only <unit>', 'look at one resource, by its name, id or address, or as in router:<id>; may be repeated', addUnits)
+    .option('--summary', 'count the differences by kind, instead of listing them')
+    .option('--quiet', 'print nothing unless there is a difference or a problem')
     .option('--detailed-exitcode', 'exit 3 when differences were found')
     .option('--save-plan <file>', 'change nothing, and write the plan to a file for "apply"')
     .option('--journal <file>', 'record each batch before it is sent, for "undo"')
@@ -88,9 +92,11 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
   };
 }
 
-function addUnits(text: string, earlier: UnitKey[] = []): UnitKey[] {
+function addUnits(text: string, earlier: string[] = []): string[] {
+  const words = text.split(',');
   try {
-    return [...earlier, ...text.split(',').map(parseUnitKey)];
+    for (const word of words) if (namesKind(word) || word.trim() === '') parseUnitKey(word);
+    return [...earlier, ...words];
   } catch (error) {
     throw new InvalidArgumentError((error as Error).message);
   }

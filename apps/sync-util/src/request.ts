@@ -20,7 +20,7 @@ export async function requestOf(commandLine: CommandLine, settings: Settings): P
     throw new Error(`migration plugin "${migration}" is not supported; only neutron is`);
   }
 
-  const request = { scope: flags.only, side: SIDE_OF_PLUGIN.get(plugin ?? ''), force: flags.force };
+  const request = { side: SIDE_OF_PLUGIN.get(plugin ?? ''), force: flags.force };
   if (action.verb !== 'apply') return { ...request, mode: modeOf(commandLine, settings) };
   const savedPlan = await readSavedPlan(action.file, externalId.revision);
   const mode = settings.ovn.neutron_sync_mode === 'migrate' ? 'migrate' : 'repair';

@@ -6,6 +6,7 @@ import {
   openCloud,
   planSync,
   probeDatabase,
+  unitsNamed,
   type OpenCloud,
   type Settings,
 } from '@ovnkeeper/neutron';
@@ -38,7 +39,7 @@ export async function runCommand(
   checkIsOvnCloud(settings);
 
   const logger = await loggerFor(settings, secrets, mayWrite(commandLine, settings));
-  await using display = await createDisplay(commandLine.flags.format, stdout, logger);
+  await using display = await createDisplay(commandLine.flags, stdout, logger);
   const { action } = commandLine;
   const job = { settings, display, logger };
   return await (action.verb === 'undo'
@@ -67,7 +68,8 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const problem = writes ? await probeDatabase(cloud.db) : undefined;
   if (problem) throw new Error(problem.message);
   const onProgress = (done: number, total: number): void => display.progress('Comparing', done / total);
-  const plan = await planSync(cloud, { ...request, onProgress });
+  const scope = flags.only && (await unitsNamed(cloud, flags.only));
+  const plan = await planSync(cloud, { ...request, scope, onProgress });
   if (flags.savePlan !== undefined) {
     await savePlan(flags.savePlan, plan.northbound, plan.sql).catch((cause: unknown) => {
       throw new Error(`cannot save the plan in ${flags.savePlan}`, { cause });
@@ -104,12 +106,13 @@ function adviceOn({ releasedBy = [] }: MassDeletionError): string {
   return `If it was restored on purpose, give ${flags}: all that OVN has gained since is then removed.`;
 }
 
-async function undo(file: string, only: readonly string[] | undefined, job: Job): Promise<number> {
+async function undo(file: string, names: readonly string[] | undefined, job: Job): Promise<number> {
   const { units, cutOff } = await Journal.read(file);
+  await using cloud = await open(job, true);
+  const only: string[] | undefined = names && (await unitsNamed(cloud, names));
   const absent = only?.filter((unit) => !units.some((each) => each.unit === unit)) ?? [];
   if (absent.length > 0) throw new Error(`--only: the journal has nothing of ${absent.join(', ')}`);
   const journal = { units: units.filter(({ unit }) => only?.includes(unit) ?? true), cutOff };
-  await using cloud = await open(job, true);
   const onProgress = (done: number, total: number): void => job.display.progress('Undoing', done / total);
   const results = await cloud.sync.undo(journal, { onProgress, job: 'undo' });
   job.display.undone(results, cutOff);

@@ -10,3 +10,11 @@ export * from './sync/index.js';
 export { planMetadataPorts } from './repairs/metadata-ports.js';
 export { priority as aclPriority } from './projection/security/acl.js';
 export { DROP_GROUP, portGroupName } from './projection/security/names.js';
+/** @internal */
+export { protocolNumber } from './projection/security/acl-match.js';
+/** @internal */
+export { idInName, PVLAN_DROP_GROUP } from './projection/security/names.js';
+/** @internal */
+export { namesKind, unitsNamed } from './sync/named-units.js';
+/** @internal */
+export { describeRule, ruleChanges } from './sync/rule-changes.js';

@@ -1,8 +1,10 @@
 import type { SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
 import { terminalSafeJson, type Logger } from '@ovnkeeper/service';
-import { planJson, undoJson } from './json.js';
-import { planSections, resultSections, undoSections, type Purpose, type Section } from './sections.js';
+import type { Flags } from '../command-line.js';
+import { summarize } from '../summary.js';
+import { planJson, summaryJson, undoJson } from './json.js';
+import { inBrief, planSections, resultSections, summarySections, undoSections, type Purpose, type Section } from './sections.js';
 import { plainLines, terminalLines, type Terminal } from './text.js';
 
 export interface Display extends AsyncDisposable {
@@ -15,24 +17,27 @@ export interface Display extends AsyncDisposable {
 }
 
 export async function createDisplay(
-  format: 'text' | 'json',
+  { format, summary, quiet }: Pick<Flags, 'format' | 'summary' | 'quiet'>,
   stdout: NodeJS.WriteStream,
   logger: Logger | undefined,
 ): Promise<Display> {
   const { stderr, env } = process;
   const onTerminal = format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
   // ink takes longer to load than a small cloud takes to check.
-  const bar = onTerminal ? new (await import('./progress.js')).ProgressBar(stdout) : undefined;
+  const bar = onTerminal && !quiet ? new (await import('./progress.js')).ProgressBar(stdout) : undefined;
 
   const terminal = (): Terminal => ({ hasColours: stdout.hasColors(env), columns: stdout.columns || 80 });
   const write = (lines: readonly string[]): void => {
     bar?.clear();
     if (lines.length > 0) stdout.write(`${lines.join('\n')}\n`);
   };
-  const show = (sections: () => Section[]): void => {
-    const made = format === 'text' || logger ? sections() : [];
-    if (format === 'text') write(onTerminal ? terminalLines(made, terminal()) : plainLines(made));
-    for (const section of logger ? made : []) {
+  /** The log gets all of it, however little is printed. */
+  const show = (isNews: boolean, sections: () => Section[], brief: () => Section[]): void => {
+    if (format === 'text' && (isNews || !quiet)) {
+      const made = summary ? brief() : sections();
+      write(onTerminal ? terminalLines(made, terminal()) : plainLines(made));
+    }
+    for (const section of logger ? sections() : []) {
       for (const line of plainLines([section]))
         logger?.[section.groups.length > 0 ? 'warn' : 'info']({ line }, 'sync');
     }
@@ -47,15 +52,25 @@ export async function createDisplay(
       else if (waitMs > 5000 && !hasSaidWaiting) stderr.write(`${text}\n`);
       hasSaidWaiting ||= waitMs > 5000;
     },
-    plan: (plan, purpose) => show(() => planSections(plan, purpose)),
+    plan: (plan, purpose) =>
+      show(hasNews(plan), () => planSections(plan, purpose), () => summarySections(plan, purpose)),
     result(plan, report) {
-      show(() => resultSections(plan, report));
-      if (format === 'json') write([terminalSafeJson(planJson(plan, report))]);
+      const [isNews, sections] = [hasNews(plan, report), () => resultSections(plan, report)];
+      show(isNews, sections, () => inBrief(sections()));
+      if (format === 'json' && (isNews || !quiet)) write([terminalSafeJson((summary ? summaryJson : planJson)(plan, report))]);
     },
     undone(results, cutOff) {
-      show(() => undoSections(results, cutOff));
-      if (format === 'json') write([terminalSafeJson(undoJson(results, cutOff))]);
+      const isNews = cutOff || results.some(({ outcome }) => outcome !== 'unchanged');
+      const sections = (): Section[] => undoSections(results, cutOff);
+      show(isNews, sections, () => inBrief(sections().slice(1)));
+      if (format === 'json' && (isNews || !quiet)) write([terminalSafeJson(undoJson(results, cutOff))]);
     },
     [Symbol.asyncDispose]: async () => bar?.clear(),
   };
+}
+
+/** Warnings last for years in some clouds, and would make cron send mail each time. */
+function hasNews(plan: SyncPlan, report?: SyncReport): boolean {
+  const { differences, obsolete, problems, repaired, leftWrong } = summarize(plan, report);
+  return differences + obsolete + problems + repaired + leftWrong > 0;
 }

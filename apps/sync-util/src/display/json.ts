@@ -2,6 +2,11 @@
 import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
 import { summarize } from '../summary.js';
+import { tallyOf } from './tally.js';
+
+export function summaryJson(plan: SyncPlan, report: SyncReport | undefined): object {
+  return { version: 1, mode: plan.request.mode, summary: summarize(plan, report), kinds: tallyOf(plan) };
+}
 
 export function planJson(plan: SyncPlan, report: SyncReport | undefined): object {
   const errors = new Map(report?.sql.map(({ change, error }) => [change, error]));

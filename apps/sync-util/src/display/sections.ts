@@ -1,8 +1,9 @@
 // What there is to say, before it is laid out for a terminal or for a pipe.
 import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
-import type { Change, UndoResult } from '@ovnkeeper/revision-sync';
+import type { Change, UndoResult, UnitPlan } from '@ovnkeeper/revision-sync';
 import { summarize, type Summary } from '../summary.js';
-import { describeChange, type Item } from './changes.js';
+import { describeChanges, nameInDeletedRows, type Item } from './changes.js';
+import { tallyLines, tallyOf } from './tally.js';
 
 export interface Group {
   unit: string;
@@ -15,6 +16,8 @@ export interface Section {
   /** Stands for the title where each line must make sense alone. */
   tag?: string;
   groups: Group[];
+  /** Lines that are laid out already. */
+  table?: string[];
   /** A closing sentence. */
   verdict?: { text: string; tone: 'good' | 'notice' | 'bad' };
 }
@@ -32,16 +35,17 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
   const summary = summarize(plan);
   const changes = units.flatMap((unit) => unit.changes.map((change) => [unit, change] as const));
   const isUnmarked = (change: Change): boolean => change.kind === 'delete' && change.unmarked === true;
-  const described = ([unit, change]: readonly [Entry[0], Change]): Entry => [
-    unit,
-    describeChange(change, writes),
-  ];
+  const described = (pick: (unit: UnitPlan) => Change[]): Entry[] =>
+    units.flatMap((unit) => {
+      const about = { unit: unit.unit, name: unit.name ?? nameInDeletedRows([...unit.changes, ...unit.withheld]) };
+      return describeChanges(pick(unit), writes).map((item): Entry => [about, item]);
+    });
   const findings = (severity: string): Entry[] =>
     plan.findings.filter((each) => each.severity === severity).map((each) => [each, note(each.message)]);
 
   return [
     section({}, [
-      ...changes.filter(([, change]) => !isUnmarked(change)).map(described),
+      ...described((unit) => unit.changes.filter((change) => !isUnmarked(change))),
       ...plan.sql.map(sqlEntry),
       ...units
         .filter((unit) => unit.recent)
@@ -52,7 +56,7 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
         title: 'Rows to delete that carry no marker (SNAT), so may have been added by hand',
         tag: 'unmarked SNAT',
       },
-      changes.filter(([, change]) => isUnmarked(change)).map(described),
+      described((unit) => unit.changes.filter(isUnmarked)),
     ),
     section(
       { title: "Other owners' rows that go with a deleted parent", tag: 'foreign' },
@@ -71,7 +75,7 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
         tag: 'withheld',
       },
       [
-        ...units.flatMap((unit) => unit.withheld.map((change) => described([unit, change]))),
+        ...described((unit) => unit.withheld),
         ...plan.withheldSql.map(sqlEntry),
       ],
     ),
@@ -89,6 +93,26 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
     ),
     ...notice(savedTo !== undefined && `Nothing was changed. The plan is saved in ${savedTo}, for "apply".`),
   ];
+}
+
+const MOST_IN_BRIEF = 5;
+
+/** The plan's differences as a table, before its other sections in brief. */
+export function summarySections(plan: SyncPlan, purpose: Purpose): Section[] {
+  const [, ...others] = planSections(plan, purpose);
+  return [{ groups: [], table: tallyLines(tallyOf(plan)) }, ...inBrief(others.filter(({ tag }) => tag !== 'withheld'))];
+}
+
+/** Of each list, the first few items and the number of the rest. */
+export function inBrief(sections: readonly Section[]): Section[] {
+  return sections.flatMap(({ groups, ...heading }) => {
+    const entries = groups.flatMap((group) => group.items.map((item): Entry => [group, item]));
+    const rest = entries.length - MOST_IN_BRIEF;
+    return [
+      section(heading, entries.slice(0, MOST_IN_BRIEF)),
+      ...notice(rest > 0 && `${heading.tag}: ${rest} more; without --summary all are listed.`),
+    ];
+  });
 }
 
 export function resultSections(plan: SyncPlan, report: SyncReport | undefined): Section[] {

@@ -11,7 +11,8 @@ const TONE_STYLES = { good: 'green', notice: 'yellow', bad: 'red' } as const;
 /** One line for each item, complete in itself, for logs and grep. */
 export function plainLines(sections: readonly Section[]): string[] {
   const lines: string[] = [];
-  for (const { tag, groups, verdict } of sections) {
+  for (const { tag, groups, table = [], verdict } of sections) {
+    lines.push(...table.map(terminalSafe));
     for (const group of groups) {
       const head = `${tag ? `${tag}: ` : ''}${heading(group)}:`;
       for (const { sign, text, values, columns } of group.items) {
@@ -42,7 +43,8 @@ export function terminalLines(
       lines.push(`${number === 0 ? lead : ' '.repeat(indent)}${paint(style, part)}`);
   };
 
-  for (const { title, groups, verdict } of sections) {
+  for (const { title, groups, table = [], verdict } of sections) {
+    if (table.length > 0) lines.push(...table.map(terminalSafe), '');
     if (title && groups.length > 0) print('magenta', `${title}:`);
     for (const group of groups) {
       print('bold', heading(group));

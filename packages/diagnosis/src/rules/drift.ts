@@ -1,5 +1,5 @@
 // What an audit found, as findings.
-import { splitUnitKey, type SyncPlan } from '@ovnkeeper/neutron';
+import { ruleChanges, splitUnitKey, type SyncPlan } from '@ovnkeeper/neutron';
 import type { Change, Json, UnitPlan } from '@ovnkeeper/revision-sync';
 import type { Finding } from '../finding.js';
 import { label, someOf } from '../words.js';
@@ -34,7 +34,7 @@ export function driftFindings(
         ...about(
           plan,
           blocked === undefined
-            ? someOf(changes.map(describe), 2, '; ')
+            ? someOf(describeAll(changes), 2, '; ')
             : `it cannot be repaired: ${blocked}`,
         ),
         advice:
@@ -61,6 +61,15 @@ export function driftFindings(
 
 function bearsOnTraffic(change: Change): boolean {
   return change.kind !== 'update' || !change.field.startsWith('external_ids');
+}
+
+function describeAll(changes: readonly Change[]): string[] {
+  const rules = ruleChanges(changes);
+  const paired = new Set(rules.flatMap((rule) => rule.changes));
+  return [
+    ...rules.map(({ ruleId, from, to }) => `the ACL of rule ${ruleId.slice(0, 8)} says ${from}, and should say ${to}`),
+    ...changes.filter((change) => !paired.has(change)).map(describe),
+  ];
 }
 
 function describe(change: Change): string {

@@ -23,8 +23,8 @@ export { stampOn } from './stamps.js';
 export { networksOfUnits } from './networks-of-units.js';
 export { findThings, lookUp, LookUpError, type Thing, type ThingKind } from './look-up.js';
 /** @internal */
-export { parsePrefix, rangeOf } from './addresses.js';
+export { formatAddress, parsePrefix, rangeOf } from './addresses.js';
 /** @internal */
-export { splitUnitKey } from './names.js';
+export { idOfOvnName, splitUnitKey } from './names.js';
 /** @internal */
 export { isMetadataPort } from './port-kinds.js';

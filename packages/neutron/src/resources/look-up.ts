@@ -100,6 +100,7 @@ export async function findThings(cloud: Searched, text: string, kinds = KINDS): 
   return [...byKey].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, thing]) => thing);
 }
 
+export const isMac = (word: string): boolean => /^([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$/i.test(word);
 const isIdPrefix = (word: string): boolean => /^[0-9a-f][0-9a-f-]{3,35}$/i.test(word);
 
 async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): Promise<Thing[]> {
@@ -137,7 +138,7 @@ async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): P
       );
     if (kind !== 'port') continue;
     if (prefix) await search('instance', sql`device_id like ${prefix} and device_owner not like 'network:%'`);
-    if (/^([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$/i.test(word))
+    if (isMac(word))
       await search('mac', sql`mac_address = ${word.toLowerCase().replaceAll('-', ':')}`);
     // A floating IP's own port only reserves the address.
     if (address)

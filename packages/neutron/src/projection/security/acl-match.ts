@@ -74,7 +74,8 @@ function protocolTerms({ protocol, portMin, portMax }: Rule, icmp: string): stri
   return [transport, ...term(`${transport}.dst >=`, portMin), ...term(`${transport}.dst <=`, portMax)];
 }
 
-function protocolNumber(protocol: string): number {
+/** @internal */
+export function protocolNumber(protocol: string): number {
   const number = /^\s*\+?\d+\s*$/.test(protocol) ? Number(protocol) : PROTOCOL_NUMBERS.get(protocol);
   if (number === undefined || number > 255)
     throw new Error(`its protocol ${JSON.stringify(protocol)} is not known`);
