@@ -55,7 +55,11 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
   if (modeFlag) modeFlag.hideHelp(false).description = MODE_HELP;
   program
     .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'))
-    .option('--only <unit>', 'look at one resource, by its name, id or address, or as in router:<id>; may be repeated', addUnits)
+    .option(
+      '--only <unit>',
+      'look at one resource, by its name, id or address, or as in router:<id>; may be repeated',
+      addUnits,
+    )
     .option('--summary', 'count the differences by kind, instead of listing them')
     .option('--quiet', 'print nothing unless there is a difference or a problem')
     .option('--detailed-exitcode', 'exit 3 when differences were found')

@@ -13,3 +13,7 @@ export type { Readings } from './check/readings.js';
 export type { Audit } from './rules/drift.js';
 export { answersFor } from './rules/mac-bindings.js';
 export { portColumns } from './state/ports.js';
+export type { TraceRequest } from './trace/ends.js';
+export type { Packet } from './trace/packet.js';
+export type { Hop, TraceFinding, Verdict } from './trace/path.js';
+export { trace, type Trace, type TraceOptions } from './trace/trace.js';

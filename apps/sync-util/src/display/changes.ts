@@ -20,7 +20,9 @@ export function describeChanges(changes: readonly Change[], writes: boolean): It
       const rule = `rule ${ruleId.slice(0, 8)} (${text}${remote ? ` ${remote.id.slice(0, 8)}` : ''})`;
       const field = /^\S+ == (?=\S+$)/.exec(from)?.[0];
       const isOneValue = field !== undefined && to.startsWith(field) && !to.includes('&&');
-      const difference = isOneValue ? `${from.replace(' ==', '')} -> ${to.slice(field.length)}` : `${from} -> ${to}`;
+      const difference = isOneValue
+        ? `${from.replace(' ==', '')} -> ${to.slice(field.length)}`
+        : `${from} -> ${to}`;
       return { sign: '~', text: `${rule}: ${difference}` };
     }),
     ...changes.filter((change) => !paired.has(change)).map((change) => describeChange(change, writes)),

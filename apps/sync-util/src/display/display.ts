@@ -4,7 +4,15 @@ import { terminalSafeJson, type Logger } from '@ovnkeeper/service';
 import type { Flags } from '../command-line.js';
 import { summarize } from '../summary.js';
 import { planJson, summaryJson, undoJson } from './json.js';
-import { inBrief, planSections, resultSections, summarySections, undoSections, type Purpose, type Section } from './sections.js';
+import {
+  inBrief,
+  planSections,
+  resultSections,
+  summarySections,
+  undoSections,
+  type Purpose,
+  type Section,
+} from './sections.js';
 import { plainLines, terminalLines, type Terminal } from './text.js';
 
 export interface Display extends AsyncDisposable {
@@ -53,11 +61,16 @@ export async function createDisplay(
       hasSaidWaiting ||= waitMs > 5000;
     },
     plan: (plan, purpose) =>
-      show(hasNews(plan), () => planSections(plan, purpose), () => summarySections(plan, purpose)),
+      show(
+        hasNews(plan),
+        () => planSections(plan, purpose),
+        () => summarySections(plan, purpose),
+      ),
     result(plan, report) {
       const [isNews, sections] = [hasNews(plan, report), () => resultSections(plan, report)];
       show(isNews, sections, () => inBrief(sections()));
-      if (format === 'json' && (isNews || !quiet)) write([terminalSafeJson((summary ? summaryJson : planJson)(plan, report))]);
+      if (format === 'json' && (isNews || !quiet))
+        write([terminalSafeJson((summary ? summaryJson : planJson)(plan, report))]);
     },
     undone(results, cutOff) {
       const isNews = cutOff || results.some(({ outcome }) => outcome !== 'unchanged');

@@ -37,7 +37,10 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
   const isUnmarked = (change: Change): boolean => change.kind === 'delete' && change.unmarked === true;
   const described = (pick: (unit: UnitPlan) => Change[]): Entry[] =>
     units.flatMap((unit) => {
-      const about = { unit: unit.unit, name: unit.name ?? nameInDeletedRows([...unit.changes, ...unit.withheld]) };
+      const about = {
+        unit: unit.unit,
+        name: unit.name ?? nameInDeletedRows([...unit.changes, ...unit.withheld]),
+      };
       return describeChanges(pick(unit), writes).map((item): Entry => [about, item]);
     });
   const findings = (severity: string): Entry[] =>
@@ -74,10 +77,7 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
           : 'Left as it is in this mode',
         tag: 'withheld',
       },
-      [
-        ...described((unit) => unit.withheld),
-        ...plan.withheldSql.map(sqlEntry),
-      ],
+      [...described((unit) => unit.withheld), ...plan.withheldSql.map(sqlEntry)],
     ),
     section({ title: 'Cannot be repaired', tag: 'problem' }, [
       ...units.flatMap((unit): Entry[] => (unit.blocked === undefined ? [] : [[unit, note(unit.blocked)]])),
@@ -100,7 +100,10 @@ const MOST_IN_BRIEF = 5;
 /** The plan's differences as a table, before its other sections in brief. */
 export function summarySections(plan: SyncPlan, purpose: Purpose): Section[] {
   const [, ...others] = planSections(plan, purpose);
-  return [{ groups: [], table: tallyLines(tallyOf(plan)) }, ...inBrief(others.filter(({ tag }) => tag !== 'withheld'))];
+  return [
+    { groups: [], table: tallyLines(tallyOf(plan)) },
+    ...inBrief(others.filter(({ tag }) => tag !== 'withheld')),
+  ];
 }
 
 /** Of each list, the first few items and the number of the rest. */

@@ -19,9 +19,11 @@ export function tallyOf({ northbound, sql, withheldSql }: SyncPlan): Tally[] {
     const tally = tallies.get(kind) ?? { kind, resources: 0, add: 0, change: 0, delete: 0 };
     tallies.set(kind, tally);
     tally.resources += resources;
-    for (const each of changes) tally[each.kind === 'insert' ? 'add' : each.kind === 'delete' ? 'delete' : 'change']++;
+    for (const each of changes)
+      tally[each.kind === 'insert' ? 'add' : each.kind === 'delete' ? 'delete' : 'change']++;
   };
-  for (const { unit, changes, withheld } of northbound.units) count(splitUnitKey(unit).kind, 1, [...changes, ...withheld]);
+  for (const { unit, changes, withheld } of northbound.units)
+    count(splitUnitKey(unit).kind, 1, [...changes, ...withheld]);
   const inSql = [...sql, ...withheldSql];
   count('SQL', new Set(inSql.map(({ unit }) => unit)).size, inSql);
   return [...tallies.values()];
@@ -33,5 +35,13 @@ export function tallyLines(tallies: readonly Tally[]): string[] {
   const width = Math.max(...tallies.map(({ kind }) => kind.length));
   const line = (first: string, cells: readonly (string | number)[]): string =>
     first.padEnd(width) + cells.map((cell) => String(cell).padStart(11)).join('');
-  return [line('', columns), ...tallies.map((tally) => line(tally.kind, columns.map((column) => tally[column])))];
+  return [
+    line('', columns),
+    ...tallies.map((tally) =>
+      line(
+        tally.kind,
+        columns.map((column) => tally[column]),
+      ),
+    ),
+  ];
 }

@@ -33,9 +33,7 @@ export function driftFindings(
         severity: changes.some(bearsOnTraffic) ? 'critical' : 'warning',
         ...about(
           plan,
-          blocked === undefined
-            ? someOf(describeAll(changes), 2, '; ')
-            : `it cannot be repaired: ${blocked}`,
+          blocked === undefined ? someOf(describeAll(changes), 2, '; ') : `it cannot be repaired: ${blocked}`,
         ),
         advice:
           blocked === undefined
@@ -67,7 +65,9 @@ function describeAll(changes: readonly Change[]): string[] {
   const rules = ruleChanges(changes);
   const paired = new Set(rules.flatMap((rule) => rule.changes));
   return [
-    ...rules.map(({ ruleId, from, to }) => `the ACL of rule ${ruleId.slice(0, 8)} says ${from}, and should say ${to}`),
+    ...rules.map(
+      ({ ruleId, from, to }) => `the ACL of rule ${ruleId.slice(0, 8)} says ${from}, and should say ${to}`,
+    ),
     ...changes.filter((change) => !paired.has(change)).map(describe),
   ];
 }

@@ -138,8 +138,7 @@ async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): P
       );
     if (kind !== 'port') continue;
     if (prefix) await search('instance', sql`device_id like ${prefix} and device_owner not like 'network:%'`);
-    if (isMac(word))
-      await search('mac', sql`mac_address = ${word.toLowerCase().replaceAll('-', ':')}`);
+    if (isMac(word)) await search('mac', sql`mac_address = ${word.toLowerCase().replaceAll('-', ':')}`);
     // A floating IP's own port only reserves the address.
     if (address)
       await search(

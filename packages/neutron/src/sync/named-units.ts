@@ -27,9 +27,12 @@ export async function unitsNamed(cloud: Cloud, texts: readonly string[]): Promis
     const searched = kind === 'dns' || kind === 'pvlan' ? 'network' : kind;
     const kinds = SQL_KINDS.filter((each) => searched === undefined || each === searched);
     const isExact = key && observed.ownedBy(key).length > 0;
-    const found = isExact ? [] : await findThings(cloud, key ? text.slice(text.indexOf(':') + 1) : text, kinds);
+    const found = isExact
+      ? []
+      : await findThings(cloud, key ? text.slice(text.indexOf(':') + 1) : text, kinds);
     const isInstance = text.trim().length >= 36 && found.every(({ by }) => by === 'instance');
-    if (found.length > 1 ? !isInstance : !key && found.length === 0) throw new LookUpError(text, found, kinds);
+    if (found.length > 1 ? !isInstance : !key && found.length === 0)
+      throw new LookUpError(text, found, kinds);
     if (key && found.length === 0) units.add(key);
     for (const thing of found) units.add(`${kind ?? thing.kind}:${thing.id}`);
   }

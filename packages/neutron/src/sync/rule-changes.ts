@@ -16,7 +16,8 @@ export function describeRule(match: string): {
 } {
   const [port = '', family, ...rest] = termsOf(match).map((term) => term.split(' '));
   const isIngress = port[0] === 'outport';
-  const valuesOf = (field: RegExp): string[] => rest.flatMap(([name = '', , value]) => (field.test(name) && value) || []);
+  const valuesOf = (field: RegExp): string[] =>
+    rest.flatMap(([name = '', , value]) => (field.test(name) && value) || []);
   const protocol = rest.find((term) => term.length === 1)?.[0]?.replace(/[46]$/, '');
   const [number] = valuesOf(/^ip\.proto$/);
   const details = [valuesOf(/^(tcp|udp|sctp)\.dst$/).join('-'), ...valuesOf(/^icmp/)].filter(Boolean);
@@ -46,7 +47,9 @@ export function ruleChanges(changes: readonly Change[]): RuleChange[] {
   const byRule = new Map<string, Whole[]>();
   for (const change of changes) {
     if (change.table !== 'ACL' || !('row' in change)) continue;
-    const id = (change.row.external_ids as Record<string, Json> | undefined)?.[externalId.securityGroupRuleId];
+    const id = (change.row.external_ids as Record<string, Json> | undefined)?.[
+      externalId.securityGroupRuleId
+    ];
     if (typeof id === 'string') byRule.set(id, [...(byRule.get(id) ?? []), change]);
   }
   const partsOf = ({ row }: Whole): string[] => [
@@ -54,12 +57,20 @@ export function ruleChanges(changes: readonly Change[]): RuleChange[] {
     ...['direction', 'priority', 'action'].map((column) => `${column} ${row[column] as string}`),
   ];
   const only = (one: Whole, other: Whole): string =>
-    partsOf(one).filter((part) => !partsOf(other).includes(part)).join(' && ');
+    partsOf(one)
+      .filter((part) => !partsOf(other).includes(part))
+      .join(' && ');
   return [...byRule].flatMap(([ruleId, both]) => {
     const [old, wanted] = ['delete', 'insert'].map((kind) => both.find((change) => change.kind === kind));
     if (!old || !wanted || both.length > 2) return [];
     const [from, to] = [only(old, wanted), only(wanted, old)];
     if (!from && !to) return [];
-    return { ruleId, match: wanted.row.match as string, from: from || '(nothing)', to: to || '(nothing)', changes: both };
+    return {
+      ruleId,
+      match: wanted.row.match as string,
+      from: from || '(nothing)',
+      to: to || '(nothing)',
+      changes: both,
+    };
   });
 }

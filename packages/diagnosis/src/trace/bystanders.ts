@@ -1,0 +1,115 @@
+// Rows that OVN has on a path, and that the path does not rest on: leftovers of Neutron's, and other owners'.
+import type { nb, Northbound } from '@ovnkeeper/ovn';
+import { follow, type Replica } from '@ovnkeeper/ovsdb';
+import type { Entry, Observed } from '@ovnkeeper/revision-sync';
+import { covers, lengthOf } from './packet.js';
+import type { Path, Visit } from './path.js';
+
+export interface Bystander extends Pick<Entry, 'table' | 'key' | 'unit'> {
+  uuid: string;
+  /** Where it is, and what it does, for people. */
+  place: { key: string; label: string };
+  summary: string;
+}
+
+type Found = [table: string, row: { _uuid: string }, summary: string];
+
+export function bystandersOf(path: Path, replica: Replica<Northbound>, observed: Observed): Bystander[] {
+  const found = new Map<string, Bystander>();
+  const add = (place: Bystander['place'], [table, { _uuid: uuid }, summary]: Found): void => {
+    const { key, unit } = observed.get(table, uuid) ?? {};
+    // The plan compares the rows that the path rests on, and takes over one that has lost its marker.
+    if ([...path.used].some((row) => row.table === table && row.key === key)) return;
+    if (!found.has(uuid)) found.set(uuid, { table, key, unit, uuid, place, summary });
+  };
+  for (const visit of path.visits) {
+    const isRouter = visit.holder.table === 'Logical_Router';
+    for (const each of (isRouter ? onRouter : onSwitch)(visit, replica, path)) add(visit.unit, each);
+  }
+  for (const { port, direction } of path.filterings) {
+    const uuid = observed.find('Logical_Switch_Port', port.id)?.row._uuid ?? '';
+    for (const { row } of observed.holders<nb.PortGroup>('Port_Group', 'ports', uuid)) {
+      const acls = follow(replica, 'Port_Group', row, 'acls').filter((acl) => acl.direction === direction);
+      for (const acl of acls) if (!observed.get('ACL', acl._uuid)?.unit) add(port, aclOf(acl));
+    }
+  }
+  return [...found.values()];
+}
+
+function aclOf(acl: nb.ACL): Found {
+  return ['ACL', acl, `${acl.action} ${acl.match}`];
+}
+
+function onSwitch(visit: Visit, replica: Replica<Northbound>): Found[] {
+  return replica
+    .rows('Logical_Switch')
+    .filter(({ name }) => name === visit.holder.key)
+    .flatMap((row) => [
+      ...follow(replica, 'Logical_Switch', row, 'acls').map(aclOf),
+      ...balancers(row, visit, replica),
+    ]);
+}
+
+function onRouter(visit: Visit, replica: Replica<Northbound>, { used }: Path): Found[] {
+  const router = replica.rows('Logical_Router').find(({ name }) => name === visit.holder.key);
+  if (!router) return [];
+  const { packets, routedBy } = visit;
+  const destination = packets.at(-1)?.destination ?? '';
+  const couldRoute = (prefix: string): boolean =>
+    covers(prefix, destination) && lengthOf(prefix) >= (routedBy ? lengthOf(routedBy) : 0);
+  /** An unmarked row that does what Neutron's would is no surprise. */
+  const isWanted = (table: string, row: object, columns: string[]): boolean =>
+    [...used, ...visit.unit.rows(table)].some(
+      (each) =>
+        each.table === table &&
+        columns.every((column) => Reflect.get(each.row, column) === Reflect.get(row, column)),
+    );
+  const isAddressed = (address: string): boolean =>
+    packets.some((packet) => covers(address, packet.destination));
+
+  return [
+    ...follow(replica, 'Logical_Router', router, 'policies').map((row): Found => [
+      'Logical_Router_Policy',
+      row,
+      `${row.action} ${row.match}`,
+    ]),
+    ...follow(replica, 'Logical_Router', router, 'ports')
+      .filter((row) => row.networks.some(couldRoute))
+      .map((row): Found => ['Logical_Router_Port', row, row.networks.join(' ')]),
+    ...follow(replica, 'Logical_Router', router, 'static_routes')
+      .filter((row) =>
+        row.policy === 'src-ip' ? covers(row.ip_prefix, packets[0]?.source ?? '') : couldRoute(row.ip_prefix),
+      )
+      .filter((row) => !isWanted('Logical_Router_Static_Route', row, ['ip_prefix', 'nexthop']))
+      .map((row): Found => ['Logical_Router_Static_Route', row, `${row.ip_prefix} via ${row.nexthop}`]),
+    ...follow(replica, 'Logical_Router', router, 'nat')
+      .filter(
+        ({ type, external_ip, logical_ip }) =>
+          (type !== 'snat' && isAddressed(external_ip)) ||
+          (type !== 'dnat' && visit.mayHideSource && covers(logical_ip, packets[0]?.source ?? '')),
+      )
+      .filter((row) => row.match || !isWanted('NAT', row, ['type', 'logical_ip', 'external_ip']))
+      .map((row): Found => ['NAT', row, `${row.type} ${row.external_ip} for ${row.logical_ip}`]),
+    ...balancers(router, visit, replica),
+  ];
+}
+
+/** Those with the packet's destination as a virtual address. */
+function balancers(
+  holder: Pick<nb.LogicalRouter, 'load_balancer' | 'load_balancer_group'>,
+  { packets }: Visit,
+  replica: Replica<Northbound>,
+): Found[] {
+  const grouped = (holder.load_balancer_group ?? []).flatMap(
+    (uuid) => replica.get('Load_Balancer_Group', uuid)?.load_balancer ?? [],
+  );
+  const fronts = packets.flatMap(({ destination, destinationPort }) => [
+    destination,
+    `${destination.includes(':') ? `[${destination}]` : destination}:${destinationPort}`,
+  ]);
+  return [...holder.load_balancer, ...grouped].flatMap((uuid): Found[] => {
+    const row = replica.get('Load_Balancer', uuid);
+    const front = fronts.find((each) => row?.vips[each] !== undefined);
+    return row && front ? [['Load_Balancer', row, `${front} to ${row.vips[front]}`]] : [];
+  });
+}
