@@ -13,11 +13,12 @@ const REPLACES_ROW =
   / (is deleted|loses one of .*|(name|direction|priority|match|type|logical_ip|external_ip|ip_prefix|nexthop|output_port|bfd|logical_port|dst_ip|protocol) is .*|external_ids:.*(_id|ls_name|is_\w+|_name|device_owner) is .*)$/;
 
 /** Nothing is left to say that such a row was ours, so it stays. */
-function disowns({ kind, row }: Damage): boolean {
+function disowns({ kind, table, row }: Damage): boolean {
   const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
   return (
     (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
     kind.startsWith('DNS external_ids:ls_name is removed') ||
+    (table === 'Logical_Router_Static_Route' && !Object.keys(row.external_ids).some((key) => key.startsWith('neutron:'))) ||
     // An unmarked extra route with another's key does the job, and is left to that owner.
     (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
   );
@@ -43,6 +44,8 @@ export async function testDamage(t: Test, nb: OvsdbAccess, open: OpenCloud): Pro
   let before = await content();
 
   async function repairs(damages: Damage[], ignored: RegExp[]): Promise<void> {
+    // Where UUIDs are random, more rows are replaced, and the rounds would add up to a mass deletion.
+    open.sync.releaseBrake();
     await nb.transact(...damages.map(({ operation }) => operation));
     const report = await applySync(open, await planSync(open, { mode: 'repair' }));
     dump = await nb.dump();

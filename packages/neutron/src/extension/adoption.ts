@@ -1,8 +1,13 @@
 // Neutron added its markers over the years, and not every old row got one.
 import type { DesiredRow, Entry, Observed } from '@ovnkeeper/revision-sync';
+import { externalId } from '../resources/names.js';
 
-/** Another project has put its own marks on the row. */
+/** Only Neutron writes these, so a row that has one is its own, whatever else has been added or lost. */
+const NEUTRONS_KEYS = [externalId.revision, externalId.subnetId];
+
+/** The row is another project's, by its marks. */
 export function hasForeignMarks(row: { external_ids: Readonly<Record<string, string>> }): boolean {
+  if (NEUTRONS_KEYS.some((key) => key in row.external_ids)) return false;
   return Object.keys(row.external_ids).some((key) => !key.startsWith('neutron:'));
 }
 

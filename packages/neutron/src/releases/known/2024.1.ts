@@ -16,13 +16,11 @@ export default {
   traits: {
     ageingOptions: true,
     portDetailKeys: true,
-    floodsReportsToPorts: false,
     mergesDhcpRoutes: true,
     logsReplies: true,
     routerNamesGateway: false,
     gatewayPortMarker: true,
     bridgedRedirect: true,
-    routesToNowhere: false,
     namesNatGateway: 'always',
     portHostGroups: true,
     bindingNamesBridge: true,
