@@ -18,7 +18,8 @@ function disowns({ kind, table, row }: Damage): boolean {
   return (
     (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
     kind.startsWith('DNS external_ids:ls_name is removed') ||
-    (table === 'Logical_Router_Static_Route' && !Object.keys(row.external_ids).some((key) => key.startsWith('neutron:'))) ||
+    (table === 'Logical_Router_Static_Route' &&
+      !Object.keys(row.external_ids).some((key) => key.startsWith('neutron:'))) ||
     // An unmarked extra route with another's key does the job, and is left to that owner.
     (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
   );

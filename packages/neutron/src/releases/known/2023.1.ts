@@ -6,7 +6,12 @@ export default {
   head: 'fc153938cdc1',
   untested: true,
   // These ended after Zed and by 2024.1. To write them where they are not wanted would do more harm than to omit them.
-  traits: { floodsReportsToPorts: false, routesToNowhere: false, chassisOnEveryPort: false, inheritsQosAtOnce: false },
+  traits: {
+    floodsReportsToPorts: false,
+    routesToNowhere: false,
+    chassisOnEveryPort: false,
+    inheritsQosAtOnce: false,
+  },
   addsOptions: [
     // These came after Zed and by 2024.1. Where one is set, it is taken to be known.
     'ovn.localnet_learn_fdb',
