@@ -10,6 +10,10 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions } from '../extension/extension.js';
+import { evidenceIn } from '../db/api-workers.js';
+import { followSigns } from '../releases/follow-signs.js';
+import { inferReleases } from '../releases/infer.js';
+import type { Rows } from '../releases/signs.js';
 import type { Releases } from '../releases/releases.js';
 import { storedList } from '../projection/ha-groups/router-rows.js';
 import { awaitedChassis } from '../projection/ha-groups/awaited-chassis.js';
@@ -18,7 +22,7 @@ import { GROUP, groupNameOf, membersOf, sameMembers } from '../projection/ha-gro
 import { AS_THEY_ARE, NO_MEMBERS, type Policy } from '../projection/ha-groups/group-scheduler.js';
 import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
-import { readerOf } from '../resources/resources.js';
+import { Resources } from '../resources/resources.js';
 import { gatewayModel, liveHaGroups, snapshotOf } from './gateway-model.js';
 import { writeMarks } from './write-marks.js';
 
@@ -29,7 +33,7 @@ export interface GroupKeeperOptions extends ModelOptions {
   dryRun?: boolean;
   /** @internal The host names, by chassis name, of the chassis that were seen to go with most others. */
   lostTogether?: ReadonlyMap<string, string>;
-  /** @internal As inferred from all of the northbound database. Default: from `nb`. */
+  /** @internal As inferred from all of the northbound database. By default the keeper monitors what tells. */
   releases?: () => Promise<Releases>;
   /** @internal */
   onUpdate?: (update: GroupUpdate) => void;
@@ -62,6 +66,7 @@ export class GroupKeeper {
   readonly #options: GroupKeeperOptions;
   readonly #engine: Reconciler;
   #load: Model['load'] | undefined;
+  #signs: Rows | undefined;
   #lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(options: GroupKeeperOptions) {
@@ -146,15 +151,20 @@ export class GroupKeeper {
     policy: Policy,
   ): Promise<{ haGroups: HaGroups; topology: Topology }> {
     const { db, settings, lostTogether } = this.#options;
-    const given = await this.#options.releases?.();
-    const [topology, releases] = await inSnapshot(db, async (sql) => {
-      const reader = readerOf(sql, { settings, observed });
-      return [await loadTopology(scope, reader), given ?? reader.releases] as const;
-    });
+    const releases = await (this.#options.releases?.() ?? this.#inferReleases());
+    const topology = await inSnapshot(db, (sql) =>
+      loadTopology(scope, { sql, settings, releases, observed, resources: new Resources(sql, observed) }),
+    );
     const chassis = this.#options.chassis();
     const awaited = awaitedChassis(observed, chassis, lostTogether);
     const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
     return { haGroups: liveHaGroups(topology, inputs), topology };
+  }
+
+  async #inferReleases(): Promise<Releases> {
+    const { db, settings, nb } = this.#options;
+    this.#signs ??= await followSigns(nb.client);
+    return inferReleases({ ...evidenceIn(db), settings, observed: this.#signs });
   }
 }
 

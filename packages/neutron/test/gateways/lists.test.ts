@@ -35,7 +35,7 @@ async function onEveryRelease(t: Test, cloud: Cloud) {
   await nb.transact(
     everyRow('Logical_Router_Port', { gateway_chassis: wire.set() }),
     everyRow('Logical_Switch_Port', { ha_chassis_group: wire.set() }),
-    everyRow('HA_Chassis_Group', { external_ids: wire.map({ 'neutron:availability_zone_hints': 'wrong' }) }),
+    everyRow('HA_Chassis_Group', { external_ids: wire.map({}) }),
   );
   await nb.setKey('Logical_Router', (await probe.router('main'))._uuid, 'options', 'chassis', 'stray');
   await cloud.repair();

@@ -1,6 +1,6 @@
 import { fixture, GatewayProbe, Sandbox, startCloud, type Overrides } from '@ovnkeeper/testbed';
 import type { Test } from 'tap';
-import { GroupKeeper, loadSettings, openCloud, releasesOf } from '../../src/index.js';
+import { GroupKeeper, loadSettings, openCloud } from '../../src/index.js';
 import { isPlacement } from '../../src/sync/cloud-sync.js';
 
 /** A recorded cloud, with the two ways in which its placement is written: the sync's and the server's. */
@@ -52,8 +52,7 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
   /** Each pass is one of the server's, after a change of chassis. */
   async function reschedule(passes = 2) {
     await using opened = await open();
-    const releases = async () => releasesOf(opened, await opened.sync.observe());
-    const keeper = new GroupKeeper({ ...opened, releases });
+    const keeper = new GroupKeeper(opened);
     for (let pass = 0; pass < passes; pass++) {
       const failure = (await keeper.reschedule()).units.find(({ outcome }) => outcome !== 'applied');
       if (failure) throw new Error(`${failure.unit}: ${failure.reason}`);
