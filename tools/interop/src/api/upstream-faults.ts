@@ -57,6 +57,11 @@ const FAULTS: Fault[] = [
     cause: /^POST log\/logs (?!.*resource_id)/,
   },
   {
+    what: 'a first log that is made disabled gets no meter when it is enabled',
+    change: /^insert Meter(_Band)? /,
+    cause: /^PUT log\/logs.*"enabled":true/,
+  },
+  {
     what: "a change of a group's statefulness drops its log columns",
     change: /^update ACL (log|name|severity|meter|label|options:log-related) /,
     cause: /^PUT security-groups.*stateful/,
