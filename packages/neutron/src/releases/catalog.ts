@@ -44,14 +44,7 @@ function unfold(): Release[] {
 }
 
 function changed(before: Behaviour, changes: Changes): Behaviour {
-  const {
-    traits,
-    defaults = {},
-    addsOptions = [],
-    dropsOptions = [],
-    addsTasks = [],
-    dropsTasks = [],
-  } = changes;
+  const { traits, defaults = {}, addsOptions = [], addsTasks = [], dropsTasks = [] } = changes;
   const groups = Object.entries(defaults).map(([group, values]) => [
     group,
     { ...before.defaults[group as keyof OptionValues], ...values },
@@ -59,7 +52,7 @@ function changed(before: Behaviour, changes: Changes): Behaviour {
   return {
     traits: { ...before.traits, ...traits },
     defaults: { ...before.defaults, ...(Object.fromEntries(groups) as OptionValues) },
-    lacksOptions: [...before.lacksOptions.filter((name) => !addsOptions.includes(name)), ...dropsOptions],
+    lacksOptions: before.lacksOptions.filter((name) => !addsOptions.includes(name)),
     tasks: [...before.tasks.filter((name) => !dropsTasks.includes(name)), ...addsTasks],
   };
 }

@@ -15,7 +15,6 @@ export interface Changes {
   /** New defaults. While a release lacks an option, its default is how that release behaves. */
   readonly defaults?: OptionValues;
   readonly addsOptions?: readonly OptionName[];
-  readonly dropsOptions?: readonly OptionName[];
   /** One-shot tasks of the maintenance worker, by their latest names. */
   readonly addsTasks?: readonly string[];
   readonly dropsTasks?: readonly string[];

@@ -1,5 +1,6 @@
-import { defaultSettings, isSetByOperator, type Settings } from '../settings/settings.js';
+import { defaultSettings, isSetByOperator, needToFragOption, type Settings } from '../settings/settings.js';
 import type { Release } from './release.js';
+import type { Writer } from './releases.js';
 
 /** The same files as this release reads them: with its defaults, and without the options that it lacks. */
 export function settingsOf({ defaults, lacksOptions }: Release, settings: Settings): Settings {
@@ -12,4 +13,8 @@ export function settingsOf({ defaults, lacksOptions }: Release, settings: Settin
     return { ...fallback[group], ...Object.fromEntries(read) };
   };
   return { ...settings, ovn: inGroup('ovn'), ovn_nb_global: inGroup('ovn_nb_global'), ovs: inGroup('ovs') };
+}
+
+export function emitsNeedToFrag({ traits, settings }: Writer): boolean {
+  return traits.needToFrag === 'always' || (needToFragOption(settings) ?? traits.needToFrag === 'on');
 }

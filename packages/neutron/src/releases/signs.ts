@@ -2,6 +2,7 @@
 import type { Northbound } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
 import type { Writer } from './releases.js';
+import { emitsNeedToFrag } from './settings-of.js';
 
 /** The rows of a table for which `keysOf` gives `value`. */
 export type Rows = Pick<Observed, 'search'>;
@@ -155,7 +156,7 @@ export const signs: readonly Sign[] = [
     'Logical_Router_Port',
     {
       what: 'gateways without an MTU',
-      isNew: (w) => w.settings.ovn.ovn_emit_need_to_frag,
+      isNew: emitsNeedToFrag,
       isConverted,
       isRare: true,
     },

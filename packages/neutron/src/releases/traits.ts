@@ -98,6 +98,8 @@ export const oldestTraits = {
   gatewayPortMarker: false,
   /** Its `neutron:router_name` starts with `neutron-`. */
   prefixedRouterName: false,
+  /** The default of `ovn_emit_need_to_frag`, which gives gateways `gateway_mtu`. With `always` the option is gone. */
+  needToFrag: 'off' as 'off' | 'on' | 'always',
   /** `gateway_mtu` is the smallest MTU around the router, and not the gateway's own where that is too small. */
   smallestGatewayMtu: false,
   /** Traffic stays local only if no network of the router is tunnelled, and then has `redirect-type`. */

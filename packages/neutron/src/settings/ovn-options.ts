@@ -169,11 +169,7 @@ export const ovnOptions = inGroup('ovn', {
   },
   bfd_mult: { type: 'integer', default: 3, min: 1, max: 255, help: 'How many BFD packets may be missed.' },
   ovsdb_log_level: { type: 'string', ignored: true },
-  ovn_emit_need_to_frag: {
-    type: 'boolean',
-    default: true,
-    help: 'Have gateways answer packets that are too large. Neutron reads it up to 2025.2.',
-  },
+  ovn_emit_need_to_frag: { type: 'boolean', ignored: true },
 });
 
 export const nbGlobalOptions = inGroup('ovn_nb_global', {

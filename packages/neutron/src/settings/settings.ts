@@ -78,8 +78,9 @@ export async function loadSettings(source: readonly string[] | SettingsSource): 
   checkPluginNames(entries);
   if (from.defaults !== 'sync') for (const warning of endpointWarnings(entries)) from.warn?.(warning);
   const set = entries.filter(({ origin, text }) => origin.kind !== 'default' && text !== undefined);
+  const needToFrag = config.get('ovn.ovn_emit_need_to_frag');
   return remembering(
-    config.values(),
+    { ...config.values(), ...(typeof needToFrag === 'boolean' && { [NEED_TO_FRAG]: needToFrag }) },
     set.map(({ group, name }) => `${group}.${name}`),
   );
 }
@@ -126,7 +127,16 @@ export function defaultSettings(
 
 /** Lists the options that were set to the newest release's default. As a symbol it survives a spread, and stays out of JSON. */
 const SET_TO_DEFAULT = Symbol.for('ovnkeeper.setToDefault');
-type Remembering = Settings & { readonly [SET_TO_DEFAULT]?: readonly string[] };
+/** `[ovn] ovn_emit_need_to_frag`, which the newest release ignores, and `Settings` therefore lacks. */
+const NEED_TO_FRAG = Symbol.for('ovnkeeper.needToFrag');
+type Remembering = Settings & {
+  readonly [SET_TO_DEFAULT]?: readonly string[];
+  readonly [NEED_TO_FRAG]?: boolean;
+};
+
+export function needToFragOption(settings: Remembering): boolean | undefined {
+  return settings[NEED_TO_FRAG];
+}
 
 const newestDefaults = defaultValues(neutronOptions);
 

@@ -1,5 +1,6 @@
 import { keepIf, oneOf, ref, type DesiredRow } from '@ovnkeeper/revision-sync';
 import { asWritten, running, since, type Writer } from '../../releases/releases.js';
+import { emitsNeedToFrag } from '../../releases/settings-of.js';
 import { prefixLengthOf } from '../../resources/addresses.js';
 import { externalId, ovnName, routerPortName } from '../../resources/names.js';
 import type { Network, Port, Segment } from '../../resources/records.js';
@@ -89,14 +90,10 @@ function residesOnGateway(network: Network, isLocal: boolean, { traits, settings
     : oneOf(String(!settings.ovn.enable_distributed_floating_ip), latest);
 }
 
-function gatewayMtu(
-  { mtu }: Network,
-  inside: readonly Network[],
-  { traits, settings }: Writer,
-): Wanted<string> {
-  if (!settings.ovn.ovn_emit_need_to_frag) return undefined;
+function gatewayMtu({ mtu }: Network, inside: readonly Network[], writer: Writer): Wanted<string> {
+  if (!emitsNeedToFrag(writer)) return undefined;
   const smallest = String(inside.reduce((least, network) => Math.min(least, network.mtu), mtu));
-  if (traits.smallestGatewayMtu) return smallest;
+  if (writer.traits.smallestGatewayMtu) return smallest;
   return oneOf(inside.some((network) => network.mtu > mtu) ? String(mtu) : undefined, smallest);
 }
 

@@ -10,6 +10,7 @@ export default {
     addressSets: true,
     dnsOwnedOption: true,
     smallestGatewayMtu: true,
+    needToFrag: 'on',
     portQos: 'limit-in-options',
     ringExpirySeconds: 120,
     addressGroupRevisions: true,
@@ -25,7 +26,6 @@ export default {
     'add_gw_port_info_to_logical_router_port',
     'add_vnic_type_and_pb_capabilities_to_lsp',
   ],
-  defaults: { ovn: { ovn_emit_need_to_frag: true } },
   points: {
     '26.0.1': { traits: { floatingQosPriority: 2003 } },
     '26.0.2': { traits: { portQos: 'guarantee-in-options' } },

@@ -21,6 +21,7 @@ export default {
     switchPhysnetKey: true,
     dhcpNetworkKey: true,
     bfdOptions: true,
+    needToFrag: 'always',
     virtualMacEntries: 'vrrp',
     namesNatGateway: 'central',
     plugsMigrationTarget: 'at-once',
@@ -28,5 +29,4 @@ export default {
   },
   addsTasks: ['check_dhcp_options_consistency'],
   dropsTasks: ['update_nat_floating_ip_with_gateway_port_reference'],
-  dropsOptions: ['ovn.ovn_emit_need_to_frag'],
 } satisfies ReleaseFacts;

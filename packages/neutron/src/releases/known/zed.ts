@@ -8,7 +8,6 @@ export default {
     ovn: {
       ovn_router_indirect_snat: false,
       ovs_create_tap: false,
-      ovn_emit_need_to_frag: false,
       mac_binding_age_threshold: 0,
       fdb_age_threshold: 0,
     },
