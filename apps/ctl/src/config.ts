@@ -1,11 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  describeReleases,
-  loadNeutronConfig,
-  neutronOptions,
-  readReleases,
-  type SettingsSource,
-} from '@ovnkeeper/neutron';
+import { commandOptions, loadExtensions } from '@ovnkeeper/extensions';
+import { describeReleases, loadNeutronConfig, readReleases, type SettingsSource } from '@ovnkeeper/neutron';
 import { describeOrigin, sampleConfig, type Config, type Entry, type Options } from '@ovnkeeper/oslo-config';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
@@ -48,18 +43,23 @@ export function addConfigCommand(program: Command, run: RunWithoutSettings, runC
       release
         ? runConnected(printRelease)
         : run(async (output, source) => {
-            const subject = metadataAgent ? await agentSubject() : serverSubject;
+            const subject = metadataAgent ? await agentSubject() : await serverSubject(source, sample);
             if (sample) printSample(output, subject);
             else printSettings(output, await subject.load(source), changed);
           }),
     );
 }
 
-const serverSubject: Subject = {
-  readers: 'ovnkeeper-sync, ovnkeeper-server and ovnkeeper',
-  options: neutronOptions,
-  load: loadNeutronConfig,
-};
+async function serverSubject(source: SettingsSource, isSample = false): Promise<Subject> {
+  // A plain sample is the same on every host, and needs no file.
+  const isPlain = isSample && source.args.length === 0;
+  const { options } = isPlain ? { options: commandOptions } : await loadExtensions(source);
+  return {
+    readers: 'ovnkeeper-sync, ovnkeeper-server and ovnkeeper',
+    options,
+    load: (from) => loadNeutronConfig({ ...from, extensions: [{ options }] }),
+  };
+}
 
 async function agentSubject(): Promise<Subject> {
   const { metadataAgentOptions, loadAgentConfig } = await import('@ovnkeeper/metadata-host');

@@ -1,4 +1,4 @@
-import { loadSettings, neutronOptions } from '@ovnkeeper/neutron';
+import { commandOptions, loadExtendedSettings } from '@ovnkeeper/extensions';
 import { secretsIn } from '@ovnkeeper/oslo-config';
 import { addConfigFlags, createLogger, describeError } from '@ovnkeeper/service';
 import { Command, CommanderError, Option } from 'commander';
@@ -31,7 +31,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
     .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'));
-  const configArgs = addConfigFlags(program, neutronOptions);
+  const configArgs = addConfigFlags(program, commandOptions);
   program.exitOverride();
 
   let job = '';
@@ -51,12 +51,12 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   };
   const run: Run = (work) =>
     runWithoutSettings(async (output, source) => {
-      const settings = await loadSettings(source);
-      secrets = secretsIn(neutronOptions, settings);
+      const { settings, extensions, options } = await loadExtendedSettings(source);
+      secrets = secretsIn(options, settings);
       // The files' logging options are the server's: this command must not write to its log.
       const debug = source.args.includes('--debug');
       const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
-      await inSession({ output, settings, logger, signal, secrets, job, foundFault }, work);
+      await inSession({ output, settings, extensions, logger, signal, secrets, job, foundFault }, work);
     });
 
   addCheckCommand(program, run);

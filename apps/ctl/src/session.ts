@@ -3,6 +3,7 @@ import {
   connectNorthbound,
   connectSouthbound,
   type Database,
+  type Extension,
   type Settings,
 } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
@@ -16,6 +17,7 @@ export type Run = (work: (session: Session) => Promise<void>) => Promise<void>;
 /** What a subcommand works with. Each connection is made on first use, and closed at the end. */
 export interface Session extends Output {
   readonly settings: Settings;
+  readonly extensions: readonly Extension[];
   readonly logger: Logger;
   /** Aborts on the first Ctrl-C or SIGTERM. */
   readonly signal: AbortSignal;
@@ -30,7 +32,7 @@ export interface Session extends Output {
   foundFault(this: void): void;
 }
 
-type Parts = Pick<Session, 'settings' | 'logger' | 'signal' | 'foundFault'> & {
+type Parts = Pick<Session, 'settings' | 'extensions' | 'logger' | 'signal' | 'foundFault'> & {
   readonly output: Output;
   readonly secrets: readonly string[];
   /** The subcommand and its arguments, for the comment on each write to OVN. */
@@ -54,6 +56,7 @@ export async function inSession(parts: Parts, work: (session: Session) => Promis
     await work({
       ...output,
       settings,
+      extensions: parts.extensions,
       logger,
       signal,
       db: db.get,

@@ -1,6 +1,7 @@
-import { namesKind, neutronOptions, parseUnitKey } from '@ovnkeeper/neutron';
+import { commandOptions } from '@ovnkeeper/extensions';
+import { namesKind, neutronOptions, unitKeyParser, type Extension } from '@ovnkeeper/neutron';
 import { addConfigFlags } from '@ovnkeeper/service';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 
 export interface Flags {
   format: 'text' | 'json';
@@ -26,6 +27,8 @@ export interface CommandLine {
   configArgs: string[];
   /** Mode `add` is kept apart from the options, because Python rejects it in a file that both read. */
   addOnly: boolean;
+  /** Exits if `--only` names a kind that does not exist, which only the loaded extensions can tell. */
+  checkUnits(extensions: readonly Extension[]): void;
 }
 
 const MODE = 'ovn.neutron_sync_mode';
@@ -45,7 +48,7 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     .version('0.1.0')
     .configureHelp({ showGlobalOptions: true });
   const configArgs = addConfigFlags(program, {
-    ...neutronOptions,
+    ...commandOptions,
     [MODE]: {
       ...neutronOptions[MODE],
       choices: [...neutronOptions[MODE].choices, 'add'],
@@ -58,7 +61,7 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     .option(
       '--only <unit>',
       'look at one resource, by its name, id or address, or as in router:<id>; may be repeated',
-      addUnits,
+      (text, earlier: string[] | undefined) => [...(earlier ?? []), ...text.split(',')],
     )
     .option('--summary', 'count the differences by kind, instead of listing them')
     .option('--quiet', 'print nothing unless there is a difference or a problem')
@@ -93,15 +96,17 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     flags,
     configArgs: args.map((arg) => (arg === add ? `${MODE_FLAG}repair` : arg)),
     addOnly: args.findLast((arg) => arg.startsWith(MODE_FLAG)) === add,
+    checkUnits(extensions) {
+      const parse = unitKeyParser(extensions);
+      for (const word of flags.only ?? []) {
+        try {
+          if (namesKind(word) || word.trim() === '') parse(word);
+        } catch (error) {
+          program.error(
+            `error: option '--only <unit>' argument '${word}' is invalid. ${(error as Error).message}`,
+          );
+        }
+      }
+    },
   };
-}
-
-function addUnits(text: string, earlier: string[] = []): string[] {
-  const words = text.split(',');
-  try {
-    for (const word of words) if (namesKind(word) || word.trim() === '') parseUnitKey(word);
-    return [...earlier, ...words];
-  } catch (error) {
-    throw new InvalidArgumentError((error as Error).message);
-  }
 }

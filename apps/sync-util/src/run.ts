@@ -1,12 +1,12 @@
+import { loadExtendedSettings } from '@ovnkeeper/extensions';
 import {
   applySync,
   checkIsOvnCloud,
-  loadSettings,
-  neutronOptions,
   openCloud,
   planSync,
   probeDatabase,
   unitsNamed,
+  type Extension,
   type OpenCloud,
   type Settings,
 } from '@ovnkeeper/neutron';
@@ -29,19 +29,20 @@ export async function runCommand(
   stdout: NodeJS.WriteStream,
   secrets: string[],
 ): Promise<number> {
-  const settings = await loadSettings({
+  const { settings, extensions, options } = await loadExtendedSettings({
     args: commandLine.configArgs,
     env: process.env,
     defaults: 'sync',
     warn: (slip) => process.stderr.write(`ovnkeeper-sync: warning: ${terminalSafe(slip)}\n`),
   });
-  secrets.push(...secretsIn(neutronOptions, settings));
+  secrets.push(...secretsIn(options, settings));
+  commandLine.checkUnits(extensions);
   checkIsOvnCloud(settings);
 
   const logger = await loggerFor(settings, secrets, mayWrite(commandLine, settings));
   await using display = await createDisplay(commandLine.flags, stdout, logger);
   const { action } = commandLine;
-  const job = { settings, display, logger };
+  const job = { settings, extensions, display, logger };
   return await (action.verb === 'undo'
     ? undo(action.file, commandLine.flags.only, job)
     : sync(commandLine, job));
@@ -49,6 +50,7 @@ export async function runCommand(
 
 interface Job {
   settings: Settings;
+  extensions: readonly Extension[];
   display: Display;
   logger: Logger | undefined;
 }
@@ -119,9 +121,12 @@ async function undo(file: string, names: readonly string[] | undefined, job: Job
   return results.some(({ outcome }) => outcome === 'skipped') ? EXIT.failed : EXIT.done;
 }
 
-async function open({ settings, display, logger }: Job, everyColumn: boolean): Promise<OpenCloud> {
+async function open(
+  { settings, extensions, display, logger }: Job,
+  everyColumn: boolean,
+): Promise<OpenCloud> {
   display.progress('Reading OVN');
-  return openCloud(settings, { everyColumn, logger, longestOutageMs: LONGEST_OUTAGE_MS });
+  return openCloud(settings, { extensions, everyColumn, logger, longestOutageMs: LONGEST_OUTAGE_MS });
 }
 
 /** Standard output already tells all, so there is a log only where the settings ask for one. */

@@ -27,7 +27,9 @@ export async function inspecting<Result>(
   work: (inspector: Inspector, options: LivenessOptions) => Promise<Result>,
 ): Promise<Result> {
   const { settings, logger, signal } = session;
-  const cloud = onDemand(() => openCloud(settings, { logger, longestOutageMs: LONGEST_OUTAGE_MS }));
+  const cloud = onDemand(() =>
+    openCloud(settings, { extensions: session.extensions, logger, longestOutageMs: LONGEST_OUTAGE_MS }),
+  );
   const onWait = (agents: number, longestMs: number): void => {
     if (session.terminal.stderr.isTTY)
       session.note(

@@ -28,7 +28,7 @@ export function openSources(session: Session, ping: boolean): { sources: Sources
   const { settings, logger } = session;
   const agents = onDemand(() => openAgents(session));
   const admin = onDemand(async () => GatewayAdmin.open(await session.databases()));
-  const cloud = onDemand(() => openCloud(settings, { logger }));
+  const cloud = onDemand(() => openCloud(settings, { extensions: session.extensions, logger }));
 
   const sources: Sources = {
     ring: () => readRing(session),
