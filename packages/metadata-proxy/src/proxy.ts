@@ -109,7 +109,8 @@ class ProxyServer implements MetadataProxy {
       else if (fields.status >= 500) logger?.warn(fields, 'Nova failed to serve a metadata request');
       else logger?.debug(fields, 'Nova answered a metadata request');
     } catch (error) {
-      if (!response.destroyed) this.#fail(response, caller, error);
+      // A response hears of its socket's end only later, and would pass for delivered.
+      if (!response.destroyed && !response.socket?.destroyed) this.#fail(response, caller, error);
     }
   }
 

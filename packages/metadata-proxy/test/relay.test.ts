@@ -240,6 +240,17 @@ await t.test('closing lets a request in flight finish', async (t) => {
   t.strictSame(answers, [200]);
 });
 
+await t.test('closing cuts off a request that outlasts the grace period', async (t) => {
+  nova.intercept = () => {};
+  const answers: number[] = [];
+  const closing = await startProxy(sandbox, nova, { onAnswer: ({ status }) => answers.push(status) });
+  closing.send().catch(() => {});
+  await once(nova.server, 'request');
+  await closing.proxy.close(0);
+  await waitFor('the answer to be counted', () => answers.length > 0);
+  t.strictSame(answers, [499]);
+});
+
 await t.test("the README's example serves its instance", async (t) => {
   const path = sandbox.path('example');
   const example = await readmeExample(sandbox, 'metadata-proxy', {
