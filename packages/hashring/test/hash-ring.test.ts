@@ -29,7 +29,9 @@ await t.test('gives every key the owner that Neutron does', async (t) => {
     }
     now = 0;
     const observer = new RingObserver({ store, group: vectors.group });
+    t.notOk(observer.loaded);
     await observer.refresh();
+    t.ok(observer.loaded);
     const found = Object.keys(owners).map((key) => [key, observer.ring.nodeFor(key) ?? null]);
     t.strictSame(Object.fromEntries(found), owners, name);
   }

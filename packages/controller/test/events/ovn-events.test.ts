@@ -1,6 +1,8 @@
-import { waitFor, wire } from '@ovnkeeper/testbed';
+import { Sandbox, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
+import { routerPorts } from '../../src/roles/events/router-ports.js';
 import { settle, startEventRig } from '../support/event-rig.js';
+import { startManager } from '../support/manager.js';
 
 const rig = await startEventRig(t, 'full-distributed');
 const { cloud, ports } = rig;
@@ -243,9 +245,36 @@ await t.test('at start, only wrongly learned addresses are flushed', async (t) =
   );
   await cloud.sb.transact({ op: 'delete', table: 'MAC_Binding', where: [] });
   await learn(right!.external_ip, right!.external_mac);
+  const routerPort = (await cloud.nb.rows('Logical_Router_Port')).find(
+    (row) => row.external_ids['neutron:router_name'] === right!.external_ids['neutron:router_name'],
+  );
+  await cloud.sb.insert('MAC_Binding', {
+    logical_port: 'lrp-y',
+    ip: right!.external_ip,
+    mac: routerPort!.mac,
+    datapath: wire.uuid((await cloud.sb.rows('Datapath_Binding'))[0]!._uuid),
+  });
   await learn(wrong!.external_ip);
   await settle(await rig.start(t));
-  t.same(await learned(), [right!.external_ip]);
+  t.same(await learned(), [right!.external_ip, right!.external_ip], "its own MAC and its router's stay");
+});
+
+await t.test("a router's port is rewritten when the API has updated only its twin", async (t) => {
+  const server = await startManager(Sandbox.for(t), cloud, [routerPorts()]);
+  const { id, revision } = await ports.get('second-router');
+  const routerPort = async () => (await cloud.nb.rows('Logical_Router_Port', { name: `lrp-${id}` }))[0]!;
+  const { _uuid, networks } = await routerPort();
+  await cloud.nb.update('Logical_Router_Port', _uuid, { networks: '203.0.113.1/24' });
+  await cloud.sql.query(
+    `UPDATE standardattributes SET revision_number = revision_number + 1
+     WHERE id = (SELECT standard_attr_id FROM ports WHERE id = ?)`,
+    [id],
+  );
+  const [key, stamp] = ['neutron:revision_number', String(revision + 1)];
+  const twin = await ports.switchPort('second-router');
+  await cloud.nb.setKey('Logical_Switch_Port', twin._uuid, 'external_ids', key, stamp);
+  await settle(server);
+  t.has(await routerPort(), { networks, external_ids: { [key]: stamp } });
 });
 
 await t.test('external_mac is cleared when distribution is off', async (t) => {
