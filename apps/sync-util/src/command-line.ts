@@ -14,6 +14,7 @@ export interface Flags {
   journal?: string;
   allowMassDeletion?: boolean;
   force?: boolean;
+  convert?: boolean;
   sync_plugin?: string;
   migration_plugin?: string;
 }
@@ -70,6 +71,7 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     .option('--journal <file>', 'record each batch before it is sent, for "undo"')
     .option('--allow-mass-deletion', 'go ahead with a plan that deletes much that Neutron has no record of')
     .option('--force', "overwrite rows that are newer than Neutron's, after restoring its database")
+    .option('--convert', 'after an upgrade of Neutron, also replace the rows that are in an older form')
     .option('--sync_plugin <name>', 'run one half only: neutron_nb_sync or neutron_sb_sync')
     .option('--migration_plugin <name>', 'for mode migrate: neutron')
     .addHelpText('after', EXIT_STATUS);

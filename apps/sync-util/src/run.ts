@@ -1,10 +1,15 @@
 import { loadExtendedSettings } from '@ovnkeeper/extensions';
 import {
+  applyConversion,
   applySync,
   checkIsOvnCloud,
+  describeReleases,
+  findOldForms,
   openCloud,
+  planConversion,
   planSync,
   probeDatabase,
+  releasesOf,
   unitsNamed,
   type Extension,
   type OpenCloud,
@@ -62,6 +67,8 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   // A plan is saved to be reviewed first, whatever mode the shared files set.
   const writes = request.mode !== 'log' && flags.savePlan === undefined;
   const journalFile = writes ? flags.journal : undefined;
+  if (flags.convert && writes && journalFile === undefined)
+    throw new Error('--convert needs --journal FILE, so that it can be undone');
   await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
   await using cloud = await open(job, journal !== undefined);
 
@@ -71,7 +78,16 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   if (problem) throw new Error(problem.message);
   const onProgress = (done: number, total: number): void => display.progress('Comparing', done / total);
   const scope = flags.only && (await unitsNamed(cloud, flags.only));
-  const plan = await planSync(cloud, { ...request, scope, onProgress });
+  const [makePlan, apply] = flags.convert ? [planConversion, applyConversion] : [planSync, applySync];
+  const made = await makePlan(cloud, { ...request, scope, onProgress });
+  const releases = releasesOf(cloud, await cloud.sync.observe());
+  const oldForms = flags.convert ? [] : await findOldForms(cloud, made);
+  const plan = {
+    ...made,
+    release: describeReleases(releases),
+    oldForms,
+    whyNotConvert: releases.whyNotConvert,
+  };
   if (flags.savePlan !== undefined) {
     await savePlan(flags.savePlan, plan.northbound, plan.sql).catch((cause: unknown) => {
       throw new Error(`cannot save the plan in ${flags.savePlan}`, { cause });
@@ -80,9 +96,9 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   display.plan(plan, { writes, savedTo: flags.savePlan });
 
   const repair = (): ReturnType<typeof applySync> =>
-    applySync(cloud, plan, {
+    apply(cloud, plan, {
       journal,
-      job: `${commandLine.action.verb} ${request.mode}`,
+      job: `${commandLine.action.verb} ${request.mode}${flags.convert ? ' --convert' : ''}`,
       allowMassDeletion: flags.allowMassDeletion,
       wait: true,
       onProgress: (done, total) => display.progress('Repairing', done / total),

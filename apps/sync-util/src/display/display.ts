@@ -2,6 +2,7 @@ import type { SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
 import { terminalSafeJson, type Logger } from '@ovnkeeper/service';
 import type { Flags } from '../command-line.js';
+import type { ShownPlan } from '../shown-plan.js';
 import { summarize } from '../summary.js';
 import { planJson, summaryJson, undoJson } from './json.js';
 import {
@@ -19,8 +20,8 @@ export interface Display extends AsyncDisposable {
   /** Shown only on a terminal. */
   progress(activity: string, fraction?: number): void;
   waiting(units: number, waitMs: number): void;
-  plan(plan: SyncPlan, purpose: Purpose): void;
-  result(plan: SyncPlan, report: SyncReport | undefined): void;
+  plan(plan: ShownPlan, purpose: Purpose): void;
+  result(plan: ShownPlan, report: SyncReport | undefined): void;
   undone(results: readonly UndoResult[], cutOff: boolean): void;
 }
 

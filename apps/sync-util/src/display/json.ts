@@ -1,14 +1,21 @@
 // The output of `--format json`. Fields may be added within a version, never changed.
-import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
+import type { SqlChange, SyncReport } from '@ovnkeeper/neutron';
 import type { UndoResult } from '@ovnkeeper/revision-sync';
+import type { ShownPlan } from '../shown-plan.js';
 import { summarize } from '../summary.js';
 import { tallyOf } from './tally.js';
 
-export function summaryJson(plan: SyncPlan, report: SyncReport | undefined): object {
-  return { version: 1, mode: plan.request.mode, summary: summarize(plan, report), kinds: tallyOf(plan) };
+export function summaryJson(plan: ShownPlan, report: SyncReport | undefined): object {
+  return {
+    version: 1,
+    mode: plan.request.mode,
+    release: plan.release,
+    summary: summarize(plan, report),
+    kinds: tallyOf(plan),
+  };
 }
 
-export function planJson(plan: SyncPlan, report: SyncReport | undefined): object {
+export function planJson(plan: ShownPlan, report: SyncReport | undefined): object {
   const errors = new Map(report?.sql.map(({ change, error }) => [change, error]));
   const sql = (change: SqlChange): object => {
     const { unit, name, kind, table, summary } = change;
@@ -17,6 +24,7 @@ export function planJson(plan: SyncPlan, report: SyncReport | undefined): object
   return {
     version: 1,
     mode: plan.request.mode,
+    release: plan.release,
     summary: summarize(plan, report),
     units: plan.northbound.units.map(({ unit, name, changes, withheld, warnings, blocked, recent }) => ({
       unit,
@@ -30,6 +38,7 @@ export function planJson(plan: SyncPlan, report: SyncReport | undefined): object
     sql: plan.sql.map(sql),
     withheldSql: plan.withheldSql.map(sql),
     findings: plan.findings,
+    oldForms: plan.oldForms,
     results: report?.northbound.map(({ unit, name, outcome, reason }) => ({ unit, name, outcome, reason })),
   };
 }

@@ -1,6 +1,7 @@
 // What there is to say, before it is laid out for a terminal or for a pipe.
 import type { SqlChange, SyncPlan, SyncReport } from '@ovnkeeper/neutron';
 import type { Change, UndoResult, UnitPlan } from '@ovnkeeper/revision-sync';
+import type { ShownPlan } from '../shown-plan.js';
 import { summarize, type Summary } from '../summary.js';
 import { describeChanges, nameInDeletedRows, type Item } from './changes.js';
 import { tallyLines, tallyOf } from './tally.js';
@@ -30,7 +31,7 @@ export interface Purpose {
   savedTo: string | undefined;
 }
 
-export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Section[] {
+export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Section[] {
   const { units } = plan.northbound;
   const summary = summarize(plan);
   const changes = units.flatMap((unit) => unit.changes.map((change) => [unit, change] as const));
@@ -87,6 +88,7 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
       ...units.flatMap((unit) => unit.warnings.map((warning): Entry => [unit, note(warning)])),
       ...findings('warning'),
     ]),
+    ...releaseSections(plan),
     { groups: [], verdict: planVerdict(summary) },
     ...notice(
       summary.obsolete > 0 && `No longer needed as saved, so left out: ${count(summary.obsolete, 'change')}.`,
@@ -95,10 +97,28 @@ export function planSections(plan: SyncPlan, { writes, savedTo }: Purpose): Sect
   ];
 }
 
+function releaseSections({ release, oldForms, whyNotConvert }: ShownPlan): Section[] {
+  const total = oldForms.reduce((sum, { changes }) => sum + changes.length, 0);
+  const advice = whyNotConvert
+    ? `They cannot be converted yet: ${whyNotConvert}.`
+    : '--convert shows or replaces them.';
+  return [
+    section(
+      { title: 'What converting would change in behaviour', tag: 'converting' },
+      oldForms.flatMap((form) => form.notes.map((text): Entry => [form, note(text)])),
+    ),
+    ...notice(
+      oldForms.length > 0 &&
+        `Old forms that work, and stay: ${total} in ${count(oldForms.length, 'resource')}. ${advice}`,
+    ),
+    { groups: [], verdict: { text: release.text, tone: release.writers.length > 1 ? 'notice' : 'good' } },
+  ];
+}
+
 const MOST_IN_BRIEF = 5;
 
 /** The plan's differences as a table, before its other sections in brief. */
-export function summarySections(plan: SyncPlan, purpose: Purpose): Section[] {
+export function summarySections(plan: ShownPlan, purpose: Purpose): Section[] {
   const [, ...others] = planSections(plan, purpose);
   return [
     { groups: [], table: tallyLines(tallyOf(plan)) },
