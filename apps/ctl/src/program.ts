@@ -6,6 +6,7 @@ import { addAgentCommands } from './agents.js';
 import { addConfigCommand, type RunWithoutSettings } from './config.js';
 import { addCheckCommand } from './diagnosis/check.js';
 import { addExplainCommand } from './diagnosis/explain.js';
+import { addTraceCommand } from './diagnosis/trace.js';
 import { addGatewayCommands } from './gateways/index.js';
 import { terminalOutput, type Output, type Terminal } from './output.js';
 import { addRingCommand } from './ring.js';
@@ -61,6 +62,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
 
   addCheckCommand(program, run);
   addExplainCommand(program, run);
+  addTraceCommand(program, run);
   addAgentCommands(program, run);
   addGatewayCommands(program, run);
   addRingCommand(program, run);

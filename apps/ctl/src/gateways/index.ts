@@ -1,5 +1,6 @@
 import { GatewayAdmin, viewFromOvn, type GatewayPlan, type GatewayView } from '@ovnkeeper/neutron';
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
+import { wholeNumber } from '../flags.js';
 import { seconds } from '../flags.js';
 import type { Run, Session } from '../session.js';
 import { hasUnknownSchema } from '../unknown-schema.js';
@@ -107,11 +108,4 @@ function editing(parent: Command, usage: string, description: string): Command {
     '--port <id>',
     'of several gateways with a list each, only this one',
   );
-}
-
-function wholeNumber(least: number): (text: string) => number {
-  return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least) return Number(text);
-    throw new InvalidArgumentError(`It must be a whole number, ${least} or more.`);
-  };
 }

@@ -68,7 +68,9 @@ function traceOf(packet: Packet, path: Path, faults: readonly Fault[]): Trace {
   const has = (code: string): boolean => path.findings.some((finding) => finding.code === code);
   const meant = path.verdict === 'delivered' && has('physical-network') ? 'unsure' : path.verdict;
   const effects = faults.map(({ effect }) => effect);
-  const verdict = effects.includes('drops') ? 'dropped' : effects.includes('unsure') ? 'unsure' : meant;
+  // Another owner's row may turn the packet away from what would drop it, as Octavia's do from an unbound port.
+  const isCut = effects.includes('drops') && !faults.some(({ code }) => code === 'foreign-rows');
+  const verdict = isCut ? 'dropped' : effects.includes('unsure') ? 'unsure' : meant;
   const findings = new Map<string, TraceFinding>();
   for (const { effect: _, ...finding } of [...path.findings, ...faults] as Fault[]) {
     // The path and the rules for ports both know of a port that is disabled or unbound.
