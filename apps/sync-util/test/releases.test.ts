@@ -20,7 +20,7 @@ const STALE_MTU = 'DHCP_Options options:mtu';
 const DEAD_NAT = 'NAT gateway_port';
 
 const FAULTS = {
-  // A port made before its SLAAC subnet gains an address in SQL alone.
+  // `_get_port_options` stops at a port's virtual address, and leaves out the others.
   'zed-full': ['Logical_Switch_Port addresses', 'Logical_Switch_Port external_ids:neutron:cidrs'],
   '2024.1-full': [
     STALE_MTU,

@@ -77,8 +77,10 @@ export function oldestRunning(
       const old = oldWorkers(workers);
       if (old.length === 0 && workers.some(({ isLive }) => isLive)) break;
       const hasHistory = waiting.length > 0 || weightOf(rows, lasting) >= ENOUGH_SIGNS;
+      // A dead worker beside new ones is only a host that has been retired.
+      const ranLast = (worker: ApiWorker): boolean => worker.isLive || old.length === workers.length;
       const witness = old.find((worker) =>
-        hasHistory ? worker.isLive : isNumbered(worker) && isBlank(rows),
+        hasHistory ? worker.isLive : isNumbered(worker) && ranLast(worker) && isBlank(rows),
       );
       if (witness) {
         because.push(`an older API worker on ${witness.host}`);
