@@ -16,6 +16,7 @@ export {
 export { raiseGeneration, type Raised } from './agents/generation.js';
 export { agentColumns, type AgentNorthbound, type AgentSouthbound } from './agents/replicas.js';
 export { chassisFacts, isHostNamed, type Chassis } from './chassis.js';
+export { withExternalIds, writeAsSeen, type RowEdit } from './write-as-seen.js';
 export { northbound, type Northbound } from './generated/northbound.js';
 export { southbound, type Southbound } from './generated/southbound.js';
 export { vswitch, type Vswitch } from './generated/vswitch.js';

@@ -1,8 +1,8 @@
+import { withExternalIds, writeAsSeen } from '@ovnkeeper/ovn';
 import { Sandbox, waitFor } from '@ovnkeeper/testbed';
 import { endsWithin } from '@ovnkeeper/work-queue';
 import t from 'tap';
 import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
-import { withExternalIds, writeAsSeen } from '../../src/shared/write-as-seen.js';
 import { settle, startEventRig } from '../support/event-rig.js';
 import { startManager } from '../support/manager.js';
 

@@ -1,4 +1,4 @@
-import type { Northbound } from '@ovnkeeper/ovn';
+import { withExternalIds, writeAsSeen, type Northbound } from '@ovnkeeper/ovn';
 import type { Replica } from '@ovnkeeper/ovsdb';
 import {
   Reconciler,
@@ -24,7 +24,6 @@ import type { HaGroups } from '../projection/ha-groups/ha-groups.js';
 import { loadTopology, withFollowers, type Scope, type Topology } from '../projection/ha-groups/topology.js';
 import { Resources } from '../resources/resources.js';
 import { gatewayModel, liveHaGroups, snapshotOf } from './gateway-model.js';
-import { writeMarks } from './write-marks.js';
 
 export interface GroupKeeperOptions extends ModelOptions {
   /** A northbound replica with at least `GroupKeeper.columns`. */
@@ -110,15 +109,18 @@ export class GroupKeeper {
   async markAwaited(): Promise<ReadonlySet<string>> {
     const { nb, chassis, lostTogether } = this.#options;
     const awaited = awaitedChassis(await this.#engine.observe(), chassis(), lostTogether)();
-    await writeMarks(nb as unknown as Replica<Northbound>, (global) => {
-      const marked = markedChassis('awaited', [global]);
-      const marks: Record<string, string | undefined> = {};
-      for (const name of marked.keys()) if (!awaited.has(name)) marks[markKey('awaited', name)] = undefined;
-      for (const name of awaited)
-        if (!marked.has(name))
-          marks[markKey('awaited', name)] = markValue(new Date(), lostTogether?.get(name));
-      return marks;
-    });
+    const typed = nb as unknown as Replica<Northbound>;
+    await writeAsSeen({ nb: typed, job: 'chassis marks' }, 'NB_Global', () =>
+      typed.rows('NB_Global').flatMap((global) => {
+        const marked = markedChassis('awaited', [global]);
+        const marks: Record<string, string | undefined> = {};
+        for (const name of marked.keys()) if (!awaited.has(name)) marks[markKey('awaited', name)] = undefined;
+        for (const name of awaited)
+          if (!marked.has(name))
+            marks[markKey('awaited', name)] = markValue(new Date(), lostTogether?.get(name));
+        return withExternalIds(global, marks);
+      }),
+    );
     return awaited;
   }
 

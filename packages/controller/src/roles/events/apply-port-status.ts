@@ -11,11 +11,10 @@ import {
   type PortChange,
   type PortState,
 } from '@ovnkeeper/neutron';
-import type { nb } from '@ovnkeeper/ovn';
+import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import type { Context, Turn } from '../../context.js';
 import { currentReleases } from '../../shared/releases.js';
 import { switchPortOf } from '../../shared/switch-ports.js';
-import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
 /** Describes a flip as it is seen. `changed` is the row that showed it. */
 export function flipOf(context: Context, port: nb.LogicalSwitchPort, changed: { _uuid: string }): Flip {

@@ -1,9 +1,8 @@
 import { externalId, wantedExternalMac } from '@ovnkeeper/neutron';
-import type { nb } from '@ovnkeeper/ovn';
+import { writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import type { Index } from '@ovnkeeper/ovsdb';
 import type { Controller } from '../../controller.js';
 import { SWITCH_PORT_COLUMNS, switchPortOf } from '../../shared/switch-ports.js';
-import { writeAsSeen } from '../../shared/write-as-seen.js';
 
 export function isFloatingIp(row: nb.NAT): boolean {
   return row.type === 'dnat_and_snat' && row.external_ids[externalId.fipId] !== undefined;

@@ -1,5 +1,5 @@
 import { externalId, formsOf, type Release, type Releases } from '@ovnkeeper/neutron';
-import type { nb } from '@ovnkeeper/ovn';
+import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import { ExpiringMap } from '@ovnkeeper/work-queue';
 import type { Context } from '../../context.js';
 import type { Controller } from '../../controller.js';
@@ -11,7 +11,6 @@ import {
   SWITCH_PORT_COLUMNS,
   switchPortOf,
 } from '../../shared/switch-ports.js';
-import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 
 const REMEMBER_MS = 300_000;
 

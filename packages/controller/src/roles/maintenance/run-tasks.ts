@@ -1,10 +1,9 @@
-import type { nb } from '@ovnkeeper/ovn';
+import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import { aclPriority, DROP_GROUP, externalId, setRoutersDistributed, type Release } from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
-import { withExternalIds, writeAsSeen } from '../../shared/write-as-seen.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 

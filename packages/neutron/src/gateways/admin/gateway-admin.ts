@@ -1,11 +1,10 @@
-import type { Northbound, Southbound } from '@ovnkeeper/ovn';
+import { withExternalIds, writeAsSeen, type Northbound, type Southbound } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
 import type { Scope } from '../../projection/ha-groups/topology.js';
 import { GatewayView } from './gateway-view.js';
-import { writeMarks } from '../write-marks.js';
 import { GroupKeeper } from '../group-keeper.js';
 import { sameMembers } from '../../projection/ha-groups/group-rows.js';
 import { groupKey, NO_MEMBERS } from '../../projection/ha-groups/group-scheduler.js';
@@ -64,10 +63,14 @@ export class GatewayAdmin {
     const hostname = this.#ovn.chassis().find(({ name }) => name === chassis)?.hostname;
     if (this.#ovn.nb.count('NB_Global') === 0)
       throw new GatewayRequestError('the northbound database has no NB_Global row; run a repair first');
-    await writeMarks(this.#ovn.nb, (global) =>
-      markedChassis('drained', [global]).has(chassis) === drained
-        ? {}
-        : { [markKey('drained', chassis)]: drained ? markValue(new Date(), hostname) : undefined },
+    const { nb } = this.#ovn;
+    const mark = { [markKey('drained', chassis)]: drained ? markValue(new Date(), hostname) : undefined };
+    await writeAsSeen({ nb, job: 'chassis marks' }, 'NB_Global', () =>
+      nb
+        .rows('NB_Global')
+        .flatMap((global) =>
+          markedChassis('drained', [global]).has(chassis) === drained ? [] : withExternalIds(global, mark),
+        ),
     );
   }
 

@@ -1,8 +1,8 @@
-// The one way for a controller to write the northbound database outside the sync's pipeline.
-import type { Northbound } from '@ovnkeeper/ovn';
-import { transact, type Values } from '@ovnkeeper/ovsdb';
-import type { Turn } from '../context.js';
+// The one way to change northbound rows outside the sync's pipeline.
+import { transact, type Client, type Values } from '@ovnkeeper/ovsdb';
+import type { Northbound } from './generated/northbound.js';
 
+/** @internal */
 export interface RowEdit<Row> {
   seen: Row;
   values: Values<Row>;
@@ -13,9 +13,10 @@ export interface RowEdit<Row> {
 /**
  * Updates rows in one transaction, if the columns that it writes or rests on are still as they were seen.
  * `decide` reads the replica, and is asked again when someone else came first.
+ * @internal
  */
 export function writeAsSeen<Table extends keyof Northbound>(
-  { nb, lock }: Turn,
+  { nb, lock, job }: { nb: { client: Client<Northbound> }; lock?: string | undefined; job?: string },
   table: Table,
   decide: () => readonly RowEdit<Northbound[Table]>[],
 ): Promise<void> {
@@ -27,10 +28,11 @@ export function writeAsSeen<Table extends keyof Northbound>(
       transaction.update(table, seen._uuid, values);
     }
     if (lock && transaction.size > 0) transaction.assertLock(lock);
+    if (job && transaction.size > 0) transaction.comment(job);
   });
 }
 
-/** The edit, if one is needed, that sets these keys of `external_ids`, and removes those that are undefined. */
+/** The edit, if one is needed, that sets these keys of `external_ids`, and removes those that are undefined. @internal */
 export function withExternalIds<Row extends { readonly external_ids: Readonly<Record<string, string>> }>(
   seen: Row,
   keys: Readonly<Record<string, string | undefined>>,
