@@ -1,11 +1,11 @@
 import type { Northbound } from '@ovnkeeper/ovn';
-import type { Client, MonitorSpec } from '@ovnkeeper/ovsdb';
-import type { Entry, Row } from '@ovnkeeper/revision-sync';
+import type { Client } from '@ovnkeeper/ovsdb';
 import { evidenceIn } from '../db/api-workers.js';
+import { followSigns } from '../releases/follow-signs.js';
 import { inferReleases } from '../releases/infer.js';
 import type { Releases } from '../releases/releases.js';
 import type { Release } from '../releases/release.js';
-import { signColumns, type Rows } from '../releases/signs.js';
+import type { Rows } from '../releases/signs.js';
 import type { Cloud } from './open-cloud.js';
 
 /**
@@ -23,21 +23,12 @@ export function releasesOf({ db, settings }: Pick<Cloud, 'db' | 'settings'>, obs
 export async function readReleases(
   cloud: Pick<Cloud, 'db' | 'settings'> & { nb: Client<Northbound> },
 ): Promise<Releases> {
-  const nb = cloud.nb as Client;
-  const spec = Object.entries(signColumns).map(([table, columns]) => [
-    table,
-    columns.filter((column) => nb.schema.tables.get(table)?.columns.has(column)),
-  ]);
   const timeoutMs = cloud.settings.ovn.ovsdb_connection_timeout * 1000;
-  const replica = await nb.monitor(Object.fromEntries(spec) as MonitorSpec, { timeoutMs });
-  const search = <R>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[] =>
-    (replica.rows(table) as (R & Row)[])
-      .filter((row) => [...keysOf(row)].includes(value))
-      .map((row) => ({ table, row, key: undefined, unit: undefined, parent: undefined }));
+  const signs = await followSigns(cloud.nb as Client, { timeoutMs });
   try {
-    return releasesOf(cloud, { search });
+    return releasesOf(cloud, signs);
   } finally {
-    replica.close();
+    signs.close();
   }
 }
 
