@@ -1,3 +1,4 @@
+import type { Journal } from '@ovnkeeper/revision-sync';
 import { fixture, GatewayProbe, Sandbox, startCloud, type Overrides } from '@ovnkeeper/testbed';
 import type { Test } from 'tap';
 import { GroupKeeper, loadSettings, openCloud } from '../../src/index.js';
@@ -40,10 +41,11 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
     };
   }
 
-  async function repair(options: { convert?: boolean } = {}) {
+  async function repair(options: { convert?: boolean } = {}, journal?: Journal) {
     await using opened = await open();
     const { units } = await opened.sync.repair(await opened.sync.plan('all', options), {
       allowMassDeletion: true,
+      journal,
     });
     const failure = units.find(({ outcome }) => outcome !== 'applied');
     if (failure) throw new Error(`${failure.unit}: ${failure.reason}`);
@@ -64,7 +66,7 @@ export async function startOlderCloud(t: Test, recording: string, overrides: Ove
       cloud.resetNorthbound(),
       cloud.sb.replace({ file: fixture(`clouds/${recording}/sb.db.gz`) }),
     ]);
-  return { ...cloud, probe, recorded: await placement(), placement, audit, repair, reschedule, reset };
+  return { ...cloud, probe, recorded: await placement(), open, placement, audit, repair, reschedule, reset };
 }
 
 export const hostsOf = (list = '') => list.split(' ').map((member) => member.replace(/=.*/, ''));

@@ -1,4 +1,6 @@
 // Placement that an older release wrote, under the newest.
+import { Journal } from '@ovnkeeper/revision-sync';
+import { Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { hostsOf, primaries, startOlderCloud } from './older-cloud.js';
 
@@ -34,14 +36,16 @@ await t.test("where Neutron's own conversion is stuck", async (t) => {
     await cloud.reset();
   });
 
-  await t.test('converting moves no primary, and says that it moves external ports', async (t) => {
+  await t.test('converting moves no primary, says that it moves external ports, and can be undone', async (t) => {
     const { warnings } = await cloud.audit(convert);
     t.match(warnings.filter((text) => text.includes('converting')).sort(), {
       length: 2,
       0: /^multihomed: converting gives its gateways one group, without the standbys \S+, \S+$/,
       1: /^project-vlan: converting moves its external ports from gateway5 to gateway3/,
     });
-    await cloud.repair(convert);
+    const path = Sandbox.for(t).freshPath('journal');
+    await using journal = await Journal.open(path);
+    await cloud.repair(convert, journal);
     const { lists, groups } = await cloud.placement();
     t.same(lists, {});
     for (const [name, list] of Object.entries(recorded.lists)) {
@@ -54,6 +58,10 @@ await t.test("where Neutron's own conversion is stuck", async (t) => {
     });
     t.same(groups['project-vlan']?.hosts, groups.main?.hosts);
     t.same([(await cloud.audit(convert)).changes, (await cloud.audit()).changes], [[], []]);
+
+    await using opened = await cloud.open();
+    await opened.sync.undo(await Journal.read(path));
+    t.same(await cloud.placement(), recorded);
     await cloud.reset();
   });
 
