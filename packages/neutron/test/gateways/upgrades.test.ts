@@ -36,34 +36,37 @@ await t.test("where Neutron's own conversion is stuck", async (t) => {
     await cloud.reset();
   });
 
-  await t.test('converting moves no primary, says that it moves external ports, and can be undone', async (t) => {
-    const { warnings } = await cloud.audit(convert);
-    t.match(warnings.filter((text) => text.includes('converting')).sort(), {
-      length: 2,
-      0: /^multihomed: converting gives its gateways one group, without the standbys \S+, \S+$/,
-      1: /^project-vlan: converting moves its external ports from gateway5 to gateway3/,
-    });
-    const path = Sandbox.for(t).freshPath('journal');
-    await using journal = await Journal.open(path);
-    await cloud.repair(convert, journal);
-    const { lists, groups } = await cloud.placement();
-    t.same(lists, {});
-    for (const [name, list] of Object.entries(recorded.lists)) {
-      const [router = ''] = name.split('/');
-      if (router !== 'multihomed') t.same(groups[router]?.hosts, hostsOf(list), name);
-    }
-    t.has(groups.multihomed, {
-      hosts: ['gateway2', 'gateway3', 'gateway6', 'gateway1'],
-      ports: { length: 2 },
-    });
-    t.same(groups['project-vlan']?.hosts, groups.main?.hosts);
-    t.same([(await cloud.audit(convert)).changes, (await cloud.audit()).changes], [[], []]);
+  await t.test(
+    'converting moves no primary, says that it moves external ports, and can be undone',
+    async (t) => {
+      const { warnings } = await cloud.audit(convert);
+      t.match(warnings.filter((text) => text.includes('converting')).sort(), {
+        length: 2,
+        0: /^multihomed: converting gives its gateways one group, without the standbys \S+, \S+$/,
+        1: /^project-vlan: converting moves its external ports from gateway5 to gateway3/,
+      });
+      const path = Sandbox.for(t).freshPath('journal');
+      await using journal = await Journal.open(path);
+      await cloud.repair(convert, journal);
+      const { lists, groups } = await cloud.placement();
+      t.same(lists, {});
+      for (const [name, list] of Object.entries(recorded.lists)) {
+        const [router = ''] = name.split('/');
+        if (router !== 'multihomed') t.same(groups[router]?.hosts, hostsOf(list), name);
+      }
+      t.has(groups.multihomed, {
+        hosts: ['gateway2', 'gateway3', 'gateway6', 'gateway1'],
+        ports: { length: 2 },
+      });
+      t.same(groups['project-vlan']?.hosts, groups.main?.hosts);
+      t.same([(await cloud.audit(convert)).changes, (await cloud.audit()).changes], [[], []]);
 
-    await using opened = await cloud.open();
-    await opened.sync.undo(await Journal.read(path));
-    t.same(await cloud.placement(), recorded);
-    await cloud.reset();
-  });
+      await using opened = await cloud.open();
+      await opened.sync.undo(await Journal.read(path));
+      t.same(await cloud.placement(), recorded);
+      await cloud.reset();
+    },
+  );
 
   await t.test('a router whose gateways have different primaries is left whole', async (t) => {
     const { name } = await probe.chassis('gateway4');
