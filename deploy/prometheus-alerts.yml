@@ -108,3 +108,48 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value }} resources differ between Neutron and OVN. ovnkeeper-sync lists them.'
+
+  # The network itself. Every server reports what it finds, so these take the worst view of any.
+  - name: ovnkeeper-findings
+    rules:
+      - alert: OvnkeeperGatewayInactive
+        expr: max(ovnkeeper_findings{code="gateway-inactive"}) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} routers have no working gateway. "ovnkeeper check" says why.'
+
+      - alert: OvnkeeperChassisDead
+        expr: max(ovnkeeper_findings{code="chassis-dead"}) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} chassis answer no ping. "ovnkeeper check" names them.'
+
+      - alert: OvnkeeperCriticalFinding
+        expr: max by (code) (ovnkeeper_findings{severity="critical", code!~"gateway-inactive|chassis-dead|drift"}) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $value }} findings of {{ $labels.code }}. "ovnkeeper check" says what to do.'
+
+      - alert: OvnkeeperWarningFinding
+        expr: max by (code) (ovnkeeper_findings{severity="warning", code!="drift"}) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} findings of {{ $labels.code }}. "ovnkeeper check" says what to do.'
+
+      - alert: OvnkeeperNobodyPings
+        expr: min(ovnkeeper_check_skipped{check="liveness"}) == 1 unless on () ovnkeeper_findings{code=~"northd-behind|database-.*|raft-no-majority"} > 0
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: Nobody pings the chassis, so a crashed gateway would raise no alert. Set [ovnkeeper] ping_agents.
+
+      - alert: OvnkeeperCheckStalled
+        expr: changes(ovnkeeper_last_check_timestamp_seconds[30m]) == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} finishes no check, so its findings are old.'

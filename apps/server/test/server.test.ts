@@ -122,11 +122,16 @@ await t.test('it stops at once while it is still waiting', async (t) => {
   t.has(await waiting.process.stop(), { status: 0 });
 });
 
-await t.test('every metric that the alerts and the manual name exists', async (t) => {
+await t.test('every metric that the alerts, the dashboard and the manual name exists', async (t) => {
   const running = await startServer(Sandbox.for(t), cloud);
   await waitFor('the lock', async () => (await running.metrics()).get(LOCK));
   const text = await (await fetch(`${running.url}/metrics`)).text();
-  for (const file of ['deploy/prometheus-alerts.yml', 'docs/server.md']) {
+  for (const file of [
+    'deploy/prometheus-alerts.yml',
+    'deploy/grafana-dashboard.json',
+    'docs/server.md',
+    'docs/check.md',
+  ]) {
     const named = [...metricsNamedIn(file)];
     t.ok(named.length > 5);
     t.same(

@@ -18,3 +18,7 @@ export { idInName, PVLAN_DROP_GROUP } from './projection/security/names.js';
 export { namesKind, unitsNamed } from './sync/named-units.js';
 /** @internal */
 export { describeRule, ruleChanges } from './sync/rule-changes.js';
+/** @internal */
+export { disablesDhcp } from './projection/switching/extra-dhcp-options.js';
+/** @internal */
+export { deviceOwner } from './resources/names.js';

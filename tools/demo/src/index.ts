@@ -1,4 +1,4 @@
-// Starts a private cloud, damages its northbound database, shows the plan, repairs it and verifies.
+// Starts a private cloud, damages its northbound database, explains a floating IP, shows the plan, repairs it and verifies.
 import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { parseArgs } from 'node:util';
@@ -19,10 +19,15 @@ function step(text: string): void {
   console.log(`\n== ${text}`);
 }
 
-function sync(cloud: Cloud, expectedStatus: number, ...args: string[]): void {
-  console.log(`$ ovnkeeper-sync --config-file ... ${args.join(' ')}\n`);
-  const { status } = spawnSync(bin('ovnkeeper-sync'), [...cloud.configArgs, ...args], { stdio: 'inherit' });
-  if (status !== expectedStatus) throw new Error(`ovnkeeper-sync exited ${status}, not ${expectedStatus}`);
+function show(
+  command: 'ovnkeeper' | 'ovnkeeper-sync',
+  cloud: Cloud,
+  expectedStatus: number,
+  ...args: string[]
+): void {
+  console.log(`$ ${command} --config-file ... ${args.join(' ')}\n`);
+  const { status } = spawnSync(bin(command), [...cloud.configArgs, ...args], { stdio: 'inherit' });
+  if (status !== expectedStatus) throw new Error(`${command} exited ${status}, not ${expectedStatus}`);
 }
 
 async function demonstrate(sandbox: Sandbox): Promise<Cloud> {
@@ -33,14 +38,18 @@ async function demonstrate(sandbox: Sandbox): Promise<Cloud> {
   step('Damaging the northbound database');
   for (const line of await damage(cloud.nb)) console.log(`  ${line}`);
 
+  step('Why does the floating IP not answer?');
+  const [nat] = await cloud.nb.rows('NAT', { type: 'dnat_and_snat' });
+  show('ovnkeeper', cloud, DIFFERENCES_FOUND, 'explain', String(nat?.external_ip));
+
   step('The plan');
-  sync(cloud, DIFFERENCES_FOUND, MODE, 'log', '--detailed-exitcode');
+  show('ovnkeeper-sync', cloud, DIFFERENCES_FOUND, MODE, 'log', '--detailed-exitcode');
 
   step('Repairing');
-  sync(cloud, 0, MODE, 'repair');
+  show('ovnkeeper-sync', cloud, 0, MODE, 'repair');
 
   step('Verifying');
-  sync(cloud, 0, MODE, 'log', '--detailed-exitcode');
+  show('ovnkeeper-sync', cloud, 0, MODE, 'log', '--detailed-exitcode');
   const left = contentDifferences(recorded, await northboundContent(cloud.nb), [/revision_number$/]);
   if (left.length > 0) throw new Error(`the database differs from the recording:\n${left.join('\n')}`);
   console.log('The northbound database equals the recording again.');

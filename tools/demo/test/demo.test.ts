@@ -8,6 +8,7 @@ await t.test('the demo repairs its cloud, and with --keep prints a command that 
     '--keep',
   ]);
   await waitFor('the demo', () => !demo.running || demo.stdout.includes('ovsdb-client dump'), 200_000);
+  t.match(demo.stdout, /CRIT {2}floating IP .*NAT row is 10\.0\.0\.99/);
   t.match(demo.stdout, /Repaired 6 differences.*equals the recording again/s, demo.stderr);
 
   const [command = '', ...args] = /^\/.*ovnkeeper-sync .*$/m.exec(demo.stdout)?.[0].split(' ') ?? [];

@@ -34,7 +34,7 @@ function text(explanation: Explanation, columns: number | undefined, pinged: boo
     const id = /:([0-9a-f]{8})-/.exec(resource)?.[1] ?? '';
     return [
       wrapped('', title.endsWith(id) ? title : `${title} (${id})`, columns),
-      ...facts.map((fact) => wrapped('        ', fact, columns)),
+      ...facts.map((fact) => wrapped('      - ', fact, columns)),
       ...findingLines(findings, columns, '  '),
     ];
   });

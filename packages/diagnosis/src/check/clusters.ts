@@ -44,7 +44,7 @@ async function ask(remote: string, tls: TlsOptions | undefined, database: string
       fault: row.connected ? undefined : `${remote} is out of touch with ${others}`,
     };
   } catch (error) {
-    return { remote, fault: messageOf(error) };
+    return { remote, fault: messageOf(error).replace(/^cannot connect to _Server: /, '') };
   }
 }
 

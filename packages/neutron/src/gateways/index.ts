@@ -16,7 +16,3 @@ export {
 } from '../repairs/segment-hosts.js';
 /** @internal */
 export { isGatewayPort, routerIdOf } from '../projection/ha-groups/group-rows.js';
-/** @internal */
-export { disablesDhcp } from '../projection/switching/extra-dhcp-options.js';
-/** @internal */
-export { deviceOwner, ovnName } from '../resources/names.js';

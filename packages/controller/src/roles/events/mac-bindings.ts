@@ -1,3 +1,4 @@
+import { answersFor } from '@ovnkeeper/diagnosis';
 import { externalId } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import { transact, type Index } from '@ovnkeeper/ovsdb';
@@ -25,10 +26,9 @@ export function macBindings(): Controller {
     const learned = await sb.client.select('MAC_Binding', [['ip', '==', address]], ['mac']);
     // Checks leave the server at least half of its time.
     await pause(performance.now() - startedAt, signal);
-    const answersFor = (mac: string, nat: nb.NAT): boolean =>
-      mac === nat.external_mac ||
-      (portsByMac?.get(mac) ?? []).some((port) => routerOf(port) === routerOf(nat));
-    return !learned.every(({ mac }) => natByAddress?.get(address).some((nat) => answersFor(mac, nat)));
+    return !learned.every(({ mac }) =>
+      natByAddress?.get(address).some((nat) => answersFor(mac, nat, portsByMac?.get(mac) ?? [])),
+    );
   }
 
   return {

@@ -1,3 +1,4 @@
+import { causesOfDrift, type Finding } from '@ovnkeeper/diagnosis';
 import { applySync, planSync } from '@ovnkeeper/neutron';
 import { MassDeletionError, type Plan, type UnitPlan } from '@ovnkeeper/revision-sync';
 import { pause } from '@ovnkeeper/work-queue';
@@ -6,8 +7,11 @@ import { logResults } from './log-results.js';
 
 const MOST_LOGGED_UNITS = 1000;
 
-/** Compares the whole cloud and, if told to, repairs it. Returns how many resources still differ. */
-export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<number> {
+/** Compares the whole cloud and, if told to, repairs it. Returns how many resources still differ, and how. */
+export async function syncCloud(
+  turn: Turn,
+  mode: 'log' | 'repair',
+): Promise<{ drift: number; findings: Finding[] }> {
   const { logger, signal, lock } = turn;
   await turn.sb.whenReady({ signal });
   const plan = await planSync(turn, { mode, signal });
@@ -22,7 +26,10 @@ export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<num
   const problems = plan.findings.filter(({ severity }) => severity === 'problem');
   const found = new Set([...differing, ...plan.sql, ...problems].map(({ unit }) => unit)).size;
   logger.info({ mode, examined: plan.northbound.examined, differing: found }, 'compared OVN with Neutron');
-  if (mode === 'log') return found;
+  const findingsOf = (units: readonly UnitPlan[], sql: typeof plan.sql): Finding[] =>
+    causesOfDrift({ northbound: { units }, sql, findings: plan.findings }, plan.northbound.examined);
+  const unrepaired = { drift: found, findings: findingsOf(differing, plan.sql) };
+  if (mode === 'log') return unrepaired;
 
   try {
     const { northbound, sql } = await applySync(turn, plan, { wait: true, lock, signal });
@@ -30,13 +37,19 @@ export async function syncCloud(turn: Turn, mode: 'log' | 'repair'): Promise<num
     const failed = sql.filter(({ error }) => error !== undefined);
     for (const { change, error } of failed)
       logger.warn({ unit: change.unit, reason: error }, "cannot repair Neutron's tables");
-    return turn.dryRun
-      ? found
-      : northbound.filter(({ outcome }) => outcome !== 'applied').length + failed.length + problems.length;
+    if (turn.dryRun) return unrepaired;
+    const left = new Set(northbound.filter(({ outcome }) => outcome !== 'applied').map(({ unit }) => unit));
+    return {
+      drift: left.size + failed.length + problems.length,
+      findings: findingsOf(
+        differing.filter(({ unit }) => left.has(unit)),
+        failed.map(({ change }) => change),
+      ),
+    };
   } catch (error) {
     if (!(error instanceof MassDeletionError)) throw error;
     logger.error({ reason: error.message }, 'the start-up sync wrote nothing; review it with ovnkeeper-sync');
-    return found;
+    return unrepaired;
   }
 }
 

@@ -1,9 +1,11 @@
+import { acceptance, type Finding } from '@ovnkeeper/diagnosis';
 import { MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
 import { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { currentReleases } from '../../shared/releases.js';
+import { AUDIT_CODES, findingsMetric } from '../../shared/findings-metric.js';
 import { syncCloud } from './cloud-sync.js';
 import { foreignPlugins } from './foreign-plugins.js';
 import { revisionLoop } from './revision-loop.js';
@@ -19,7 +21,7 @@ export function maintenanceControllers(settings: Settings): Controller[] {
   return [
     { ...revisionLoop(), ...leader },
     oneShotTasks(),
-    ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits()]),
+    ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits(settings)]),
   ];
 }
 
@@ -72,8 +74,9 @@ async function untilUpgrade(turn: Turn, version: string, release: Release): Prom
 }
 
 /** The start-up sync, and after it audits that only report. Leaders change often, so a new turn repeats neither. */
-function audits(): Controller {
-  let last: { at: number; drift: number } | undefined;
+function audits(settings: Settings): Controller {
+  const isAccepted = acceptance(settings.ovnkeeper.accepted_findings);
+  let last: { at: number; endedAt: number; drift: number; findings: Finding[] } | undefined;
   let isLeader = false;
   const stopwatch = new Stopwatch();
   return {
@@ -95,8 +98,13 @@ function audits(): Controller {
           if (turn.signal.aborted) return;
           // As in upstream's worker, mode migrate only reports.
           const mode = !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log';
-          const drift = await stopwatch.time(() => syncCloud(turn, mode));
-          last = { at: performance.now(), drift };
+          const { drift, findings } = await stopwatch.time(() => syncCloud(turn, mode));
+          last = {
+            at: performance.now(),
+            endedAt: Date.now(),
+            drift,
+            findings: findings.filter((each) => !isAccepted(each)),
+          };
         }
       } finally {
         isLeader = false;
@@ -109,6 +117,13 @@ function audits(): Controller {
         help: 'Resources that differed at the last audit. Only the holder of the maintenance lock reports it.',
         value: isLeader && last ? last.drift : [],
       },
+      {
+        name: 'ovnkeeper_last_audit_timestamp_seconds',
+        type: 'gauge',
+        help: 'When the last audit ended.',
+        value: isLeader && last ? last.endedAt / 1000 : [],
+      },
+      findingsMetric(AUDIT_CODES, isLeader ? last?.findings : undefined),
     ],
   };
 }
