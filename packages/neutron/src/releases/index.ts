@@ -1,3 +1,6 @@
+/** @internal */
 export { knownReleases } from './catalog.js';
 export type { Release } from './release.js';
-export { formsOf, type Releases } from './releases.js';
+/** @internal */
+export { formsOf } from './releases.js';
+export type { Releases } from './releases.js';

@@ -23,6 +23,8 @@ export interface ActivityOptions {
   seed: string;
   /** How many projects work at the same time. */
   clients: number;
+  /** Actions that nobody takes. */
+  without?: readonly Action['run'][];
 }
 
 /**
@@ -32,16 +34,18 @@ export interface ActivityOptions {
 export class Activity {
   readonly api: NeutronApi;
   readonly #tenants: Tenant[];
+  readonly #lottery: Action[];
 
-  private constructor(api: NeutronApi, tenants: Tenant[]) {
+  private constructor(api: NeutronApi, tenants: Tenant[], lottery: Action[]) {
     this.api = api;
     this.#tenants = tenants;
+    this.#lottery = lottery;
   }
 
   /** Gives an empty cloud five chassis and three external networks, and each client a routed server. */
   static async start(
     cloud: { apiUrl: string; nb: OvsdbAccess; sb: OvsdbAccess },
-    { seed, clients }: ActivityOptions,
+    { seed, clients, without = [] }: ActivityOptions,
   ): Promise<Activity> {
     const api = new NeutronApi(cloud.apiUrl);
     const hosts = new Hosts(cloud.nb, cloud.sb);
@@ -63,14 +67,18 @@ export class Activity {
       (_, index) => new Tenant(surroundings, new Dice(`${seed}/${index}`)),
     );
     await Promise.all(tenants.map((tenant) => attempt(tenant, { weight: 1, run: moveIn })));
-    return new Activity(api, tenants);
+    return new Activity(
+      api,
+      tenants,
+      LOTTERY.filter((action) => without.every((run) => run !== action.run)),
+    );
   }
 
   /** Lets each client take `steps` actions, or fewer if the signal comes first. */
   async run(steps: number, signal?: AbortSignal): Promise<void> {
     const work = async (tenant: Tenant): Promise<void> => {
       for (let step = 0; step < steps && !signal?.aborted; step++)
-        await attempt(tenant, tenant.dice.pick(LOTTERY));
+        await attempt(tenant, tenant.dice.pick(this.#lottery));
     };
     await Promise.all(this.#tenants.map(work));
   }

@@ -59,7 +59,7 @@ function updateRouter(tenant: Tenant): Promise<Resource> {
   return tenant.update('routers', router, change);
 }
 
-function changeGateways(tenant: Tenant): Promise<void> {
+export function changeGateways(tenant: Tenant): Promise<void> {
   const { dice } = tenant;
   const router = tenant.pick('routers', hasGateway);
   const [verb, gateway] = dice.chance(65)
