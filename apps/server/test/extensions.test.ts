@@ -56,6 +56,16 @@ await t.test("ovnkeeper config has a module's options", async (t) => {
   t.match((await command('ovnkeeper', 'config', '--sample')).stdout, /\[offices\]\n[^]*Opens doors/);
 });
 
+await t.test("the brake counts an extension's rows", async (t) => {
+  const row = (at: number) => ({ name: `tm_in_${100_000 + at}`, filter: 'to-lport', type: 'gre' });
+  await nb.transact(...Array.from({ length: 60 }, (_, at) => ({ op: 'insert', table: 'Mirror', row: row(at) })));
+  t.match(await command('ovnkeeper-sync', '--ovn-neutron_sync_mode=repair'), {
+    status: 1,
+    stderr: /--allow-mass-deletion/,
+  });
+  t.equal((await nb.rows('Mirror')).length, 62);
+});
+
 await t.test('a rebuild names what it cannot restore, and does not exit as clean', async (t) => {
   await nb.wipe();
   const { status, stdout } = await command(
