@@ -58,7 +58,9 @@ await t.test("ovnkeeper config has a module's options", async (t) => {
 
 await t.test("the brake counts an extension's rows", async (t) => {
   const row = (at: number) => ({ name: `tm_in_${100_000 + at}`, filter: 'to-lport', type: 'gre' });
-  await nb.transact(...Array.from({ length: 60 }, (_, at) => ({ op: 'insert', table: 'Mirror', row: row(at) })));
+  await nb.transact(
+    ...Array.from({ length: 60 }, (_, at) => ({ op: 'insert', table: 'Mirror', row: row(at) })),
+  );
   t.match(await command('ovnkeeper-sync', '--ovn-neutron_sync_mode=repair'), {
     status: 1,
     stderr: /--allow-mass-deletion/,

@@ -1,5 +1,5 @@
 import { acceptance, type Finding } from '@ovnkeeper/diagnosis';
-import { MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
+import { foreignPlugins, MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
 import { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
@@ -7,7 +7,6 @@ import type { Controller } from '../../controller.js';
 import { currentReleases } from '../../shared/releases.js';
 import { AUDIT_CODES, findingsMetric } from '../../shared/findings-metric.js';
 import { syncCloud } from './cloud-sync.js';
-import { foreignPlugins } from './foreign-plugins.js';
 import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
 

@@ -1,1 +1,0 @@
-export { foreignPlugins } from '@ovnkeeper/neutron';
