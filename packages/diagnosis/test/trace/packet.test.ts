@@ -1,5 +1,5 @@
 import t from 'tap';
-import { holds, parseMatch, UnreadableMatchError } from '../../src/trace/match.js';
+import { holds, parseMatch } from '../../src/trace/match.js';
 import { packetOf, parseTraffic } from '../../src/trace/packet.js';
 
 await t.test('traffic as people type it', async (t) => {
@@ -49,5 +49,5 @@ await t.test('matches', async (t) => {
     'inport == "x"',
     'ip4.src == 10.0.0.0/255.0.0.0',
   ])
-    await t.rejects(async () => holds(parseMatch(match), context), UnreadableMatchError, match);
+    await t.rejects(async () => holds(parseMatch(match), context), /^cannot (read|test)/, match);
 });
