@@ -1,6 +1,5 @@
 // What a cloud has only once: Neutron's keys in NB_Global, the drop groups and the log meters.
 import { oneOf, type Desired, type DesiredRow } from '@ovnkeeper/revision-sync';
-import { adopting } from '../../extension/adoption.js';
 import { running, since, writerOf, type Releases, type Writer } from '../../releases/releases.js';
 import type { Source, Units } from '../../extension/extension.js';
 import { externalId, ovnName } from '../../resources/names.js';
@@ -112,10 +111,13 @@ function dropGroupRows(
         ? presentLogColumns(present)
         : logColumns(aclKey(group, acl), logs, true, facts);
     const row = aclRow(group, acl, { action: 'drop', ...columns });
-    // The table's rule knows the newest priority only.
-    return rank === priority.loggedDrop
-      ? adopting(row, observed, () => observed.search('ACL', dropsAt, `${acl.direction} ${rank}`))
-      : row;
+    // The table's rule knows the newest priority only. Whatever the row drops now, it goes on dropping.
+    const candidates =
+      rank === priority.loggedDrop && !present
+        ? observed.search('ACL', dropsAt, `${acl.direction} ${rank}`)
+        : [];
+    const damaged = candidates.find(({ unit, parent }) => !unit && parent?.key === group);
+    return damaged ? { ...row, uuid: damaged.row._uuid } : row;
   });
   return [portGroupRow(group), ...acls];
 }
