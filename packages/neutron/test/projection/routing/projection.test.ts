@@ -6,6 +6,8 @@ import { projectFloatingIp } from '../../../src/projection/routing/floating-ip.j
 import type { Forwarding } from '../../../src/resources/floating-ip-records.js';
 import type { Router } from '../../../src/resources/router-records.js';
 import { projectRouter } from '../../../src/projection/routing/router.js';
+import { newestRelease } from '../../../src/releases/catalog.js';
+import { inferReleases } from '../../../src/releases/infer.js';
 import { defaultSettings, type SettingsOverrides } from '../../../src/settings/index.js';
 import { observe, valuesIn } from '../security/support.js';
 
@@ -52,6 +54,7 @@ function facts(ovn: SettingsOverrides['ovn'] = {}, observed = observe()): Facts 
   const byId = (items: { id: string }[]) => (id: string) => items.find((item) => item.id === id);
   return {
     settings: defaultSettings({ ovn }),
+    releases: inferReleases({ schema: newestRelease, settings: defaultSettings({ ovn }) }),
     observed,
     resources: { network: byId(networks), subnet: byId(subnets), port: () => server },
     haGroups: { groupOfRouterPort() {}, pinnedChassis() {}, isHosted: (id: string) => id === 'gw' },
