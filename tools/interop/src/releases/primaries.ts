@@ -20,6 +20,9 @@ export async function watchPrimaries(sandbox: Sandbox, { configFiles }: Referenc
   const now = new Map<string, string | undefined>();
   const moves: string[] = [];
   const look = (): void => {
+    // A port that is deleted and made again later is placed anew.
+    const names = new Set(nb.rows('Logical_Router_Port').map(({ name }) => name));
+    for (const name of now.keys()) if (!names.has(name)) now.delete(name);
     for (const port of nb.rows('Logical_Router_Port')) {
       const group = port.ha_chassis_group && nb.get('HA_Chassis_Group', port.ha_chassis_group);
       // northd prefers the group.

@@ -8,6 +8,7 @@ import { LiveCloud, PATIENCE_MS } from './live-cloud.js';
 import { watchPrimaries } from './primaries.js';
 
 const STEPS = 8;
+const STANDING_ROUTERS = ['public0', 'public0', 'public1', 'public1'];
 const suite = olderSuites['2026.1'];
 
 t.setTimeout(3_600_000);
@@ -19,6 +20,14 @@ await t.test('from 2026.1 to 2026.2', { skip: withoutSuite(suite), timeout: 3_60
   const underTraffic = (step: Promise<unknown>): Promise<unknown> => Promise.all([step, activity.run(STEPS)]);
   const lists = async (): Promise<number> => (await reference.nb.rows('Gateway_Chassis')).length;
   const [oldApi, newApi = ''] = [reference.apiUrl, reference.env.NEUTRON_SECOND_URL];
+  // The users' routers come and go. These stay throughout.
+  for (const name of STANDING_ROUTERS) {
+    const [network] = await api.list('networks', `name=${name}`);
+    await api.create('routers', {
+      project_id: 'f'.repeat(32),
+      external_gateway_info: { network_id: network?.id },
+    });
+  }
   const primaries = await watchPrimaries(sandbox, reference);
   await activity.run(STEPS);
 
@@ -68,7 +77,7 @@ await t.test('from 2026.1 to 2026.2', { skip: withoutSuite(suite), timeout: 3_60
   });
 
   t.ok(
-    primaries.now.size > 0,
+    primaries.now.size >= STANDING_ROUTERS.length,
     `${primaries.now.size} gateways were watched through ${api.calls.length} calls`,
   );
   t.strictSame(primaries.moves, [], 'no primary has moved');
