@@ -3,11 +3,18 @@ import { optionsOf, type Database, type Settings } from '@ovnkeeper/neutron';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { sql, type RawBuilder } from 'kysely';
 
+export const BGP_MAIN_ROUTER = 'bgp-lr-main';
+
 export const pluginOptions = {
   'ovnkeeper.ignored_plugins': {
     type: 'list',
     default: [],
     help: 'Plugins whose rows are neither checked nor repaired: octavia, or names from service_plugins.',
+  },
+  'bgp.main_router_name': {
+    type: 'string',
+    default: BGP_MAIN_ROUTER,
+    help: 'What the ovn-bgp plugin of 2026.1 calls its main router. Later releases ignore it.',
   },
   'service_providers.service_provider': {
     type: 'multi',

@@ -209,6 +209,18 @@ await t.test(
   },
 );
 
+await t.test("BGP's main router is found under the name that the settings give it", async (t) => {
+  await using named = await open({ 'bgp.main_router_name': 'core' });
+  t.same(await audit(undefined, named), [], 'a release that ignores the option');
+  for (const table of ['Logical_Router', 'Logical_Router_Port', 'Logical_Switch_Port'])
+    for (const { _uuid, name } of await nb.rows(table))
+      if (String(name).includes('bgp-lr-main'))
+        await nb.update(table, _uuid, { name: String(name).replace('bgp-lr-main', 'core') });
+  t.same(await audit(undefined, named), []);
+  t.match((await audit()).join('\n'), /^ovn-bgp:bgp-lr-main problem/m, 'but not without the option');
+  await restore();
+});
+
 await t.test('Octavia, BGP and unknown plugins speak when a switch or router is lost', async (t) => {
   await remove('Logical_Switch', 'neutron-30de3e9c-90b5-44e6-87d4-9ae944ca165e');
   await remove('Logical_Switch_Port', 'bgp-lsp-neutron-577bbd00-c1f8-41b2-bb62-2caa098ee305-to-bgp-lr-main', [
