@@ -82,6 +82,11 @@ await t.test('a rebuild names what it cannot restore, and does not exit as clean
     ['ovn-bgp', 'octavia', 'plugin', 'moody'],
   );
   t.equal((await nb.rows('Mirror')).length, 2);
+
+  const log = (...args: string[]) => command('ovnkeeper-sync', '--ovn-neutron_sync_mode=log', ...args);
+  const lastLine = /\nNo differences in \d+ resources \(5 problems, .*not checked: ovn-vpnaas\)\.\n$/;
+  t.match(await log(), { status: 0, stdout: lastLine });
+  t.match(await log('--detailed-exitcode'), { status: 3, stdout: lastLine });
 });
 
 await t.test(

@@ -1,4 +1,4 @@
-import { loadExtendedSettings } from '@ovnkeeper/extensions';
+import { loadExtendedSettings, uncheckedPlugins } from '@ovnkeeper/extensions';
 import {
   applyConversion,
   applySync,
@@ -87,6 +87,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
     release: describeReleases(releases),
     oldForms,
     whyNotConvert: releases.whyNotConvert,
+    uncheckedPlugins: scope ? [] : uncheckedPlugins(job.settings),
   };
   if (flags.savePlan !== undefined) {
     await savePlan(flags.savePlan, plan.northbound, plan.sql).catch((cause: unknown) => {

@@ -5,4 +5,5 @@ export interface ShownPlan extends SyncPlan {
   readonly release: ReleaseReport;
   readonly oldForms: readonly OldForm[];
   readonly whyNotConvert: string | undefined;
+  readonly uncheckedPlugins: readonly string[];
 }

@@ -6,3 +6,5 @@ export {
   type LoadedExtensions,
 } from './load.js';
 export { shippedExtensions } from './shipped.js';
+/** @internal */
+export { uncheckedPlugins } from './shipped.js';

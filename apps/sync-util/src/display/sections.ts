@@ -89,7 +89,7 @@ export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Sec
       ...findings('warning'),
     ]),
     ...releaseSections(plan),
-    { groups: [], verdict: planVerdict(summary) },
+    { groups: [], verdict: planVerdict(summary, plan.uncheckedPlugins) },
     ...notice(
       summary.obsolete > 0 && `No longer needed as saved, so left out: ${count(summary.obsolete, 'change')}.`,
     ),
@@ -174,18 +174,15 @@ export function undoSections(results: readonly UndoResult[], cutOff: boolean): S
   ];
 }
 
-function planVerdict({
-  examined,
-  differences,
-  units,
-  withheld,
-  problems,
-  warnings,
-}: Summary): NonNullable<Section['verdict']> {
+function planVerdict(
+  { examined, differences, units, withheld, problems, warnings }: Summary,
+  unchecked: readonly string[],
+): NonNullable<Section['verdict']> {
   const extras = [
     withheld > 0 && `${withheld} withheld`,
     problems > 0 && count(problems, 'problem'),
     warnings > 0 && count(warnings, 'warning'),
+    unchecked.length > 0 && `not checked: ${unchecked.join(', ')}`,
   ].filter(Boolean);
   const tail = extras.length > 0 ? ` (${extras.join(', ')}).` : '.';
   if (differences > 0) {

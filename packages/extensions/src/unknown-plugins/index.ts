@@ -6,15 +6,19 @@ import { concerns, isIgnored, isPastGrace, pluginOptions } from '../plugin.js';
 /** It needs the `tapmirror` plugin to write anything. */
 const WITHOUT_ROWS = ['taas'];
 
-/** Speaks for each plugin of another project that none of `known` covers. */
+/** The plugins of other projects that none of `known` covers. */
+export function pluginsBeyond(known: readonly Extension[], settings: Settings): string[] {
+  return foreignPlugins(settings).filter(
+    (plugin) =>
+      !WITHOUT_ROWS.includes(plugin) &&
+      !isIgnored(settings, plugin) &&
+      !known.some((each) => each.name === plugin && each.enabled?.(settings)),
+  );
+}
+
+/** Speaks for each of those. */
 export function unknownPlugins(known: readonly Extension[]): Extension {
-  const namesIn = (settings: Settings): string[] =>
-    foreignPlugins(settings).filter(
-      (plugin) =>
-        !WITHOUT_ROWS.includes(plugin) &&
-        !isIgnored(settings, plugin) &&
-        !known.some((each) => each.name === plugin && each.enabled?.(settings)),
-    );
+  const namesIn = (settings: Settings): string[] => pluginsBeyond(known, settings);
 
   const run: Check['run'] = async ({ db, settings, observed, scope }) => {
     const old = db.selectFrom('standardattributes').select('id').where(isPastGrace(settings));
