@@ -129,10 +129,11 @@ await t.test('every metric that the alerts, the dashboard and the manual name ex
   for (const file of [
     'deploy/prometheus-alerts.yml',
     'deploy/grafana-dashboard.json',
-    'docs/server.md',
+    'docs/monitoring.md',
     'docs/check.md',
   ]) {
-    const named = [...metricsNamedIn(file)];
+    // This server has no broker, and is no metadata agent.
+    const named = [...metricsNamedIn(file)].filter((name) => !/^ovnkeeper_(rpc|metadata)_/.test(name));
     t.ok(named.length > 5);
     t.same(
       named.filter((name) => !text.includes(`# TYPE ${name} `)),
