@@ -174,6 +174,8 @@ export async function surveyCommands(released) {
     const [{ id: router }] = await cloud.sql.query(
       'SELECT id FROM routers WHERE gw_port_id IS NOT NULL ORDER BY id',
     );
+    // The server removes ring nodes that have been idle for days, as the recording's are.
+    await cloud.sql.query('UPDATE ovn_hash_ring SET updated_at = UTC_TIMESTAMP() - INTERVAL 1 HOUR');
     const labels = released.filter((fact) => fact.includes(' has the label '));
     facts.push(
       ...(await serverFacts(sandbox, cloud, router, (found) => labels.every((each) => found.includes(each)))),
