@@ -91,6 +91,26 @@ export class Reconciler {
     return this.#inventory.hold(() => this.#inventory.view);
   }
 
+  /**
+   * Hears of the units whose rows anyone has changed, by the next plan or `observe`. Returns how to stop listening.
+   * @internal
+   */
+  onTouched(listener: (units: ReadonlySet<UnitKey>) => void): () => void {
+    this.#inventory.touchListeners.add(listener);
+    return () => this.#inventory.touchListeners.delete(listener);
+  }
+
+  /**
+   * Every unit that has rows, and how many rows they own.
+   * @internal
+   */
+  census(): Promise<{ units: UnitKey[]; ownedRows: number }> {
+    return this.#inventory.hold((inventory) => ({
+      units: [...inventory.units()],
+      ownedRows: inventory.ownedRows,
+    }));
+  }
+
   /** The units that the source says are owed work. */
   pending(): Promise<UnitKey[]> {
     return this.#inventory.hold((inventory) => this.#options.revisions.pending(inventory));

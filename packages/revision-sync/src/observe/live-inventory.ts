@@ -1,7 +1,8 @@
 import type { Replica } from '@ovnkeeper/ovsdb';
-import type { Model, Observed } from '../model.js';
+import type { Model, Observed, UnitKey } from '../model.js';
 import { Inventory, type RowUpdates } from './inventory.js';
 import { getOrAdd } from './multi-map.js';
+import { addUnitsOf, touchedRows } from './touched.js';
 
 type Use<Result> = (inventory: Inventory) => Result | Promise<Result>;
 
@@ -15,6 +16,8 @@ export class LiveInventory {
   #turns: Promise<unknown> = Promise.resolve();
   #isHeld = false;
   #lent: Inventory | undefined;
+  /** Each hears of the units whose rows have changed, as the inventory is brought up to date. */
+  readonly touchListeners = new Set<(units: ReadonlySet<UnitKey>) => void>();
 
   /** Answers from the rows as they are at each call, or as they were when a running `hold` began. */
   readonly view: Observed = {
@@ -68,6 +71,18 @@ export class LiveInventory {
 
   /** Only for the one who holds it. */
   refresh(): Inventory {
+    const before = this.#inventory;
+    if (!before || this.#updates.size === 0 || this.touchListeners.size === 0) return this.#catchUp();
+    const rows = touchedRows(before, this.#updates, this.#model.stamp.column);
+    const units = new Set<UnitKey>();
+    addUnitsOf(before, rows, units);
+    const after = this.#catchUp();
+    addUnitsOf(after, rows, units);
+    if (units.size > 0) for (const listener of this.touchListeners) listener(units);
+    return after;
+  }
+
+  #catchUp(): Inventory {
     const replica = this.#replica;
     const { schema } = replica.client;
     if (this.#inventory?.schema !== schema || this.#inventory === this.#lent) {
