@@ -4,6 +4,7 @@ import { knownReleases } from '@ovnkeeper/neutron';
 import { Sandbox, waitFor, wire, type Cloud, type PlainRow } from '@ovnkeeper/testbed';
 import t, { type Test } from 'tap';
 import { roles } from '../../src/index.js';
+import { directTasks } from '../../src/roles/maintenance/run-tasks.js';
 import { tasks } from '../../src/roles/maintenance/tasks.js';
 import { settle, startEventRig } from '../support/event-rig.js';
 import { startManager } from '../support/manager.js';
@@ -176,13 +177,8 @@ await t.test('from 2026.1 to 2026.2, without a restart', async (t) => {
   });
 
   await t.test('every task that a release names is known', async (t) => {
-    const direct = [
-      'update_router_distributed_flag',
-      'update_virtual_port_parent_hostname',
-      'update_neutron_pg_drop_priority',
-    ];
     const named = new Set(knownReleases.flatMap((release) => release.tasks));
-    t.strictSame([...named].sort(), [...Object.keys(tasks), ...direct].sort());
+    t.strictSame([...named].sort(), Object.keys({ ...tasks, ...directTasks }).sort());
   });
 });
 
@@ -252,4 +248,19 @@ await t.test('after an upgrade by upstream, drops are still logged', async (t) =
   await server.context.sync.reconcile(['global']);
   t.ok(recorded.drops.some((drop) => /neutron_pg_drop.*,true,/.test(drop)));
   t.strictSame(await formsIn(cloud), recorded);
+});
+
+await t.test("2024.2's tasks finish what Zed has left of a router", async (t) => {
+  const { cloud } = await startOn(t, '2024.2-basic', async ({ sql, nb }) => {
+    await sql.query('DELETE FROM router_extra_attributes; DELETE FROM providerresourceassociations');
+    const [router] = await nb.rows('Logical_Router');
+    await nb.setKey('Logical_Router', router!._uuid, 'external_ids', 'neutron:gw_port_id', 'old');
+  });
+  t.same(
+    await cloud.sql.query(`SELECT provider_name, availability_zone_hints FROM router_extra_attributes
+      JOIN providerresourceassociations ON resource_id = router_id`),
+    [{ provider_name: 'ovn', availability_zone_hints: '[]' }],
+  );
+  const [router] = await cloud.nb.rows('Logical_Router');
+  t.notOk('neutron:gw_port_id' in router!.external_ids);
 });

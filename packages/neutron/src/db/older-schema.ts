@@ -7,7 +7,6 @@ import {
   ReferenceNode,
   SelectionNode,
   TableNode,
-  WhereNode,
   type ColumnNode,
   type KyselyPlugin,
   type OperationNode,
@@ -23,7 +22,7 @@ import { tables, type Database } from './tables/index.js';
 
 const columnsByTable: Readonly<Record<string, Readonly<Record<string, Column<unknown>>>>> = tables;
 
-/** A lacking table is empty, and a lacking column has its default. Raw SQL is left as it is. */
+/** A lacking table reads as empty, and a lacking column as its default. A write to either fails. Raw SQL is left as it is. */
 export class OlderSchema implements KyselyPlugin {
   /** As the last check found it. */
   release: Release = newestRelease;
@@ -41,9 +40,10 @@ export class OlderSchema implements KyselyPlugin {
     const named = new TableNames();
     named.transformNode(node);
     const lacking = lacksInSchema.filter((name) => named.found.has(name.split('.')[0] as string));
-    return lacking.length === 0
-      ? node
-      : new Without(lacking).transformNode(withoutWrites(node, lacking, this.release));
+    if (lacking.length === 0) return node;
+    const written = writtenTable(node) ?? '';
+    if (lacking.includes(written)) throw new Error(`Neutron ${this.release.name} has no table ${written} to write to`);
+    return new Without(lacking).transformNode(node);
   }
 
   transformResult({ result }: PluginTransformResultArgs): Promise<typeof result> {
@@ -70,30 +70,10 @@ class TableNames extends OperationNodeTransformer {
   }
 }
 
-function withoutWrites(
-  node: RootOperationNode,
-  lacking: readonly string[],
-  { name }: Release,
-): RootOperationNode {
-  if (node.kind === 'DeleteQueryNode' && lacking.includes(tableName(node.from.froms[0]) ?? '')) {
-    const from = { ...node.from, froms: [TableNode.create('alembic_version')] };
-    return { kind: node.kind, from, where: WhereNode.create(RawNode.createWithSql('false')) };
-  }
-  if (node.kind !== 'InsertQueryNode' && node.kind !== 'UpdateQueryNode') return node;
-  const table = tableName(node.kind === 'InsertQueryNode' ? node.into : node.table) ?? '';
-  if (lacking.includes(table)) throw new Error(`Neutron ${name} has no table ${table} to write to`);
-  const exists = (column: OperationNode | undefined): boolean =>
-    !lacking.includes(`${table}.${columnName(column)}`);
-  if (node.kind === 'UpdateQueryNode')
-    return { ...node, updates: (node.updates ?? []).filter(({ column }) => exists(column)) };
-
-  const { columns = [], values } = node;
-  if (values?.kind !== 'ValuesNode') return node;
-  const rows = (values as unknown as { values: { values: unknown[] }[] }).values.map((row) => ({
-    ...row,
-    values: row.values.filter((_, at) => exists(columns[at])),
-  }));
-  return { ...node, columns: columns.filter(exists), values: { ...values, values: rows } as OperationNode };
+function writtenTable(node: RootOperationNode): string | undefined {
+  if (node.kind === 'InsertQueryNode') return tableName(node.into);
+  if (node.kind === 'UpdateQueryNode') return tableName(node.table);
+  return node.kind === 'DeleteQueryNode' ? tableName(node.from.froms[0]) : undefined;
 }
 
 function columnName(node: OperationNode | undefined): string | undefined {

@@ -14,4 +14,4 @@ export { recordReports, type AgentReport, type Recorded } from './agent-reports.
 export { deleteSqlAgent, setResourcesSynced } from './agents.js';
 export { deleteExpiredReservations, deleteIdleRingRows } from './expired-rows.js';
 export { listPendingFloatingPorts, tidyPendingFloatingPort } from './pending-floating-ports.js';
-export { setRoutersDistributed } from './router-flags.js';
+export { addRouterAttributes, addRouterProviders, setRoutersDistributed } from './router-flags.js';

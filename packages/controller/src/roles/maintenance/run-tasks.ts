@@ -1,24 +1,37 @@
 import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { aclPriority, DROP_GROUP, externalId, setRoutersDistributed, type Release } from '@ovnkeeper/neutron';
+import { aclPriority, addRouterAttributes, addRouterProviders, DROP_GROUP, externalId, setRoutersDistributed, type Release } from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
+/** The tasks that no part of a plan stands for, in the order in which they run. */
+export const directTasks: Readonly<Record<string, (turn: Turn, release: Release) => Promise<void>>> = {
+  async create_router_extra_attributes_registers(turn) {
+    const routers = await addRouterAttributes(turn.db);
+    if (routers > 0) did(turn, { routers }, "add routers' extra attributes");
+  },
+  async add_provider_resource_association_to_routers(turn) {
+    const routers = await addRouterProviders(turn.db);
+    if (routers > 0) did(turn, { routers }, "record OVN as routers' provider");
+  },
+  async update_router_distributed_flag(turn) {
+    const distributed = turn.settings.ovn.enable_distributed_floating_ip;
+    if (await setRoutersDistributed(turn.db, distributed))
+      did(turn, { distributed }, "set the routers' distributed flag");
+  },
+  remove_gw_ext_ids_from_logical_router: removeGatewayKeys,
+  update_virtual_port_parent_hostname: moveVirtualPortHosts,
+  update_neutron_pg_drop_priority: lowerDropGroup,
+};
+
 /** Brings about what the running release's one-shot tasks do, and keeps trying the resources that it could not write. */
 export async function runTasks(turn: Turn, release: Release, onTry?: () => void): Promise<void> {
   const { sync, sb, signal, lock, logger } = turn;
-  const distributed = turn.settings.ovn.enable_distributed_floating_ip;
-  if (
-    release.tasks.includes('update_router_distributed_flag') &&
-    (await setRoutersDistributed(turn.db, distributed))
-  )
-    did(turn, { distributed }, "set the routers' distributed flag");
-  if (release.tasks.includes('update_virtual_port_parent_hostname'))
-    await moveVirtualPortHosts(turn, release);
-  if (release.tasks.includes('update_neutron_pg_drop_priority')) await lowerDropGroup(turn);
+  for (const [name, task] of Object.entries(directTasks))
+    if (release.tasks.includes(name)) await task(turn, release);
 
   // Gateways are placed on the chassis that this replica has.
   await sb.whenReady({ signal });
@@ -40,7 +53,15 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
   }
 }
 
-/** update_virtual_port_parent_hostname. Earlier releases recorded the parent's host as the port's own. */
+/** Nothing keeps these keys up to date any longer. */
+function removeGatewayKeys(turn: Turn): Promise<void> {
+  const keys = { [externalId.gatewayPortId]: undefined, [externalId.gatewayNetworkId]: undefined };
+  return writeAsSeen(turn, 'Logical_Router', () =>
+    turn.nb.rows('Logical_Router').flatMap((row) => withExternalIds(row, keys)),
+  );
+}
+
+/** Earlier releases recorded the parent's host as the port's own. */
 async function moveVirtualPortHosts(turn: Turn, { traits }: Release): Promise<void> {
   const outdated = (): nb.LogicalSwitchPort[] =>
     turn.nb
@@ -58,7 +79,7 @@ async function moveVirtualPortHosts(turn: Turn, { traits }: Release): Promise<vo
   );
 }
 
-/** update_neutron_pg_drop_priority. The rows are changed in place: up to 2026.1, drops are logged by their log columns. */
+/** The rows are changed in place: up to 2026.1, drops are logged by their log columns. */
 function lowerDropGroup(turn: Turn): Promise<void> {
   const { nb } = turn;
   return writeAsSeen(turn, 'ACL', () => {

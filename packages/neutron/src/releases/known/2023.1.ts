@@ -12,6 +12,7 @@ export default {
     chassisOnEveryPort: false,
     inheritsQosAtOnce: false,
   },
+  addsTasks: ['create_router_extra_attributes_registers'],
   addsOptions: [
     // These came after Zed and by 2024.1. Where one is set, it is taken to be known.
     'ovn.localnet_learn_fdb',

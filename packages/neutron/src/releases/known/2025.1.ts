@@ -25,6 +25,9 @@ export default {
     'check_port_has_address_scope',
     'add_gw_port_info_to_logical_router_port',
     'add_vnic_type_and_pb_capabilities_to_lsp',
+    'create_router_extra_attributes_registers',
+    'add_provider_resource_association_to_routers',
+    'remove_gw_ext_ids_from_logical_router',
   ],
   points: {
     '26.0.1': { traits: { floatingQosPriority: 2003 } },
