@@ -1,10 +1,10 @@
-import { isDeepStrictEqual } from 'node:util';
 import { commandOptions, loadExtensions } from '@ovnkeeper/extensions';
-import { describeReleases, loadNeutronConfig, readReleases, type SettingsSource } from '@ovnkeeper/neutron';
+import { loadNeutronConfig, type SettingsSource } from '@ovnkeeper/neutron';
 import { describeOrigin, sampleConfig, type Config, type Entry, type Options } from '@ovnkeeper/oslo-config';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Output } from './output.js';
+import { findRelease, lookForRelease, releaseLines, type RunningRelease } from './running-release.js';
 import type { Run, Session } from './session.js';
 
 /** This command needs no valid settings: it is how an operator finds out what is wrong with them. */
@@ -16,6 +16,7 @@ interface ConfigOptions {
   readonly changed?: boolean;
   readonly sample?: boolean;
   readonly release?: boolean;
+  readonly offline?: boolean;
   readonly metadataAgent?: boolean;
 }
 
@@ -32,20 +33,20 @@ export function addConfigCommand(program: Command, run: RunWithoutSettings, runC
   program
     .command('config')
     .description('the settings in effect and where each came from, with secrets masked')
-    .option('--changed', 'leave out the options that nothing sets')
+    .option('--changed', 'leave out the options that nothing sets, and connect to nothing')
     .option('--metadata-agent', "the metadata agent's options, not the server's")
-    .option(
-      '--release',
-      "connect, and show Neutron's release, the reason, and the settings that it reads otherwise",
-    )
+    .option('--offline', "connect to nothing, and so leave out Neutron's release")
+    .option('--release', "only Neutron's release, the reason, and the settings that it reads otherwise")
     .option('--sample', 'print a commented file of every option')
-    .action(({ changed = false, sample, release, metadataAgent }: ConfigOptions) =>
+    .action(({ changed = false, sample, release, offline, metadataAgent }: ConfigOptions) =>
       release
         ? runConnected(printRelease)
         : run(async (output, source) => {
             const subject = metadataAgent ? await agentSubject() : await serverSubject(source, sample);
-            if (sample) printSample(output, subject);
-            else printSettings(output, await subject.load(source), changed);
+            if (sample) return printSample(output, subject);
+            const config = await subject.load(source);
+            const connects = !offline && !changed && !metadataAgent && errorsIn(config.entries()).length === 0;
+            printSettings(output, config, changed, connects ? await lookForRelease(source, subject.options) : undefined);
           }),
     );
 }
@@ -76,28 +77,23 @@ ${sampleConfig(options)}`;
 }
 
 async function printRelease(session: Session): Promise<void> {
-  const { settings } = session;
-  const releases = await readReleases({ settings, db: await session.db(), nb: await session.nb() });
-  const release = describeReleases(releases);
-  const options = Object.entries(releases.target.settings).flatMap(([group, values]) =>
-    Object.entries(values as Record<string, unknown>)
-      .filter(
-        ([name, value]) =>
-          !isDeepStrictEqual(value, (settings[group as 'ovn'] as Record<string, unknown>)[name]),
-      )
-      .map(([name, value]) => ({ group, name, value: String(value) })),
-  );
-  const lines = options.map(({ group, name, value }) => `[${group}] ${name} = ${value} in ${release.name}`);
-  session.print({ release, options }, () => [release.text, ...lines].map(terminalSafe).join('\n'));
+  const found = await findRelease({ settings: session.settings, db: await session.db(), nb: await session.nb() });
+  session.print(found, () => releaseLines(found).map(terminalSafe).join('\n'));
 }
 
-function printSettings(output: Output, config: Loaded, changedOnly: boolean): void {
+function errorsIn(entries: readonly Entry[]): string[] {
+  return [...new Set(entries.flatMap(({ error }) => error?.message ?? []))];
+}
+
+/** `running` is a text where the release could not be read. */
+function printSettings(output: Output, config: Loaded, changedOnly: boolean, running?: RunningRelease | string): void {
   const { files } = config;
   const entries = config.entries().filter(({ origin }) => !changedOnly || origin.kind !== 'default');
-  output.print({ files, options: entries.map(toJson) }, () => toText(files, entries));
+  const release = typeof running === 'string' ? { releaseError: running } : running && { release: running.release, releaseOptions: running.options };
+  output.print({ files, ...release, options: entries.map(toJson) }, () => toText(files, entries, running));
 
-  const errors = entries.flatMap(({ error }) => error?.message ?? []);
-  if (errors.length > 0) throw new Error([...new Set(errors)].join('; '));
+  const errors = errorsIn(entries);
+  if (errors.length > 0) throw new Error(errors.join('; '));
 }
 
 function toJson({ group, name, text, origin, error }: Entry): object {
@@ -106,10 +102,12 @@ function toJson({ group, name, text, origin, error }: Entry): object {
 
 const originColumn = 52;
 
-function toText(files: readonly string[], entries: readonly Entry[]): string {
+function toText(files: readonly string[], entries: readonly Entry[], running?: RunningRelease | string): string {
   const lines = files.map((file) => `# read ${file}`);
+  if (typeof running === 'string') lines.push(`# Neutron's release is not known: ${running}`);
+  else if (running) lines.push(...releaseLines(running).map((line) => `# ${line}`));
   if (entries.some(({ name }) => name === 'neutron_release'))
-    lines.push("# Defaults are the newest release's. --release shows which one runs, and its own.");
+    lines.push("# The defaults below are the newest release's.");
   for (const group of new Set(entries.map((entry) => entry.group))) {
     lines.push('', `[${group}]`);
     for (const { name, text, origin, error } of entries.filter((entry) => entry.group === group)) {

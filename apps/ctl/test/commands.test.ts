@@ -1,6 +1,8 @@
 import { connectNorthbound, loadSettings, ringNode } from '@ovnkeeper/neutron';
 import { bin, fixture, repositoryRoot, run, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { ovnkeeper } from './run-command.js';
@@ -162,10 +164,11 @@ await t.test('top draws on a narrow terminal, and gives it back on q', async (t)
   t.ok(stdout.includes('\x1b[?1049l'));
 });
 
-await t.test('config shows origins, masks secrets, and connects to nothing', async (t) => {
+await t.test('config shows origins and masks secrets', async (t) => {
   const folder = fixture('configs/rhoso');
   const args = [
     'config',
+    '--offline',
     '--config-file',
     `${folder}/neutron.conf`,
     '--config-dir',
@@ -178,6 +181,31 @@ await t.test('config shows origins, masks secrets, and connects to nothing', asy
   const asJson = (await offline(...args, '--changed', '--format=json')).stdout;
   t.ok(JSON.parse(asJson).options.every(({ origin }) => origin.kind === 'file'));
   t.notMatch(stdout + asJson, /madeUp/);
+});
+
+await t.test("config shows Neutron's release, and does without it if a database is silent", async (t) => {
+  t.match((await ctl('config')).stdout, /^# Neutron 2026\.2: the schema is that of 2026\.2\.$/m);
+  t.match(await json('config'), { release: { name: '2026.2' }, releaseOptions: [] });
+
+  let callers = 0;
+  const silent = createServer((socket) => void (callers++, socket.resume())).listen(0, '127.0.0.1');
+  t.teardown(() => void silent.close());
+  await once(silent, 'listening');
+  const { port } = silent.address() as AddressInfo;
+  const file = sandbox.path('silent.conf');
+  writeFileSync(file, `[database]\nconnection = mysql+pymysql://neutron:hunter2hunter2@127.0.0.1:${port}/neutron\n`);
+  const sql = ['--config-file', file];
+  for (const flag of ['--offline', '--changed']) await ctl('config', flag, ...sql);
+  t.equal(callers, 0, 'these connect to nothing');
+
+  const results = await Promise.all(
+    [sql, ['--ovn-ovn_nb_connection', `tcp:127.0.0.1:${port}`]].map((flags) => ctl('config', ...flags)),
+  );
+  for (const { status, stdout, stderr } of results) {
+    t.strictSame([status, stderr], [0, '']);
+    t.match(stdout, new RegExp(`^# Neutron's release is not known: .*${port}[^]*^agent_down_time = `, 'm'));
+    t.notMatch(stdout, /hunter2/);
+  }
 });
 
 await t.test('config lists every bad value, and fails', async (t) => {

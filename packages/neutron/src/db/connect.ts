@@ -9,6 +9,8 @@ import type { Database } from './tables/index.js';
 export interface ConnectOptions {
   /** A statement fails when the server has been silent for this long. The default outlasts a lock wait. */
   silenceLimitMs?: number;
+  /** Replaces the URL's `connect_timeout`. */
+  connectTimeoutMs?: number;
 }
 
 /**
@@ -17,9 +19,9 @@ export interface ConnectOptions {
  */
 export async function connectDatabase(
   { database: section }: Pick<Settings, 'database'>,
-  { silenceLimitMs = 60_000 }: ConnectOptions = {},
+  { silenceLimitMs = 60_000, connectTimeoutMs }: ConnectOptions = {},
 ): Promise<Database> {
-  const target = await resolveSqlConnection(section);
+  const target = { ...(await resolveSqlConnection(section)), ...(connectTimeoutMs && { connectTimeoutMs }) };
   // As in SQLAlchemy, a size of 0 and a negative overflow or age mean no limit.
   const idle = section.max_pool_size > 0 ? section.max_pool_size : Infinity;
   const pool = new Pool(
