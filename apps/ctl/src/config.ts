@@ -45,8 +45,14 @@ export function addConfigCommand(program: Command, run: RunWithoutSettings, runC
             const subject = metadataAgent ? await agentSubject() : await serverSubject(source, sample);
             if (sample) return printSample(output, subject);
             const config = await subject.load(source);
-            const connects = !offline && !changed && !metadataAgent && errorsIn(config.entries()).length === 0;
-            printSettings(output, config, changed, connects ? await lookForRelease(source, subject.options) : undefined);
+            const connects =
+              !offline && !changed && !metadataAgent && errorsIn(config.entries()).length === 0;
+            printSettings(
+              output,
+              config,
+              changed,
+              connects ? await lookForRelease(source, subject.options) : undefined,
+            );
           }),
     );
 }
@@ -77,7 +83,11 @@ ${sampleConfig(options)}`;
 }
 
 async function printRelease(session: Session): Promise<void> {
-  const found = await findRelease({ settings: session.settings, db: await session.db(), nb: await session.nb() });
+  const found = await findRelease({
+    settings: session.settings,
+    db: await session.db(),
+    nb: await session.nb(),
+  });
   session.print(found, () => releaseLines(found).map(terminalSafe).join('\n'));
 }
 
@@ -86,10 +96,18 @@ function errorsIn(entries: readonly Entry[]): string[] {
 }
 
 /** `running` is a text where the release could not be read. */
-function printSettings(output: Output, config: Loaded, changedOnly: boolean, running?: RunningRelease | string): void {
+function printSettings(
+  output: Output,
+  config: Loaded,
+  changedOnly: boolean,
+  running?: RunningRelease | string,
+): void {
   const { files } = config;
   const entries = config.entries().filter(({ origin }) => !changedOnly || origin.kind !== 'default');
-  const release = typeof running === 'string' ? { releaseError: running } : running && { release: running.release, releaseOptions: running.options };
+  const release =
+    typeof running === 'string'
+      ? { releaseError: running }
+      : running && { release: running.release, releaseOptions: running.options };
   output.print({ files, ...release, options: entries.map(toJson) }, () => toText(files, entries, running));
 
   const errors = errorsIn(entries);
@@ -102,7 +120,11 @@ function toJson({ group, name, text, origin, error }: Entry): object {
 
 const originColumn = 52;
 
-function toText(files: readonly string[], entries: readonly Entry[], running?: RunningRelease | string): string {
+function toText(
+  files: readonly string[],
+  entries: readonly Entry[],
+  running?: RunningRelease | string,
+): string {
   const lines = files.map((file) => `# read ${file}`);
   if (typeof running === 'string') lines.push(`# Neutron's release is not known: ${running}`);
   else if (running) lines.push(...releaseLines(running).map((line) => `# ${line}`));

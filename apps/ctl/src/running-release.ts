@@ -34,13 +34,19 @@ export async function findRelease(cloud: Parameters<typeof readReleases>[0]): Pr
 }
 
 /** The release, or why it cannot be read just now. */
-export async function lookForRelease(source: SettingsSource, options: Options): Promise<RunningRelease | string> {
+export async function lookForRelease(
+  source: SettingsSource,
+  options: Options,
+): Promise<RunningRelease | string> {
   let secrets: string[] = [];
   try {
     // The caller has read the files, and has warned of their slips.
     const settings = await loadSettings({ ...source, extensions: [{ options }], warn: () => {} });
     secrets = secretsIn(options, settings);
-    await using db = await connectDatabase(settings, { connectTimeoutMs: PATIENCE_MS, silenceLimitMs: PATIENCE_MS });
+    await using db = await connectDatabase(settings, {
+      connectTimeoutMs: PATIENCE_MS,
+      silenceLimitMs: PATIENCE_MS,
+    });
     await using nb = await connectNorthbound(settings, { timeoutMs: PATIENCE_MS });
     return await findRelease({ settings, db, nb });
   } catch (error) {

@@ -193,7 +193,10 @@ await t.test("config shows Neutron's release, and does without it if a database 
   await once(silent, 'listening');
   const { port } = silent.address() as AddressInfo;
   const file = sandbox.path('silent.conf');
-  writeFileSync(file, `[database]\nconnection = mysql+pymysql://neutron:hunter2hunter2@127.0.0.1:${port}/neutron\n`);
+  writeFileSync(
+    file,
+    `[database]\nconnection = mysql+pymysql://neutron:hunter2hunter2@127.0.0.1:${port}/neutron\n`,
+  );
   const sql = ['--config-file', file];
   for (const flag of ['--offline', '--changed']) await ctl('config', flag, ...sql);
   t.equal(callers, 0, 'these connect to nothing');

@@ -150,3 +150,36 @@ await t.test('old rows that outlive an upgrade are neither drift nor a sign of o
   t.strictSame(fields(northbound.units.flatMap(({ changes }) => changes)), [...FAULTS, ...hints].sort());
   t.strictSame(describeReleases(releasesOf(opened, await opened.sync.observe())).writers, ['2026.2']);
 });
+
+await t.test('SNAT does not widen on a small cloud where nothing else shows an upgrade', async (t) => {
+  const sandbox = Sandbox.for(t);
+  const cloud = await startRecorded(sandbox, 'basic');
+  const sources = async () => (await cloud.nb.rows('NAT', { type: 'snat' })).map((row) => row.logical_ip);
+  const repairFrom = async (logical_ip: string, overrides: Overrides = {}) => {
+    const [snat] = await cloud.nb.rows('NAT', { type: 'snat' });
+    await cloud.nb.update('NAT', snat!._uuid, { logical_ip });
+    await using opened = await open(cloud, overrides);
+    await applySync(opened, await planSync(opened, { mode: 'repair' }));
+    return sources();
+  };
+  const [inside] = await cloud.sql.query<{ cidr: string }>(`SELECT cidr FROM subnets
+    JOIN ipallocations ON subnet_id = subnets.id JOIN routerports USING (port_id)
+    WHERE port_type = 'network:router_interface' AND ip_version = 4`);
+  const { cidr } = inside!;
+
+  t.strictSame(await repairFrom('10.200.0.0/24'), ['0.0.0.0/0'], 'damage is repaired');
+  t.strictSame(
+    await repairFrom(cidr, { 'ovn.ovn_router_indirect_snat': true }),
+    ['0.0.0.0/0'],
+    'the option is obeyed',
+  );
+  t.strictSame(await repairFrom(cidr), [cidr], 'the default alone changes nothing');
+  const report = await syncJson(cloud);
+  t.strictSame(report.changes, []);
+  t.match(report.oldForms, [{ notes: [/SNAT is widened/] }]);
+
+  await using opened = await open(cloud, NAMED);
+  await cloud.sql.query('DELETE FROM ovn_hash_ring');
+  await applyConversion(opened, await planConversion(opened, { mode: 'repair' }));
+  t.strictSame(await sources(), ['0.0.0.0/0']);
+});

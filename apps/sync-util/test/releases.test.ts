@@ -7,7 +7,7 @@ import {
   planSync,
   releasesOf,
 } from '@ovnkeeper/neutron';
-import { contentDifferences, northboundContent, Sandbox, type Content } from '@ovnkeeper/testbed';
+import { contentDifferences, northboundContent, Sandbox, type Cloud } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { startRecorded } from './support/command.js';
 import { unknowableIn } from './support/history.js';
@@ -47,13 +47,33 @@ const EXPAND = `
   CREATE TABLE portpvlan (port_id varchar(36), pvlan_type varchar(36), pvlan_community varchar(255));
   UPDATE alembic_version SET version_num = 'c7f8d9e0f1a2' WHERE version_num != '5c85685d616d'`;
 
-/** The members of a list are the scheduler's choice. */
-const listedPorts = (content: Content) =>
-  new Set([...content.keys()].flatMap((place) => /^Gateway_Chassis\[(\S+)/.exec(place)?.[1] ?? []));
+const FULL_LIST = 5;
+
+/** A list's order is the scheduler's choice, and so is which of the gateway chassis a full one leaves out. */
+async function gatewayLists({ nb, sb }: Cloud) {
+  const members = new Map((await nb.rows('Gateway_Chassis')).map((row) => [row._uuid, row]));
+  const chassis = new Map((await sb.rows('Chassis')).map((row) => [row.name, row]));
+  const lists = (await nb.rows('Logical_Router_Port')).map(({ name, gateway_chassis }) => {
+    const rows = (gateway_chassis as string[]).map((uuid) => members.get(uuid)!);
+    const hosts = [
+      ...new Set<string>(rows.map((row) => chassis.get(row.chassis_name)?.hostname ?? row.chassis_name)),
+    ].sort();
+    return [
+      name,
+      {
+        chassis: rows.length === FULL_LIST ? hosts.map((host) => host.replace(/\d$/, '')) : hosts,
+        priorities: rows.map((row) => row.priority).sort((a, b) => a - b),
+        misnamed: rows.filter((row) => row.name !== `${name}_${row.chassis_name}`).length,
+      },
+    ];
+  });
+  return Object.fromEntries(lists);
+}
 
 for (const [recording, faults] of Object.entries(FAULTS)) {
   await t.test(recording, async (t) => {
-    const { nb, sql, configFiles } = await startRecorded(Sandbox.for(t), recording);
+    const cloud = await startRecorded(Sandbox.for(t), recording);
+    const { nb, sql, configFiles } = cloud;
     await using open = await openCloud(await loadSettings(configFiles));
     const name = recording.replace(/-.*/, '').replace('zed', 'Zed');
     const release = async () => describeReleases(releasesOf(open, await open.sync.observe()));
@@ -70,7 +90,7 @@ for (const [recording, faults] of Object.entries(FAULTS)) {
 
     t.match(await release(), { name, schema: name, tested: true });
     t.strictSame(await repair(), faults, 'the only drift is what the release gets wrong');
-    const healthy = await northboundContent(nb);
+    const [healthy, lists] = [await northboundContent(nb), await gatewayLists(cloud)];
 
     await nb.wipe();
     await repair();
@@ -82,7 +102,7 @@ for (const [recording, faults] of Object.entries(FAULTS)) {
       [],
       'a rebuild gives it back',
     );
-    t.strictSame(listedPorts(rebuilt), listedPorts(healthy));
+    t.strictSame(await gatewayLists(cloud), lists);
 
     await sql.query(EXPAND);
     t.strictSame(await repair(), [], 'a newer schema changes no row');

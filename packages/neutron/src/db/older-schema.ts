@@ -42,7 +42,8 @@ export class OlderSchema implements KyselyPlugin {
     const lacking = lacksInSchema.filter((name) => named.found.has(name.split('.')[0] as string));
     if (lacking.length === 0) return node;
     const written = writtenTable(node) ?? '';
-    if (lacking.includes(written)) throw new Error(`Neutron ${this.release.name} has no table ${written} to write to`);
+    if (lacking.includes(written))
+      throw new Error(`Neutron ${this.release.name} has no table ${written} to write to`);
     return new Without(lacking).transformNode(node);
   }
 

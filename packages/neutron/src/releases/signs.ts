@@ -1,6 +1,8 @@
 // Rows by which the northbound database tells which code has written it.
 import type { Northbound } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
+import { Address4 } from 'ip-address';
+import { isSetByOperator } from '../settings/settings.js';
 import type { Writer } from './releases.js';
 import { emitsNeedToFrag } from './settings-of.js';
 
@@ -22,6 +24,8 @@ export interface Sign {
   readonly isUuid?: true;
   /** No damage gives several rows this form, so they need no second sign. */
   readonly isSure?: true;
+  /** What other rows must show before one counts as old. */
+  readonly isBorneOut?: (row: never, rows: Rows) => boolean;
   readonly table: string;
   ages(this: void, row: never): Age[];
 }
@@ -44,6 +48,16 @@ const id = (row: Marked, key: string): string | undefined => row.external_ids[`n
 const has = (row: Marked, key: string): boolean => id(row, key) !== undefined;
 const newIf = (isNew: unknown): Age => (isNew ? 'new' : 'old');
 const isConverted = true;
+
+const snatAge = (row: Northbound['NAT']): Age | false =>
+  row.type === 'snat' && newIf(row.logical_ip === '0.0.0.0/0');
+
+function subnetsOf({ networks }: Northbound['Logical_Router_Port']): string[] {
+  return networks
+    .filter((network) => Address4.isValid(network))
+    .map((network) => new Address4(network))
+    .map((network) => network.startAddress().correctForm() + network.subnet);
+}
 
 export const signs: readonly Sign[] = [
   sign(
@@ -77,7 +91,20 @@ export const signs: readonly Sign[] = [
   sign(
     'NAT',
     { what: 'SNAT for each subnet', isNew: (w) => w.settings.ovn.ovn_router_indirect_snat },
-    (row) => row.type === 'snat' && newIf(row.logical_ip === '0.0.0.0/0'),
+    snatAge,
+  ),
+  // With the sign above, this makes two: SNAT must not widen where nothing else shows an upgrade.
+  sign(
+    'NAT',
+    {
+      what: 'SNAT that the new default would widen',
+      isNew: ({ settings }) =>
+        settings.ovn.ovn_router_indirect_snat &&
+        !isSetByOperator(settings, 'ovn', 'ovn_router_indirect_snat'),
+      isBorneOut: (row: Northbound['NAT'], rows) =>
+        rows.search('Logical_Router_Port', subnetsOf, row.logical_ip).length > 0,
+    },
+    snatAge,
   ),
   sign(
     'NAT',
@@ -215,7 +242,7 @@ export const signColumns = {
   DNS: ['external_ids', 'options'],
   HA_Chassis_Group: ['external_ids'],
   Logical_Router: ['external_ids', 'options'],
-  Logical_Router_Port: ['external_ids', 'options', 'gateway_chassis', 'ha_chassis_group'],
+  Logical_Router_Port: ['external_ids', 'options', 'networks', 'gateway_chassis', 'ha_chassis_group'],
   Logical_Router_Static_Route: ['external_ids'],
   Logical_Switch: ['name', 'external_ids', 'other_config'],
   Logical_Switch_Port: ['name', 'type', 'tag', 'tag_request', 'options', 'external_ids'],
@@ -226,8 +253,9 @@ export const signColumns = {
 } as const;
 
 /** Rows that we insert have UUIDs of version 8, and prove nothing of Python with `byPython`. */
-export function countRows(rows: Rows, { table, ages }: Sign, age: Age, byPython = false): number {
+export function countRows(rows: Rows, { table, ages, isBorneOut }: Sign, age: Age, byPython = false): number {
   const found = rows.search<object>(table, ages as (row: object) => Age[], age);
+  if (isBorneOut && age === 'old') return found.filter(({ row }) => isBorneOut(row as never, rows)).length;
   return byPython ? found.filter(({ row }) => row._uuid[14] !== '8').length : found.length;
 }
 

@@ -74,6 +74,20 @@ export const oldestTraits = {
   dhcpNetworkKey: false,
   /** A port's own DHCP routes are added to its subnet's, and do not replace them. */
   mergesDhcpRoutes: false,
+  /** Names of a port's own DHCP options that it passes over, by IP version. */
+  unknownDhcpOptions: {
+    4: ['119', 'domain-search', '255'],
+    6: [
+      '59',
+      'bootfile-name',
+      'tag:ipxe6,59',
+      'tag:ipxe6,bootfile-name',
+      'tag:!ipxe6,59',
+      'tag:!ipxe6,bootfile-name',
+    ],
+  } as Readonly<Record<4 | 6, readonly string[]>>,
+  /** Health monitors' ports have an owner of their own. Before, any `network:distributed` port is a localport. */
+  healthMonitorOwner: false,
   /** DNS rows have `ovn-owned`. */
   dnsOwnedOption: false,
 

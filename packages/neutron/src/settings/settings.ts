@@ -1,4 +1,5 @@
 import {
+  ConfigError,
   defaultValues,
   listenerOptions,
   loadConfig,
@@ -78,11 +79,22 @@ export async function loadSettings(source: readonly string[] | SettingsSource): 
   checkPluginNames(entries);
   if (from.defaults !== 'sync') for (const warning of endpointWarnings(entries)) from.warn?.(warning);
   const set = entries.filter(({ origin, text }) => origin.kind !== 'default' && text !== undefined);
-  const needToFrag = config.get('ovn.ovn_emit_need_to_frag');
+  const needToFrag = readNeedToFrag(config, from.warn);
   return remembering(
     { ...config.values(), ...(typeof needToFrag === 'boolean' && { [NEED_TO_FRAG]: needToFrag }) },
     set.map(({ group, name }) => `${group}.${name}`),
   );
+}
+
+/** A release that has dropped the option starts with any text there, so a bad value must not stop us. */
+function readNeedToFrag(config: Config<typeof neutronOptions>, warn: SettingsSource['warn']): unknown {
+  try {
+    return config.get('ovn.ovn_emit_need_to_frag');
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    warn?.(`${error.message}; it is ignored`);
+    return undefined;
+  }
 }
 
 /** The same, with the origin of each value. */

@@ -52,7 +52,9 @@ export async function addRouterProviders(db: Database): Promise<number> {
     .execute();
   for (const some of chunks(routers)) {
     const rows = some.map(({ id }) => ({ provider_name: 'ovn', resource_id: id }));
-    await inTransaction(db, (tx) => tx.insertInto('providerresourceassociations').ignore().values(rows).execute());
+    await inTransaction(db, (tx) =>
+      tx.insertInto('providerresourceassociations').ignore().values(rows).execute(),
+    );
   }
   return routers.length;
 }

@@ -3,7 +3,12 @@ import { readFile } from 'node:fs/promises';
 import { gunzipSync } from 'node:zlib';
 import { fixture, MariaDb, Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
-import { addRouterAttributes, addRouterProviders, connectDatabase, defaultSettings } from '../../src/index.js';
+import {
+  addRouterAttributes,
+  addRouterProviders,
+  connectDatabase,
+  defaultSettings,
+} from '../../src/index.js';
 
 const sandbox = Sandbox.for(t);
 const server = await MariaDb.start(sandbox);
@@ -23,17 +28,24 @@ await t.test('a lacking table is empty, and a lacking column has its default', a
   t.same(await bfd.execute(), [{ enable_default_route_bfd: 0 }]);
 });
 
-await t.test('a write may test a lacking column, and nothing that it would store there is lost in silence', async (t) => {
-  const renamed = await db.updateTable('networks').set({ name: 'x' }).where('qinq', '=', 1).executeTakeFirst();
-  t.equal(renamed.numUpdatedRows, 0n);
-  await t.rejects(db.updateTable('networks').set({ qinq: 1 }).execute(), /Unknown column 'qinq'/);
-  for (const write of [
-    db.insertInto('portpvlan').values({ port_id: 'port', pvlan_type: 'promiscuous' }),
-    db.updateTable('portpvlan').set({ pvlan_type: 'isolated' }),
-    db.deleteFrom('portpvlan'),
-  ])
-    await t.rejects(async () => write.execute(), /Neutron Zed has no table portpvlan to write to/);
-});
+await t.test(
+  'a write may test a lacking column, and nothing that it would store there is lost in silence',
+  async (t) => {
+    const renamed = await db
+      .updateTable('networks')
+      .set({ name: 'x' })
+      .where('qinq', '=', 1)
+      .executeTakeFirst();
+    t.equal(renamed.numUpdatedRows, 0n);
+    await t.rejects(db.updateTable('networks').set({ qinq: 1 }).execute(), /Unknown column 'qinq'/);
+    for (const write of [
+      db.insertInto('portpvlan').values({ port_id: 'port', pvlan_type: 'promiscuous' }),
+      db.updateTable('portpvlan').set({ pvlan_type: 'isolated' }),
+      db.deleteFrom('portpvlan'),
+    ])
+      await t.rejects(async () => write.execute(), /Neutron Zed has no table portpvlan to write to/);
+  },
+);
 
 await t.test("Zed's routers get the rows that later releases expect, once", async (t) => {
   const routers = await server.query<{ id: string }>('SELECT id FROM routers');
@@ -42,7 +54,13 @@ await t.test("Zed's routers get the rows that later releases expect, once", asyn
   t.strictSame(await added(), [routers.length - 2, routers.length - 1]);
   t.strictSame(await added(), [0, 0]);
   const values = async (column: string, table: string) =>
-    (await server.query<{ value: string }>(`SELECT DISTINCT ${column} AS value FROM ${table}`)).map(({ value }) => value).sort();
-  t.strictSame(await values('availability_zone_hints', 'router_extra_attributes'), ['["az1"]', '["az2"]', '[]']);
+    (await server.query<{ value: string }>(`SELECT DISTINCT ${column} AS value FROM ${table}`))
+      .map(({ value }) => value)
+      .sort();
+  t.strictSame(await values('availability_zone_hints', 'router_extra_attributes'), [
+    '["az1"]',
+    '["az2"]',
+    '[]',
+  ]);
   t.strictSame(await values('provider_name', 'providerresourceassociations'), ['another', 'ovn']);
 });

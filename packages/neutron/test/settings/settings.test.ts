@@ -11,6 +11,7 @@ import {
   loadSettings,
   neutronOptions,
 } from '../../src/settings/index.js';
+import { needToFragOption } from '../../src/settings/settings.js';
 
 const sandbox = Sandbox.for(t);
 const cwd = fixture('configs');
@@ -117,4 +118,22 @@ await t.test('every option in use has help', async (t) => {
     ([, option]) => !('help' in option || 'ignored' in option),
   );
   t.strictSame(unexplained, []);
+});
+
+await t.test('a bad value of an option that only older releases read is a warning', async (t) => {
+  const file = sandbox.path('frag.conf');
+  const read = async (text: string) => {
+    writeFileSync(file, `[ovn]\novn_emit_need_to_frag = ${text}\n`);
+    const warnings: string[] = [];
+    const settings = await loadSettings({
+      args: [`--config-file=${file}`],
+      defaults: 'sync',
+      warn: (slip) => warnings.push(slip),
+    });
+    return [needToFragOption(settings), warnings.join()];
+  };
+  t.strictSame(await read('False'), [false, '']);
+  const [value, warning] = await read('maybe');
+  t.equal(value, undefined);
+  t.match(warning, /frag\.conf:2: \[ovn\] ovn_emit_need_to_frag .*it is ignored$/);
 });

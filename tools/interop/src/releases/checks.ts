@@ -23,6 +23,8 @@ export async function checkAgreement(t: Test, cloud: LiveCloud): Promise<void> {
   // The first time, these change SQL: they make the caller's default group, and give metadata ports IPv6 addresses.
   await cloud.touch(['subnets']);
   await cloud.api.list('security-groups', '');
+  // `create_floatingip` overlooks the network's QoS policy, and the first update makes up for it.
+  await cloud.touch(['floatingips']);
   await cloud.repair();
   await cloud.settled();
   const [before, since] = [await northboundContent(cloud.reference.nb), Date.now()];

@@ -1,7 +1,15 @@
 import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import { backoffMs, pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
-import { aclPriority, addRouterAttributes, addRouterProviders, DROP_GROUP, externalId, setRoutersDistributed, type Release } from '@ovnkeeper/neutron';
+import {
+  aclPriority,
+  addRouterAttributes,
+  addRouterProviders,
+  DROP_GROUP,
+  externalId,
+  setRoutersDistributed,
+  type Release,
+} from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
 import { logResults } from './log-results.js';

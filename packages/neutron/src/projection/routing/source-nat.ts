@@ -1,9 +1,10 @@
 import type { nb } from '@ovnkeeper/ovn';
 import { ref, type DesiredRow } from '@ovnkeeper/revision-sync';
-import { writerOf, type Writer } from '../../releases/releases.js';
+import { running, writerOf, type Writer } from '../../releases/releases.js';
 import { ovnName, unitKey } from '../../resources/names.js';
 import type { FixedIp, Port } from '../../resources/records.js';
 import type { Router } from '../../resources/router-records.js';
+import { isSetByOperator } from '../../settings/settings.js';
 import { natTable, sourceNatKey } from './tables.js';
 import type { RoutingFacts } from './facts.js';
 import { natGatewayPort } from './nat-gateway.js';
@@ -48,8 +49,10 @@ function sourceOf({ type, logical_ip }: nb.NAT): string[] {
 function isForAnySource(router: Router, facts: RoutingFacts): boolean {
   const isIndirect = ({ settings }: Writer): boolean => settings.ovn.ovn_router_indirect_snat;
   const exists = facts.observed.find('Logical_Router', ovnName(router.id)) !== undefined;
+  const isChosen = isSetByOperator(facts.releases.target.settings, 'ovn', 'ovn_router_indirect_snat');
+  const releases = isChosen ? running(facts.releases) : facts.releases;
   return isIndirect(
-    writerOf(facts.releases, (writer) => exists && isIndirect(writer) === isNowForAnySource(router, facts)),
+    writerOf(releases, (writer) => exists && isIndirect(writer) === isNowForAnySource(router, facts)),
   );
 }
 

@@ -35,7 +35,14 @@ export function portDhcp(
   const subnet = extras.some(disablesDhcp) ? undefined : servingSubnet(port, ipVersion, facts);
   if (!subnet) return undefined;
 
-  const own = translateDhcpOptions(extras, isBareMetal);
+  // Stable branches learned further names, so an option that is there stays.
+  const own = extras.flatMap((option) =>
+    translateDhcpOptions([option], isBareMetal).filter(
+      ({ name, value }) =>
+        !facts.releases.target.traits.unknownDhcpOptions[ipVersion].includes(option.name) ||
+        referredRow(port, ipVersion, facts)?.row.options[name] === value,
+    ),
+  );
   if (own.length === 0) return { target: ref('DHCP_Options', dhcpKey(subnet.id)) };
 
   const inherited = subnetDhcpOptions(subnet, facts);

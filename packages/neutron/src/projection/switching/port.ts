@@ -179,7 +179,12 @@ function typeAndOptions(
 function intrinsicType(port: Port, profile: BindingProfile, facts: PortFacts): string {
   if (profile.vtep) return 'vtep';
   if (isExternal(port, profile)) return 'external';
-  if (isMetadataPort(port) || isHealthMonitorPort(port)) return 'localport';
+  if (isMetadataPort(port)) return 'localport';
+  const { healthMonitorOwner } = facts.releases.target.traits;
+  // The first versions of Zed take the newer owner for an instance's.
+  if (isHealthMonitorPort(port))
+    return !healthMonitorOwner && switchPortOf(port.id, facts)?.type === '' ? '' : 'localport';
+  if (!healthMonitorOwner && port.deviceOwner === deviceOwner.distributed) return 'localport';
   // Earlier releases gave metadata and health-monitor ports other owners. One that they made must go on working.
   return mayBeOldLocalPort(port) && switchPortOf(port.id, facts)?.type === 'localport' ? 'localport' : '';
 }

@@ -17,6 +17,8 @@ export default {
     ageingOptions: true,
     portDetailKeys: true,
     mergesDhcpRoutes: true,
+    unknownDhcpOptions: { 4: [], 6: ['59', 'bootfile-name'] },
+    healthMonitorOwner: true,
     logsReplies: true,
     routerNamesGateway: false,
     gatewayPortMarker: true,
@@ -39,6 +41,8 @@ export default {
     'add_gw_port_info_to_logical_router_port',
     'add_vnic_type_and_pb_capabilities_to_lsp',
     'update_nat_floating_ip_with_gateway_port_reference',
+    'add_provider_resource_association_to_routers',
+    'remove_gw_ext_ids_from_logical_router',
   ],
   dropsTasks: ['check_router_mac_binding_options', 'update_logical_router_with_gateway_network_id'],
 } satisfies ReleaseFacts;

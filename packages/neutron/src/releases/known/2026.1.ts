@@ -20,6 +20,7 @@ export default {
   traits: {
     switchPhysnetKey: true,
     dhcpNetworkKey: true,
+    unknownDhcpOptions: { 4: [], 6: [] },
     bfdOptions: true,
     needToFrag: 'always',
     virtualMacEntries: 'vrrp',

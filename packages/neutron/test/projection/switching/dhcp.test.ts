@@ -119,6 +119,26 @@ await t.test("a port's own options", async (t) => {
     target: 'sub',
   });
   t.has(rowsOf({ 'tag:!ipxe,67': 'a' }, { vnicType: 'baremetal' }).own, { bootfile_name_alt: '"a"' });
+  const search = { 'domain-search': 'example.org' };
+  const searching = { ...usual, domain_search_list: '"example.org"' };
+  t.strictSame(rowsOf(search, {}, { release: '2024.1' }).own, searching);
+  t.strictSame(
+    rowsOf(search, {}, { release: 'Zed' }),
+    { own: undefined, target: 'sub' },
+    'Zed lacks the name',
+  );
+  const backported = {
+    DHCP_Options: [
+      ...existing.rows.DHCP_Options,
+      { external_ids: { subnet_id: 'sub', port_id: 'port' }, options: searching },
+    ],
+    Logical_Switch_Port: [{ name: 'port', dhcpv4_options: 'DHCP_Options1' }],
+  };
+  t.strictSame(
+    rowsOf(search, {}, { release: 'Zed', rows: backported }).own,
+    searching,
+    'unless it was backported',
+  );
   t.strictSame(rowsOf({ dhcp_disabled: 'True', mtu: '1' }), { own: undefined, target: undefined });
   t.equal(
     rowsOf({ 121: '10.8.0.0/16,10.0.0.8' }, {}, metadata).own.classless_static_route,

@@ -312,3 +312,15 @@ await t.test('an entry means the same in any order and spelling, but the MAC com
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1 }));
 });
+
+await t.test("a health monitor's port in Zed", async (t) => {
+  const typeOf = (deviceOwner: string, release: string, present?: string) => {
+    const rows = { Logical_Switch_Port: present === undefined ? [] : [{ name: 'port', type: present }] };
+    const monitor = port({ deviceOwner, deviceId: 'ovn-lb-hm-1' });
+    return valuesIn('Logical_Switch_Port', { rows: portRows(monitor, factsOf({ release, rows })) })[0].type;
+  };
+  t.equal(typeOf('network:distributed', 'Zed'), 'localport');
+  t.equal(typeOf('ovn-lb-hm:distributed', 'Zed'), 'localport');
+  t.equal(typeOf('ovn-lb-hm:distributed', 'Zed', ''), '', 'as 21.0.0 writes it');
+  t.equal(typeOf('ovn-lb-hm:distributed', '2024.1', ''), 'localport');
+});

@@ -1,6 +1,6 @@
 import type { Database } from '../../../src/db/index.js';
 import type { HaGroups } from '../../../src/projection/ha-groups/ha-groups.js';
-import { newestRelease } from '../../../src/releases/catalog.js';
+import { newestRelease, releasesCalled } from '../../../src/releases/catalog.js';
 import { inferReleases } from '../../../src/releases/infer.js';
 import { Resources } from '../../../src/resources/resources.js';
 import type { Network, Port, Segment, Subnet } from '../../../src/resources/records.js';
@@ -103,18 +103,28 @@ export function port(fields: Partial<Port> = {}): Port {
 export interface Given extends Partial<Omit<PortFacts, 'settings'>> {
   network?: Network;
   settings?: SettingsOverrides;
+  release?: string;
   /** Rows that OVN has. */
   rows?: Record<string, object[]>;
 }
 
-export function factsOf({ network: only = network(), settings, rows, ...others }: Given = {}): PortFacts {
+export function factsOf({
+  network: only = network(),
+  settings,
+  release,
+  rows,
+  ...others
+}: Given = {}): PortFacts {
   const resources = new Resources({} as Database);
   resources.networks.set(only.id, only);
   for (const each of only.subnets) resources.subnets.set(each.id, each);
   return {
     resources,
     settings: defaultSettings(settings),
-    releases: inferReleases({ schema: newestRelease, settings: defaultSettings(settings) }),
+    releases: inferReleases({
+      schema: release ? releasesCalled(release)[0]! : newestRelease,
+      settings: defaultSettings(settings),
+    }),
     observed: observe(rows),
     chassis: [],
     haGroups: { groupOfSwitchPort: () => undefined } as unknown as HaGroups,
