@@ -16,6 +16,7 @@ if (process.env.npm_config_global === 'true' && process.cwd().includes('git-clon
 }
 if (!fs.existsSync('node_modules/typescript')) run('npm ci --global=false --include=dev --ignore-scripts');
 run('node_modules/.bin/tsc -b');
+run('node tools/bundle.mjs');
 
 fs.rmSync('lib', { recursive: true, force: true });
 for (const { name, folder, manifest } of workspacesIn('packages', 'apps')) {
@@ -24,7 +25,7 @@ for (const { name, folder, manifest } of workspacesIn('packages', 'apps')) {
     fs.cpSync(`${folder}/${path}`, `lib/${name}/${path}`, { recursive: true });
 }
 for (const name of fs.readdirSync('lib', { recursive: true, encoding: 'utf8' })) {
-  if (!/\.(js|d\.ts)$/.test(name)) continue;
+  if (!/\.(js|d\.ts)$/.test(name) || name.includes('/dist/bundle/')) continue;
   const text = fs.readFileSync(`lib/${name}`, 'utf8');
   fs.writeFileSync(
     `lib/${name}`,

@@ -149,4 +149,5 @@ if (!installDebianPackages({ demo: FOR_DEMO, lint: FOR_LINT }[purpose] ?? FOR_TE
 installNpmPackages();
 const project = purpose === 'demo' ? ['.', 'tools/demo'] : ['tsconfig.all.json'];
 process.exitCode = spawnSync('node_modules/.bin/tsc', ['-b', ...project], { stdio: 'inherit' }).status ?? 1;
+if (process.exitCode === 0) await import('./bundle.mjs');
 if (process.exitCode === 0 && purpose in PEERS) await setUpPeers(purpose);

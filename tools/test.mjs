@@ -23,6 +23,9 @@ if (only) {
   execFileSync(installed('.bin/tsc'), ['-b', '.', `${only}/test`], { stdio: 'inherit' });
 }
 
+// The commands under test must be as new as what tsc has written.
+execFileSync(process.execPath, [fileURLToPath(new URL('bundle.mjs', import.meta.url))], { stdio: 'inherit' });
+
 /** Found through the sources, because the build leaves the output of deleted tests behind. */
 const compiledTests = (workspace, folder) =>
   sourcesIn(`${workspace}/${folder}`)

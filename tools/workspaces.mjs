@@ -13,6 +13,7 @@ const FOR_COMMONJS = {
     "// @ts-ignore: every supported Node can require() an ES module.\nexport * from './dist/src/index.js';\n",
 };
 const ES_MODULE = { types: './dist/src/index.d.ts', default: './dist/src/index.js' };
+const BUILD_COMMAND = 'tsc -b && node ../../tools/bundle.mjs --workspace';
 
 const write = process.argv.includes('--write');
 const root = readJson('package.json');
@@ -127,7 +128,7 @@ function checkWorkspace(workspace) {
     engines,
     ...(top === 'tools' && { private: true }),
     ...(top === 'packages' && library),
-    scripts: { ...manifest.scripts, build: 'tsc -b', ...test },
+    scripts: { ...manifest.scripts, build: top === 'apps' ? BUILD_COMMAND : 'tsc -b', ...test },
     dependencies,
     devDependencies,
   }));

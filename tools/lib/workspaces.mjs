@@ -17,6 +17,13 @@ export function workspacesIn(...tops) {
     );
 }
 
+/** The names of our libraries that a workspace needs, also through others. */
+export function librariesOf(folder) {
+  const names = Object.keys(readJson(`${folder}/package.json`).dependencies ?? {});
+  const ours = names.filter((name) => name.startsWith('@ovnkeeper/'));
+  return [...new Set(ours.flatMap((name) => [name, ...librariesOf(name.replace('@ovnkeeper', 'packages'))]))];
+}
+
 /** The TypeScript files below a folder, relative to it. */
 export function sourcesIn(folder) {
   if (!existsSync(folder)) return [];

@@ -11,6 +11,7 @@ import {
   type SettingsSource,
 } from '@ovnkeeper/neutron';
 import { ConfigError, type Config, type Options } from '@ovnkeeper/oslo-config';
+import { importModule } from './import-module.js';
 import { pluginOptions } from './plugin.js';
 import { shippedExtensions } from './shipped.js';
 
@@ -64,7 +65,7 @@ export async function loadExtensions(source: SettingsSource): Promise<LoadedExte
 
   for (const name of new Set(names.filter(Boolean))) {
     try {
-      const exported = exportsOf((await import(specifierOf(name, folder))) as Record<string, unknown>);
+      const exported = exportsOf(await importModule(specifierOf(name, folder)));
       extensions.push(...exported.extensions);
       controllers.push(...exported.controllers);
       checkExtensions(extensions);
