@@ -3,7 +3,7 @@
 // usage: bundle.mjs [--workspace], for only the command in the current folder
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { librariesOf, workspacesIn } from './lib/workspaces.mjs';
 
 const only = process.argv.includes('--workspace') && basename(process.cwd());
@@ -21,10 +21,10 @@ function digestOfInputs(folder) {
   const hash = createHash('sha256');
   for (const file of [
     'node_modules/.package-lock.json',
-    ...scriptsIn('tools/lib/bundle'),
+    ...scriptsIn(join(import.meta.dirname, 'lib/bundle')),
     ...workspaces.flatMap((each) => [`${each}/package.json`, ...scriptsIn(`${each}/dist/src`)]),
   ])
-    hash.update(file).update(readFileSync(file));
+    hash.update(basename(file)).update(readFileSync(file));
   return hash.digest('hex');
 }
 

@@ -1,7 +1,7 @@
 // What a command must keep, although it runs from a bundle.
 import fs from 'node:fs';
 import { join } from 'node:path';
-import { bin, repositoryRoot, run, Sandbox } from '@ovnkeeper/testbed';
+import { bin, repositoryRoot, run, Sandbox, startCloud } from '@ovnkeeper/testbed';
 import t from 'tap';
 
 const sandbox = Sandbox.for(t);
@@ -23,13 +23,41 @@ await t.test('a stack names the function, and its file and line in the sources',
     `import { checkExtensions } from '@ovnkeeper/neutron';
     try { checkExtensions([{}]); } catch (error) { console.log(error.stack); }`,
   );
-  const [, file, line] = /^ {4}at .*?(packages\/neutron\/src\/\S+\.ts):(\d+)/m.exec(stack) ?? [];
+  const [, file = '', line] = /^ {4}at .*?(packages\/neutron\/src\/\S+\.ts):(\d+)/m.exec(stack) ?? [];
   t.match(fs.readFileSync(join(repositoryRoot, file), 'utf8').split('\n')[Number(line) - 1], /new \w*Error/);
   t.match(stack, /^\w*Error: .*^ {4}at checkExtensions \(packages\/neutron\/src\/.*stack\.mjs:2:/ms);
   t.notMatch(stack, 'dist/bundle');
 });
 
-for (const [command, ...args] of [['ovnkeeper-sync'], ['ovnkeeper-server'], ['ovnkeeper', 'agents']]) {
+await t.test("an extension meets the command's classes, as an ES module and as CommonJS", async (t) => {
+  const cloud = await startCloud(sandbox, 'basic');
+  const body = `{ name: 'probe', checks: [{ id: 'probe', async run({ db }) {
+    const none = db.selectFrom('ports').select('id').where('id', '=', 'none');
+    const error = await none.executeTakeFirstOrThrow().catch((error) => error);
+    const { rows } = await kysely.sql\`SELECT CONVERT('é' USING latin2) AS text\`.execute(db);
+    console.error(db instanceof kysely.Kysely, error instanceof kysely.NoResultError, rows[0].text);
+    return [];
+  } }] }`;
+  const modules = {
+    'probe.mjs': `import * as kysely from 'kysely'; export default ${body};`,
+    'probe.cjs': `const kysely = require('kysely'); module.exports = ${body};`,
+  };
+  for (const [name, source] of Object.entries(modules)) {
+    fs.writeFileSync(sandbox.path(name), source);
+    await cloud.configure({ 'ovnkeeper.extensions': sandbox.path(name) });
+    t.has(await run(bin('ovnkeeper-sync'), cloud.configArgs), { status: 0, stderr: 'true true é\n' }, name);
+  }
+});
+
+await t.test("an error that the command's libraries throw is of the class that an extension imports", async (t) => {
+  const source = `import { ConfigError } from '@ovnkeeper/oslo-config';
+    import { loadExtensions } from '@ovnkeeper/extensions';
+    const error = await loadExtensions({ args: ['--config-file', '/nonexistent'], env: {} }).catch((error) => error);
+    console.log(error instanceof ConfigError, error.stack.includes('packages/oslo-config/src/'));`;
+  t.equal(await printedBy('error.mjs', source), 'true true\n');
+});
+
+for (const [command, ...args] of [['ovnkeeper-sync'], ['ovnkeeper-server'], ['ovnkeeper', 'agents', 'list']]) {
   await t.test(`${command} lends its libraries under each name, with every export`, async (t) => {
     const names = ['@ovnkeeper/neutron', '@ovnkeeper/ovsdb', '@ovnkeeper/revision-sync', 'kysely'];
     const printed = await printedBy(
