@@ -2,7 +2,7 @@
 // the hundreds of modules one by one. It follows tsc, and does nothing for a bundle whose inputs are unchanged.
 // usage: bundle.mjs [--workspace], for only the command in the current folder
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { librariesOf, workspacesIn } from './lib/workspaces.mjs';
 
@@ -33,6 +33,9 @@ for (const { name, folder } of workspacesIn('apps')) {
   const [stamp, digest] = [`${folder}/dist/bundle/.inputs`, digestOfInputs(folder)];
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) continue;
   const { buildBundle } = await import('./lib/bundle/build.mjs');
-  await buildBundle(folder);
+  await buildBundle(folder).catch((error) => {
+    rmSync(`${folder}/dist/bundle`, { recursive: true, force: true });
+    throw error;
+  });
   writeFileSync(stamp, digest);
 }

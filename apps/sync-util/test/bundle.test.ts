@@ -49,15 +49,22 @@ await t.test("an extension meets the command's classes, as an ES module and as C
   }
 });
 
-await t.test("an error that the command's libraries throw is of the class that an extension imports", async (t) => {
-  const source = `import { ConfigError } from '@ovnkeeper/oslo-config';
+await t.test(
+  "an error that the command's libraries throw is of the class that an extension imports",
+  async (t) => {
+    const source = `import { ConfigError } from '@ovnkeeper/oslo-config';
     import { loadExtensions } from '@ovnkeeper/extensions';
     const error = await loadExtensions({ args: ['--config-file', '/nonexistent'], env: {} }).catch((error) => error);
     console.log(error instanceof ConfigError, error.stack.includes('packages/oslo-config/src/'));`;
-  t.equal(await printedBy('error.mjs', source), 'true true\n');
-});
+    t.equal(await printedBy('error.mjs', source), 'true true\n');
+  },
+);
 
-for (const [command, ...args] of [['ovnkeeper-sync'], ['ovnkeeper-server'], ['ovnkeeper', 'agents', 'list']]) {
+for (const [command, ...args] of [
+  ['ovnkeeper-sync'],
+  ['ovnkeeper-server'],
+  ['ovnkeeper', 'agents', 'list'],
+]) {
   await t.test(`${command} lends its libraries under each name, with every export`, async (t) => {
     const names = ['@ovnkeeper/neutron', '@ovnkeeper/ovsdb', '@ovnkeeper/revision-sync', 'kysely'];
     const printed = await printedBy(
@@ -77,7 +84,10 @@ for (const [command, ...args] of [['ovnkeeper-sync'], ['ovnkeeper-server'], ['ov
       args,
     );
     for (const [name, found] of Object.entries(JSON.parse(printed))) {
-      const onDisk = Object.entries<any>(await import(name)).map(([key, value]) => [key, value?.name ?? null]);
+      const onDisk = Object.entries<any>(await import(name)).map(([key, value]) => [
+        key,
+        value?.name ?? null,
+      ]);
       t.strictSame(found, onDisk, name);
     }
   });
@@ -93,7 +103,15 @@ await t.test('each bundle has the licence of every package in it', async (t) => 
       .flatMap((source) => /.*node_modules\/((@[^/]+\/)?[^/]+)/.exec(source)?.[1] ?? []);
     const licences = read('THIRD-PARTY-LICENSES');
     t.ok(packages.includes('commander'));
-    t.same([...new Set(packages)].filter((name) => !licences.includes(`== ${name} `)), [], app);
-    t.ok(licences.includes(fs.readFileSync(join(repositoryRoot, 'node_modules/commander/LICENSE'), 'utf8').trim()));
+    t.same(
+      [...new Set(packages)].filter((name) => !licences.includes(`== ${name} `)),
+      [],
+      app,
+    );
+    t.ok(
+      licences.includes(
+        fs.readFileSync(join(repositoryRoot, 'node_modules/commander/LICENSE'), 'utf8').trim(),
+      ),
+    );
   }
 });

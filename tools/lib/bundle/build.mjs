@@ -78,16 +78,26 @@ export async function buildBundle(folder) {
   rmSync(dir, { recursive: true, force: true });
   const chunks = await chunksOf({
     input: {
-      ...Object.fromEntries(programs.map((name) => [name, `bundle:${resolve(folder, `dist/src/${name}.js`)}`])),
+      ...Object.fromEntries(
+        programs.map((name) => [name, `bundle:${resolve(folder, `dist/src/${name}.js`)}`]),
+      ),
       ...(libraries.includes('@ovnkeeper/extensions') && { hooks: embedded('hooks') }),
     },
     // ink asks for these only to reach React's debugger.
     external: ['react-devtools-core', 'ws'],
     transform: { define: { 'process.env.NODE_ENV': '"production"' } },
     plugins: [plugin(libraries), keepApart(apart)],
-    output: { dir, keepNames: true, comments: false, minify: false, sourcemap: true, sourcemapExcludeSources: true },
+    output: {
+      dir,
+      keepNames: true,
+      comments: false,
+      minify: false,
+      sourcemap: true,
+      sourcemapExcludeSources: true,
+    },
   });
-  for (const { fileName, map } of chunks) if (map) writeFileSync(`${dir}/${fileName}.lines`, lineTable(map, dir));
+  for (const { fileName, map } of chunks)
+    if (map) writeFileSync(`${dir}/${fileName}.lines`, lineTable(map, dir));
   for (const [file, input] of apart)
     chunks.push(...(await chunksOf({ input, output: { file: `${dir}/${file}`, format: 'cjs' } })));
   writeFileSync(`${dir}/THIRD-PARTY-LICENSES`, licencesOf(chunks.flatMap(({ moduleIds }) => moduleIds)));

@@ -9,7 +9,8 @@ export function licencesOf(files) {
     const texts = readdirSync(folder)
       .filter((file) => /^(licen[sc]e|copying|notice)/i.test(file))
       .map((file) => readFileSync(`${folder}/${file}`, 'utf8').trim());
-    if (texts.length === 0 && !license) throw new Error(`${folder} states no licence, so it cannot be bundled`);
+    if (texts.length === 0 && !license)
+      throw new Error(`${folder} states no licence, so it cannot be bundled`);
     const text = texts.join('\n\n') || `By ${author?.name ?? author}. The package has no licence file.`;
     return `== ${name} ${version} (${license ?? 'see below'})\n\n${text}\n`;
   });

@@ -21,5 +21,6 @@ async function lendLibraries() {
   } else Module.register('./hooks.js', import.meta.url, { data });
 
   const { _load: load } = Module;
-  Module._load = (request, ...rest) => libraries[hooks.libraryOf(request, libraries)] ?? load(request, ...rest);
+  Module._load = (request, ...rest) =>
+    libraries[hooks.libraryOf(request, libraries)] ?? load(request, ...rest);
 }

@@ -17,7 +17,9 @@ function describe(frame) {
   const [url, line, column] = [frame.getFileName(), frame.getLineNumber(), frame.getColumnNumber()];
   const text = String(frame);
   try {
-    return url?.startsWith(BUNDLE) ? text.replace(`${url}:${line}:${column}`, placeOf(url, line, column)) : text;
+    return url?.startsWith(BUNDLE)
+      ? text.replace(`${url}:${line}:${column}`, placeOf(url, line, column))
+      : text;
   } catch {
     // The bundler's own code has no source, and an upgrade may have removed the table.
     return text;
