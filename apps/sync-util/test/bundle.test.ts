@@ -84,7 +84,7 @@ for (const [command, ...args] of [
       args,
     );
     for (const [name, found] of Object.entries(JSON.parse(printed))) {
-      const onDisk = Object.entries<any>(await import(name)).map(([key, value]) => [
+      const onDisk = Object.entries<{ name?: string }>(await import(name)).map(([key, value]) => [
         key,
         value?.name ?? null,
       ]);
