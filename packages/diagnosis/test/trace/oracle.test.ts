@@ -7,6 +7,7 @@ import {
   Sandbox,
   startCloud,
   startNorthd,
+  startOvnTrace,
   teachNeighbours,
 } from '@ovnkeeper/testbed';
 import t from 'tap';
@@ -25,10 +26,13 @@ await t.test('trace agrees with ovn-trace', { timeout: 900_000 }, async (t) => {
 
   await using open = await openCloud(await loadSettings(cloud.configFiles));
   const inspector = inspectorOf(open);
-  const { delivered, disagreements } = await compareTraces(packets, COUNT, {
+  const socket = sandbox.freshPath('trace');
+  const run = (args: string[]) =>
+    output('ovn-trace', [`--db=${cloud.sb.remote}`, `--unixctl=${socket}`, ...args]);
+  const { delivered, disagreements, doubts } = await compareTraces(packets, COUNT, {
     ours: (request) => trace(inspector, request),
-    ovnTrace: (args) => output('ovn-trace', [`--db=${cloud.sb.remote}`, ...args]),
+    ovnTrace: await startOvnTrace(sandbox, { run, socket, packets: 2 * COUNT }),
   });
-  t.same(disagreements, []);
+  t.same([disagreements, doubts], [[], []]);
   t.ok(delivered > COUNT / 4 && delivered < (COUNT * 3) / 4, `${delivered} delivered`);
 });

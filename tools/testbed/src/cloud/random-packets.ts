@@ -65,7 +65,8 @@ export class RandomPackets {
     this.stations = addresses.flatMap((station) => {
       const row = this.rows('Logical_Switch_Port').find(({ name }) => name === station.portId);
       const network = this.rows('Logical_Switch').find(({ ports }) => ports.includes(row?._uuid ?? ''));
-      return row && network ? { ...station, row, network } : [];
+      // VPNaaS's transit networks are link-local, which trace refuses.
+      return row && network && !covers('169.254.0.0/16', station.address) ? { ...station, row, network } : [];
     });
   }
 
@@ -185,14 +186,14 @@ export class RandomPackets {
     const frame = {
       inport: sender.portId,
       from: sender.mac,
-      to: this.#actual(neighbour)?.mac ?? PHYSICAL_MAC,
+      to: this.actual(neighbour)?.mac ?? PHYSICAL_MAC,
     };
     const source = this.#chance(4) ? sender.address.replace(/[\da-f]+$/, '199') : sender.address;
     return this.#packet({ from: sender.portId, sourceAddress: source }, frame, source, target);
   }
 
   /** The recordings give each virtual port that is up to its first parent. */
-  #actual(station: Station | undefined): Station | undefined {
+  actual(station: Station | undefined): Station | undefined {
     const [parent] = station?.row.options['virtual-parents']?.split(',') ?? [];
     return parent ? this.stations.find(({ portId }) => portId === parent) : station;
   }
@@ -231,7 +232,7 @@ export class RandomPackets {
     if (traffic && this.#chance(85)) return traffic;
     if (station?.row.type === 'router' && this.#chance(70)) return 'icmp';
     const groups = this.rows('Port_Group').filter(({ ports }) =>
-      ports.includes(this.#actual(station)?.row._uuid ?? ''),
+      ports.includes(this.actual(station)?.row._uuid ?? ''),
     );
     const fitting = groups
       .flatMap(({ acls }) => this.rows('ACL', acls))
@@ -267,7 +268,7 @@ export class RandomPackets {
   ): RandomPacket {
     const traffic = this.#traffic(target);
     const [protocol = '', first, second = 0] = traffic.split('/');
-    const [version, station] = [versionOf(source), this.#actual(target.station)];
+    const [version, station] = [versionOf(source), this.actual(target.station)];
     const icmp = `icmp${version}.type == ${first ?? (version === 4 ? 8 : 128)} && icmp${version}.code == ${second}`;
     const ports = first
       ? `${protocol}.src == 50000 && ${protocol}.dst == ${first}`

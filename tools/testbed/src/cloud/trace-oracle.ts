@@ -1,5 +1,5 @@
 // Holds `ovnkeeper trace` against `ovn-trace`, which must be of the same version as the northd that made the flows.
-import { wire, type OvsdbAccess } from '@ovnkeeper/testing';
+import { output, wire, type OvsdbAccess, type Sandbox } from '@ovnkeeper/testing';
 import { PHYSICAL_MAC, type RandomPacket, type RandomPackets } from './random-packets.js';
 
 interface Traced {
@@ -10,14 +10,36 @@ interface Traced {
 
 export interface Tracers {
   ours(request: RandomPacket['request']): Promise<Traced>;
-  /** Runs `ovn-trace` on the cloud's southbound database. */
-  ovnTrace(args: string[]): Promise<string>;
+  /** From `startOvnTrace`. */
+  ovnTrace(microflow: string): Promise<string>;
 }
 
 const AT_ONCE = 4;
 
 /** Without `--ct new` for each pass through conntrack, it takes the connection as established. */
 export const NEW_CONNECTION = Array.from({ length: 24 }, () => '--ct=new');
+
+/**
+ * Runs `ovn-trace` as a daemon, which reads the flows once and sees no later change. It takes `--ct` only at its start,
+ * and each packet uses some up, so it must know how many will come. `run` must make it listen on `socket`.
+ */
+export async function startOvnTrace(
+  sandbox: Sandbox,
+  { run, socket, packets }: { run: (args: string[]) => Promise<unknown>; socket: string; packets: number },
+): Promise<Tracers['ovnTrace']> {
+  await run([
+    '--detach',
+    '--no-friendly-names',
+    ...Array.from({ length: packets }, () => NEW_CONNECTION).flat(),
+  ]);
+  const ask = (...args: string[]): Promise<string> => output('ovs-appctl', ['-t', socket, '--', ...args]);
+  sandbox.defer(() => ask('exit'));
+  return async (microflow) => {
+    const text = await ask('trace', '--minimal', microflow);
+    if (text.includes('use --ct')) throw new Error('ovn-trace has used up its --ct');
+    return text;
+  };
+}
 
 /** Gives each router what ARP would teach it, since `ovn-trace` follows the request instead of the packet. */
 export async function teachNeighbours(sb: OvsdbAccess, cloud: RandomPackets): Promise<void> {
@@ -36,7 +58,7 @@ export async function teachNeighbours(sb: OvsdbAccess, cloud: RandomPackets): Pr
     const neighbours = cloud.stations.filter((station) => station.network === network);
     if (cloud.rows('Logical_Switch_Port', network.ports).some(({ type }) => type === 'localnet'))
       for (const { nexthop } of cloud.rows('Logical_Router_Static_Route')) teach(nexthop, PHYSICAL_MAC);
-    for (const { address, mac, row } of neighbours) if (row.type !== 'virtual') teach(address, mac);
+    for (const station of neighbours) teach(station.address, (cloud.actual(station) ?? station).mac);
     for (const router of cloud.rows('Logical_Router')) {
       const names = cloud.rows('Logical_Router_Port', router.ports).map(({ name }) => name);
       const mac = neighbours.find((each) => names.includes(`lrp-${each.portId}`))?.mac;
@@ -52,33 +74,37 @@ export async function teachNeighbours(sb: OvsdbAccess, cloud: RandomPackets): Pr
   );
 }
 
-/** The two agree on a packet if both deliver it, from the same source address, or neither does. */
+/**
+ * The two agree on a packet if both deliver it, from the same source address, or neither does. Where `trace` finds drift
+ * or another owner's rows, it claims nothing: that goes into `doubts`, and up to `count` further packets are drawn instead.
+ */
 export async function compareTraces(
   packets: RandomPackets,
   count: number,
   tracers: Tracers,
-): Promise<{ delivered: number; disagreements: object[] }> {
+): Promise<{ delivered: number; disagreements: object[]; doubts: string[] }> {
+  const doubts: string[] = [];
   const disagreements: object[] = [];
   let delivered = 0;
   const compare = async (packet: RandomPacket): Promise<void> => {
     const [ours, text] = await Promise.all([
       tracers.ours(packet.request),
-      tracers.ovnTrace(['--minimal', '--no-friendly-names', ...NEW_CONNECTION, packet.microflow]),
+      tracers.ovnTrace(packet.microflow),
     ]);
     const theirs = outcomeOf(text, packet);
     const isDelivered = ours.intent === 'delivered';
     const source = ours.hops.at(-1)?.packet.source;
-    const doubts = ours.findings.filter(({ code }) => ['drift', 'foreign-rows', 'unreadable'].includes(code));
+    const doubt = ours.findings.find(({ code }) => ['drift', 'foreign-rows', 'unreadable'].includes(code));
+    if (doubt) {
+      if (doubts.push(doubt.message) > count) throw new Error(`too many doubts: ${doubt.message}`);
+      return void waiting.push(packets.next());
+    }
     delivered += Number(theirs.isDelivered);
     const hasOtherSource = isDelivered && theirs.source !== undefined && theirs.source !== source;
-    if (isDelivered !== theirs.isDelivered || hasOtherSource || doubts.length > 0)
+    if (isDelivered !== theirs.isDelivered || hasOtherSource)
       disagreements.push({
         ...packet.request,
-        ours: [
-          ours.intent,
-          ...ours.hops.map(({ name, message }) => `${name}: ${message}`),
-          ...doubts.map(({ message }) => message),
-        ],
+        ours: [ours.intent, ...ours.hops.map(({ name, message }) => `${name}: ${message}`)],
         theirs: text.replace(/^#.*|(reg\d|LOG:).*/gm, '').replace(/\s+/g, ' '),
       });
   };
@@ -87,7 +113,7 @@ export async function compareTraces(
     for (let packet = waiting.shift(); packet; packet = waiting.shift()) await compare(packet);
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));
-  return { delivered, disagreements };
+  return { delivered, disagreements, doubts };
 }
 
 function outcomeOf(
