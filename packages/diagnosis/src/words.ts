@@ -18,7 +18,8 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 /** `a, b, c and 7 more`. */
 export function someOf(items: readonly string[], most = 3, separator = ', '): string {
   const rest = items.length - most;
-  return items.slice(0, most).join(separator) + (rest > 0 ? ` and ${rest} more` : '');
+  if (rest <= 1) return items.join(separator);
+  return `${items.slice(0, most).join(separator)}${separator === ', ' ? ' ' : separator}and ${rest} more`;
 }
 
 export function messageOf(error: unknown): string {

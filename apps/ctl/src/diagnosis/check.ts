@@ -19,8 +19,11 @@ export function addCheckCommand(program: Command, run: Run): void {
   )
     .option(
       '--ignore <entries>',
-      'accept findings: CODE, KIND:ID or CODE:KIND:ID, with commas between',
-      (text: string, earlier?: string[]) => [...(earlier ?? []), ...text.split(',')],
+      'accept findings: CODE, KIND:ID or CODE:KIND:ID, with commas between; a name may stand for the ID',
+      (text: string, earlier?: string[]) => [
+        ...(earlier ?? []),
+        ...text.split(',').map((entry) => entry.trim()),
+      ],
     )
     .option('--all', `show every finding, and not ${SHOWN_OF_A_CODE} of each code`)
     .action((flags: Flags) => run((session) => check(session, flags)));
@@ -32,14 +35,16 @@ async function check(session: Session, flags: Flags): Promise<void> {
   const { findings, accepted, skipped, passed } = await inspecting(session, flags, (inspector, options) =>
     checkCloud(inspector, { ...options, accept: ignore }),
   );
-  if (findings.length > 0) session.foundFault();
   if (session.format === 'json' || findings.length > 0)
     session.print({ version: 1, findings, accepted, skipped, passed }, () =>
       text(findings, all ? Infinity : SHOWN_OF_A_CODE, stdout.columns),
     );
 
   const expected = [...ignore, ...session.settings.ovnkeeper.accepted_findings];
-  const news = session.format === 'json' ? [] : skipped.filter((each) => !expected.includes(each.check));
+  const news = skipped.filter((each) => !expected.includes(each.check));
+  // Liveness takes a write, so it is only owed when that was allowed.
+  if (findings.length > 0 || news.some((each) => ping || each.check !== 'liveness')) session.foundFault();
+  if (session.format === 'json') return;
   for (const line of skippedLines(news, stderr.columns, ping)) stderr.write(`${line}\n`);
 }
 

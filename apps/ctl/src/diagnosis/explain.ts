@@ -1,6 +1,7 @@
 import { explain, type Explanation } from '@ovnkeeper/diagnosis';
 import type { Command } from 'commander';
 import type { Run } from '../session.js';
+import { listCandidates } from './candidates.js';
 import { addInspectFlags, inspecting, type InspectFlags } from './inspect.js';
 import { findingLines, skippedLines, wrapped } from './text.js';
 
@@ -19,7 +20,7 @@ export function addExplainCommand(program: Command, run: Run): void {
     .action((thing: string, flags: InspectFlags) =>
       run(async (session) => {
         const explanation = await inspecting(session, flags, (inspector, options) =>
-          explain(inspector, thing, options),
+          explain(inspector, thing, options).catch(listCandidates(session)),
         );
         if (explanation.findings.length > 0) session.foundFault();
         session.print({ version: 1, ...explanation }, () =>
@@ -48,7 +49,11 @@ function text(explanation: Explanation, columns: number | undefined, pinged: boo
 
 function verdict({ findings, skipped, safeToReboot }: Explanation): string {
   const proviso = skipped.length > 0 ? ', as of the last ping' : '';
-  if (safeToReboot !== undefined) return safeToReboot ? `Safe to reboot${proviso}.` : 'NOT SAFE to reboot.';
+  if (safeToReboot) return 'Safe to reboot.';
+  if (safeToReboot === false)
+    return findings.some(({ code }) => code === 'reboot-unsafe')
+      ? 'NOT SAFE to reboot.'
+      : 'NOT KNOWN to be safe to reboot.';
   if (findings.length === 0) return `OVN has all of this as Neutron wants it, and no fault shows${proviso}.`;
   return `Found: ${[...new Set(findings.map(({ code }) => code))].join(', ')}.`;
 }

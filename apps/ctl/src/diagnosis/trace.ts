@@ -3,7 +3,8 @@ import { terminalSafe } from '@ovnkeeper/service';
 import { Option, type Command } from 'commander';
 import { wholeNumber } from '../flags.js';
 import type { Run } from '../session.js';
-import { findingLines, wrapped } from './text.js';
+import { listCandidates } from './candidates.js';
+import { adviceLine, findingLines, wrapped } from './text.js';
 
 interface TraceFlags {
   ipv4?: boolean;
@@ -35,7 +36,9 @@ export function addTraceCommand(program: Command, run: Run): void {
           ...session,
           cloud: () => Promise.reject(new Error('trace audits no cloud')),
         });
-        const result = await trace(inspector, { from, to, traffic, ipVersion, ...flags }, session);
+        const result = await trace(inspector, { from, to, traffic, ipVersion, ...flags }, session).catch(
+          listCandidates(session),
+        );
         if (result.verdict !== 'delivered') session.foundFault();
         session.print({ version: 1, ...result }, () => text(result, session.terminal.stdout.columns));
       }),
@@ -61,7 +64,7 @@ function text(result: Trace, columns: number | undefined): string {
   });
   return [
     ...lines,
-    ...(ending ? [wrapped(`${' '.repeat(width)}-> `, ending.advice, columns)] : []),
+    ...(ending ? [adviceLine(' '.repeat(width), ending.advice, columns)] : []),
     '',
     ...findingLines(
       findings.filter((finding) => finding !== ending),
@@ -74,10 +77,8 @@ function text(result: Trace, columns: number | undefined): string {
 function conclusion({ verdict, intent, findings }: Trace): string {
   if (verdict === 'delivered') return 'Delivered.';
   if (verdict === 'unsure') {
-    const meant = { delivered: 'Neutron allows it, but', dropped: 'Neutron drops it, but', unsure: 'We' }[
-      intent
-    ];
-    return `${meant}${intent === 'unsure' ? '' : ' we'} cannot be sure what becomes of it.`;
+    const meant = { delivered: 'Neutron allows it, but ', dropped: 'Neutron drops it, but ', unsure: '' };
+    return `${meant[intent]}ovnkeeper cannot be sure what becomes of it.`;
   }
   if (intent === 'delivered')
     return 'Not delivered. Neutron allows it: the cause is in the cloud or the instance, not in the rules.';

@@ -57,6 +57,36 @@ await t.test('a cluster that loses one member, and then its majority', async (t)
   );
 });
 
+await t.test('servers that are in different clusters', async (t) => {
+  const remotes: string[] = [];
+  for (const name of ['one', 'other']) {
+    const [file, socket] = [sandbox.path(`${name}.db`), sandbox.path(`${name}.sock`)];
+    await output('ovsdb-tool', ['create-cluster', file, installedSchemas.northbound, `unix:${file}.raft`]);
+    const server = sandbox.spawn('ovsdb-server', [file, `--remote=punix:${socket}`, `--unixctl=${file}.ctl`]);
+    t.teardown(() => server.stop());
+    remotes.push(`unix:${socket}`);
+  }
+  const { own } = await waitFor('both to serve', async () => {
+    const report = await check({ ovn: { ovn_nb_connection: remotes } });
+    return report.readings.members.filter(({ up }) => up).length === 2 && report;
+  });
+  t.match(own, { length: 1, 0: { code: 'raft-split', message: /one.sock is in \w{8}, .*other.sock is in/ } });
+});
+
+await t.test('a check that ends in an error is a finding, and no pass', async (t) => {
+  const settings = defaultSettings({ ovn: { ovn_nb_connection: [absent], ovn_sb_connection: [absent] } });
+  const away = () => Promise.reject(new Error('it is away'));
+  const db = async () =>
+    ({
+      selectFrom: () => {
+        throw new Error('SQL has hung up');
+      },
+    }) as never;
+  const report = await checkCloud(new Inspector({ settings, db, nb: away, sb: away, cloud: away }));
+  t.match(report.findings.at(-1), { code: 'check-failed', message: /agents failed: SQL has hung up/ });
+  t.ok(report.skipped.some(({ check: name }) => name === 'agents') && !report.passed.includes('agents'));
+});
+
 await t.test('certificates in the settings, and those that a server presents', async (t) => {
   const ca = await CertificateAuthority.create(sandbox);
   const [ours, theirs, port] = [await ca.issue('client'), await ca.issue('server'), await freePort()];

@@ -75,6 +75,7 @@ await ticket('a floating IP whose router has lost a port', async (t) => {
   t.equal(status, 3);
   t.match(stdout, /CRIT {2}router main: OVN lacks its Logical_Router_Port row for 10\.1\.0\.1\/24/);
   t.ok(stdout.split('\n').every((line) => line.length <= 80));
+  t.match(stdout, /repair --only \\\n +router:/, 'a command is pasted whole');
 });
 
 await t.test('a router whose physnet no chassis maps', async (t) => {
@@ -94,6 +95,25 @@ await ticket("a floating IP whose router's gateways have all crashed", async (t)
   t.same(codes.slice(0, 3), ['chassis-dead', 'chassis-dead', 'gateway-inactive']);
   t.match(
     findings.find(({ message }) => message.includes('no-snat')),
+    finding,
+  );
+});
+
+await ticket('a gateway whose chassis has lost its bridge mapping', async (t) => {
+  await sb.setKey(
+    'Chassis',
+    (await probe.chassis('gateway1'))._uuid,
+    'other_config',
+    'ovn-bridge-mappings',
+    'physnet2:br2',
+  );
+  const finding = {
+    code: 'gateway-inactive',
+    message: /main .*it is on gateway1, which does not map physnet1/,
+  };
+  t.match((await json('explain', FLOATING_IP)).findings[0], finding);
+  t.match(
+    (await json('check')).findings.find(({ message }) => message.includes('main')),
     finding,
   );
 });
@@ -229,6 +249,7 @@ await ticket('no metadata, since the agent is dead', async (t) => {
 });
 
 await ticket('whether a gateway is safe to reboot', async (t) => {
+  t.match(await json('explain', 'gateway1'), { status: 3, safeToReboot: false, codes: ['standby-unheard'] });
   await silence({});
   t.match(await run(['explain', 'gateway1']), {
     status: 0,
@@ -308,6 +329,76 @@ await ticket('stale MAC bindings of a floating IP and of a gateway', async (t) =
     code: 'stale-mac-binding',
     message: /fa:16:3e:de:ad:02/,
   });
+});
+
+await ticket('stale FDB rows', async (t) => {
+  const bindingOf = async (name: string) =>
+    (await sb.rows('Port_Binding', { logical_port: await idOf('ports', name) }))[0]!;
+  const [web1, open, provider] = [
+    await bindingOf('web1'),
+    await bindingOf('no-port-security'),
+    await bindingOf('on-provider'),
+  ];
+  const localnet = (await sb.rows('Port_Binding', { type: 'localnet' })).find(
+    (row) => row.datapath === provider.datapath,
+  )!;
+  async function learn(mac: string, { datapath, tunnel_key: port_key }: typeof web1) {
+    const dp_key = (await sb.rows('Datapath_Binding')).find(({ _uuid }) => _uuid === datapath)?.tunnel_key;
+    await sb.insert('FDB', { mac: mac.slice(0, 17), dp_key, port_key });
+  }
+  await sb.setKey('Port_Binding', localnet._uuid, 'options', 'localnet_learn_fdb', 'true');
+  await learn(provider.mac[0], localnet);
+  await learn(open.mac[0], open);
+  await learn('02:00:00:00:00:07', open);
+  t.same((await json('check')).codes, [], 'what a working cloud learns is no finding');
+
+  await learn(web1.mac[0], open);
+  await learn('02:00:00:00:00:08', { ...open, tunnel_key: 9999 });
+  const misplaced = {
+    code: 'stale-fdb',
+    resource: `port:${web1.logical_port}`,
+    advice: /destroy FDB [\da-f-]{36}$/,
+  };
+  const orphaned = {
+    code: 'stale-fdb',
+    message: 'network front has learnt 02:00:00:00:00:08 on a port that is gone',
+  };
+  t.match((await json('check')).findings, { length: 2, 0: orphaned, 1: misplaced });
+  t.match((await json('explain', 'web1')).findings, { length: 1, 0: misplaced });
+});
+
+await ticket('a dead SR-IOV agent, and a host with no metadata agent', async (t) => {
+  t.teardown(() => sql.query('delete from agents'));
+  await sql.query(
+    `insert into agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, configurations)
+     values ('a', 'NIC Switch agent', 'b', 't', 'compute1', now(), now(), '2020-01-01', '{}')`,
+  );
+  t.match((await json('check')).findings, {
+    length: 1,
+    0: { code: 'agent-dead', message: /NIC Switch agent on compute1/ },
+  });
+  const [row] = await sb.rows('Chassis_Private', { name: (await probe.chassis('compute1')).name });
+  await sb.update('Chassis_Private', row!._uuid, { external_ids: wire.map({}) });
+  t.same((await json('explain', 'web1')).codes, ['metadata-agent-missing']);
+});
+
+await ticket('a status that OVN belies', async (t) => {
+  await nb.update('Logical_Switch_Port', (await rig.switchPort('web1'))._uuid, { up: false });
+  t.match((await json('check')).findings, { length: 1, 0: { code: 'audit-warning', message: /ACTIVE/ } });
+});
+
+await t.test('a finding is accepted by the name of its resource', async (t) => {
+  t.teardown(() => cloud.configure(rig.accepted));
+  await cloud.configure({});
+  t.match(await json('check', '--ignore', 'router:unhosted, drift:port:baremetal'), {
+    status: 0,
+    accepted: { length: 2 },
+  });
+  t.match(await run(['check', '--ignore', 'gateway-inactiv:router:unhosted']), {
+    status: 1,
+    stderr: /cannot accept/,
+  });
+  t.match(await run(['check', '--ignore', 'securityGroup:default']), { status: 1, stderr: /ambiguous/ });
 });
 
 await ticket('a drained gateway that is in use', async (t) => {
@@ -404,6 +495,14 @@ await t.test('what could not be checked is skipped, and is no pass', async (t) =
     stdout: /^CRIT {2}SB cannot be used: .*\[database-unreachable\]/,
     stderr: /^SKIP {2}northd, liveness, gateways, ports, mac-bindings, drift: it needs SB/,
   });
+  const accepted = await run([
+    'check',
+    '--ovn-ovn_sb_connection',
+    `unix:${sandbox.path('none')}`,
+    '--ignore',
+    'database:sb',
+  ]);
+  t.match(accepted, { status: 3, stdout: /^$/ }, 'nor where its cause is accepted');
 });
 
 await t.test('names: an instance, an ambiguous one, an unknown one, a hostile one', async (t) => {

@@ -52,6 +52,11 @@ await t.test('ticket: no rule for the port', async (t) => {
     /no ingress rule of group db matches.*ingress tcp\/5432 from group web.*project's configuration/,
   );
   t.ok(stdout.split('\n').every((line) => line.length <= 80));
+  t.match(
+    stdout.replace(/ \\\n +/g, ' '),
+    /^ +openstack security group rule create --ingress --protocol tcp --dst-port 5433 --remote-ip 10.1.0.217\/32 e009a361-\S+$/m,
+    'the cure can be pasted',
+  );
 });
 
 await t.test("each place at which Neutron's intent ends a packet", async (t) => {
@@ -66,6 +71,51 @@ await t.test("each place at which Neutron's intent ends a packet", async (t) => 
   await expect(t, '192.0.2.9 vrrp1 icmp', 'dropped no-floating-ip');
   await expect(t, '192.0.2.9 203.0.113.67 tcp/2223', 'dropped no-port-forwarding');
   await expect(t, 'on-rack1 on-rack2 icmp', 'unsure physical-network');
+  await expect(t, 'on-isolated 192.0.2.9 icmp', 'dropped no-gateway');
+  await expect(t, 'on-isolated sriov-no-router icmp', 'dropped no-physical-network');
+  await expect(t, 'web1 10.50.0.9 icmp', 'dropped no-next-hop');
+  await expect(t, 'web1 10.2.0.1 tcp/22', 'dropped router-address');
+  await expect(t, '192.0.2.9 203.0.113.150 icmp', 'dropped floating-ip-unused');
+  await expect(t, 'beta1 192.0.2.9 icmp', 'dropped bfd-down');
+});
+
+await t.test('routes that lead elsewhere', async (t) => {
+  async function reroute(from: string, nexthop: string) {
+    await sql.query('update routerroutes set nexthop = ? where nexthop = ?', [nexthop, from]);
+    const where = [['nexthop', '==', from]];
+    await nb.transact({ op: 'update', table: 'Logical_Router_Static_Route', where, row: { nexthop } });
+  }
+  for (const [from, to, args, outcome] of [
+    ['10.1.0.251', '203.0.113.6', 'web1 10.50.0.9 icmp', 'unsure no-next-hop equal-routes'],
+    ['203.0.113.5', '10.1.0.84', 'web1 10.51.0.9 icmp', 'unsure next-hop-instance'],
+    ['10.12.0.254', '10.12.0.1', 'beta3 10.14.0.9 icmp', 'dropped routing-loop'],
+  ] as const) {
+    await reroute(from, to);
+    await expect(t, args, outcome);
+    await reroute(to, from);
+  }
+});
+
+await t.test('what the recording has no case of', async (t) => {
+  await sql.query("insert into flavors (id, enabled) values ('theirs', 1)");
+  for (const [table, column, odd, usual, where, args, code] of [
+    ['routers', 'admin_state_up', 0, 1, "name = 'main'", 'web1 db1 icmp', 'router-disabled'],
+    ['routers', 'flavor_id', 'theirs', null, "name = 'main'", 'web1 db1 icmp', 'foreign-router'],
+    ['securitygrouprules', 'protocol', 'bogus', 'tcp', `id = '${rule}'`, 'web1 db1 tcp/5432', 'unreadable'],
+    [
+      'ipallocations',
+      'ip_address',
+      '10.1.0.84',
+      '10.1.0.5',
+      `port_id = '${(await ports.get('beta1')).id}'`,
+      'web1 beta1 icmp',
+      'other-port',
+    ],
+  ] as const) {
+    await sql.query(`update ${table} set ${column} = ? where ${where}`, [odd]);
+    t.match(await traced(args), { status: 3, findings: [{ code }] }, code);
+    await sql.query(`update ${table} set ${column} = ? where ${where}`, [usual]);
+  }
 });
 
 await t.test('NAT', async (t) => {
@@ -81,7 +131,8 @@ await t.test('NAT', async (t) => {
 await t.test('what cannot be traced is an error', async (t) => {
   const errors = {
     'web1 nonesuch icmp': /"nonesuch"/,
-    '10.1.0.1 web1 icmp': /ambiguous/,
+    '10.1.0.1 web1 icmp':
+      /^CANDIDATE.*\nport:.*\nport:.*\novnkeeper: "10.1.0.1" is ambiguous: give one of its 2 candidates\n$/,
     '192.0.2.1 192.0.2.2 icmp': /neither end/,
     'web1 db2 icmp -6': /IPv6/,
     'web1 224.0.0.18 vrrp': /multicast/,
@@ -182,5 +233,5 @@ await t.test('a firewall, and the load balancers of Octavia', async (t) => {
   await expect(t, 'web1 web2 tcp/23', 'dropped firewall-denies');
   await expect(t, 'web2 web1 tcp/6100', 'dropped firewall-denies');
   await expect(t, 'web1 web2 tcp/80', 'delivered reply-dropped');
-  t.match(await traced('web1 10.0.0.57 tcp/80'), { status: 3, verdict: 'unsure', codes: /foreign-rows/ });
+  await expect(t, 'web1 10.0.0.57 tcp/80', 'unsure foreign-rows');
 });

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { DatabaseError, listDeadAgents } from '@ovnkeeper/neutron';
 import type { Finding, Skipped } from '../finding.js';
 import { chassisFindings } from '../rules/chassis.js';
+import { fdbFindings } from '../rules/fdb.js';
 import { settleLiveness, type LivenessOptions } from '../rules/liveness.js';
 import { macBindingFindings } from '../rules/mac-bindings.js';
 import { DEFAULT_WAIT_MS } from '../rules/northd.js';
@@ -10,13 +11,13 @@ import { counted, messageOf, minuteOf } from '../words.js';
 import { auditFindings } from './audit.js';
 import { certificateFindings } from './certificates.js';
 import { clusterFindings } from './clusters.js';
-import { acceptance, checkNames, worstFirst, type CheckName } from './codes.js';
+import { acceptance, byIds, checkNames, worstFirst, type CheckName } from './codes.js';
 import type { Readings } from './readings.js';
 import { scanGateways } from './scan-gateways.js';
 import { scanPorts } from './scan-ports.js';
 
 export interface CheckOptions extends LivenessOptions {
-  /** Beside `[ovnkeeper] accepted_findings`: `CODE`, `KIND:ID` or `CODE:KIND:ID`. */
+  /** Beside `[ovnkeeper] accepted_findings`: `CODE`, `KIND:ID` or `CODE:KIND:ID`. Here a name may stand for the id. */
   accept?: readonly string[] | undefined;
   /** Checks that are not to run. They are neither passed nor skipped. */
   without?: readonly CheckName[] | undefined;
@@ -43,7 +44,8 @@ export async function checkCloud(inspector: Inspector, options: CheckOptions = {
   const { sources } = inspector;
   const { settings } = sources;
   const { signal, accept = [], without = [], waitMs = DEFAULT_WAIT_MS } = options;
-  const isAccepted = acceptance([...settings.ovnkeeper.accepted_findings, ...accept]);
+  const entries = [...settings.ovnkeeper.accepted_findings, ...accept];
+  acceptance(entries);
   const readings: Readings = {
     northdLag: undefined,
     agents: [],
@@ -60,6 +62,10 @@ export async function checkCloud(inspector: Inspector, options: CheckOptions = {
   );
   signal?.throwIfAborted();
   const found = [...away].map(([name, error]) => databaseFinding(name, error));
+  const isAccepted = acceptance([
+    ...entries,
+    ...(away.has('sql') ? [] : await byIds(accept, await sources.db())),
+  ]);
 
   async function run(
     check: CheckName,
@@ -110,7 +116,10 @@ export async function checkCloud(inspector: Inspector, options: CheckOptions = {
   );
   await run('gateways', ALL, () => scanGateways(inspector, readings, pause));
   await run('ports', ALL, () => scanPorts(inspector, pause));
-  await run('mac-bindings', ['nb', 'sb'], () => macBindingFindings(sources, 'all'));
+  await run('mac-bindings', ['nb', 'sb'], async () => [
+    ...(await macBindingFindings(sources, 'all')),
+    ...(await fdbFindings(sources, 'all')),
+  ]);
   await run('drift', ALL, async () => auditFindings(await sources.cloud(), pause, signal));
 
   const findings = worstFirst(withoutSymptoms(found));
@@ -151,7 +160,7 @@ function deadRpcAgent({
     resource: `host:${host}`,
     message: `the ${type} on ${host} has not reported since ${minuteOf(lastHeartbeat)}`,
     advice:
-      'Restart it, and see that it reaches RabbitMQ. If it is gone for good, remove it with: ovnkeeper agents delete',
+      'Restart it, and see that it reaches RabbitMQ. If it is gone for good, remove it: ovnkeeper agents delete ID',
   };
 }
 

@@ -1,3 +1,4 @@
+import { findThings, LookUpError, type Database } from '@ovnkeeper/neutron';
 import type { Finding } from '../finding.js';
 
 /** The codes that `checkCloud` gives. Causes come before what may follow from them. @internal */
@@ -24,6 +25,7 @@ export const checkCodes: readonly string[] = [
   'drained-in-use',
   'provisioning-block',
   'stale-mac-binding',
+  'stale-fdb',
   'agent-dead',
   'audit-warning',
 ];
@@ -57,7 +59,10 @@ export function acceptance(
   entries: readonly string[],
 ): (finding: Pick<Finding, 'code' | 'resource'>) => boolean {
   const known = [...checkCodes, ...checkNames, 'global'];
-  const unknown = entries.find((entry) => !entry.includes(':') && !known.includes(entry));
+  // No kind has a dash.
+  const unknown = entries.find(
+    (entry) => !/^[^:-]+:/.test(entry) && !known.includes(entry.replace(/:.*/s, '')),
+  );
   if (unknown !== undefined)
     throw new Error(
       `cannot accept ${JSON.stringify(unknown)}: give CODE, KIND:ID or CODE:KIND:ID; the codes are ${checkCodes.join(', ')}`,
@@ -65,4 +70,18 @@ export function acceptance(
   const accepted = new Set(entries);
   return ({ code, resource = '' }) =>
     accepted.has(code) || accepted.has(resource) || accepted.has(`${code}:${resource}`);
+}
+
+/** The entries that name a resource as people do, with its id. One that names nothing may be about what is gone. */
+export async function byIds(entries: readonly string[], db: Database): Promise<string[]> {
+  const named: string[] = [];
+  for (const entry of entries) {
+    const code = checkCodes.map((each) => `${each}:`).find((each) => entry.startsWith(each)) ?? '';
+    const resource = entry.slice(code.length);
+    if (!resource.includes(':') || resource.startsWith('host:')) continue;
+    const things = await findThings({ db, chassis: () => [] }, resource);
+    if (things.length > 1) throw new LookUpError(resource, things);
+    named.push(...things.map(({ kind, id }) => `${code}${kind}:${id}`));
+  }
+  return named;
 }

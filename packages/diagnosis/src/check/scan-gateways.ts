@@ -34,7 +34,7 @@ export async function scanGateways(
       severity: 'warning',
       resource: `host:${hostname}`,
       message: `${hostname} is drained, but serves ${counted(active, 'router')} and is in ${counted(groups, 'group')}`,
-      advice: `Before a reboot, empty it again: ovnkeeper gateways drain ${name}. If its maintenance is over, undrain it.`,
+      advice: `If its maintenance is over, undrain it. Otherwise empty it again: ovnkeeper gateways drain ${name}`,
     });
   }
   return findings;

@@ -24,11 +24,13 @@ export interface Part extends Section {
   units: UnitKey[];
   /** Its addresses on an external network. */
   addresses: string[];
+  /** For a port. */
+  mac?: string | undefined;
   /** For a port: the versions of IP for which its options turn DHCP off. */
   dhcpOff: number[];
 }
 
-interface Described extends Partial<Pick<Part, 'units' | 'addresses' | 'dhcpOff' | 'findings'>> {
+interface Described extends Partial<Pick<Part, 'units' | 'addresses' | 'mac' | 'dhcpOff' | 'findings'>> {
   name: string | null;
   facts: string[];
   needs?: Reference[];
@@ -74,6 +76,7 @@ export async function gather(
       findings,
       units: [resource, ...units],
       addresses,
+      mac: found.mac,
       dhcpOff,
     });
     queue.push(...needs, ...((isSubject && (await beside?.())) || []));
@@ -131,6 +134,7 @@ const port: Describe = async (id, db) => {
     ],
     // The default drop is a row of the global unit.
     units: ['global'],
+    mac: row.mac_address,
     dhcpOff: options.filter(disablesDhcp).map(({ ipVersion }) => ipVersion),
     needs: [
       ...references(

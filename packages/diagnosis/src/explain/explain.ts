@@ -10,6 +10,7 @@ import {
 import type { Finding } from '../finding.js';
 import { deadChassisFinding } from '../rules/chassis.js';
 import { driftFindings } from '../rules/drift.js';
+import { fdbFindings } from '../rules/fdb.js';
 import { gatewayFault, seeGateways } from '../rules/gateways.js';
 import { settleLiveness, type LivenessOptions } from '../rules/liveness.js';
 import { macBindingFindings } from '../rules/mac-bindings.js';
@@ -18,7 +19,7 @@ import { seePorts } from '../state/ports.js';
 import { counted } from '../words.js';
 import { gather, type Kind, type Part } from './dependencies.js';
 import type { Explanation, Section } from './explanation.js';
-import { explainHost, REBOOT_UNSAFE } from './host.js';
+import { explainHost, REBOOT_UNSAFE, STANDBY_UNHEARD } from './host.js';
 import { addPortState } from './port-state.js';
 
 /**
@@ -37,10 +38,10 @@ export async function explain(
   if (!first || (subjects.length > 1 && !(await areOneInstance(db, subjects))))
     throw new LookUpError(text, subjects);
 
-  const { northd, unknown } = await settleLiveness(inspector, options);
+  const { northd, unknown, unheard } = await settleLiveness(inspector, options);
   const isHost = first.kind === 'host' || first.kind === 'chassis';
   const own = isHost
-    ? [await explainHost(inspector, first)]
+    ? [await explainHost(inspector, first, unheard)]
     : await explainResources(inspector, subjects, options);
   const central: Section[] =
     northd.length > 0 ? [{ resource: 'global', title: 'ovn-northd', facts: [], findings: northd }] : [];
@@ -56,7 +57,9 @@ export async function explain(
   }));
   const findings = sections.flatMap((section) => section.findings);
   // Without northd no ping gets through, so a standby may have died unseen.
-  const safeToReboot = !findings.some(({ code }) => code === REBOOT_UNSAFE || code === 'northd-behind');
+  const safeToReboot = !findings.some(({ code }) =>
+    [REBOOT_UNSAFE, STANDBY_UNHEARD, 'northd-behind'].includes(code),
+  );
   return { subjects, sections, findings, skipped: unknown ? [unknown] : [], ...(isHost && { safeToReboot }) };
 }
 
@@ -95,7 +98,10 @@ async function explainResources(
     sources,
     parts.flatMap(({ addresses }) => addresses),
   );
-  for (const finding of stale)
+  const macs = parts.flatMap(({ mac }) => mac ?? []);
+  // Another network may use the same MAC.
+  const isOurs = (finding: Finding): boolean => parts.some(({ resource }) => resource === finding.resource);
+  for (const finding of [...stale, ...(await fdbFindings(sources, macs)).filter(isOurs)])
     (parts.find(({ resource }) => resource === finding.resource) ?? parts[0])?.findings.push(finding);
   await addDrift(cloud, parts, signal);
   return parts;

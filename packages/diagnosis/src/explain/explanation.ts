@@ -19,6 +19,6 @@ export interface Explanation {
   /** Those of all sections. */
   findings: Finding[];
   skipped: Skipped[];
-  /** Only for a host or a chassis. The reasons against are the findings `reboot-unsafe`. */
+  /** Only for a host or a chassis. The reasons against are the findings `reboot-unsafe`, `standby-unheard` and `northd-behind`. */
   safeToReboot?: boolean;
 }

@@ -13,8 +13,14 @@ import { counted, label, someOf } from '../words.js';
 import type { Section } from './explanation.js';
 
 export const REBOOT_UNSAFE = 'reboot-unsafe';
+export const STANDBY_UNHEARD = 'standby-unheard';
 
-export async function explainHost(inspector: Inspector, thing: Thing): Promise<Section> {
+/** `unheard` are the chassis that may have crashed since they were last pinged. */
+export async function explainHost(
+  inspector: Inspector,
+  thing: Thing,
+  unheard: readonly string[],
+): Promise<Section> {
   const host = thing.name || thing.id;
   const { view, hosts, gateways } = await seeGateways(inspector, 'all');
   const chassis = hosts.on(host);
@@ -22,9 +28,14 @@ export async function explainHost(inspector: Inspector, thing: Thing): Promise<S
   const isThisHost = (name: unknown): boolean =>
     typeof name === 'string' && isOnHost({ name: thing.id, hostname: host }, name);
   const findings = chassisFindings(hosts, chassis);
-  const objection = (names: readonly string[], message: string, advice: string): void => {
+  const objection = (
+    names: readonly string[],
+    message: string,
+    advice: string,
+    code = REBOOT_UNSAFE,
+  ): void => {
     const finding: Finding = {
-      code: REBOOT_UNSAFE,
+      code,
       severity: 'warning',
       resource: `host:${host}`,
       message: `${message}: ${someOf(names.toSorted(), 5)}`,
@@ -52,13 +63,25 @@ export async function explainHost(inspector: Inspector, thing: Thing): Promise<S
   );
   const canTakeOver = (name: string): boolean =>
     !isHere(name) && hosts.controllerOf(name) !== undefined && !hosts.isChassisDead(name);
-  const unserved = external.filter(
-    ({ state }) => ![...(placementOf(state.id)?.members.keys() ?? [])].some(canTakeOver),
-  );
+  const standbysOf = ({ state }: SeenPort): string[] =>
+    [...(placementOf(state.id)?.members.keys() ?? [])].filter(canTakeOver);
+  const unserved = external.filter((port) => standbysOf(port).length === 0);
   objection(
     unserved.map(nameOf),
     `no other live chassis would answer DHCP for ${counted(unserved.length, 'external port')}`,
     'Bring another chassis back that maps their physnet.',
+  );
+  const doubtful = [
+    ...active.map(({ usable }) => usable.filter((name) => !isHere(name))),
+    ...external.map(standbysOf),
+  ]
+    .filter((standbys) => standbys.every((name) => unheard.includes(name)))
+    .flat();
+  objection(
+    [...new Set(doubtful.map((name) => hosts.hostnameOf(name)))],
+    'the chassis that would take over from it have answered no ping lately',
+    `Ask them: ovnkeeper explain ${host} --ping`,
+    STANDBY_UNHEARD,
   );
 
   const isBoundHere = ({ state }: SeenPort): boolean => isThisHost(state.binding?.host);
@@ -95,13 +118,14 @@ export async function explainHost(inspector: Inspector, thing: Thing): Promise<S
     ...chassis.map((one) => describeChassis(one, view.isDrained(one.name))),
     ...hosts.agents
       .filter((agent) => isHere(agent.chassisName) && !hosts.isDead(agent))
-      .map(({ type }) => `its ${type} is alive`),
+      .map(
+        ({ type, chassisName }) =>
+          `its ${type} ${unheard.includes(chassisName) ? 'was alive at the last ping' : 'is alive'}`,
+      ),
     `serves ${counted(active.length, 'router')} and ${counted(external.length, 'external port')}, and stands by for ${counted(served.length - active.length, 'router')}`,
   ];
   if (active.length > cutOff.length)
-    facts.push(
-      `a failover interrupts traffic for a moment; to choose when: ovnkeeper gateways drain ${host}`,
-    );
+    facts.push('a failover interrupts traffic for a moment; "gateways drain" chooses when');
   return { resource: `host:${host}`, title: `host ${host}`, facts, findings };
 }
 

@@ -13,7 +13,7 @@ export function deadChassisFinding(chassisName: string, hosts: HostsNow): Findin
     resource: `host:${host}`,
     message: `ovn-controller on ${host} has not answered${since}`,
     advice:
-      'Start the host, or its ovn-controller. If it is gone for good, remove it with: ovnkeeper agents delete',
+      'Start the host, or its ovn-controller. If it is gone for good, remove it: ovnkeeper agents delete ID',
   };
 }
 
@@ -71,7 +71,7 @@ function duplicateFinding(host: string, older: readonly Chassis[], areSilent: bo
     message: `${host} has ${older.length + 1} chassis, so OVN may give its ports to one that is not running`,
     advice: areSilent
       ? `Remove what no longer answers: ${commands}`
-      : "Keep the one that Open vSwitch's external_ids:system-id names there, and remove the others with: ovnkeeper agents delete",
+      : "Keep the one that Open vSwitch's external_ids:system-id names there, and remove the others: ovnkeeper agents delete ID",
   };
 }
 

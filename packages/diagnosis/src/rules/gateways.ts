@@ -12,6 +12,8 @@ export interface SeenGateway {
   active: string[];
   /** The chassis that have its traffic or could take it over. */
   usable: string[];
+  /** The chassis that has claimed it, and maps none of its physnets. */
+  stranded: string | undefined;
 }
 
 /** Those of these routers that have a gateway and are enabled. */
@@ -38,10 +40,15 @@ function seeGateway(router: Router, hosts: HostsNow): SeenGateway {
     : router.claimants;
   const claimed = claimants.filter((name) => name !== undefined);
   const possible = new Set([...claimed, ...(router.pinned ? [] : members.map(({ chassis }) => chassis))]);
-  const usable = [...possible].filter((name) => !hosts.isChassisDead(name));
+  const isCutOff = (name: string): boolean =>
+    router.physnets.length > 0 &&
+    !hosts.chassisNamed(name)?.physnets.some((each) => router.physnets.includes(each));
+  const usable = [...possible].filter((name) => !hosts.isChassisDead(name) && !isCutOff(name));
+  // OVN fails over by BFD between the chassis, and takes no notice of a lost bridge mapping.
+  const stranded = claimed.find(isCutOff);
   // Where a dead chassis keeps its claim beside a live standby, BFD still hears it: only its ovn-controller is dead.
-  const works = usable.length > 0 && claimed.length === claimants.length;
-  return { router, usable, active: works ? [...new Set(claimed)] : [] };
+  const works = usable.length > 0 && claimed.length === claimants.length && !stranded;
+  return { router, usable, stranded, active: works ? [...new Set(claimed)] : [] };
 }
 
 /** Which of these routers have no working gateway (`critical`), or none to spare. */
@@ -53,18 +60,26 @@ export async function gatewayFindings(
   return gateways.flatMap((gateway) => gatewayFault(gateway, hosts) ?? []);
 }
 
-export function gatewayFault({ router, active, usable }: SeenGateway, hosts: HostsNow): Finding | undefined {
+export function gatewayFault(
+  { router, active, usable, stranded }: SeenGateway,
+  hosts: HostsNow,
+): Finding | undefined {
   const [resource, name] = [`router:${router.id}`, label('router', router.id, router.name)];
   const lost = router.members
     .filter(({ chassis, state }) => !usable.includes(chassis) && (!router.pinned || state !== 'eligible'))
     .map(({ chassis, state }) => `${hosts.hostnameOf(chassis)} is ${state}`)
     .join(', ');
   if (active.length === 0) {
-    const [why, advice] = whyInactive(
-      router,
-      usable.map((chassis) => hosts.hostnameOf(chassis)),
-      lost,
-    );
+    const [why, advice] = stranded
+      ? [
+          `it is on ${hosts.hostnameOf(stranded)}, which does not map ${router.physnets.join(' or ')}`,
+          'Restore ovn-bridge-mappings there, or move the router: ovnkeeper gateways remove ROUTER CHASSIS',
+        ]
+      : whyInactive(
+          router,
+          usable.map((chassis) => hosts.hostnameOf(chassis)),
+          lost,
+        );
     return {
       code: 'gateway-inactive',
       severity: 'critical',
@@ -91,11 +106,14 @@ function whyInactive(router: Router, usable: readonly string[], lost: string): [
       `none of its live chassis (${usable.join(', ')}) has claimed it`,
       "Read ovn-controller's log on those hosts, and look at their tunnels: ovs-appctl bfd/show",
     ];
+  const unhosted = router.warnings.flatMap((each) => / is unhosted: (.*)/.exec(each)?.[1] ?? []).at(0);
   if (router.candidates.length === 0)
     return [
-      router.warnings[0]?.replace(/^its gateway is unhosted: /, '') ?? 'no chassis can host it',
+      unhosted ?? router.warnings[0] ?? 'no chassis can host it',
       "Give a chassis enable-chassis-as-gw, the bridge mapping and the router's zone.",
     ];
+  if (unhosted?.includes('tunnelled'))
+    return [unhosted, 'It routes, but does no NAT. Use a flat or VLAN network, or upgrade Neutron.'];
   return lost
     ? [lost, 'Bring one of its chassis back, or add a live one: ovnkeeper gateways add ROUTER CHASSIS']
     : ['it has no chassis yet', 'Have it placed: ovnkeeper-sync --ovn-neutron_sync_mode repair'];

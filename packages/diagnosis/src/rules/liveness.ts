@@ -16,11 +16,11 @@ export interface LivenessOptions extends NorthdOptions {
 /** Agents spread their answers over ten seconds. */
 const ANSWER_MS = 15_000;
 
-/** Brings what is known of northd and the agents up to date. `unknown` says why not every agent could be judged. */
+/** Brings what is known of northd and the agents up to date. `unknown` says why not every agent could be judged, and `unheard` which chassis. */
 export async function settleLiveness(
   inspector: Inspector,
   options: LivenessOptions,
-): Promise<{ northd: Finding[]; unknown: Skipped | undefined }> {
+): Promise<{ northd: Finding[]; unknown: Skipped | undefined; unheard: string[] }> {
   const { ping, signal, onWait } = options;
   const hosts = await inspector.hosts();
   const downTimeMs = inspector.sources.settings.DEFAULT.agent_down_time * 1000;
@@ -31,7 +31,7 @@ export async function settleLiveness(
     northd = await northdFindings(inspector, options);
   }
   if (northd.length > 0)
-    return { northd, unknown: { check: 'liveness', reason: 'no ping gets past ovn-northd' } };
+    return { northd, unknown: { check: 'liveness', reason: 'no ping gets past ovn-northd' }, unheard: [] };
 
   await hosts.cache.settle({
     ...(signal && { signal }),
@@ -40,9 +40,10 @@ export async function settleLiveness(
   const now = hosts.now();
   const isJudged = (agent: AnyAgent): boolean =>
     now.isDead(agent) || (ping && agent.lag === 0) || Date.now() - agent.heartbeatAt.getTime() < downTimeMs;
-  const { length } = now.agents.filter((agent) => isController(agent) && !isJudged(agent));
+  const unheard = now.agents.filter((agent) => isController(agent) && !isJudged(agent)).map(({ id }) => id);
+  const { length } = unheard;
   const reason = `${counted(length, 'chassis has', 'chassis have')} answered no ping lately, so a crash there or of ovn-northd would not show`;
-  return { northd, unknown: length > 0 ? { check: 'liveness', reason } : undefined };
+  return { northd, unknown: length > 0 ? { check: 'liveness', reason } : undefined, unheard };
 }
 
 /** One missed ping is forgiven, so a silent agent is pinged again as soon as that is allowed. */

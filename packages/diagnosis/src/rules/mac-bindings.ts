@@ -1,27 +1,18 @@
 // A router that has learnt the wrong MAC for a floating IP or a gateway sends its packets nowhere.
-import {
-  externalId,
-  isGatewayPort,
-  ovnName,
-  routerIdOf,
-  parsePrefix,
-  rangeOf,
-  unitKey,
-} from '@ovnkeeper/neutron';
+import { externalId, isGatewayPort, ovnName, routerIdOf, unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Finding } from '../finding.js';
 import type { Sources } from '../state/inspector.js';
 import { equalTo, readRows } from '../state/read-rows.js';
+import { covers } from '../trace/packet.js';
 import { counted, someOf } from '../words.js';
 
 type Nat = Pick<nb.NAT, 'external_mac' | 'external_ids'>;
 type RouterPort = Pick<
   nb.LogicalRouterPort,
-  'name' | 'mac' | 'networks' | 'external_ids' | 'ha_chassis_group'
+  'name' | 'mac' | 'networks' | 'external_ids' | 'ha_chassis_group' | 'gateway_chassis'
 >;
 
-const routerOf = ({ external_ids }: Pick<Nat, 'external_ids'>): string | undefined =>
-  external_ids[externalId.routerName];
 const networkOf = (port: RouterPort): string | undefined => port.external_ids[externalId.networkName];
 
 /** Whether a MAC is the floating IP's own, or its router's. `ports` are the router ports that have it. @internal */
@@ -30,7 +21,7 @@ export function answersFor(
   nat: Nat,
   ports: readonly Pick<RouterPort, 'external_ids'>[],
 ): boolean {
-  return mac === nat.external_mac || ports.some((port) => routerOf(port) === routerOf(nat));
+  return mac === nat.external_mac || ports.some((port) => routerIdOf(port) === routerIdOf(nat));
 }
 
 interface Owner {
@@ -52,6 +43,7 @@ export async function macBindingFindings(
     'networks',
     'external_ids',
     'ha_chassis_group',
+    'gateway_chassis',
   ]);
   const some = addresses === 'all' ? undefined : equalTo('external_ip', addresses);
   const owners = ownersByAddress(
@@ -73,8 +65,7 @@ export async function macBindingFindings(
     if (rightful.some((owner) => owner.has(mac))) continue;
     // Another network may use the same range.
     if (
-      learner &&
-      isOnLink(ip, learner) &&
+      learner?.networks.some((cidr) => covers(cidr, ip)) &&
       rightful.every(({ network }) => network && network !== networkOf(learner))
     )
       continue;
@@ -85,7 +76,7 @@ export async function macBindingFindings(
     severity: 'warning',
     resource: owners.get(ip)?.[0]?.resource,
     message: `${counted(macs.length, 'router has', 'routers have')} learnt ${someOf([...new Set(macs)])} for ${ip}, which is not its MAC`,
-    advice: `Delete the rows that this lists: ovn-sbctl find MAC_Binding ip='"${ip}"'. If they come back, something else answers for the address.`,
+    advice: `If they come back, something else answers for the address. Delete the rows that this lists: ovn-sbctl find MAC_Binding ip='"${ip}"'`,
   }));
 }
 
@@ -98,8 +89,10 @@ function ownersByAddress(
     map.set(key, [...(map.get(key) ?? []), item]);
   for (const port of ports) {
     add(portsByMac, port.mac, port);
-    if (!isGatewayPort(port)) continue;
-    const resource = unitKey('router', routerIdOf(port) ?? '');
+    const routerId = routerIdOf(port);
+    // The oldest releases do not mark a gateway port.
+    if (!routerId || !(isGatewayPort(port) || port.gateway_chassis.length > 0)) continue;
+    const resource = unitKey('router', routerId);
     for (const cidr of port.networks)
       add(owners, cidr.replace(/\/.*/, ''), {
         resource,
@@ -118,12 +111,4 @@ function ownersByAddress(
       });
   }
   return owners;
-}
-
-function isOnLink(ip: string, { networks }: RouterPort): boolean {
-  const { version, value } = parsePrefix(ip);
-  return networks.map(parsePrefix).some((prefix) => {
-    const [first, last] = rangeOf(prefix);
-    return prefix.version === version && first <= value && value <= last;
-  });
 }

@@ -12,7 +12,7 @@ export interface NorthdOptions {
 export const DEFAULT_WAIT_MS = 5000;
 export const POLL_MS = 100;
 export const NORTHD_ADVICE =
-  'See that ovn-northd runs and reaches both databases: ovn-appctl -t ovn-northd status. Until then no change takes effect.';
+  'No change takes effect until ovn-northd runs and reaches both databases: ovn-appctl -t ovn-northd status';
 
 export async function northdFindings(
   inspector: Inspector,

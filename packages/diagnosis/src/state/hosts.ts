@@ -91,6 +91,10 @@ export class HostsNow {
     return [...this.#byUuid].flatMap(([uuid, one]) => (chassis.includes(one) ? uuid : []));
   }
 
+  chassisNamed(name: string): Chassis | undefined {
+    return this.#byName.get(name);
+  }
+
   /** A chassis that is gone goes by its own name. */
   hostnameOf(chassisName: string): string {
     return this.#byName.get(chassisName)?.hostname || chassisName;

@@ -11,7 +11,7 @@ import type { nb } from '@ovnkeeper/ovn';
 import { label } from '../words.js';
 import type { Intent, Port, Unit, Wanted } from './intent.js';
 import { holds, parseMatch, type Expression, type MatchContext } from './match.js';
-import { covers, replyTo, type Packet } from './packet.js';
+import { covers, PROTOCOLS, replyTo, versionOf, type Packet } from './packet.js';
 import type { End, Filtering, Path } from './path.js';
 
 type Acl = Wanted<nb.ACL>;
@@ -153,13 +153,29 @@ async function refuse(
   );
   const nearest = await nearestOf(rules.filter(allows), context);
   const names = `${groups.length === 1 ? 'group' : 'groups'} ${groups.map((group) => group.label).join(', ')}`;
+  const group = groups.find(({ key }) => key === nearest?.unit) ?? groups[0];
   const hint = nearest ? `; nearest: ${await ruleText(nearest, intent)}` : '';
   return path.drop(port, {
     code,
     message: `no ${kind} rule of ${names} matches${hint}`,
-    advice: `If it should pass, add an ${kind} rule: openstack security group rule create.`,
+    advice: `If it should pass, add an ${kind} rule: ${ruleCommand(kind, context.packet, group?.id)}`,
     nearestRule: nearest && ruleIdOf(nearest),
   });
+}
+
+function ruleCommand(kind: 'ingress' | 'egress', packet: Packet, groupId = ''): string {
+  const { source, destination, protocol, destinationPort } = packet;
+  const name = Object.entries(PROTOCOLS).find(([, number]) => number === protocol)?.[0];
+  return [
+    `openstack security group rule create --${kind}`,
+    versionOf(source) === 6 ? '--ethertype IPv6' : [],
+    `--protocol ${name?.replace('icmp4', 'icmp').replace('icmp6', 'ipv6-icmp') ?? protocol}`,
+    destinationPort === undefined ? [] : `--dst-port ${destinationPort}`,
+    `--remote-ip ${kind === 'ingress' ? source : destination}/${versionOf(source) === 6 ? 128 : 32}`,
+    groupId,
+  ]
+    .flat()
+    .join(' ');
 }
 
 async function nearestOf(rules: readonly Acl[], context: MatchContext): Promise<Acl | undefined> {

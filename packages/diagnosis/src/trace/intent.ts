@@ -82,7 +82,9 @@ export class Intent {
     const unit = await this.unit(unitKey('port', id));
     const [switchPort] = unit.rows<nb.LogicalSwitchPort>('Logical_Switch_Port');
     const groups = switchPort?.memberOf?.filter(({ holder }) => holder.table === 'Port_Group') ?? [];
-    return { ...unit, switchPort, groups: new Set(groups.map(({ holder }) => holder.key)) };
+    const isNameless = switchPort?.row.type === 'router' && id.startsWith(unit.label);
+    const label = isNameless ? `router port ${unit.label}` : unit.label;
+    return { ...unit, label, switchPort, groups: new Set(groups.map(({ holder }) => holder.key)) };
   }
 
   /** The network of a port that is on a switch, or its segment if that has a switch of its own. */
@@ -138,11 +140,11 @@ export class Intent {
   routerPorts(
     by: 'port_id' | 'router_id' | 'network_id',
     id: string,
-  ): Promise<{ portId: string; routerId: string; networkId: string }[]> {
+  ): Promise<{ portId: string; routerId: string; networkId: string; type: string | null }[]> {
     return this.#db
       .selectFrom('routerports')
       .innerJoin('ports', 'ports.id', 'port_id')
-      .select(['port_id as portId', 'router_id as routerId', 'network_id as networkId'])
+      .select(['port_id as portId', 'router_id as routerId', 'network_id as networkId', 'port_type as type'])
       .where(by, '=', id)
       .orderBy('port_id')
       .execute();

@@ -1,10 +1,9 @@
 // Where a packet from outside enters the cloud, if the physical network routes as Neutron expects.
 import { unitKey } from '@ovnkeeper/neutron';
-import type { nb } from '@ovnkeeper/ovn';
 import type { Intent, Port } from './intent.js';
 import { covers, versionOf } from './packet.js';
 import { End } from './path.js';
-import { addressesOf, isGateway, portIdOf } from './router.js';
+import { addressesOf, gatewaysOf, portIdOf } from './router.js';
 import type { Leg, Walk } from './walk.js';
 
 /** For a packet that has left the cloud, it is undefined if there is no way in. */
@@ -71,7 +70,7 @@ async function wayTo(port: Port, { intent, path }: Walk): Promise<Leg | undefine
   for (const networkId of networks) {
     for (const { routerId } of await intent.routerPorts('network_id', networkId)) {
       const router = await intent.unit(unitKey('router', routerId));
-      const gateways = router.rows<nb.LogicalRouterPort>('Logical_Router_Port').filter(isGateway);
+      const gateways = await gatewaysOf(router, intent);
       const hides = versionOf(destination) === 4 && router.rows('NAT').length > 0;
       for (const gateway of hides ? [] : gateways) {
         const nextHop = addressesOf(gateway).find((each) => versionOf(each) === versionOf(destination));

@@ -1,8 +1,8 @@
 // A packet in one router: destination NAT, the route, and source NAT.
-import { externalId, routerPortName, unitKey } from '@ovnkeeper/neutron';
+import { deviceOwner, routerPortName, unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { RowRef } from '@ovnkeeper/revision-sync';
-import type { Port, Unit, Wanted } from './intent.js';
+import type { Intent, Port, Unit, Wanted } from './intent.js';
 import { covers, isPing, mostSpecific, PROTOCOLS } from './packet.js';
 import { End, type Path } from './path.js';
 import type { Leg, Walk } from './walk.js';
@@ -16,13 +16,20 @@ interface Route {
   row?: Wanted<nb.LogicalRouterStaticRoute>;
 }
 
-export const isGateway = ({ row }: RouterPort): boolean =>
-  row.external_ids?.[externalId.isExternalGateway] === 'True';
 export const portIdOf = ({ key }: RouterPort): string => key.slice(routerPortName('').length);
 export const addressesOf = ({ row }: RouterPort): string[] =>
   row.networks?.map((each) => each.replace(/\/.*/, '')) ?? [];
 const reaches = ({ row }: RouterPort, address: string): boolean =>
   row.networks?.some((cidr) => covers(cidr, address)) ?? false;
+
+/** By SQL, since the oldest releases do not mark a gateway's row. */
+export async function gatewaysOf(router: Unit, intent: Intent): Promise<RouterPort[]> {
+  const links = await intent.routerPorts('router_id', router.id);
+  const ids = links.filter(({ type }) => type === deviceOwner.routerGateway).map(({ portId }) => portId);
+  return router
+    .rows<nb.LogicalRouterPort>('Logical_Router_Port')
+    .filter((port) => ids.includes(portIdOf(port)));
+}
 
 /** Takes the packet from one of a router's ports to the next. */
 export async function route(entered: Port, router: Unit, walk: Walk): Promise<Leg | End> {
@@ -47,7 +54,8 @@ export async function route(entered: Port, router: Unit, walk: Walk): Promise<Le
 
   // A router on a tunnelled external network is pinned to one chassis, and there NAT applies on every port.
   const isPinned = holder.row.options?.chassis !== undefined;
-  const gateways = ports.filter(isGateway);
+  const gateways = await gatewaysOf(router, intent);
+  const isGateway = (port: RouterPort): boolean => gateways.includes(port);
   const natsOn = (port: RouterPort, nats: Wanted<nb.NAT>[]): Wanted<nb.NAT>[] =>
     nats.filter(({ row }) => {
       if (isPinned || !isGateway(port)) return isPinned;
@@ -147,7 +155,7 @@ function refuseUnforwarded(floatingIp: Unit, router: Unit, path: Path): End {
     code: 'no-port-forwarding',
     resource: floatingIp.key,
     message: `floating IP ${floatingIp.label} does not forward this${hint}`,
-    advice: 'If it should: openstack floating ip port forwarding create.',
+    advice: 'If it should: openstack floating ip port forwarding create ...',
   });
 }
 

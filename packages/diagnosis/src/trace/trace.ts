@@ -69,10 +69,18 @@ function traceOf(packet: Packet, path: Path, faults: readonly Fault[]): Trace {
   const meant = path.verdict === 'delivered' && has('physical-network') ? 'unsure' : path.verdict;
   const effects = faults.map(({ effect }) => effect);
   // Another owner's row may turn the packet away from what would drop it, as Octavia's do from an unbound port.
-  const isCut = effects.includes('drops') && !faults.some(({ code }) => code === 'foreign-rows');
+  const isForeign = faults.some(({ code }) => code === 'foreign-rows');
+  const isCut = effects.includes('drops') && !isForeign;
   const verdict = isCut ? 'dropped' : effects.includes('unsure') ? 'unsure' : meant;
   const findings = new Map<string, TraceFinding>();
   for (const { effect: _, ...finding } of [...path.findings, ...faults] as Fault[]) {
+    if (
+      isForeign &&
+      finding.code === 'port-unbound' &&
+      finding.resource === path.hops.at(-1)?.resource &&
+      path.verdict === 'delivered'
+    )
+      continue;
     // The path and the rules for ports both know of a port that is disabled or unbound.
     const key = finding.code.startsWith('port-') ? `${finding.code} ${finding.resource}` : finding.message;
     if (!findings.has(key)) findings.set(key, finding);

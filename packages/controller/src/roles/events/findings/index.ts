@@ -44,7 +44,7 @@ function findings(accepted: readonly string[]): Controller {
     else if (!report.skipped.some((each) => each.check === 'mac-bindings'))
       macBindings = {
         at: performance.now(),
-        findings: report.findings.filter(({ code }) => code === 'stale-mac-binding'),
+        findings: report.findings.filter(({ code }) => code === 'stale-mac-binding' || code === 'stale-fdb'),
       };
     logNews(turn, last?.report.findings ?? [], report.findings);
     last = { report, at: Date.now() };
