@@ -3,6 +3,7 @@ import {
   applyConversion,
   applySync,
   describeReleases,
+  findOldForms,
   loadSettings,
   openCloud,
   planConversion,
@@ -12,6 +13,7 @@ import {
 import {
   bin,
   contentDifferences,
+  GatewayProbe,
   northboundContent,
   run,
   Sandbox,
@@ -182,4 +184,15 @@ await t.test('SNAT does not widen on a small cloud where nothing else shows an u
   await cloud.sql.query('DELETE FROM ovn_hash_ring');
   await applyConversion(opened, await planConversion(opened, { mode: 'repair' }));
   t.strictSame(await sources(), ['0.0.0.0/0']);
+
+  await t.test('a list is named as an old form even when it is the last', async (t) => {
+    const [router] = await cloud.nb.rows('Logical_Router');
+    await new GatewayProbe(cloud).makeLegacy(router!.external_ids['neutron:router_name'], {
+      gateway1: 2,
+      gateway2: 1,
+    });
+    await applySync(opened, await planSync(opened, { mode: 'repair' }));
+    const oldForms = await findOldForms(opened, await planSync(opened, { mode: 'log' }));
+    t.ok(oldForms.some(({ changes }) => changes.some(({ table }) => table === 'Gateway_Chassis')));
+  });
 });
