@@ -1,5 +1,5 @@
 // Writes the SQL rows that Neutron's API would for each kind of resource, on top of the recorded cloud `basic`.
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 type Value = string | number | null;
 
@@ -46,7 +46,7 @@ export class CloudRows {
 
   /** Looks random, and is the same on every run. */
   id(): string {
-    const digits = createHash('sha1').update(String(this.#ids++)).digest('hex');
+    const digits = hash('sha1', String(this.#ids++));
     return digits.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-4$3-8$4-$5');
   }
 
@@ -215,12 +215,14 @@ export class CloudRows {
     });
   }
 
-  toSql(): string {
-    const statements = ['SET foreign_key_checks = 0', 'START TRANSACTION'];
-    for (const [start, rows] of this.#rows)
+  /** A script for each table, which needs no other to have run. */
+  *scripts(): Generator<string> {
+    for (const [start, rows] of this.#rows) {
+      const statements = ['SET foreign_key_checks = 0', 'START TRANSACTION'];
       for (let at = 0; at < rows.length; at += ROWS_PER_STATEMENT)
         statements.push(start + rows.slice(at, at + ROWS_PER_STATEMENT).join(','));
-    return `${statements.join(';\n')};\nCOMMIT;\n`;
+      yield `${statements.join(';\n')};\nCOMMIT;\n`;
+    }
   }
 
   #resource(

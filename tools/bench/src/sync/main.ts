@@ -1,10 +1,32 @@
-// What ovnkeeper-sync costs on large clouds. With the reference, upstream's utility runs on the base cloud too.
+// What ovnkeeper-sync costs on large clouds, alone or in turns with another checkout's and with upstream's utility.
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { referenceCommand, Sandbox, startCloud, type Cloud, type Cost } from '@ovnkeeper/testbed';
-import { emptyNorthbound, logInSync, oneRouter, repairFromEmpty, repairGlobal } from './ovnkeeper.js';
-import { shapes, sqlOf } from './shapes.js';
+import {
+  referenceCommand,
+  Sandbox,
+  startCloud,
+  startNorthd,
+  waitFor,
+  type Cloud,
+  type Cost,
+} from '@ovnkeeper/testbed';
+import {
+  emptyNorthbound,
+  logInSync,
+  logOneUnit,
+  newestUnit,
+  OURS,
+  repair,
+  REPAIR,
+  repairFromEmpty,
+  sync,
+  type RebuildCost,
+} from './ovnkeeper.js';
+import { serverAlone } from './server-alone.js';
+import { loadShape, shapes } from './shapes.js';
 import { upstreamSync } from './upstream.js';
+
+const PARTS = ['log', 'only', 'rebuild', 'server', 'northd'];
 
 const { values: flags } = parseArgs({
   options: {
@@ -13,13 +35,27 @@ const { values: flags } = parseArgs({
     scales: { type: 'string', default: '1,10' },
     /** The folder of a recorded cloud to measure as well. */
     cloud: { type: 'string' },
+    parts: { type: 'string', default: 'log,only,rebuild' },
     runs: { type: 'string', default: '3' },
+    /** The folder of another checkout, built. */
+    against: { type: 'string' },
     'upstream-modes': { type: 'string', default: 'log,repair' },
     'upstream-cpu-limit': { type: 'string', default: '600' },
   },
 });
 
 const list = (text: string): string[] => text.split(',').filter(Boolean);
+const parts = new Set(list(flags.parts));
+for (const part of parts)
+  if (!PARTS.includes(part)) throw new Error(`there is no part "${part}"; the parts are ${PARTS.join(', ')}`);
+const theirProgram = flags.against && resolve(flags.against, 'apps/sync-util/bin/ovnkeeper-sync.js');
+
+interface Subject {
+  title: string;
+  sandbox: Sandbox;
+  cloud: Cloud;
+  withUpstream: boolean;
+}
 
 console.log('| Cloud | Run | CPU s | Wall s | Peak MB | |\n|---|---|--:|--:|--:|---|');
 for (const name of list(flags.shapes)) {
@@ -27,72 +63,140 @@ for (const name of list(flags.shapes)) {
   if (!shape)
     throw new Error(`there is no shape "${name}"; the shapes are ${Object.keys(shapes).join(', ')}`);
   for (const [index, scale] of list(flags.scales).map(Number).entries()) {
-    await withCloud('basic', async (cloud) => {
-      await cloud.sql.load(sqlOf(shape, scale));
-      await measure(shape.describe(scale), cloud, {
-        isInSync: false,
-        withUpstream: name === 'even' && index === 0,
-      });
+    await withCloud('basic', async (sandbox, cloud) => {
+      await loadShape(cloud, shape, scale);
+      await analyzeTables(cloud);
+      const withUpstream = name === 'even' && index === 0;
+      const subject = { title: shape.describe(scale), sandbox, cloud, withUpstream };
+      // A generated cloud has no rows in OVN until it is repaired.
+      if (!(await measureRebuilds(subject))) await repairFromEmpty(cloud);
+      await measureReads(subject);
+      if (!parts.has('log')) await logInSync(cloud);
     });
   }
 }
-const recorded = flags.cloud;
-if (recorded)
-  await withCloud(resolve(recorded), (cloud) =>
-    measure('recorded', cloud, { isInSync: true, withUpstream: true }),
-  );
+if (flags.cloud)
+  await withCloud(resolve(flags.cloud), async (sandbox, cloud) => {
+    await analyzeTables(cloud);
+    const subject = { title: 'recorded', sandbox, cloud, withUpstream: true };
+    // The recordings lack the keys that upstream's maintenance worker adds to NB_Global.
+    await sync(cloud, [...REPAIR, '--only', 'global']);
+    await measureReads(subject);
+    if (await measureRebuilds(subject)) await logInSync(cloud);
+  });
 
-async function withCloud(recording: string, use: (cloud: Cloud) => Promise<void>): Promise<void> {
+async function withCloud(
+  recording: string,
+  use: (sandbox: Sandbox, cloud: Cloud) => Promise<void>,
+): Promise<void> {
   const sandbox = new Sandbox();
   try {
-    await use(await startCloud(sandbox, recording));
+    await use(sandbox, await startCloud(sandbox, recording));
   } finally {
     await sandbox.stop();
   }
 }
 
-async function measure(
-  title: string,
-  cloud: Cloud,
-  { isInSync, withUpstream }: { isInSync: boolean; withUpstream: boolean },
-): Promise<void> {
-  const print = (run: string, cost: Cost, note = ''): void => {
-    const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes.toFixed(0)];
-    console.log(`| ${[title, run, ...figures, note].join(' | ')} |`);
-  };
-  const compare = async (mode: 'log' | 'repair', ours: Cost, again: () => Promise<Cost>): Promise<void> => {
-    if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
-    if (mode === 'repair') await emptyNorthbound(cloud);
-    const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
-    // A shared machine's speed drifts during so long a run, so ours is measured on both sides of it.
-    const later = await again();
-    const ratio = (2 * theirs.cpuSeconds) / (ours.cpuSeconds + later.cpuSeconds);
-    const notes = [
-      theirs.capped && `stopped unfinished, at ${theirs.switchPorts} switch ports and ${theirs.acls} ACLs`,
-      `${ratio.toFixed(0)} times the CPU`,
-    ];
-    print(`upstream ${mode}`, theirs, notes.filter(Boolean).join('; '));
-    print(`${mode}, once more`, later);
-  };
+async function analyzeTables({ sql }: Cloud): Promise<void> {
+  const tables = await sql.query('SHOW TABLES');
+  await sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
+}
 
-  const tables = await cloud.sql.query('SHOW TABLES');
-  await cloud.sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
-  // A generated cloud has no rows in OVN until it is repaired. A recorded one is first checked as upstream left it.
-  const firstRepair = isInSync ? undefined : await repairFromEmpty(cloud);
-  // The recordings lack the keys that upstream's maintenance worker adds to NB_Global.
-  if (isInSync) await repairGlobal(cloud);
-  const log = await logInSync(cloud, Number(flags.runs));
-  print('log, in sync', log);
-  const one = await oneRouter(cloud);
-  print('log, one router', one, `${one.statements} queries read ${one.rowsRead} rows`);
-  await compare('log', log, () => logInSync(cloud, Number(flags.runs)));
+async function measureReads(subject: Subject): Promise<void> {
+  const { cloud } = subject;
+  if (parts.has('log')) {
+    const log = await inTurns(subject, 'log, in sync', (program) => logInSync(cloud, program));
+    await compareWithUpstream(subject, 'log', log, () => logInSync(cloud));
+  }
+  for (const kind of parts.has('only') ? (['port', 'router'] as const) : []) {
+    const unit = await newestUnit(cloud, kind);
+    if (!unit) continue;
+    await inTurns(
+      subject,
+      `log, one ${kind}`,
+      (program) => logOneUnit(cloud, unit, program),
+      ({ statements, rowsRead }) => `${statements} queries read ${rowsRead} rows`,
+    );
+  }
+}
 
-  const repair = firstRepair ?? (await repairFromEmpty(cloud));
-  if (!firstRepair) await logInSync(cloud, 1);
-  print(
-    'repair from empty',
-    repair,
-    `ovsdb-server held for at most ${repair.longestStall.cpuMs.toFixed(0)} ms of CPU, ${repair.longestStall.wallMs.toFixed(0)} ms of wall time`,
+/** Returns whether it rebuilt anything. */
+async function measureRebuilds(subject: Subject): Promise<boolean> {
+  const { sandbox, cloud } = subject;
+  if (parts.has('rebuild')) {
+    const cost = await inTurns(subject, 'rebuild', (program) => repairFromEmpty(cloud, program), serverLoad);
+    await compareWithUpstream(subject, 'repair', cost, () => repairFromEmpty(cloud));
+  }
+  if (parts.has('server')) {
+    const { transactions, ...cost } = await serverAlone(sandbox, cloud);
+    print(subject, 'ovsdb-server alone', cost, `${transactions} transactions`);
+  }
+  if (parts.has('northd')) {
+    await cloud.nb.wipe();
+    const northd = startNorthd(sandbox, cloud);
+    await waitFor('ovn-northd to make NB_Global', async () => (await cloud.nb.rows('NB_Global')).length);
+    const cost = await repair(cloud).finally(() => northd.stop('SIGKILL'));
+    print(subject, 'rebuild beside northd', cost, serverLoad(cost));
+  }
+  return ['rebuild', 'server', 'northd'].some((part) => parts.has(part));
+}
+
+function serverLoad({ serverCpuSeconds, longestStall: { cpuMs, wallMs } }: RebuildCost): string {
+  return (
+    `ovsdb-server used ${serverCpuSeconds.toFixed(1)} CPU s, ` +
+    `and was held for at most ${cpuMs.toFixed(0)} ms of CPU, ${wallMs.toFixed(0)} ms of wall time`
   );
-  await compare('repair', repair, () => repairFromEmpty(cloud));
+}
+
+/** Prints each program's run with the median CPU time, and returns ours, which always runs last. */
+async function inTurns<Result extends Cost>(
+  subject: Subject,
+  name: string,
+  run: (program: string) => Promise<Result>,
+  noteOn: (result: Result) => string = () => '',
+): Promise<Result> {
+  const [ours, theirs]: [Result[], Result[]] = [[], []];
+  do {
+    if (theirProgram) theirs.push(await run(theirProgram));
+    ours.push(await run(OURS));
+  } while (ours.length < Number(flags.runs));
+
+  const median = (results: Result[]): Result =>
+    results.sort((left, right) => left.cpuSeconds - right.cpuSeconds)[results.length >> 1] as Result;
+  const our = median(ours);
+  print(subject, name, our, noteOn(our));
+  if (theirProgram) {
+    const their = median(theirs);
+    const ratio = `${(their.cpuSeconds / our.cpuSeconds).toFixed(2)} times the CPU`;
+    print(subject, `${name}, the other checkout`, their, ratio, noteOn(their));
+  }
+  return our;
+}
+
+async function compareWithUpstream(
+  subject: Subject,
+  mode: 'log' | 'repair',
+  ours: Cost,
+  again: () => Promise<Cost>,
+): Promise<void> {
+  const { cloud, withUpstream } = subject;
+  if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
+  if (mode === 'repair') await emptyNorthbound(cloud);
+  const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
+  // A shared machine's speed drifts during so long a run, so ours is measured on both sides of it.
+  const later = await again();
+  const ratio = (2 * theirs.cpuSeconds) / (ours.cpuSeconds + later.cpuSeconds);
+  const stopped = `stopped unfinished, at ${theirs.switchPorts} switch ports and ${theirs.acls} ACLs`;
+  print(subject, `upstream ${mode}`, theirs, theirs.capped ? stopped : '', `${ratio.toFixed(0)} times the CPU`);
+  print(subject, `${mode}, once more`, later);
+}
+
+function print(
+  { title }: Subject,
+  run: string,
+  cost: Omit<Cost, 'peakMegabytes'> & Partial<Cost>,
+  ...notes: string[]
+): void {
+  const figures = [cost.cpuSeconds.toFixed(2), cost.wallSeconds.toFixed(1), cost.peakMegabytes?.toFixed(0)];
+  console.log(`| ${[title, run, ...figures, notes.filter(Boolean).join('; ')].join(' | ')} |`);
 }

@@ -3,18 +3,31 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bin, call, timed, type Cloud, type Cost } from '@ovnkeeper/testbed';
 
+export const OURS = bin('ovnkeeper-sync');
+export const REPAIR = ['--ovn-neutron_sync_mode', 'repair'];
+
 /** As ovn-northd leaves a new database: it always makes this one row. */
 export async function emptyNorthbound({ nb }: Cloud): Promise<void> {
   await nb.wipe();
   await nb.insert('NB_Global', {});
 }
 
-export async function repairFromEmpty(cloud: Cloud): Promise<Cost & { longestStall: Stall }> {
+export interface RebuildCost extends Cost {
+  serverCpuSeconds: number;
+  longestStall: Stall;
+}
+
+export async function repairFromEmpty(cloud: Cloud, program = OURS): Promise<RebuildCost> {
   await emptyNorthbound(cloud);
+  return repair(cloud, program);
+}
+
+export async function repair(cloud: Cloud, program = OURS): Promise<RebuildCost> {
   const done = new AbortController();
   const stall = longestStall(cloud, done.signal);
-  const cost = await sync(cloud, '--ovn-neutron_sync_mode', 'repair').finally(() => done.abort());
-  return { ...cost, longestStall: await stall };
+  const before = serverCpuMs(cloud);
+  const cost = await sync(cloud, REPAIR, program).finally(() => done.abort());
+  return { ...cost, serverCpuSeconds: (serverCpuMs(cloud) - before) / 1000, longestStall: await stall };
 }
 
 interface Stall {
@@ -23,44 +36,46 @@ interface Stall {
   cpuMs: number;
 }
 
+export function serverCpuMs({ nb }: Cloud): number {
+  return Number.parseInt(readFileSync(`/proc/${nb.process?.pid}/schedstat`, 'utf8')) / 1e6;
+}
+
 /** The longest that another client had to wait for ovsdb-server. */
-async function longestStall({ nb }: Cloud, signal: AbortSignal): Promise<Stall> {
-  const cpuMs = (): number =>
-    Number.parseInt(readFileSync(`/proc/${nb.process?.pid}/schedstat`, 'utf8')) / 1e6;
+async function longestStall(cloud: Cloud, signal: AbortSignal): Promise<Stall> {
   const longest = { wallMs: 0, cpuMs: 0 };
   while (!signal.aborted) {
-    const start = { wallMs: performance.now(), cpuMs: cpuMs() };
-    await call(nb.remote, 'echo', []);
+    const start = { wallMs: performance.now(), cpuMs: serverCpuMs(cloud) };
+    await call(cloud.nb.remote, 'echo', []);
     longest.wallMs = Math.max(longest.wallMs, performance.now() - start.wallMs);
-    longest.cpuMs = Math.max(longest.cpuMs, cpuMs() - start.cpuMs);
+    longest.cpuMs = Math.max(longest.cpuMs, serverCpuMs(cloud) - start.cpuMs);
     await sleep(20);
   }
   return longest;
 }
 
-export function repairGlobal(cloud: Cloud): Promise<Cost> {
-  return sync(cloud, '--ovn-neutron_sync_mode', 'repair', '--only', 'global');
+/** The exit status proves that the cloud is in sync. */
+export function logInSync(cloud: Cloud, program = OURS): Promise<Cost> {
+  return sync(cloud, ['--detailed-exitcode'], program);
 }
 
-/** The run with the median CPU time. The exit status proves that the cloud is in sync. */
-export async function logInSync(cloud: Cloud, runs: number): Promise<Cost> {
-  const costs: Cost[] = [];
-  do costs.push(await sync(cloud, '--detailed-exitcode'));
-  while (costs.length < runs);
-  return costs.sort((left, right) => left.cpuSeconds - right.cpuSeconds)[costs.length >> 1] as Cost;
-}
-
-export interface SqlWork {
+export interface UnitCost extends Cost {
   statements: number;
   rowsRead: number;
 }
 
-export async function oneRouter(cloud: Cloud): Promise<Cost & SqlWork> {
-  const [router] = await cloud.sql.query<{ id: string }>(
-    'SELECT id FROM routers ORDER BY standard_attr_id DESC LIMIT 1',
-  );
+const NEWEST = {
+  port: "SELECT id FROM ports WHERE device_owner LIKE 'compute:%' ORDER BY standard_attr_id DESC LIMIT 1",
+  router: 'SELECT id FROM routers ORDER BY standard_attr_id DESC LIMIT 1',
+};
+
+export async function newestUnit(cloud: Cloud, kind: keyof typeof NEWEST): Promise<string | undefined> {
+  const [row] = await cloud.sql.query<{ id: string }>(NEWEST[kind]);
+  return row && `${kind}:${row.id}`;
+}
+
+export async function logOneUnit(cloud: Cloud, unit: string, program = OURS): Promise<UnitCost> {
   const before = await sqlWork(cloud);
-  const cost = await sync(cloud, '--detailed-exitcode', '--only', `router:${router?.id}`);
+  const cost = await sync(cloud, ['--detailed-exitcode', '--only', unit], program);
   const after = await sqlWork(cloud);
   return {
     ...cost,
@@ -69,7 +84,7 @@ export async function oneRouter(cloud: Cloud): Promise<Cost & SqlWork> {
   };
 }
 
-async function sqlWork(cloud: Cloud): Promise<SqlWork> {
+async function sqlWork(cloud: Cloud): Promise<Omit<UnitCost, keyof Cost>> {
   const rows = await cloud.sql.query<{ Variable_name: string; Value: string }>(
     "SHOW GLOBAL STATUS WHERE Variable_name IN ('Com_select', 'Rows_read')",
   );
@@ -77,12 +92,9 @@ async function sqlWork(cloud: Cloud): Promise<SqlWork> {
   return { statements: value('Com_select'), rowsRead: value('Rows_read') };
 }
 
-async function sync(cloud: Cloud, ...flags: string[]): Promise<Cost> {
-  const { status, stdout, stderr, ...cost } = await timed(bin('ovnkeeper-sync'), [
-    ...cloud.configArgs,
-    ...flags,
-  ]);
+export async function sync(cloud: Cloud, flags: readonly string[], program = OURS): Promise<Cost> {
+  const { status, stdout, stderr, ...cost } = await timed(program, [...cloud.configArgs, ...flags]);
   if (status !== 0)
-    throw new Error(`ovnkeeper-sync ${flags.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`);
+    throw new Error(`${program} ${flags.join(' ')} exited ${status}: ${stderr}${stdout.slice(-2000)}`);
   return cost;
 }

@@ -1,4 +1,5 @@
 // The clouds that are measured. Each takes a scale: 1 is the base size, and 10 is ten times that.
+import type { Cloud } from '@ovnkeeper/testbed';
 import { CloudRows, dotted, type Network, type Port } from './cloud-rows.js';
 
 const TEN_NET = 10 << 24;
@@ -37,10 +38,21 @@ export const shapes: Record<
   },
 };
 
-export function sqlOf(shape: (typeof shapes)[string], scale: number): string {
+/** The tests' own settings suit a small database only. */
+const ROOMY_SERVER = ['--innodb-buffer-pool-size=4G', '--innodb-log-file-size=1G'];
+
+export async function loadShape({ sql }: Cloud, shape: (typeof shapes)[string], scale: number): Promise<void> {
+  if (scale > 1) {
+    await sql.process?.stop();
+    await sql.resume(ROOMY_SERVER);
+  }
   const cloud = new Builder();
   shape.build(cloud, scale);
-  return cloud.rows.toSql();
+  const scripts = cloud.rows.scripts();
+  const load = async (): Promise<void> => {
+    for (const script of scripts) await sql.load(script);
+  };
+  await Promise.all([load(), load()]);
 }
 
 class Builder {

@@ -13,7 +13,7 @@ import {
   type Cost,
 } from '@ovnkeeper/testbed';
 import { repairFromEmpty } from '../sync/ovnkeeper.js';
-import { shapes, sqlOf } from '../sync/shapes.js';
+import { loadShape, shapes } from '../sync/shapes.js';
 
 const { values: flags } = parseArgs({
   options: { scale: { type: 'string', default: '1' }, runs: { type: 'string', default: '3' } },
@@ -43,7 +43,7 @@ const sandbox = new Sandbox();
 try {
   const shape = shapes.even as (typeof shapes)[string];
   const cloud = await startCloud(sandbox, 'basic');
-  await cloud.sql.load(sqlOf(shape, Number(flags.scale)));
+  await loadShape(cloud, shape, Number(flags.scale));
   await repairFromEmpty(cloud);
   const northd = startNorthd(sandbox, cloud);
   await output('ovn-nbctl', [`--db=${cloud.nb.remote}`, '--wait=sb', 'sync']);
