@@ -44,14 +44,13 @@ export class TransactionBuilder {
 
   insert(table: string, values: object, options: { uuid?: string | undefined } = {}): string {
     const uuid = checkUuid(options.uuid ?? randomUUID(), `a new row of ${table}`);
-    const given = entriesOf(values, table).filter(([, value]) => value !== undefined);
-    this.#add({ op: 'insert', table, uuid, row: encodeNewRow(this.#table(table), given) });
+    this.#add({ op: 'insert', table, uuid, row: encodeNewRow(this.#table(table), values) });
     return uuid;
   }
 
   update(table: string, target: Target<Row>, values: object): Affected {
     return this.#write('update', table, target, {
-      row: encodeRow(this.#table(table), entriesOf(values, table)),
+      row: encodeRow(this.#table(table), values),
     });
   }
 
@@ -119,7 +118,7 @@ export class TransactionBuilder {
   }
 
   expectRows(table: string, where: Where, uuids: readonly string[]): void {
-    const rows = uuids.map((uuid) => encodeRow(this.#table(table), [['_uuid', uuid]]));
+    const rows = uuids.map((uuid) => encodeRow(this.#table(table), { _uuid: uuid }));
     this.#wait(table, where, { until: '==', rows, timeout: 0 });
   }
 

@@ -12,7 +12,8 @@ export interface Item {
 
 /** One unit's changes. An ACL that is replaced for a wrong match is one item, which names its rule. */
 export function describeChanges(changes: readonly Change[], writes: boolean): Item[] {
-  const rules = ruleChanges(changes);
+  const rules = changes.some(({ kind }) => kind === 'delete') ? ruleChanges(changes) : [];
+  if (rules.length === 0) return changes.map((change) => describeChange(change, writes));
   const paired = new Set(rules.flatMap((rule) => rule.changes));
   return [
     ...rules.map(({ ruleId, match, from, to }): Item => {

@@ -16,6 +16,8 @@ import {
 } from './sections.js';
 import { plainLines, terminalLines, type Terminal } from './text.js';
 
+const CHARACTERS_PER_WRITE = 32_768;
+
 export interface Display extends AsyncDisposable {
   /** Shown only on a terminal. */
   progress(activity: string, fraction?: number): void;
@@ -36,9 +38,16 @@ export async function createDisplay(
   const bar = onTerminal && !quiet ? new (await import('./progress.js')).ProgressBar(stdout) : undefined;
 
   const terminal = (): Terminal => ({ hasColours: stdout.hasColors(env), columns: stdout.columns || 80 });
-  const write = (lines: readonly string[]): void => {
+  const write = (lines: Iterable<string>): void => {
     bar?.clear();
-    if (lines.length > 0) stdout.write(`${lines.join('\n')}\n`);
+    let text = '';
+    for (const line of lines) {
+      text += `${line}\n`;
+      if (text.length < CHARACTERS_PER_WRITE) continue;
+      stdout.write(text);
+      text = '';
+    }
+    if (text) stdout.write(text);
   };
   /** The log gets all of it, however little is printed. */
   const show = (isNews: boolean, sections: () => Section[], brief: () => Section[]): void => {

@@ -23,7 +23,7 @@ export interface Section {
   verdict?: { text: string; tone: 'good' | 'notice' | 'bad' };
 }
 
-type Entry = [about: { unit: string; name?: string | undefined }, item: Item];
+type Entry = [about: { unit: string; name?: string | undefined }, ...items: Item[]];
 
 /** What becomes of a plan. */
 export interface Purpose {
@@ -34,15 +34,16 @@ export interface Purpose {
 export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Section[] {
   const { units } = plan.northbound;
   const summary = summarize(plan);
-  const changes = units.flatMap((unit) => unit.changes.map((change) => [unit, change] as const));
+  const deletions = units.flatMap((unit) =>
+    unit.changes.filter((change) => change.kind === 'delete').map((change) => [unit, change] as const),
+  );
   const isUnmarked = (change: Change): boolean => change.kind === 'delete' && change.unmarked === true;
   const described = (pick: (unit: UnitPlan) => Change[]): Entry[] =>
     units.flatMap((unit) => {
-      const about = {
-        unit: unit.unit,
-        name: unit.name ?? nameInDeletedRows([...unit.changes, ...unit.withheld]),
-      };
-      return describeChanges(pick(unit), writes).map((item): Entry => [about, item]);
+      const picked = pick(unit);
+      if (picked.length === 0) return [];
+      const name = unit.name ?? nameInDeletedRows([...unit.changes, ...unit.withheld]);
+      return [[{ unit: unit.unit, name }, ...describeChanges(picked, writes)]];
     });
   const findings = (severity: string): Entry[] =>
     plan.findings.filter((each) => each.severity === severity).map((each) => [each, note(each.message)]);
@@ -64,8 +65,8 @@ export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Sec
     ),
     section(
       { title: "Other owners' rows that go with a deleted parent", tag: 'foreign' },
-      changes.flatMap(([unit, change]) =>
-        (change.kind === 'delete' ? (change.foreignChildren ?? []) : []).map(({ table, name }): Entry => [
+      deletions.flatMap(([unit, change]) =>
+        (change.foreignChildren ?? []).map(({ table, name }): Entry => [
           unit,
           { sign: '-', text: `${table} ${name}, in ${change.table} ${change.key}` },
         ]),
@@ -199,10 +200,10 @@ function planVerdict(
 
 function section(heading: Pick<Section, 'title' | 'tag'>, entries: readonly Entry[]): Section {
   const groups = new Map<string, Group>();
-  for (const [{ unit, name }, item] of entries) {
-    const group = groups.get(unit) ?? { unit, name, items: [] };
-    groups.set(unit, group);
-    group.items.push(item);
+  for (const [{ unit, name }, ...items] of entries) {
+    const group = groups.get(unit);
+    if (group) for (const item of items) group.items.push(item);
+    else groups.set(unit, { unit, name, items });
   }
   return { ...heading, groups: [...groups.values()] };
 }

@@ -9,20 +9,18 @@ const SIGN_STYLES = { '+': 'green', '-': 'red', '~': 'yellow', '!': 'magenta' } 
 const TONE_STYLES = { good: 'green', notice: 'yellow', bad: 'red' } as const;
 
 /** One line for each item, complete in itself, for logs and grep. */
-export function plainLines(sections: readonly Section[]): string[] {
-  const lines: string[] = [];
+export function* plainLines(sections: readonly Section[]): Generator<string> {
   for (const { tag, groups, table = [], verdict } of sections) {
-    lines.push(...table.map(terminalSafe));
+    yield* table.map(terminalSafe);
     for (const group of groups) {
-      const head = `${tag ? `${tag}: ` : ''}${heading(group)}:`;
+      const head = terminalSafe(`${tag ? `${tag}: ` : ''}${heading(group)}: `);
       for (const { sign, text, values, columns } of group.items) {
         const detail = values ? `: ${values.from} -> ${values.to}` : columns ? `: ${columns.join(' ')}` : '';
-        lines.push(terminalSafe(`${head} ${sign === '!' ? '' : `${sign} `}${text}${detail}`));
+        yield `${head}${sign === '!' ? '' : `${sign} `}${terminalSafe(text + detail)}`;
       }
     }
-    if (verdict) lines.push(terminalSafe(verdict.text));
+    if (verdict) yield terminalSafe(verdict.text);
   }
-  return lines;
 }
 
 export interface Terminal {

@@ -1,3 +1,4 @@
+/// <reference lib="es2024.string" />
 // SQL takes any text. OVSDB refuses a whole transaction for one NUL or half of a surrogate pair.
 import type { Desired, DesiredRow } from '@ovnkeeper/revision-sync';
 import { isMap } from './table.js';
@@ -5,7 +6,7 @@ import { isMap } from './table.js';
 const UNWRITABLE = /[\0\p{Surrogate}]/gu;
 
 function isWritable(value: unknown): boolean {
-  return typeof value !== 'string' || value.search(UNWRITABLE) < 0;
+  return typeof value !== 'string' || (!value.includes('\0') && value.isWellFormed());
 }
 
 /** Leaves such entries out of maps, with a warning. `external_ids` mark rows as ours, so they lose only the characters. */
@@ -21,7 +22,7 @@ function writableRow(row: DesiredRow, warnings: string[]): DesiredRow {
   let { values } = row;
   for (const column in values) {
     const map = values[column];
-    if (!isMap(map)) continue;
+    if (typeof map !== 'object' || Array.isArray(map) || !isMap(map)) continue;
     for (const key in map) {
       if (isWritable(key) && isWritable(map[key])) continue;
       const isMarker = column === 'external_ids' && isWritable(key);

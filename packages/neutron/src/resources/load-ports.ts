@@ -32,7 +32,7 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
       bindings.length > 1 ? observed?.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id) : undefined;
     const row = chooseBinding(bindings, requestedHost(present?.row));
     if (!row) continue;
-    ports.set(row.id, {
+    const port: Port = {
       id: row.id,
       revision: row.revision,
       changedAt: row.changedAt,
@@ -48,16 +48,15 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
       portSecurity: row.port_security_enabled === null ? undefined : Boolean(row.port_security_enabled),
       securityGroupIds: [],
       host: row.host ?? '',
-      ...(bindings.length > 1 && {
-        rivalHosts: bindings.flatMap((each) => (each === row ? [] : (each.host ?? ''))),
-      }),
       vifType: row.vif_type ?? 'unbound',
       vnicType: row.vnic_type ?? 'normal',
       bindingProfile: row.profile ?? '',
       pvlanType: row.pvlan_type ?? undefined,
       pvlanCommunity: row.pvlan_community ?? undefined,
       qosPolicyId: row.policy_id ?? undefined,
-    });
+    };
+    if (bindings.length > 1) port.rivalHosts = bindings.flatMap((each) => (each === row ? [] : (each.host ?? '')));
+    ports.set(id, port);
   }
 
   const found = narrowed(ids, () => ports.keys());

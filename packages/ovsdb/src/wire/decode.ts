@@ -84,8 +84,8 @@ function isTagged(tag: 'set' | 'map', json: unknown): json is [string, unknown[]
 
 function decodeSingle({ kind, key }: ColumnSchema, json: unknown): Atom | undefined {
   if (!isTagged('set', json)) return decodeAtom(key, json);
-  const [member, ...others] = json[1];
-  if (others.length > 0) throw new Error(`${excerpt(json)} is more than one value`);
+  const member = json[1][0];
+  if (json[1].length > 1) throw new Error(`${excerpt(json)} is more than one value`);
   return member === undefined && kind === 'optional' ? undefined : decodeAtom(key, member);
 }
 

@@ -30,14 +30,18 @@ export function checkText(text: unknown, place: string): string {
   return text;
 }
 
-export function encodeRow(table: TableSchema, values: Iterable<readonly [string, unknown]>): JsonObject {
+export function encodeRow(table: TableSchema, values: unknown, { skipUndefined = false } = {}): JsonObject {
   const row: JsonObject = {};
-  for (const [name, value] of values) row[name] = encodeValue(table, columnOf(table, name), value);
+  const given = checkRecord(values, table.name);
+  for (const name of Object.keys(given)) {
+    const value = given[name];
+    if (value !== undefined || !skipUndefined) row[name] = encodeValue(table, columnOf(table, name), value);
+  }
   return row;
 }
 
-export function encodeNewRow(table: TableSchema, values: Iterable<readonly [string, unknown]>): JsonObject {
-  const row = encodeRow(table, values);
+export function encodeNewRow(table: TableSchema, values: unknown): JsonObject {
+  const row = encodeRow(table, values, { skipUndefined: true });
   const missing = requiredColumns(table).filter((name) => !Object.hasOwn(row, name));
   if (missing.length > 0) throw new SchemaError(`a new row of ${table.name} needs ${missing.join(', ')}`);
   return row;
@@ -118,18 +122,24 @@ function encodeSet(type: AtomType, members: unknown, place: string): unknown {
 }
 
 function encodeMap({ key, value }: ColumnSchema, map: unknown, place: string): unknown {
-  const pairs = entriesOf(map, place).map(([name, item]) => [
+  const given = checkRecord(map, place);
+  const pairs = Object.keys(given).map((name) => [
     encodeAtom(key, keyAsAtom(key, name), place),
-    encodeAtom(value!, item, place),
+    encodeAtom(value!, given[name], place),
   ]);
   return ['map', pairs];
 }
 
 export function entriesOf(record: unknown, place: string): [string, unknown][] {
+  const given = checkRecord(record, place);
+  // Several times faster than Object.entries.
+  return Object.keys(given).map((key) => [key, given[key]]);
+}
+
+function checkRecord(record: unknown, place: string): JsonObject {
   // A Map has no entries of this kind, so it would pass for empty.
   if (!isObject(record) || Symbol.iterator in record) throw misfit(place, record, 'a plain object');
-  // Several times faster than Object.entries.
-  return Object.keys(record).map((key) => [key, record[key]]);
+  return record;
 }
 
 /** A record's keys are text, whatever the map's key type. Text that is no such key is left to be refused. */

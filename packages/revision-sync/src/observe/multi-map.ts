@@ -1,28 +1,34 @@
 const NONE: readonly never[] = [];
+const SHORT_LIST = 4;
 
-/** A map from a key to a list of values. */
+/** A map from a key to a list of values. Most keys have one, which is kept without a list, so a value is no array. */
 export class MultiMap<Key, Value> {
-  readonly #lists = new Map<Key, Value[]>();
+  readonly #entries = new Map<Key, Value | Value[]>();
 
   get(key: Key): readonly Value[] {
-    return this.#lists.get(key) ?? NONE;
+    const entry = this.#entries.get(key);
+    if (entry === undefined) return NONE;
+    return Array.isArray(entry) ? entry : [entry];
   }
 
   keys(): Iterable<Key> {
-    return this.#lists.keys();
+    return this.#entries.keys();
   }
 
   add(key: Key, value: Value): void {
-    const list = this.#lists.get(key);
-    if (list) list.push(value);
-    else this.#lists.set(key, [value]);
+    const entry = this.#entries.get(key);
+    if (entry === undefined) this.#entries.set(key, value);
+    else if (!Array.isArray(entry)) this.#entries.set(key, [entry, value]);
+    // `push` would make room for 16 more.
+    else if (entry.length < SHORT_LIST) this.#entries.set(key, entry.concat([value]));
+    else entry.push(value);
   }
 
   remove(key: Key, value: Value): void {
-    const list = this.#lists.get(key);
-    const position = list?.indexOf(value) ?? -1;
-    if (!list || position < 0) return;
-    if (list.length === 1) this.#lists.delete(key);
+    const list = this.get(key) as Value[];
+    const position = list.indexOf(value);
+    if (position < 0) return;
+    if (list.length === 1) this.#entries.delete(key);
     else list.splice(position, 1);
   }
 }

@@ -23,6 +23,8 @@ export interface Shape {
   /** All of the table's rules, this one too. */
   ofTable: readonly Shape[];
   isRoot: boolean;
+  /** Some rule hangs its rows from this table. */
+  isParent: boolean;
   /** Without a unique index, nothing but our guards stops two writers from making twins. */
   hasUniqueIndex: boolean;
   columns: ReadonlyMap<string, ColumnSchema>;
@@ -61,6 +63,7 @@ function rulesOf(rule: TableRule | undefined): TableRule<unknown>[] {
 /** Each table's first rule. Parents come before their children. */
 export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: DatabaseSchema): Map<string, Shape> {
   const shapes = new Map<string, Shape>();
+  const parents = new Set(Object.values(model.tables).flatMap(rulesOf).map(({ parent }) => parent?.table));
   const add = (table: string): void => {
     const rules = rulesOf(model.tables[table]);
     const tableSchema = schema.tables.get(table);
@@ -76,6 +79,7 @@ export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: Databas
       table,
       ofTable,
       isRoot,
+      isParent: parents.has(table),
       hasUniqueIndex: indexes.length > 0,
       columns,
       childColumns: childColumnsOf(schema, table),

@@ -31,7 +31,8 @@ export function parseField(field: string): [column: string, key: string | undefi
 
 export function sameMembers(left: readonly unknown[], right: readonly unknown[]): boolean {
   if (left.length === right.length && left.every((member, index) => member === right[index])) return true;
-  const [leftSet, rightSet] = [new Set(left), new Set(right)];
+  const leftSet = new Set(left);
+  const rightSet = new Set(right);
   return leftSet.size === rightSet.size && left.every((member) => rightSet.has(member));
 }
 

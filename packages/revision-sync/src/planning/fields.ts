@@ -31,6 +31,7 @@ export function compareFields(
   for (const { column, keys, normalize } of shape.owned) {
     const present = row[column.name];
     let wanted = values[column.name];
+    if (wanted === present) continue;
     if (wanted instanceof Choice) {
       if (wanted.accepts(present)) continue;
       wanted = wanted.preferred;
@@ -46,11 +47,13 @@ export function compareFields(
 
     const presentMap = (present ?? NO_KEYS) as MapOf<Atom>;
     const wantedMap = (wanted ?? NO_KEYS) as WantedMap;
+    const stampKey = column.name === stamp.column ? stamp.key : undefined;
+    if (agrees(wantedMap, presentMap, keys, stampKey)) continue;
     for (const key of keys ?? keysOfBoth(wantedMap, presentMap)) {
       // Keys that no rule names can be users' text, such as a host called `constructor`.
       const from = keys || Object.hasOwn(presentMap, key) ? presentMap[key] : undefined;
       const item = keys || Object.hasOwn(wantedMap, key) ? wantedMap[key] : undefined;
-      if (item === from || (key === stamp.key && column.name === stamp.column)) continue;
+      if (item === from || key === stampKey) continue;
       if (item instanceof Choice && item.accepts(from)) continue;
       const to = preferred(item) as Atom | undefined;
       const normalizeKey =
@@ -64,6 +67,23 @@ export function compareFields(
     }
   }
   return differences;
+}
+
+/** True for most maps of most rows, and quicker to tell than which of the owned keys differ. */
+function agrees(
+  wanted: WantedMap,
+  present: MapOf<Atom>,
+  owned: readonly string[] | undefined,
+  stampKey: string | undefined,
+): boolean {
+  for (const key in wanted) {
+    const item = wanted[key];
+    const from = present[key];
+    if (item !== from && !(item instanceof Choice && item.accepts(from))) return false;
+  }
+  for (const key in present)
+    if (!Object.hasOwn(wanted, key) && key !== stampKey && (!owned || owned.includes(key))) return false;
+  return true;
 }
 
 function keysOfBoth(first: WantedMap, second: WantedMap): string[] {
@@ -95,13 +115,14 @@ export function referencesIn(wanted: unknown): RowRef[] {
 }
 
 function preferred(wanted: unknown): unknown {
-  return (wanted instanceof Choice ? wanted.preferred : wanted) ?? undefined;
+  // Most values are text, and asking for a class costs far more than asking for a type.
+  return (typeof wanted === 'object' && wanted instanceof Choice ? wanted.preferred : wanted) ?? undefined;
 }
 
 function concrete(column: ColumnSchema, wanted: unknown, resolve: Resolve): Value {
   if (wanted === undefined || wanted === null) return emptyValue(column);
-  if (wanted instanceof RowRef) return resolve(wanted);
-  if (!Array.isArray(wanted)) return wanted as Atom;
+  if (typeof wanted !== 'object') return wanted as Atom;
+  if (!Array.isArray(wanted)) return wanted instanceof RowRef ? resolve(wanted) : (wanted as unknown as Atom);
   const members = (column.key.refTable ? wanted.map((member: RowRef) => resolve(member)) : wanted) as Atom[];
   return members.length > 1 ? [...new Set(members)] : members;
 }

@@ -35,9 +35,11 @@ export class InFlightHolds {
     const doubts: [id: string, holdMs: number][] = [];
     let youthWait = 0;
     for (const { action, table, uuid, hold } of steps) {
+      const isYoungInsert = action === 'insert' && youthLeftMs > 0;
+      if (!hold && !isYoungInsert) continue;
       const id = `${action} ${table} ${uuid}`;
       if (hold) doubts.push([id, hold === 'briefly' ? this.#brieflyMs : this.#graceMs]);
-      if (action !== 'insert' || youthLeftMs === 0) continue;
+      if (!isYoungInsert) continue;
       // A unit that keeps changing never grows old, so a gap that outlasts the grace period is real too.
       doubts.push([id, 0]);
       youthWait = Math.max(youthWait, Math.min(youthLeftMs, this.#left(unit, id, this.#graceMs, readAt)));

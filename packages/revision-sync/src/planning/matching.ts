@@ -3,16 +3,19 @@ import { hash, randomUUID } from 'node:crypto';
 import type { Inventory, Item } from '../observe/inventory.js';
 import type { DesiredRow, RowRef, UnitKey } from '../model.js';
 import { getOrAdd } from '../observe/multi-map.js';
-import type { Step } from './step.js';
+import type { Guard, Step } from './step.js';
 
 /** Where a natural key leads: to a row that exists, or to one that the plan inserts. */
 export interface Target {
   table: string;
+  key: string;
   uuid: string;
   unit: UnitKey | undefined;
   item: Item | undefined;
   step: Step | undefined;
-  /** Undefined for a row that no unit of the plan wants. */
+  /** One guard for all who refer to it. */
+  exists: Guard | undefined;
+  /** Undefined for a row that no unit of the plan wants. Once it is compared, kept only for children's rules to read. */
   desired: DesiredRow | undefined;
 }
 
@@ -42,12 +45,12 @@ export class Matching {
       if (desired.optional) return undefined;
       uuid = desired.uuid ?? derivedUuid(table, key);
       // A row with our own UUID is ours whatever has been done to its key, unless it is now another's by key.
-      const [sameUuid] = this.inventory.withUuid(table, uuid);
+      const sameUuid = this.inventory.withUuid(table, uuid)[0];
       if (sameUuid && this.#isFree(sameUuid, unit)) item = sameUuid;
       else if (sameUuid) uuid = randomUUID();
     }
 
-    const target: Target = { table, uuid, unit, item, step: undefined, desired };
+    const target = newTarget(table, key, uuid, unit, item, desired);
     targets.set(key, target);
     if (item) this.#claims.set(item, target);
     return target;
@@ -61,14 +64,14 @@ export class Matching {
       .withKey(table, key)
       .filter((item) => item.unit === unit && !this.#claims.has(item));
     return free.slice(0, copies - 1).map((item) => {
-      const target: Target = { table, uuid: item.row._uuid, unit, item, step: undefined, desired };
+      const target = newTarget(table, key, item.row._uuid, unit, item, desired);
       this.#claims.set(item, target);
       return target;
     });
   }
 
   /** Forgets the inserts of a unit that turned out to be blocked. Its existing rows stay claimed. */
-  withdraw(unit: UnitKey, rows: readonly DesiredRow[]): void {
+  withdraw(unit: UnitKey, rows: readonly Pick<DesiredRow, 'table' | 'key'>[]): void {
     for (const { table, key } of rows) {
       const target = this.#targetsIn(table).get(key);
       if (target?.unit !== unit) continue;
@@ -92,13 +95,13 @@ export class Matching {
   resolve({ table, key }: RowRef): Target {
     const target = this.#targetsIn(table).get(key);
     if (target) return target;
-    const [item] = this.inventory.withKey(table, key);
+    const item = this.inventory.withKey(table, key)[0];
     if (!item && this.inventory.has(table) && !this.inventory.shape(table))
       throw new Error(
         `it refers to ${table}, for which the model has no rule; give it one, even if it claims no row`,
       );
     if (!item) throw new MissingReferenceError(`it needs the ${table} ${key}, which is missing`);
-    return { table, uuid: item.row._uuid, unit: item.unit, item, step: undefined, desired: undefined };
+    return newTarget(table, key, item.row._uuid, item.unit, item, undefined);
   }
 
   /** The UUIDs of a whole table, listed once for each plan. */
@@ -122,9 +125,22 @@ export class Matching {
   }
 
   #targetsIn(table: string): Map<string, Target> {
-    return getOrAdd(this.#targets, table, () => new Map());
+    return getOrAdd(this.#targets, table, newTargets);
   }
 }
+
+function newTarget(
+  table: string,
+  key: string,
+  uuid: string,
+  unit: UnitKey | undefined,
+  item: Item | undefined,
+  desired: DesiredRow | undefined,
+): Target {
+  return { table, key, uuid, unit, item, step: undefined, exists: undefined, desired };
+}
+
+const newTargets = (): Map<string, Target> => new Map();
 
 /** A name-based UUID (version 8), so that two of us who insert the same row collide instead of making twins. */
 function derivedUuid(table: string, key: string): string {

@@ -121,14 +121,15 @@ export class RowDiff {
       const wanted: string[] = [];
       for (const { holder, column: wantedColumn } of this.#desired.memberOf ?? []) {
         if (holder.table !== table || wantedColumn !== column) continue;
-        const { uuid, unit } = matching.resolve(holder);
+        const target = matching.resolve(holder);
+        const { uuid, unit } = target;
         if (wanted.includes(uuid)) continue;
         wanted.push(uuid);
         if (present.includes(uuid)) continue;
-        this.#require(holder);
+        this.#rely(target);
         const completion = unit && unit !== this.#unit && lastInserts.get(unit);
         if (completion) this.#step().needs.push(completion);
-        this.#link('link', { table, uuid, key: holder.key }, column);
+        this.#link('link', { table, uuid, key: target.key }, column);
       }
       for (const uuid of present) {
         if (wanted.includes(uuid)) continue;
@@ -159,9 +160,12 @@ export class RowDiff {
 
   /** The server silently drops a child whose parent has gone, and a weak reference whose target has. */
   #require(ref: RowRef): Target {
-    const target = this.#context.matching.resolve(ref);
+    return this.#rely(this.#context.matching.resolve(ref));
+  }
+
+  #rely(target: Target): Target {
     const step = this.#step();
-    step.guards.push({ kind: 'row', table: target.table, uuid: target.uuid });
+    step.guards.push((target.exists ??= { kind: 'row', table: target.table, uuid: target.uuid }));
     // The target may be a row of this unit that is still to be compared.
     if (!target.item) step.needs.push((target.step ??= newStep(this.#unit, target, this.#context.stamp)));
     return target;

@@ -10,7 +10,7 @@ import { toJson, valueAt } from '../observe/values.js';
 
 export interface UnitDiff {
   unit: UnitKey;
-  desired: Desired;
+  desired: Omit<Desired, 'rows'> & { rows: readonly Pick<DesiredRow, 'table' | 'key'>[] };
   steps: Step[];
   /** Rows that it owns and does not want. A later unit may yet claim one. */
   surplus: Item[];
@@ -33,8 +33,11 @@ const NOTHING: Desired = { rows: [] };
 export function diffUnit(context: DiffContext, snapshot: Snapshot, unit: UnitKey): UnitDiff {
   const diff: UnitDiff = { unit, desired: NOTHING, steps: [], surplus: [], stamped: [] };
   try {
-    diff.desired = snapshot.project(unit);
-    compareRows(context, diff);
+    const desired = (diff.desired = snapshot.project(unit));
+    compareRows(context, diff, desired.rows);
+    // The steps have the values now, and a plan may hold a whole cloud.
+    if (diff.steps.length > 0)
+      diff.desired = { ...desired, rows: desired.rows.map(({ table, key }) => ({ table, key })) };
   } catch (error) {
     const reason = error instanceof Error ? error.message : String(error);
     block(context, diff, { reason, missingReference: error instanceof MissingReferenceError });
@@ -48,28 +51,29 @@ export function block(context: DiffContext, diff: UnitDiff, why: UnitDiff['block
   Object.assign(diff, { steps: [], surplus: [], stamped: [], blocked: why });
 }
 
-function compareRows(context: DiffContext, diff: UnitDiff): void {
+function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly DesiredRow[]): void {
   const { matching, stamp } = context;
-  const { unit, desired } = diff;
+  const { unit } = diff;
   const { inventory } = matching;
   // Every row is claimed before any is compared, since rows of one unit refer to each other in any order.
-  const pairs: [DesiredRow, Shape, Target][] = [];
-  for (const row of desired.rows) {
+  const claims: { row: DesiredRow; shape: Shape; target: Target }[] = [];
+  for (const row of rows) {
     const shape = inventory.shape(row.table);
     const target = shape && matching.claim(unit, row);
     if (!shape || !target) continue;
-    pairs.push([row, shape, target]);
-    for (const copy of matching.claimCopies(unit, row)) pairs.push([row, shape, copy]);
+    claims.push({ row, shape, target });
+    if (row.copies) for (const copy of matching.claimCopies(unit, row)) claims.push({ row, shape, target: copy });
   }
 
-  for (const [row, shape, target] of pairs) {
+  for (const { row, shape, target } of claims) {
     new RowDiff(context, unit, desiredShape(matching, shape, target), row, target).run();
+    if (!shape.isParent) target.desired = undefined;
     if (target.item && row.revision !== undefined) {
       const present = valueAt(target.item.row, stamp.column, stamp.key) as string | undefined;
       const stamped = { target, key: row.key, present, revision: row.revision };
       diff.stamped.push(stamped);
       // No writer leaves such a stamp, and Python's would fail on it.
-      if (present !== undefined && !/^-?\d+$/.test(present)) restamp(context, unit, stamped, true);
+      if (present !== undefined && present !== String(row.revision) && !/^-?\d+$/.test(present)) restamp(context, unit, stamped, true);
     }
     if (target.step) diff.steps.push(target.step);
   }

@@ -11,15 +11,9 @@ export interface Job {
 }
 
 export function* batchesOf(work: readonly UnitWork[], mostRows: number): Generator<Job[]> {
-  const jobs = [
-    ...work.flatMap(({ plan, steps, anchors }) => jobsOf(plan.unit, steps, anchors, mostRows)),
-    ...work.flatMap(({ plan, steps, lateSteps, anchors }) =>
-      jobsOf(plan.unit, lateSteps, steps.length > 0 ? [] : anchors, mostRows),
-    ),
-  ];
   let batch: Job[] = [];
   let weight = 0;
-  for (const job of jobs) {
+  for (const job of jobsIn(work, mostRows)) {
     if (batch.length > 0 && weight + job.weight > mostRows) {
       yield batch;
       [batch, weight] = [[], 0];
@@ -28,6 +22,12 @@ export function* batchesOf(work: readonly UnitWork[], mostRows: number): Generat
     weight += job.weight;
   }
   if (batch.length > 0) yield batch;
+}
+
+function* jobsIn(work: readonly UnitWork[], mostRows: number): Generator<Job> {
+  for (const { plan, steps, anchors } of work) yield* jobsOf(plan.unit, steps, anchors, mostRows);
+  for (const { plan, steps, lateSteps, anchors } of work)
+    if (lateSteps.length > 0) yield* jobsOf(plan.unit, lateSteps, steps.length > 0 ? [] : anchors, mostRows);
 }
 
 /** Deletions come last in `steps`, so a split unit makes before it breaks. */
@@ -51,9 +51,8 @@ const ELEMENTS_PER_ROW = 30;
 
 function weightOf({ parts }: Step): number {
   let elements = parts.length;
-  for (const {
-    edits: [edit],
-  } of parts) {
+  for (const { edits } of parts) {
+    const edit = edits[0];
     if (edit?.op === 'set') elements += sizeOf(edit.to);
     if (edit?.op === 'insert') for (const column in edit.row) elements += sizeOf(edit.row[column]);
   }

@@ -56,11 +56,9 @@ function groupByRow(edits: readonly Edit[]): Iterable<RowEdits> {
   const tables = new Map<string, Map<string, RowEdits>>();
   for (const edit of edits) {
     const { table, uuid } = edit;
-    const row = getOrAdd(
-      getOrAdd(tables, table, () => new Map()),
-      uuid,
-      () => ({ table, uuid, action: 'update' as const, values: {} }),
-    );
+    const rows = getOrAdd(tables, table, () => new Map());
+    let row = rows.get(uuid);
+    if (!row) rows.set(uuid, (row = { table, uuid, action: 'update', values: {} }));
     if (edit.op === 'insert' || edit.op === 'delete') {
       row.action = edit.op;
       if (edit.op === 'insert') row.values = { ...edit.row };

@@ -107,7 +107,8 @@ export const securityTables = [
 export type AclValues = ValuesOf<typeof aclTable>;
 
 export function aclRow(group: string, acl: AclIdentity, values: AclValues): DesiredRow {
-  return aclTable.row(aclKey(group, acl), { ...acl, ...values }, { parent: ref('Port_Group', group) });
+  const { direction, priority, match } = acl;
+  return aclTable.row(aclKey(group, acl), { direction, priority, match, ...values }, { parent: ref('Port_Group', group) });
 }
 
 export function portGroupRow(

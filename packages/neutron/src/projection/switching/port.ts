@@ -95,6 +95,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       : portAddresses(port, type, Boolean(dhcp4 ?? dhcp6), facts);
 
   const trunk = profile.trunk ?? trunkWithoutProfile(port, facts);
+  const { tag, tag_request } = vlanTag(port.id, trunk?.tag, facts);
   if (qos?.options) Object.assign(options, qos.options);
 
   const switchPort = switchPortTable.row(
@@ -106,7 +107,8 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
       port_security: portSecurity,
       enabled: port.adminStateUp,
       parent_name: trunk?.parentId,
-      ...vlanTag(port.id, trunk?.tag, facts),
+      tag,
+      tag_request,
       dhcpv4_options: dhcp4?.target ?? foreignDhcp(port, 4, facts),
       dhcpv6_options: dhcp6?.target ?? foreignDhcp(port, 6, facts),
       ha_chassis_group: facts.haGroups.groupOfSwitchPort(port.id),
