@@ -1,6 +1,6 @@
 import type { Client, ConnectOptions, Counters, MonitorOptions, MonitorSpec, Replica } from './api/client.js';
 import type { Database, Row, Tables, WaitOptions } from './rows.js';
-import type { Target } from './api/transaction.js';
+import type { CommitOptions, Target } from './api/transaction.js';
 import { shareAcrossCopies } from './copies.js';
 import { ConflictError, ConnectionError, NotLockOwnerError, OvsdbError, RefusedError } from './errors.js';
 import { Locks } from './locks.js';
@@ -201,7 +201,7 @@ class LiveClient {
     }, signal);
   }
 
-  async #transact(operations: readonly JsonObject[], options: WaitOptions): Promise<JsonObject[]> {
+  async #transact(operations: readonly JsonObject[], options: CommitOptions): Promise<JsonObject[]> {
     const { dryRun } = this.#options;
     const writes = operations.some(({ op }) => WRITES.includes(op));
     this.#warnOfOrphans(operations);
@@ -219,7 +219,7 @@ class LiveClient {
         signal.throwIfAborted();
         if (connection.error) continue;
         connection.counters.transactions++;
-        const request = connection.request('transact', params, { cancel: signal });
+        const request = connection.request('transact', params, { cancel: signal, onSent: options.onSent });
         const outcome = await abortable(request, signal).then(
           (reply) => ({ reply }),
           (error: unknown) => ({ error }),

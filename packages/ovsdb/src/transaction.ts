@@ -143,6 +143,11 @@ export class TransactionBuilder {
     this.#add({ op: 'abort' });
   }
 
+  append(other: TransactionBuilder): void {
+    this.#checkOpen();
+    for (const operation of other.#operations) this.#operations.push(operation);
+  }
+
   async commit(options: CommitOptions = {}): Promise<void> {
     this.#checkOpen();
     if (options.durable) this.#add({ op: 'commit', durable: true });

@@ -55,7 +55,8 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
       pvlanCommunity: row.pvlan_community ?? undefined,
       qosPolicyId: row.policy_id ?? undefined,
     };
-    if (bindings.length > 1) port.rivalHosts = bindings.flatMap((each) => (each === row ? [] : (each.host ?? '')));
+    if (bindings.length > 1)
+      port.rivalHosts = bindings.flatMap((each) => (each === row ? [] : (each.host ?? '')));
     ports.set(id, port);
   }
 

@@ -34,6 +34,8 @@ export type PickColumns<R extends Row, C extends keyof R> =
 export interface CommitOptions extends WaitOptions {
   /** Has the server flush its disk before it answers. */
   durable?: boolean | undefined;
+  /** @internal Called once the request has left this process, when other work no longer holds it up. */
+  onSent?: (() => void) | undefined;
 }
 
 /**
@@ -119,6 +121,8 @@ export interface Transaction<out T extends Tables = Tables> {
   comment(text: string): void;
   /** Makes the commit fail with code `aborted` if all before it succeeded: a dry run. */
   abort(): void;
+  /** @internal Adds the operations of another, which was built earlier and is never committed itself. */
+  append(other: Transaction<T>): void;
 
   /**
    * Waits for a connection, sends the operations once, and resolves when this client's replicas show

@@ -26,6 +26,7 @@ export interface RequestOptions<T> {
   onResult?: (result: unknown) => T;
   /** Asks the server to cancel the request. It is still answered. */
   cancel?: AbortSignal;
+  onSent?: (() => void) | undefined;
 }
 
 interface Pending {
@@ -98,11 +99,11 @@ export class Connection {
   request<T = unknown>(
     method: string,
     params: unknown[],
-    { onResult, cancel }: RequestOptions<T> = {},
+    { onResult, cancel, onSent }: RequestOptions<T> = {},
   ): Promise<T> {
     if (this.#error) return Promise.reject(this.#error);
     const id = ++this.#lastId;
-    const bytes = this.#send({ id, method, params });
+    const bytes = this.#send({ id, method, params }, onSent);
     const answer = new Promise<T>((resolve, reject) => {
       this.#pending.set(id, {
         abandonedBytes: 0,

@@ -63,7 +63,11 @@ function rulesOf(rule: TableRule | undefined): TableRule<unknown>[] {
 /** Each table's first rule. Parents come before their children. */
 export function shapesOf(model: Pick<Model, 'tables' | 'links'>, schema: DatabaseSchema): Map<string, Shape> {
   const shapes = new Map<string, Shape>();
-  const parents = new Set(Object.values(model.tables).flatMap(rulesOf).map(({ parent }) => parent?.table));
+  const parents = new Set(
+    Object.values(model.tables)
+      .flatMap(rulesOf)
+      .map(({ parent }) => parent?.table),
+  );
   const add = (table: string): void => {
     const rules = rulesOf(model.tables[table]);
     const tableSchema = schema.tables.get(table);

@@ -62,7 +62,8 @@ function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly Desire
     const target = shape && matching.claim(unit, row);
     if (!shape || !target) continue;
     claims.push({ row, shape, target });
-    if (row.copies) for (const copy of matching.claimCopies(unit, row)) claims.push({ row, shape, target: copy });
+    if (row.copies)
+      for (const copy of matching.claimCopies(unit, row)) claims.push({ row, shape, target: copy });
   }
 
   for (const { row, shape, target } of claims) {
@@ -73,7 +74,8 @@ function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly Desire
       const stamped = { target, key: row.key, present, revision: row.revision };
       diff.stamped.push(stamped);
       // No writer leaves such a stamp, and Python's would fail on it.
-      if (present !== undefined && present !== String(row.revision) && !/^-?\d+$/.test(present)) restamp(context, unit, stamped, true);
+      if (present !== undefined && present !== String(row.revision) && !/^-?\d+$/.test(present))
+        restamp(context, unit, stamped, true);
     }
     if (target.step) diff.steps.push(target.step);
   }

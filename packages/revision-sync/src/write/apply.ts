@@ -6,6 +6,7 @@ import {
   RefusedError,
   SchemaError,
   type Replica,
+  type Transaction,
 } from '@ovnkeeper/ovsdb';
 import { batchesOf, type Job } from './batches.js';
 import { writeEdits } from './edits.js';
@@ -15,7 +16,7 @@ import type { UnitKey } from '../model.js';
 import type { Outcome, UnitResult } from '../plan.js';
 import { recordBatch } from './recording.js';
 import { References } from './references.js';
-import { countLosses, editsOf, type Step, type UnitWork } from '../planning/step.js';
+import { countLosses, editsOf, type Edit, type Step, type UnitWork } from '../planning/step.js';
 
 export interface ApplyOptions {
   /** Records each batch before it is sent. The replica must then monitor every table and column. */
@@ -42,6 +43,14 @@ interface Setback {
   waitMs?: number;
 }
 
+/** Some jobs' edits as operations. Unlike their guards, these do not depend on how earlier batches fared. */
+interface Encoded {
+  jobs: readonly Job[];
+  steps: Step[];
+  edits: Edit[];
+  operations: Transaction;
+}
+
 export class PlanWriter {
   readonly #replica: Replica;
   readonly #work: readonly UnitWork[];
@@ -53,6 +62,7 @@ export class PlanWriter {
   readonly #setbacks = new Map<UnitKey, Setback>();
   /** After a lost reply nothing that the plan saw can be trusted. */
   #lost: Setback | undefined;
+  #ahead: Encoded | undefined;
 
   constructor(
     replica: Replica,
@@ -64,7 +74,7 @@ export class PlanWriter {
     this.#replica = replica;
     this.#work = work;
     this.#options = options;
-    this.#guards = new GuardWriter(replica.client.schema);
+    this.#guards = new GuardWriter(replica.client.schema, work);
     this.#references = options.journal && new References(replica);
     for (const { plan } of work) {
       const { unit, blocked, waitMs } = plan;
@@ -78,9 +88,9 @@ export class PlanWriter {
     const total = this.#work.reduce((sum, { steps, lateSteps }) => sum + steps.length + lateSteps.length, 0);
     let done = 0;
     try {
-      for (const batch of batchesOf(this.#work, batchSize)) {
+      for (const [batch, next] of withNext(batchesOf(this.#work, batchSize))) {
         this.#options.signal?.throwIfAborted();
-        await this.#write(batch);
+        await this.#write(batch, next);
         for (const { steps } of batch) done += steps.length;
         this.#options.onProgress?.(done, total);
       }
@@ -121,10 +131,10 @@ export class PlanWriter {
     for (const { action, uuid } of this.#written) if (action === 'insert') uuids.add(uuid);
   }
 
-  async #write(batch: readonly Job[]): Promise<void> {
+  async #write(batch: readonly Job[], next?: readonly Job[]): Promise<void> {
     const jobs = this.#runnable(batch);
     if (jobs.length === 0) return;
-    const setback = await this.#commit(jobs);
+    const setback = await this.#commit(jobs.length === batch.length ? batch : jobs, next);
     if (!setback) return;
     if (jobs.length === 1 || this.#lost) {
       for (const { unit } of jobs) this.#setbacks.set(unit, setback);
@@ -160,31 +170,50 @@ export class PlanWriter {
     return undefined;
   }
 
-  async #commit(jobs: readonly Job[]): Promise<Setback | undefined> {
+  async #commit(jobs: readonly Job[], next: readonly Job[] | undefined): Promise<Setback | undefined> {
     const { client } = this.#replica;
     const { journal, lock, job } = this.#options;
     const references = this.#references;
-    const steps = jobs.flatMap((job) => job.steps);
-    const edits = editsOf(steps);
+    let encoded: Encoded;
     let conclude: Conclude | undefined;
     try {
+      encoded = this.#ahead?.jobs === jobs ? this.#ahead : this.#encode(jobs);
+      const { steps, edits, operations } = encoded;
       const transaction = client.transaction();
       if (lock !== undefined) transaction.assertLock(lock);
       const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
       this.#guards.write(transaction, anchors, guards, edits);
-      writeEdits(transaction, client.schema, edits);
+      transaction.append(operations);
       if (job !== undefined) transaction.comment(job);
       if (references)
         conclude = await journal?.record(recordBatch(jobs, this.#replica, references), this.#origin);
-      await transaction.commit();
+      await transaction.commit({ onSent: next && (() => this.#encodeAhead(next)) });
     } catch (error) {
       if (error instanceof RefusedError) await conclude?.('refused');
       return this.#setbackFor(error);
     }
-    this.#guards.committed(edits);
-    for (const step of steps) this.#written.add(step);
+    this.#guards.committed(encoded.edits);
+    for (const step of encoded.steps) this.#written.add(step);
     await conclude?.('committed');
     return undefined;
+  }
+
+  #encode(jobs: readonly Job[]): Encoded {
+    const { client } = this.#replica;
+    const steps = jobs.flatMap((job) => job.steps);
+    const edits = editsOf(steps);
+    const operations = client.transaction();
+    writeEdits(operations, client.schema, edits);
+    return { jobs, steps, edits, operations };
+  }
+
+  /** While the server works on one batch, so that it need not wait for the next. */
+  #encodeAhead(jobs: readonly Job[]): void {
+    try {
+      this.#ahead = this.#encode(jobs);
+    } catch {
+      // It fails again in its turn, and is dealt with then.
+    }
   }
 
   #setbackFor(error: unknown): Setback {
@@ -201,5 +230,13 @@ export class PlanWriter {
     if (isBadValue || error instanceof SchemaError) return { outcome: 'failed', reason: error.message };
     // A lost lock, or a server that lets us write nothing, is no fault of one unit.
     throw error;
+  }
+}
+
+function* withNext<Item>(items: Iterator<Item>): Generator<[Item, Item | undefined]> {
+  for (let present = items.next(); !present.done;) {
+    const next = items.next();
+    yield [present.value, next.done ? undefined : next.value];
+    present = next;
   }
 }

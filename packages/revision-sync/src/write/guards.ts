@@ -1,7 +1,7 @@
 // States, at the head of a transaction, what the plan saw, allowing for what this run has written since.
 import type { DatabaseSchema, Row, Transaction, Value, Values } from '@ovnkeeper/ovsdb';
 import { getOrAdd, MultiMap } from '../observe/multi-map.js';
-import type { Anchor, Edit, Guard } from '../planning/step.js';
+import type { Anchor, Edit, Guard, UnitWork } from '../planning/step.js';
 import { membersOf } from '../observe/values.js';
 
 /** Each search for a twin scans the table. Beyond this many, one listing of the table is cheaper. */
@@ -11,11 +11,16 @@ export class GuardWriter {
   readonly #schema: DatabaseSchema;
   readonly #inserted = new MultiMap<string, string>();
   readonly #deleted = new Set<string>();
-  /** By row and column: whether each member that this run touched is now in it. */
+  /** By row and column, for the rows whose values are guarded: whether each member that this run touched is now in it. */
   readonly #membership = new Map<string, Map<string, Map<string, boolean>>>();
 
-  constructor(schema: DatabaseSchema) {
+  constructor(schema: DatabaseSchema, work: readonly UnitWork[]) {
     this.#schema = schema;
+    for (const { steps, lateSteps } of work)
+      for (const { guards } of steps.concat(lateSteps))
+        for (const guard of guards)
+          if (guard.kind === 'members' || (guard.kind === 'row' && guard.values))
+            this.#membership.set(guard.uuid, new Map());
   }
 
   committed(edits: readonly Edit[]): void {
@@ -23,8 +28,8 @@ export class GuardWriter {
       if (edit.op === 'insert') this.#inserted.add(edit.table, edit.uuid);
       else if (edit.op === 'delete') this.#deleted.add(edit.uuid);
       else if (edit.op !== 'set') {
-        const columns = getOrAdd(this.#membership, edit.uuid, () => new Map());
-        getOrAdd(columns, edit.column, () => new Map()).set(edit.member, edit.op === 'link');
+        const columns = this.#membership.get(edit.uuid);
+        if (columns) getOrAdd(columns, edit.column, () => new Map()).set(edit.member, edit.op === 'link');
       }
     }
   }

@@ -187,7 +187,13 @@ async function compareWithUpstream(
   const later = await again();
   const ratio = (2 * theirs.cpuSeconds) / (ours.cpuSeconds + later.cpuSeconds);
   const stopped = `stopped unfinished, at ${theirs.switchPorts} switch ports and ${theirs.acls} ACLs`;
-  print(subject, `upstream ${mode}`, theirs, theirs.capped ? stopped : '', `${ratio.toFixed(0)} times the CPU`);
+  print(
+    subject,
+    `upstream ${mode}`,
+    theirs,
+    theirs.capped ? stopped : '',
+    `${ratio.toFixed(0)} times the CPU`,
+  );
   print(subject, `${mode}, once more`, later);
 }
 

@@ -6,10 +6,13 @@ import { bin, call, timed, type Cloud, type Cost } from '@ovnkeeper/testbed';
 export const OURS = bin('ovnkeeper-sync');
 export const REPAIR = ['--ovn-neutron_sync_mode', 'repair'];
 
+/** Always the same, so that one rebuild's transactions fit the next empty database. */
+const GLOBAL_ROW = '00000000-0000-4000-8000-000000000001';
+
 /** As ovn-northd leaves a new database: it always makes this one row. */
 export async function emptyNorthbound({ nb }: Cloud): Promise<void> {
   await nb.wipe();
-  await nb.insert('NB_Global', {});
+  await nb.transact({ op: 'insert', table: 'NB_Global', uuid: GLOBAL_ROW, row: {} });
 }
 
 export interface RebuildCost extends Cost {

@@ -23,7 +23,8 @@ export async function serverAlone(sandbox: Sandbox, cloud: Cloud): Promise<Repla
   let tail = '';
   for await (const chunk of socket as AsyncIterable<string>) {
     tail = tail.slice(-20) + chunk;
-    if (/"error":(?!null)["{]/.test(tail)) throw new Error(`a replayed transaction failed: ${tail.slice(-500)}`);
+    const failure = /"error":["{].{0,200}/.exec(tail);
+    if (failure) throw new Error(`a replayed transaction failed: ${failure[0]}`);
     if (!tail.includes('"the end"')) continue;
     return {
       cpuSeconds: (serverCpuMs(cloud) - start.cpuMs) / 1000,
@@ -52,7 +53,7 @@ async function tapRebuild(sandbox: Sandbox, cloud: Cloud): Promise<Buffer> {
 /** Each of the client's messages starts with its id. Inside a string, those quotes would be escaped. */
 function transactionsIn(stream: Buffer): Buffer[] {
   const messages: Buffer[] = [];
-  for (let start = 0; start < stream.length; ) {
+  for (let start = 0; start < stream.length;) {
     const next = stream.indexOf('}{"id":', start) + 1 || stream.length;
     messages.push(stream.subarray(start, next));
     start = next;

@@ -41,7 +41,11 @@ export const shapes: Record<
 /** The tests' own settings suit a small database only. */
 const ROOMY_SERVER = ['--innodb-buffer-pool-size=4G', '--innodb-log-file-size=1G'];
 
-export async function loadShape({ sql }: Cloud, shape: (typeof shapes)[string], scale: number): Promise<void> {
+export async function loadShape(
+  { sql }: Cloud,
+  shape: (typeof shapes)[string],
+  scale: number,
+): Promise<void> {
   if (scale > 1) {
     await sql.process?.stop();
     await sql.resume(ROOMY_SERVER);

@@ -108,7 +108,11 @@ export type AclValues = ValuesOf<typeof aclTable>;
 
 export function aclRow(group: string, acl: AclIdentity, values: AclValues): DesiredRow {
   const { direction, priority, match } = acl;
-  return aclTable.row(aclKey(group, acl), { direction, priority, match, ...values }, { parent: ref('Port_Group', group) });
+  return aclTable.row(
+    aclKey(group, acl),
+    { direction, priority, match, ...values },
+    { parent: ref('Port_Group', group) },
+  );
 }
 
 export function portGroupRow(
