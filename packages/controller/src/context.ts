@@ -2,7 +2,7 @@ import type { ServiceClient } from '@ovnkeeper/keystone';
 import type { Database, DecidePort, Extension, PortChange, Settings } from '@ovnkeeper/neutron';
 import type { Chassis, Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Logger, Replica } from '@ovnkeeper/ovsdb';
-import type { Reconciler } from '@ovnkeeper/revision-sync';
+import type { Reconciler, RotatingJournal } from '@ovnkeeper/revision-sync';
 
 export interface Ports {
   /**
@@ -20,6 +20,14 @@ export interface Ring {
   owns(key: string): boolean;
   /** Whether a live Python worker is expected to handle a change of this row, or of an unknown one. */
   pythonGoesFirst(row?: { readonly _uuid: string }): boolean;
+}
+
+/** @internal Whether the northbound database still holds what Neutron has written to it. */
+export interface NorthboundContents {
+  /** `in doubt` lasts from the first sign of a loss until the cloud has been compared. */
+  readonly state: 'sound' | 'in doubt' | 'lost';
+  /** How many times there were such signs. */
+  readonly replacements: number;
 }
 
 /**
@@ -40,6 +48,10 @@ export interface Context {
   readonly extensions?: readonly Extension[] | undefined;
   /** Makes OVN's rows for Neutron resources right. */
   readonly sync: Reconciler;
+  /** @internal */
+  readonly contents: NorthboundContents;
+  /** @internal `[ovnkeeper] heal_journal`, if it is set and some controller `journals`. A dry run has none. */
+  readonly journal: RotatingJournal | undefined;
   readonly ports: Ports;
   readonly ring: Ring;
   /** Undefined where the settings name no way to reach the service. */

@@ -14,6 +14,10 @@ export interface Controller extends BaseController<Context> {
   readonly yieldsToPython?: boolean;
   /** It does what Python's API workers do for OVN's events, so in `ring_mode = shared` its server takes a share of theirs. */
   readonly standsInForPython?: boolean;
+  /** @internal While the northbound database is lost, its keys wait, or it may write. By default its writes there fail. */
+  readonly whileNorthboundIsLost?: 'waits' | 'writes';
+  /** @internal It uses `journal`, for which the northbound replica needs every column. */
+  readonly journals?: boolean;
   /** The columns that it reads. Others may be undefined, whatever the types say, unless it comes from `defineController`. */
   readonly northbound?: Columns<Northbound>;
   /** Likewise. With any, its keys also wait while the southbound replica is not ready. */

@@ -22,6 +22,8 @@ export { FileFormatError } from './files/file-format.js';
 export { withoutDeletions, type ChangeFilter } from './planning/filter.js';
 export { observeRows } from './observe/inventory.js';
 export { Journal, type JournalContents } from './files/journal.js';
+/** @internal */
+export { RotatingJournal } from './files/rotating-journal.js';
 export type { PlanOptions, Scope } from './planning/planner.js';
 export { Reconciler, type ReconcilerOptions, type RepairOptions } from './reconciler.js';
 export { runRevisionLoop, type RevisionLoopOptions } from './revision-loop.js';

@@ -6,6 +6,7 @@ import { FileFormatError } from './files/file-format.js';
 import { allowingRetraction } from './planning/filter.js';
 import type { Inventory } from './observe/inventory.js';
 import { LiveInventory } from './observe/live-inventory.js';
+import type { TouchListener } from './observe/touched.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
@@ -95,20 +96,17 @@ export class Reconciler {
    * Hears of the units whose rows anyone has changed, by the next plan or `observe`. Returns how to stop listening.
    * @internal
    */
-  onTouched(listener: (units: ReadonlySet<UnitKey>) => void): () => void {
+  onTouched(listener: TouchListener): () => void {
     this.#inventory.touchListeners.add(listener);
     return () => this.#inventory.touchListeners.delete(listener);
   }
 
   /**
-   * Every unit that has rows, and how many rows they own.
+   * Every unit that has rows.
    * @internal
    */
-  census(): Promise<{ units: UnitKey[]; ownedRows: number }> {
-    return this.#inventory.hold((inventory) => ({
-      units: [...inventory.units()],
-      ownedRows: inventory.ownedRows,
-    }));
+  census(): Promise<UnitKey[]> {
+    return this.#inventory.hold((inventory) => [...inventory.units()]);
   }
 
   /** The units that the source says are owed work. */
@@ -156,7 +154,7 @@ export class Reconciler {
     }
     const inserted = this.#inserted.get(plan);
     if (inserted) writer.addInsertedTo(inserted);
-    const settled = writer.workToSettle();
+    const settled = options.leavesOwed ? [] : writer.workToSettle();
     if (settled.length > 0) {
       await revisions.settle(settled.flatMap((work) => work.revisions));
       options.onSettled?.(settled.map((work) => work.plan.unit));

@@ -24,6 +24,13 @@ export interface DatabasesOptions {
   command: string | undefined;
 }
 
+/** Keeps controllers from writing to one database. */
+export interface Fence {
+  readonly reason: string;
+  /** Whether this job may write all the same. */
+  admits(job: string): boolean;
+}
+
 /** A server's databases: opens those that speak OVSDB, and knows of each whether it can be used. */
 export class Databases {
   readonly #options: DatabasesOptions;
@@ -32,6 +39,7 @@ export class Databases {
   readonly #replicas = new Map<string, Replica>();
   readonly #listeners = new Set<() => void>();
   readonly #closers: (() => Promise<void>)[] = [];
+  readonly #fences = new Map<string, Fence>();
   readonly #job = new AsyncLocalStorage<string>();
   #writesStopped: string | undefined;
 
@@ -62,6 +70,13 @@ export class Databases {
   report(name: string, problem: string | undefined, { stopsWrites = false } = {}): void {
     this.#problems.set(name, problem);
     this.#writesStopped = stopsWrites ? problem : undefined;
+    this.#announce();
+  }
+
+  /** Puts up a fence, or with undefined takes it down. */
+  fence(database: string, fence: Fence | undefined): void {
+    if (fence) this.#fences.set(database, fence);
+    else this.#fences.delete(database);
     this.#announce();
   }
 
@@ -101,7 +116,10 @@ export class Databases {
       // It is asked for by each commit that writes, and by no other.
       comment: () => {
         this.refuseWriteIfStopped();
-        return describeWriter({ command, job: this.job });
+        const [fence, job] = [this.#fences.get(database), this.job];
+        if (fence && job !== undefined && !fence.admits(job))
+          throw new Error(`writes are stopped: ${fence.reason}`);
+        return describeWriter({ command, job });
       },
     });
     this.closeAtEnd(() => client.close());

@@ -175,7 +175,9 @@ export class Runner {
   /** Keys wait while something that they need is away. Its return starts a sweep, and explains what failed. */
   #followDatabases(): void {
     const needs = this.#environment.needs(this.controller);
-    const available = needs.every((name) => this.#databases.problemOf(name) === undefined);
+    const available =
+      needs.every((name) => this.#databases.problemOf(name) === undefined) &&
+      !this.#environment.holdsBack?.(this.controller);
     if (available === this.#available) return;
     this.#available = available;
     this.queue.setPaused(!available);

@@ -11,6 +11,7 @@ export function portRevisions(): Controller {
   const counts: Record<string, number> = { ACTIVE: 0, DOWN: 0 };
   return {
     name: 'port-revisions',
+    whileNorthboundIsLost: 'waits',
     runsOn: 'every-server',
     watch(context, enqueue) {
       context.ports.onChange((changes) => {

@@ -12,6 +12,7 @@ import { NovaDelivery } from '../ports/nova-delivery.js';
 import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
 import { brakeWatch } from './brake-watch.js';
+import { LossWatch } from './loss-watch.js';
 import { openNeutron, type Connected } from './open-neutron.js';
 import { releaseWatch } from './release-watch.js';
 import { RingMembership } from './ring-membership.js';
@@ -100,6 +101,15 @@ export class Manager extends BaseRuntime<Context, Controller> {
     );
     const { nb, sb, services } = connected;
 
+    // An embedding API calls `reconcile` in place of Neutron's own writes, which nothing holds up either.
+    const writers = controllers.filter((each) => each.whileNorthboundIsLost === 'writes');
+    const contents = new LossWatch(connected, databases, ['reconcile', ...writers.map(({ name }) => name)]);
+    await keepTrying(
+      () => contents.lookForEarlierLoss(),
+      signal,
+      (err) => logger.warn({ err }, 'cannot tell whether the northbound database is lost; retrying'),
+    );
+
     const standsInForPython = controllers.some((each) => each.standsInForPython);
     const ring = new RingMembership({
       ...connected,
@@ -118,12 +128,12 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const nova = novaDelivery(connected, standsInForPython);
     const ironicClient = ironic.enable_notifications ? services.ironic : undefined;
     const stages = [
-      [...controllers, brakeWatch(connected.sync), releaseWatch(), dryRun ? undefined : nova?.outboxReplay()],
+      [...controllers, brakeWatch(connected.sync), contents.controller(), releaseWatch(), dryRun ? undefined : nova?.outboxReplay()],
       [nova?.sender()],
       [nova?.outboxCleanup(), portRevisions(), ironicClient && ironicEvents(ironicClient)],
     ];
     return {
-      context: { ...connected, ring, ports: portWriter(connected, nova) },
+      context: { ...connected, ring, contents, ports: portWriter(connected, nova) },
       lockClient: nb.client,
       sharding: ring,
       sweepIntervalMs: ovnkeeper.sweep_interval * 1000,
@@ -135,6 +145,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
         appliesTo: ({ yieldsToPython = false }) => yieldsToPython,
         goesFirst: (row) => ring.pythonGoesFirst(row),
       },
+      holdsBack: ({ whileNorthboundIsLost }) => whileNorthboundIsLost === 'waits' && contents.state !== 'sound',
       needs: ({ southbound }) => ['sql', 'northbound', ...(southbound ? ['southbound'] : [])],
     };
   }

@@ -6,10 +6,11 @@ import {
   revisionTypesOf,
   sqlRevisionStore,
   type Extension,
+  type Settings,
 } from '@ovnkeeper/neutron';
 import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
-import type { Replica } from '@ovnkeeper/ovsdb';
-import { monitoredColumns } from '@ovnkeeper/revision-sync';
+import type { DatabaseSchema, Replica } from '@ovnkeeper/ovsdb';
+import { monitoredColumns, RotatingJournal } from '@ovnkeeper/revision-sync';
 import { allOrFirstError, reconcilerFor, type Databases } from '@ovnkeeper/runtime';
 import type { Context } from '../context.js';
 import type { Controller } from '../controller.js';
@@ -19,7 +20,7 @@ import type { SqlConnection } from './sql-connection.js';
 
 const CHASSIS_FACTS = { Chassis: ['name', 'hostname', 'other_config'] };
 
-export type Connected = Omit<Context, 'ports' | 'ring'>;
+export type Connected = Omit<Context, 'ports' | 'ring' | 'contents'>;
 
 export interface OpenOptions extends Pick<Context, 'settings' | 'logger' | 'dryRun'> {
   databases: Databases;
@@ -44,6 +45,9 @@ export async function openNeutron(
   const placementOf = await followPlacement(sbClient, { signal });
   const model = neutronModel({ db, settings, extensions, placementOf, chassis: () => chassis() });
   const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
+  const journal = !basics.dryRun && controllers.some(({ journals }) => journals) ? journalOf(settings) : undefined;
+  if (journal) databases.closeAtEnd(() => journal.close());
+  if (journal) nbColumns.push(everyColumn(nbClient.schema));
   const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];
   const [nb, sb] = await Promise.all([
     databases.monitor('northbound', nbClient, nbColumns, signal),
@@ -66,9 +70,19 @@ export async function openNeutron(
     sb,
     chassis,
     sync,
+    journal,
     extensions,
     services: openServices(basics, databases, outages),
   };
+}
+
+function journalOf({ ovnkeeper }: Settings): RotatingJournal | undefined {
+  const { heal_journal: path, heal_journal_megabytes: megabytes, heal_journal_backups: backups } = ovnkeeper;
+  return path ? new RotatingJournal({ path, bytes: megabytes * 2 ** 20, backups }) : undefined;
+}
+
+function everyColumn({ tables }: DatabaseSchema): Record<string, string[]> {
+  return Object.fromEntries([...tables.values()].map(({ name, columns }) => [name, [...columns.keys()]]));
 }
 
 function followChassis(sb: Replica<Southbound>): () => readonly Chassis[] {

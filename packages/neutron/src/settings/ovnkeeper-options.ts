@@ -72,7 +72,31 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     default: 3600,
     min: 1,
     max: 604_800,
-    help: 'Seconds between audits of the whole cloud, which only report.',
+    help: "Seconds between checks of Neutron's own tables, and the longest that a round of the rolling audit may take.",
+  },
+  heal: {
+    type: 'string',
+    default: 'log',
+    choices: ['log', 'add', 'repair'],
+    help: 'What a server does about drift. log: report it. add: repair it, but delete nothing. repair: repair it.',
+  },
+  heal_journal: {
+    type: 'string',
+    help: 'A file in which to record what healing, the start-up sync and the maintenance tasks write, for "ovnkeeper-sync undo".',
+  },
+  heal_journal_megabytes: {
+    type: 'integer',
+    default: 16,
+    min: 1,
+    max: 1024,
+    help: 'The size from which that file is renamed to FILE.1, and a new one begun.',
+  },
+  heal_journal_backups: {
+    type: 'integer',
+    default: 5,
+    min: 1,
+    max: 1000,
+    help: 'How many such earlier files are kept.',
   },
   check_interval: {
     type: 'integer',

@@ -3,6 +3,12 @@ export { applySync, isPlacement, planSync, type SyncPlan, type SyncReport } from
 export { openCloud, type Cloud, type OpenCloud, type OpenOptions } from './open-cloud.js';
 export { connectNorthbound, connectSouthbound, type OvnConnectOptions } from './ovn-connect.js';
 export type { SyncMode, SyncRequest } from './sync-request.js';
+/** @internal */
+export { ChangeFeed } from './change-feed.js';
+/** @internal */
+export { planSqlRepairs } from './sql-repairs.js';
+/** @internal */
+export { sampleDelivered } from '../resources/delivered.js';
 export { checkExtensions } from './check-extensions.js';
 export { revisionTypesOf } from './extensions.js';
 export { parseUnitKey, unitKeyParser } from './parse-unit-key.js';

@@ -13,7 +13,7 @@ import { loadSnapshot } from './snapshot.js';
 
 /** What OVN's northbound database should hold for a Neutron database. Throws on a bad definition of an extension. */
 export function neutronModel(options: ModelOptions): Model {
-  const { db, settings, chassis, placementOf, hostResolvers = readHostResolvers } = options;
+  const { db } = options;
   // Everything rests on Neutron's own resources, so a failure to read those fails the whole plan.
   const extensions = enabledExtensions(options).map((each) =>
     builtIn.includes(each) ? each : guarded(each),
@@ -43,24 +43,30 @@ export function neutronModel(options: ModelOptions): Model {
     stamp: { column: 'external_ids', key: externalId.revision },
     order: parts.order,
     load: (scope, observed, { convert } = {}) =>
-      inSnapshot(db, (sql, now) => {
-        const results = new Map<unknown, Promise<unknown>>();
-        const source: Source = {
-          ...readerOf(sql, { settings, observed, convert }),
-          scope,
-          placementOf,
-          hostResolvers,
-          chassis: chassis(),
-          once<Result>(read: (source: Source) => Promise<Result>) {
-            if (!results.has(read)) results.set(read, read(source));
-            return results.get(read) as Promise<Result>;
-          },
-        };
-        return loadSnapshot(parts, source, now);
-      }),
+      inSnapshot(db, (sql, now) => loadSnapshot(parts, sourceOf(options, { sql, scope, observed, convert }), now)),
     // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
     ...(!added.some(({ kinds, additions }) => kinds ?? additions) && { version: () => readVersion(db) }),
   };
+}
+
+/** What loaders read from, during one snapshot. */
+export function sourceOf(
+  { settings, chassis, placementOf, hostResolvers = readHostResolvers }: ModelOptions,
+  { sql, scope, observed, convert }: Pick<Source, 'sql' | 'scope' | 'observed'> & { convert?: boolean | undefined },
+): Source {
+  const results = new Map<unknown, Promise<unknown>>();
+  const source: Source = {
+    ...readerOf(sql, { settings, observed, convert }),
+    scope,
+    placementOf,
+    hostResolvers,
+    chassis: chassis(),
+    once<Result>(read: (source: Source) => Promise<Result>) {
+      if (!results.has(read)) results.set(read, read(source));
+      return results.get(read) as Promise<Result>;
+    },
+  };
+  return source;
 }
 
 /** Many of Neutron's rules give a child its parent's unit. Under an extension's row, that extension's rules decide. */

@@ -2,7 +2,7 @@ import type { Replica } from '@ovnkeeper/ovsdb';
 import type { Model, Observed, UnitKey } from '../model.js';
 import { Inventory, type RowUpdates } from './inventory.js';
 import { getOrAdd } from './multi-map.js';
-import { addUnitsOf, touchedRows } from './touched.js';
+import { addUnitsOf, keysOf, touchedRows, type TouchListener } from './touched.js';
 
 type Use<Result> = (inventory: Inventory) => Result | Promise<Result>;
 
@@ -17,7 +17,7 @@ export class LiveInventory {
   #isHeld = false;
   #lent: Inventory | undefined;
   /** Each hears of the units whose rows have changed, as the inventory is brought up to date. */
-  readonly touchListeners = new Set<(units: ReadonlySet<UnitKey>) => void>();
+  readonly touchListeners = new Set<TouchListener>();
 
   /** Answers from the rows as they are at each call, or as they were when a running `hold` began. */
   readonly view: Observed = {
@@ -76,9 +76,11 @@ export class LiveInventory {
     const rows = touchedRows(before, this.#updates, this.#model.stamp.column);
     const units = new Set<UnitKey>();
     addUnitsOf(before, rows, units);
+    const keys = keysOf(before, rows);
     const after = this.#catchUp();
+    const lost = keys.filter(({ table, key }) => after.withKey(table, key).length === 0);
     addUnitsOf(after, rows, units);
-    if (units.size > 0) for (const listener of this.touchListeners) listener(units);
+    if (units.size > 0) for (const listener of this.touchListeners) listener(units, lost);
     return after;
   }
 

@@ -5,6 +5,14 @@ import type { Inventory, RowUpdates } from './inventory.js';
 import type { Shape } from './shape.js';
 import { compareMembers, membersOf, sameValue } from './values.js';
 
+export interface RowKey {
+  table: string;
+  key: string;
+}
+
+/** `lost` has the keys that some row had, and none has now. */
+export type TouchListener = (units: ReadonlySet<UnitKey>, lost: readonly RowKey[]) => void;
+
 export type RowName = readonly [table: string, uuid: string];
 
 /** The rows in which an owned or read field differs, and those that join or leave a parent or a holder. */
@@ -40,6 +48,13 @@ export function addUnitsOf(inventory: Inventory, rows: readonly RowName[], units
       }
     }
   }
+}
+
+/** The rows' natural keys. */
+export function keysOf(inventory: Inventory, rows: readonly RowName[]): RowKey[] {
+  return rows.flatMap(([table, uuid]) =>
+    inventory.withUuid(table, uuid).flatMap(({ key }) => (key === undefined ? [] : { table, key })),
+  );
 }
 
 /** A list of children or members is left out: its elements belong to their own units. */

@@ -28,6 +28,8 @@ export interface PlanOptions {
   ownChanges?: ReadonlySet<UnitKey> | undefined;
   /** @internal With `follow`: takes in what the units in scope affect even if they are right, as if they were owed. */
   asIfOwed?: boolean | undefined;
+  /** @internal Whether the row was seen to go. Unless work is owed, its writer is not about to insert it, however young its unit. */
+  wasLost?: ((row: { table: string; key: string }) => boolean) | undefined;
   signal?: AbortSignal | undefined;
   /** Hears how many units have been compared. */
   onProgress?: ((done: number, total: number) => void) | undefined;
@@ -219,9 +221,14 @@ export class Planner {
       plan.warnings.push(ahead);
       return false;
     }
+    const { wasLost } = this.#options;
+    const isDamage =
+      wasLost &&
+      !diff.desired.revisions?.length &&
+      plan.changes.every((change) => change.kind !== 'insert' || wasLost(change));
     const waitMs = ahead
       ? this.#memory.holds.waitForSource(diff.unit, ahead, this.#readAt)
-      : this.#memory.holds.waitFor(diff.unit, steps, youthLeft, this.#readAt);
+      : this.#memory.holds.waitFor(diff.unit, steps, isDamage ? 0 : youthLeft, this.#readAt);
     if (waitMs > 0) plan.waitMs = waitMs;
     if (ahead && waitMs > 0) plan.warnings.push(ahead);
     if (ahead && waitMs === 0)

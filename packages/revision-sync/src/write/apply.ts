@@ -33,6 +33,8 @@ export interface ApplyOptions {
   signal?: AbortSignal | undefined;
   /** Hears how many rows have been dealt with. */
   onProgress?: ((done: number, total: number) => void) | undefined;
+  /** @internal Settles no revision: another job has more to do for it. */
+  leavesOwed?: boolean | undefined;
   /** Hears of the units whose owed revisions were settled. */
   onSettled?: ((units: UnitKey[]) => void) | undefined;
 }

@@ -44,7 +44,7 @@ export async function applyPortStatus(
   const likely = portIds.every((id) => evidenceFor(id).flip?.firstHand);
   const changes = await turn.ports.edit(portIds, decide, { likely });
   for (const { after } of changes) ports.set(after.id, after);
-  if (!target.traits.hostIdKey) return changes;
+  if (!target.traits.hostIdKey || turn.contents.state !== 'sound') return changes;
 
   await writeAsSeen(turn, 'Logical_Switch_Port', () =>
     [...ports.values()].flatMap((port) => {

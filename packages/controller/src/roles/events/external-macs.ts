@@ -13,6 +13,7 @@ export function externalMacs(): Controller {
   let byPort: Index<nb.NAT> | undefined;
   return {
     name: 'external-macs',
+    whileNorthboundIsLost: 'waits',
     yieldsToPython: true,
     northbound: {
       Logical_Switch_Port: SWITCH_PORT_COLUMNS,

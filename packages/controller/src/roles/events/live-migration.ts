@@ -30,6 +30,8 @@ export function liveMigration(): Controller {
 
   return {
     name: 'live-migration',
+    // It only raises nb_cfg.
+    whileNorthboundIsLost: 'writes',
     yieldsToPython: true,
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS, NB_Global: ['nb_cfg', 'external_ids'] },
     southbound: {

@@ -26,6 +26,7 @@ export function routerPorts(): Controller {
 
   return {
     name: 'router-ports',
+    whileNorthboundIsLost: 'waits',
     yieldsToPython: true,
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS, Logical_Router_Port: ['name', 'external_ids'] },
 

@@ -20,6 +20,7 @@ export function virtualPorts(): Controller {
   const lastHolders = new ExpiringMap<string | undefined>(REMEMBER_MS);
   return {
     name: 'virtual-ports',
+    whileNorthboundIsLost: 'waits',
     yieldsToPython: true,
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
     southbound: { Port_Binding: ['logical_port', 'chassis'] },

@@ -1,12 +1,10 @@
-import { acceptance, type Finding } from '@ovnkeeper/diagnosis';
 import { foreignPlugins, MAINTENANCE_LOCK, type Release, type Settings } from '@ovnkeeper/neutron';
 import { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
 import type { Controller } from '../../controller.js';
 import { currentReleases } from '../../shared/releases.js';
-import { AUDIT_CODES, findingsMetric } from '../../shared/findings-metric.js';
-import { syncCloud } from './cloud-sync.js';
+import { healing } from './healing/index.js';
 import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
 
@@ -20,7 +18,7 @@ export function maintenanceControllers(settings: Settings): Controller[] {
   return [
     { ...revisionLoop(), ...leader },
     oneShotTasks(),
-    ...(settings.ovn.neutron_sync_mode === 'off' ? [] : [audits(settings)]),
+    { ...healing(settings), ...leader, timeoutMs: WHOLE_CLOUD_MS },
   ];
 }
 
@@ -41,6 +39,8 @@ function oneShotTasks(): Controller {
         );
       }
       while (!turn.signal.aborted) {
+        while (turn.contents.state !== 'sound' && !turn.signal.aborted) await pause(UPGRADE_CHECK_MS, turn.signal);
+        if (turn.signal.aborted) return;
         const { version } = turn.nb.client.schema;
         const { target } = await currentReleases(turn);
         await stopwatch.time(() => runTasks(turn, target, () => stopwatch.restart()));
@@ -60,69 +60,15 @@ function oneShotTasks(): Controller {
   };
 }
 
-/** Until OVN has another schema, or Neutron's workers are of another release. */
+/** Until OVN has another schema or database, or Neutron's workers are of another release. */
 async function untilUpgrade(turn: Turn, version: string, release: Release): Promise<void> {
-  const { nb, signal } = turn;
+  const { nb, contents, signal } = turn;
+  const { replacements } = contents;
   for (;;) {
     await pause(UPGRADE_CHECK_MS, signal);
     if (signal.aborted) return;
     if (!nb.ready) continue;
-    if (nb.client.schema.version !== version) return;
+    if (nb.client.schema.version !== version || contents.replacements !== replacements) return;
     if ((await currentReleases(turn)).target.name !== release.name) return;
   }
-}
-
-/** The start-up sync, and after it audits that only report. Leaders change often, so a new turn repeats neither. */
-function audits(settings: Settings): Controller {
-  const isAccepted = acceptance(settings.ovnkeeper.accepted_findings);
-  let last: { at: number; endedAt: number; drift: number; findings: Finding[] } | undefined;
-  let isLeader = false;
-  const stopwatch = new Stopwatch();
-  return {
-    name: 'sync',
-    ...leader,
-    timeoutMs: WHOLE_CLOUD_MS,
-    busyForMs: stopwatch.busyForMs,
-    southbound: {},
-    async run(turn) {
-      const { ovn, ovnkeeper } = turn.settings;
-      isLeader = true;
-      try {
-        for (;;) {
-          if (last)
-            await pause(
-              Math.max(0, last.at + ovnkeeper.audit_interval * 1000 - performance.now()),
-              turn.signal,
-            );
-          if (turn.signal.aborted) return;
-          // As in upstream's worker, mode migrate only reports.
-          const mode = !last && ovn.neutron_sync_mode === 'repair' ? 'repair' : 'log';
-          const { drift, findings } = await stopwatch.time(() => syncCloud(turn, mode));
-          last = {
-            at: performance.now(),
-            endedAt: Date.now(),
-            drift,
-            findings: findings.filter((each) => !isAccepted(each)),
-          };
-        }
-      } finally {
-        isLeader = false;
-      }
-    },
-    metrics: () => [
-      {
-        name: 'ovnkeeper_drift_resources',
-        type: 'gauge',
-        help: 'Resources that differed at the last audit. Only the holder of the maintenance lock reports it.',
-        value: isLeader && last ? last.drift : [],
-      },
-      {
-        name: 'ovnkeeper_last_audit_timestamp_seconds',
-        type: 'gauge',
-        help: 'When the last audit ended.',
-        value: isLeader && last ? last.endedAt / 1000 : [],
-      },
-      findingsMetric(AUDIT_CODES, isLeader ? last?.findings : undefined),
-    ],
-  };
 }

@@ -19,8 +19,10 @@ export function revisionLoop(): Controller {
       const { sync, settings, logger, lock, signal } = turn;
       const reconcile = metadataPortsFirst(turn);
       const reconciler: RevisionLoopOptions['reconciler'] = {
-        reconcile: (scope, options) => stopwatch.time(() => reconcile(scope, options)),
+        reconcile: async (scope, options) =>
+          turn.contents.state === 'sound' ? stopwatch.time(() => reconcile(scope, options)) : { units: [] },
         async pending() {
+          if (turn.contents.state !== 'sound') return [];
           const owed = await stopwatch.time(() => sync.pending());
           // A pass with nothing to do makes no report.
           if (owed.length === 0) failuresInARow = 0;

@@ -12,6 +12,7 @@ import {
 } from '@ovnkeeper/neutron';
 import { did } from '@ovnkeeper/runtime';
 import { withParentHost } from '../../ports/parent-host.js';
+import { journaled } from '../../shared/journaled.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
 
@@ -53,7 +54,7 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
     if (tries > 0) await pause(backoffMs(tries), signal);
     onTry?.();
     const plan = await sync.plan(units, { filter, signal });
-    const results = (await sync.repair(plan, { wait: true, lock, signal })).units;
+    const results = (await journaled(turn, (journal) => sync.repair(plan, { wait: true, lock, signal, journal }))).units;
     logResults(logger, results, 'a maintenance task');
     units = results
       .filter(({ outcome }) => outcome !== 'applied' && outcome !== 'blocked')

@@ -108,6 +108,8 @@ function logNews({ logger }: Turn, before: readonly Finding[], now: readonly Fin
 function agentPings(): Controller {
   return {
     name: 'agent-pings',
+    // It only raises nb_cfg.
+    whileNorthboundIsLost: 'writes',
     runsOn: 'every-server',
     northbound: agentColumns.northbound,
     southbound: agentColumns.southbound,

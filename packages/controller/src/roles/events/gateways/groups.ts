@@ -39,6 +39,7 @@ export function groupController(): Controller {
 
   return {
     name: 'gateway-groups',
+    whileNorthboundIsLost: 'waits',
     yieldsToPython: true,
     batchSize: 10_000,
     northbound: {

@@ -1,0 +1,134 @@
+import { planSqlRepairs, type ChangeFeed, type Finding, type SqlChange } from '@ovnkeeper/neutron';
+import type { Stopwatch } from '@ovnkeeper/runtime';
+import { pause } from '@ovnkeeper/work-queue';
+import type { Turn } from '../../../context.js';
+import type { Enqueue } from '../../../controller.js';
+import { everyUnit } from '../../../shared/every-unit.js';
+import { LASTING_MS } from './differences.js';
+import type { Healer } from './healer.js';
+
+const UNITS_A_SECOND = 40;
+const SHORTEST_ROUND_MS = 15_000;
+/** With the slices' own time and the second look, that stays within ten minutes. */
+const LONGEST_ROUND_MS = 540_000;
+const TICK_MS = 250;
+
+export interface AuditParts {
+  healer: Healer;
+  feed: ChangeFeed;
+  enqueue: Enqueue;
+  stopwatch: Stopwatch;
+}
+
+/**
+ * Finds what no change announces, by comparing every unit in turn, a slice at a time. A round is spread over minutes,
+ * unless the healer awaits a whole audit.
+ */
+export class Audit {
+  /** When the last round ended, by the wall clock, and how many units it compared. */
+  last: { endedAt: number; examined: number } | undefined;
+  sql: readonly SqlChange[] = [];
+  readonly #turn: Turn;
+  readonly #parts: AuditParts;
+  #found: Record<'listing' | 'tables', readonly Finding[]> = { listing: [], tables: [] };
+  #tablesCheckedAt = -Infinity;
+  #logged = new Set<string>();
+  /** The replacements of the database that a whole audit, and a rebuild, have been begun for. */
+  #seen: Record<'audited' | 'rebuilt', number> = { audited: 0, rebuilt: 0 };
+
+  constructor(turn: Turn, parts: AuditParts) {
+    this.#turn = turn;
+    this.#parts = parts;
+  }
+
+  get findings(): Finding[] {
+    return [...this.#found.listing, ...this.#found.tables];
+  }
+
+  /** It ends early if there is cause for a whole audit. */
+  async round(): Promise<void> {
+    const { sync, settings, contents, signal, logger } = this.#turn;
+    const { healer, feed, enqueue, stopwatch } = this.#parts;
+    await this.#rebuildIfLost();
+    if (contents.replacements !== this.#seen.audited) healer.wholeAudits.asked++;
+    const [isWhole, { asked }] = [healer.awaitsWholeAudit, healer.wholeAudits];
+    this.#seen.audited = contents.replacements;
+
+    const startedAt = performance.now();
+    const { slices, count, failures } = await stopwatch.time(() => everyUnit(feed, sync));
+    const unhurriedMs = Math.min(Math.max((count / UNITS_A_SECOND) * 1000, SHORTEST_ROUND_MS), LONGEST_ROUND_MS);
+    const roundMs = isWhole ? 0 : Math.min(unhurriedMs, settings.ovnkeeper.audit_interval * 1000);
+    for (const [index, slice] of slices.entries()) {
+      if (!(await this.#waitUntil(startedAt + (roundMs * (index + 1)) / slices.length, isWhole))) return;
+      const differing = await stopwatch.time(() => healer.compare(slice, { follow: false }));
+      if (!isWhole) for (const unit of healer.due(differing)) enqueue(unit);
+    }
+
+    if (isWhole) {
+      if (healer.differences.units().length > 0) await pause(LASTING_MS + TICK_MS, signal);
+      if (!(await this.#waitUntil(0, isWhole))) return;
+      // From here on, new drift is repaired as it comes.
+      healer.wholeAudits.done = asked;
+      await stopwatch.time(() => healer.healAll());
+    }
+    this.#found.listing = failures;
+    await stopwatch.time(() => this.#checkTables(isWhole));
+    this.last = { endedAt: Date.now(), examined: count };
+    const fields = { mode: settings.ovnkeeper.heal, examined: count, differing: this.drift };
+    logger[isWhole ? 'info' : 'debug'](fields, 'compared OVN with Neutron');
+  }
+
+  /** How many resources differ, in OVN or in Neutron's own tables. */
+  get drift(): number {
+    const { differences } = this.#parts.healer;
+    const problems = this.findings.filter(({ severity }) => severity === 'problem');
+    const others = [...this.sql, ...problems].map(({ unit }) => unit).filter((unit) => !differences.isDrift(unit));
+    return differences.count + new Set(others).size;
+  }
+
+  get #needsRebuild(): boolean {
+    const { state, replacements } = this.#turn.contents;
+    return this.#parts.healer.writes && state === 'lost' && replacements !== this.#seen.rebuilt;
+  }
+
+  async #rebuildIfLost(): Promise<void> {
+    const { healer, stopwatch } = this.#parts;
+    const { replacements } = this.#turn.contents;
+    if (!this.#needsRebuild) return;
+    await stopwatch.time(() => healer.rebuild());
+    this.#seen.rebuilt = replacements;
+    healer.wholeAudits.asked++;
+  }
+
+  /** False if the round is to be given up. */
+  async #waitUntil(time: number, isWhole: boolean): Promise<boolean> {
+    const { contents, signal } = this.#turn;
+    for (;;) {
+      const isOvertaken =
+        contents.replacements !== this.#seen.audited || (!isWhole && this.#parts.healer.awaitsWholeAudit);
+      if (signal.aborted || isOvertaken || this.#needsRebuild) return false;
+      if (performance.now() >= time) return true;
+      await pause(Math.min(time - performance.now(), TICK_MS), signal);
+    }
+  }
+
+  /** These checks read whole tables. What they found is looked for after each round, so that it goes once it is mended. */
+  async #checkTables(isWhole: boolean): Promise<void> {
+    const { settings, signal, logger } = this.#turn;
+    const isDue = performance.now() - this.#tablesCheckedAt >= settings.ovnkeeper.audit_interval * 1000;
+    if (isWhole || isDue || this.sql.length + this.#found.tables.length > 0) {
+      const { changes, findings } = await planSqlRepairs(this.#turn, { mode: 'log', signal });
+      [this.sql, this.#found.tables, this.#tablesCheckedAt] = [changes, findings, performance.now()];
+    }
+
+    const logged = this.#logged;
+    this.#logged = new Set();
+    const warnOnce = (fields: object, message: string): void => {
+      const id = JSON.stringify(fields);
+      if (!logged.has(id)) logger.warn(fields, message);
+      this.#logged.add(id);
+    };
+    for (const { unit, table, summary } of this.sql) warnOnce({ unit, table, summary }, "Neutron's tables need a repair");
+    for (const { unit, message } of this.findings) warnOnce({ unit, finding: message }, 'the sync found a fault');
+  }
+}

@@ -1,0 +1,96 @@
+import type { Change, Plan, UnitKey, UnitPlan } from '@ovnkeeper/revision-sync';
+
+/** A write that the API has in flight lands within this long. */
+export const LASTING_MS = 2000;
+/** A lost database makes everything differ, and its plans would fill the memory. */
+const MOST_PLANS_KEPT = 2000;
+const BLOCKED = 'blocked';
+
+interface Sighting {
+  /** When each of its differences was first seen, by `performance.now()`. */
+  since: Map<string, number>;
+  /** Some difference has lasted. */
+  isDrift: boolean;
+}
+
+/** Names a field, a row or a membership, whatever its value. */
+export function placeOf(change: Change): string {
+  const { table, key } = change;
+  if ('holder' in change) return `${table} ${key} in ${change.holder.key}`;
+  return `${table} ${key}${change.kind === 'update' ? ` ${change.field}` : ''}`;
+}
+
+/** While either side still moves, it is another difference. */
+function idOf(change: Change): string {
+  const values = 'to' in change ? JSON.stringify([change.from, change.to]) : '';
+  return `${change.kind} ${placeOf(change)} ${values}`;
+}
+
+/** The units that differ. A difference is drift once it has been seen twice, `LASTING_MS` apart. */
+export class Differences {
+  readonly #sightings = new Map<UnitKey, Sighting>();
+  readonly #drift = new Map<UnitKey, UnitPlan>();
+  #count = 0;
+
+  /** How many units have drifted. */
+  get count(): number {
+    return this.#count;
+  }
+
+  /** Their plans, or those of the first ones. */
+  get plans(): UnitPlan[] {
+    return [...this.#drift.values()];
+  }
+
+  units(): UnitKey[] {
+    return [...this.#sightings.keys()];
+  }
+
+  isDrift(unit: UnitKey): boolean {
+    return this.#sightings.get(unit)?.isDrift ?? false;
+  }
+
+  /** Takes in a plan of the units `asked`. Returns those that differ, and of them those that have just become drift. */
+  note(asked: readonly UnitKey[], plan: Plan, now = performance.now()): Record<'differing' | 'news', UnitPlan[]> {
+    const differing = plan.units.filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined);
+    const differs = new Set(differing.map(({ unit }) => unit));
+    for (const unit of asked) if (!differs.has(unit)) this.forget(unit);
+
+    const news: UnitPlan[] = [];
+    for (const each of differing) {
+      const { unit, changes, blocked } = each;
+      const before = this.#sightings.get(unit);
+      const ids = [...changes.map(idOf), ...(blocked === undefined ? [] : [BLOCKED])];
+      const since = new Map(ids.map((id) => [id, before?.since.get(id) ?? now]));
+      const isDrift = before?.isDrift || [...since.values()].some((at) => now - at >= LASTING_MS);
+      this.#sightings.set(unit, { since, isDrift });
+      if (isDrift && (this.#drift.has(unit) || this.#drift.size < MOST_PLANS_KEPT)) this.#drift.set(unit, each);
+      if (isDrift && !before?.isDrift) news.push(each);
+    }
+    this.#count += news.length;
+    return { differing, news };
+  }
+
+  hasLasted(unit: UnitKey, change: Change, now = performance.now()): boolean {
+    return now - (this.#sightings.get(unit)?.since.get(idOf(change)) ?? now) >= LASTING_MS;
+  }
+
+  /** When the next of the unit's differences will have lasted, if any had not by `now`. */
+  ripensAt(unit: UnitKey, now: number): number | undefined {
+    const times = [...(this.#sightings.get(unit)?.since.values() ?? [])].map((at) => at + LASTING_MS);
+    const soonest = times.reduce((least, at) => (at > now ? Math.min(least, at) : least), Infinity);
+    return soonest === Infinity ? undefined : soonest;
+  }
+
+  /** If it is seen again, it is a new difference. */
+  repaired(unit: UnitKey, change: Change): void {
+    const since = this.#sightings.get(unit)?.since;
+    if (since?.delete(idOf(change)) && since.size === 0) this.forget(unit);
+  }
+
+  forget(unit: UnitKey): void {
+    if (this.isDrift(unit)) this.#count--;
+    this.#sightings.delete(unit);
+    this.#drift.delete(unit);
+  }
+}

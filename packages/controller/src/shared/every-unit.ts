@@ -1,0 +1,19 @@
+import type { ChangeFeed, Finding } from '@ovnkeeper/neutron';
+import type { Reconciler, UnitKey } from '@ovnkeeper/revision-sync';
+
+/** Keyed work waits for at most one plan of this many units, while each plan's queries are shared by enough. */
+const SLICE = 400;
+
+/** The units that SQL or OVN has, in slices for plans by key. The feed must have been polled. */
+export async function everyUnit(
+  feed: ChangeFeed,
+  sync: Reconciler,
+): Promise<{ slices: UnitKey[][]; count: number; failures: Finding[] }> {
+  const { units, failures } = await feed.list();
+  for (const unit of await sync.census()) units.add(unit);
+  const all = [...units];
+  const slices = Array.from({ length: Math.ceil(all.length / SLICE) }, (_, at) =>
+    all.slice(at * SLICE, (at + 1) * SLICE),
+  );
+  return { slices, count: all.length, failures };
+}
