@@ -31,7 +31,7 @@ groups:
           summary: '{{ $labels.instance }} writes nothing: SQL has an unknown schema, is read-only or has left its cluster.'
 
       - alert: OvnkeeperControllerNotReady
-        expr: ovnkeeper_controller_ready{controller!="brake"} == 0
+        expr: ovnkeeper_controller_ready{controller!~"brake|northbound-contents"} == 0
         for: 2m
         labels: { severity: critical }
         annotations:
@@ -48,7 +48,19 @@ groups:
         expr: ovnkeeper_brake_holding == 1
         labels: { severity: critical }
         annotations:
-          summary: '{{ $labels.instance }} refuses changes to OVN. Is SQL an old copy, or the wrong database?'
+          summary: '{{ $labels.instance }} refuses changes to OVN. Is SQL an old copy, or the wrong database? docs/healing.md says how to release the brake.'
+
+      - alert: OvnkeeperNorthboundLost
+        expr: ovnkeeper_northbound_lost == 1
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} finds the northbound database empty or an old copy. It needs a whole repair.'
+
+      - alert: OvnkeeperFieldContested
+        expr: sum(ovnkeeper_contested_resources) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: 'Another tool keeps changing {{ $value }} resources in OVN back. The log names the fields.'
 
       - alert: OvnkeeperOvnAheadOfSql
         expr: ovnkeeper_resources_ahead > 0
@@ -104,7 +116,7 @@ groups:
 
       - alert: OvnkeeperDrift
         expr: sum(ovnkeeper_drift_resources) > 0
-        for: 2h
+        for: 10m
         labels: { severity: warning }
         annotations:
           summary: '{{ $value }} resources differ between Neutron and OVN. ovnkeeper-sync lists them.'

@@ -20,6 +20,8 @@ const cases: Record<string, [series: string, healthy: string, faulty: string]> =
   ControllerNotReady: ['ovnkeeper_controller_ready{controller="rpc"}', steady(1), steady(0)],
   ServiceFailing: ['ovnkeeper_service_failing{service="nova"}', steady(0), steady(1)],
   BrakeHolds: ['ovnkeeper_brake_holding', steady(0), steady(1)],
+  NorthboundLost: ['ovnkeeper_northbound_lost', steady(0), steady(1)],
+  FieldContested: ['ovnkeeper_contested_resources', steady(0), steady(1)],
   OvnAheadOfSql: ['ovnkeeper_resources_ahead', steady(0), steady(3)],
   ReconcilesTimeOut: ['ovnkeeper_reconcile_timeouts_total', steady(4), rising],
   QueueStalled: ['ovnkeeper_queue_oldest_seconds', steady(10), rising],

@@ -4,7 +4,7 @@ import type { ColumnWish } from './databases.js';
 
 const PLACES = ['ring', 'leader', 'every-server'];
 const METHODS = ['watch', 'keys', 'reconcile', 'run', 'busyForMs', 'notReady', 'metrics', 'http'] as const;
-const NUMBERS = ['sweepIntervalMs', 'batchSize', 'concurrency', 'timeoutMs'] as const;
+const NUMBERS = ['sweepIntervalMs', 'sweepSize', 'batchSize', 'concurrency', 'timeoutMs'] as const;
 /** RFC 7047's <id>. A server refuses any other name for a lock. */
 const LOCK_NAME = /^[A-Za-z_]\w*$/;
 

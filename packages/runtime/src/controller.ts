@@ -53,6 +53,8 @@ export interface BaseController<Context = BaseContext> {
   keys?(context: Context): Iterable<string> | Promise<Iterable<string>>;
   /** Default: the server's. */
   readonly sweepIntervalMs?: number;
+  /** The most keys in a sweep that only the timer asks for. The next goes on where it ended. Default: all. */
+  readonly sweepSize?: number;
   /**
    * Reads the present state of a batch of keys and makes it right. Throw to retry with backoff, or a
    * `TerminalError` not to; a batch that fails is split, so one bad key holds up no other.

@@ -36,6 +36,6 @@ export interface Environment<
   readonly otherHandler?: OtherHandler<Controller>;
   /** The databases without which a controller's keys wait. */
   needs(controller: Controller): readonly string[];
-  /** Whether its keys wait all the same. Asked when a database's state or fence changes. */
-  holdsBack?(controller: Controller): boolean;
+  /** Whether its keys wait all the same. Asked when a fence changes. Keys that wait `indefinitely` leave a server idle. */
+  holdsBack?(controller: Controller): 'briefly' | 'indefinitely' | undefined;
 }

@@ -41,6 +41,7 @@ export class Runner {
   readonly #sweepWakeup = new Wakeup();
   #sweepWanted = true;
   #inSweep = false;
+  #nextSwept = 0;
   #available = false;
   #working = false;
   /** When the last turn was told to end, if it has not ended yet. */
@@ -90,6 +91,7 @@ export class Runner {
   }
 
   get sweeping(): boolean {
+    if (this.#environment.holdsBack?.(this.controller) === 'indefinitely') return false;
     return (
       this.#working && !!this.controller.reconcile && (this.#sweepWanted || this.#inSweep || !this.#available)
     );
@@ -210,10 +212,11 @@ export class Runner {
     const intervalMs = this.controller.sweepIntervalMs ?? this.#environment.sweepIntervalMs;
     let failures = 0;
     while (!signal.aborted) {
+      const isWhole = this.#sweepWanted || failures > 0;
       this.#sweepWanted = false;
       this.#inSweep = true;
       try {
-        if (this.#available) await this.#sweeps.attempt(() => this.#sweepOnce());
+        if (this.#available) await this.#sweeps.attempt(() => this.#sweepOnce(isWhole));
         failures = 0;
       } catch (err) {
         failures++;
@@ -225,13 +228,18 @@ export class Runner {
     }
   }
 
-  async #sweepOnce(): Promise<void> {
+  async #sweepOnce(isWhole: boolean): Promise<void> {
     for (const key of this.#othersKeys.keys()) {
       if (!this.#isMine(key)) continue;
       this.#othersKeys.settle(key, true);
       this.#offer(key, undefined, false);
     }
-    for (const key of (await this.controller.keys?.(this.#context)) ?? []) {
+    const { sweepSize = Infinity } = this.controller;
+    const keys = [...((await this.controller.keys?.(this.#context)) ?? [])];
+    const start = isWhole || keys.length <= sweepSize || this.#nextSwept >= keys.length ? 0 : this.#nextSwept;
+    const size = Math.ceil(keys.length / (isWhole ? 1 : Math.max(1, Math.ceil(keys.length / sweepSize))));
+    this.#nextSwept = start + size;
+    for (const key of keys.slice(start, start + size)) {
       if (this.#isMine(key)) this.#offer(key, undefined, true);
     }
   }

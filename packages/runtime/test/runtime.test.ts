@@ -319,3 +319,20 @@ await t.test('a bad definition throws at once, and one that reads too much does 
     },
   });
 });
+
+await t.test('the first sweep takes every key, and timed ones take turns', async (t) => {
+  const batches: string[] = [];
+  const reconcile = async (keys: readonly string[]) => void batches.push(keys.join());
+  start(t, [
+    {
+      name: 'sliced',
+      runsOn: 'every-server',
+      sweepIntervalMs: 200,
+      sweepSize: 2,
+      keys: () => numbered(5),
+      reconcile,
+    },
+  ]);
+  await waitFor('five sweeps', () => batches.length >= 5);
+  t.same(batches.slice(0, 5), ['k0,k1,k2,k3,k4', 'k0,k1', 'k2,k3', 'k4', 'k0,k1']);
+});

@@ -1,4 +1,4 @@
-import { Dice, NothingToPick } from '@ovnkeeper/interop';
+import { Dice, NothingToPick, Vandal } from '@ovnkeeper/interop';
 import type { Sandbox } from '@ovnkeeper/testbed';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -15,6 +15,7 @@ import { novaEvents, portStatus } from './checks/ports.js';
 import { cleanExits, health } from './checks/processes.js';
 import { infrastructureFaults, productFaults, type Fault } from './faults.js';
 import { changedSchema } from './incidents/changed-schema.js';
+import { damage } from './incidents/damage.js';
 import { frozenTransaction } from './incidents/frozen-transaction.js';
 import { oldCopy } from './incidents/old-copy.js';
 import { Report } from './report.js';
@@ -47,8 +48,13 @@ export async function soak(
   const source = await { sql: sqlSource, api: apiSource }[options.source](sandbox, dice('source'), logs);
   const { cloud, paceMs } = source;
   const agent = await Agent.start(sandbox, cloud, logs);
-  const foreign = await foreignState(source, agent);
-  const [liveRows, nova] = [await rows(cloud), await novaEvents(cloud)];
+  const vandal = await Vandal.start(
+    sandbox,
+    { nb: cloud.nb, configArgs: await cloud.configArgs() },
+    dice('damage'),
+  );
+  const foreign = await foreignState(source, agent, vandal.destroyed);
+  const [liveRows, nova] = [await rows(cloud, vandal.destroyed), await novaEvents(cloud)];
   const fleet = await Fleet.start(sandbox, cloud, logs);
   const guests = new Guests(source, agent, dice('guests'));
   await guests.fill();
@@ -94,7 +100,9 @@ export async function soak(
       meter.run(end),
     ]);
     await judge(`round ${round} of ${rounds}`);
-    for (const incident of incidents.splice(0, round === rounds ? Infinity : 1)) {
+    const meanwhile = (done: AbortSignal): Promise<void> => repeat(routines[0] as Routine, done, report);
+    const damaging = damage({ vandal, source, report, meanwhile, share: 1 / rounds });
+    for (const incident of [damaging, ...incidents.splice(0, round === rounds ? Infinity : 1)]) {
       await report.incident(incident);
       await judge(`after "${incident.name}"`);
     }

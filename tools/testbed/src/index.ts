@@ -2,6 +2,7 @@ export * from '@ovnkeeper/checkout';
 export * from '@ovnkeeper/testing';
 export * from './cloud/cloud-ports.js';
 export * from './cloud/cloud.js';
+export * from './cloud/damage.js';
 export * from './cloud/more-routers.js';
 export * from './cloud/northbound-content.js';
 export * from './cloud/random-packets.js';

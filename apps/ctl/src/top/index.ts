@@ -17,15 +17,18 @@ export function addTopCommand(program: Command, run: Run): void {
     .command('top')
     .description('a live view of ring, lock, agents, gateways and drift; in a pipe, one reading')
     .option('--interval <seconds>', 'the pause between readings', seconds, 3)
-    .option('--audit-interval <seconds>', 'the pause between comparisons of SQL with OVN', seconds, 60)
+    .option('--audit-interval <seconds>', 'the pause between comparisons of all of SQL with OVN', seconds, 60)
     .option('--no-ping', 'do not ask the chassis for signs of life')
     .action((options: TopOptions) => run((session) => top(session, options)));
 }
 
 async function top(session: Session, options: TopOptions): Promise<void> {
-  const opened = openSources(session, options.ping);
   const { stdin, stdout } = session.terminal;
   const isLive = session.format === 'text' && stdin.isTTY && stdout.isTTY;
+  const opened = openSources(session, {
+    ping: options.ping,
+    auditMs: isLive ? options.auditInterval * 1000 : undefined,
+  });
   try {
     await (isLive ? watch(session, opened.sources, options) : printOnce(session, opened.sources));
   } finally {
@@ -54,9 +57,7 @@ async function watch(session: Session, sources: Sources, options: TopOptions): P
   const poll = async (name: keyof Facts): Promise<void> => {
     while (!done.signal.aborted) {
       Object.assign(readings, await read(session, sources, name));
-      const isAudited = name === 'drift' && 'value' in (readings.drift ?? {});
-      const ms = (isAudited ? options.auditInterval : options.interval) * 1000;
-      await pause(ms, undefined, { signal: done.signal }).catch(() => {});
+      await pause(options.interval * 1000, undefined, { signal: done.signal }).catch(() => {});
     }
   };
   for (const name of names) void poll(name);

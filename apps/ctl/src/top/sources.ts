@@ -1,5 +1,6 @@
 import {
   auditDrift,
+  followDrift,
   GatewayAdmin,
   isMaintenanceLockHeld,
   MAINTENANCE_LOCK,
@@ -23,12 +24,16 @@ export interface Facts {
 
 export type Sources = { readonly [Name in keyof Facts]: () => Promise<Facts[Name]> };
 
-/** How each panel is read. What they open stays open until `close` and the session's end. */
-export function openSources(session: Session, ping: boolean): { sources: Sources; close(): Promise<void> } {
+/** How each panel is read. What they open stays open until `close` and the session's end. With `auditMs`, drift is followed between audits. */
+export function openSources(
+  session: Session,
+  { ping, auditMs }: { ping: boolean; auditMs: number | undefined },
+): { sources: Sources; close(): Promise<void> } {
   const { settings, logger } = session;
   const agents = onDemand(() => openAgents(session));
   const admin = onDemand(async () => GatewayAdmin.open(await session.databases()));
   const cloud = onDemand(() => openCloud(settings, { extensions: session.extensions, logger }));
+  let readDrift: ReturnType<typeof followDrift> | undefined;
 
   const sources: Sources = {
     ring: () => readRing(session),
@@ -52,7 +57,9 @@ export function openSources(session: Session, ping: boolean): { sources: Sources
     },
     async drift() {
       await requireConnected(session, 'nb', 'sb');
-      return auditDrift(await cloud.get(), session.signal);
+      const open = await cloud.get();
+      if (auditMs === undefined) return auditDrift(open, session.signal);
+      return (readDrift ??= followDrift(open, auditMs))(session.signal);
     },
   };
   return { sources, close: async () => (await cloud.peek()?.catch(() => undefined))?.close() };

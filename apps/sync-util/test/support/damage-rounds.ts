@@ -1,29 +1,21 @@
 // Applies each kind of damage to a row that a seed chooses, several at a time, and repairs it.
 import { applySync, planSync, type OpenCloud } from '@ovnkeeper/neutron';
-import { contentDifferences, northboundContent, wire, type OvsdbAccess } from '@ovnkeeper/testbed';
+import {
+  contentDifferences,
+  disowns,
+  FAMILIES,
+  northboundContent,
+  possibleDamages,
+  REPLACES_ROW,
+  wire,
+  type Damage,
+  type OvsdbAccess,
+} from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import type { Test } from 'tap';
-import { possibleDamages, type Damage } from './damage.js';
 import { unknowableIn } from './history.js';
 
 const SEED = Number(process.env.SEED ?? 20261225);
-
-/** A row that is deleted, or no longer has its key, is made again. */
-const REPLACES_ROW =
-  / (is deleted|loses one of .*|(name|direction|priority|match|type|logical_ip|external_ip|ip_prefix|nexthop|output_port|bfd|logical_port|dst_ip|protocol) is .*|external_ids:.*(_id|ls_name|is_\w+|_name|device_owner) is .*)$/;
-
-/** Nothing is left to say that such a row was ours, so it stays. */
-function disowns({ kind, table, row }: Damage): boolean {
-  const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
-  return (
-    (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
-    kind.startsWith('DNS external_ids:ls_name is removed') ||
-    (table === 'Logical_Router_Static_Route' &&
-      !Object.keys(row.external_ids).some((key) => key.startsWith('neutron:'))) ||
-    // An unmarked extra route with another's key does the job, and is left to that owner.
-    (kind.includes('is_static_route') && !row.external_ids['neutron:is_ext_gw'])
-  );
-}
 
 export async function testDamage(t: Test, nb: OvsdbAccess, open: OpenCloud): Promise<void> {
   t.setTimeout(900_000);
@@ -78,16 +70,6 @@ export async function testDamage(t: Test, nb: OvsdbAccess, open: OpenCloud): Pro
   const theirs = [...before.keys()].filter((place) => /^\w+\[theirs.*\]$/.test(place));
   t.equal(theirs.length, theirRows.size, "other owners' rows are all still there");
 }
-
-/** A parent and its child are not both robbed of their keys at once. */
-const FAMILIES: Record<string, string> = {
-  Logical_Switch_Port: 'Logical_Switch',
-  ACL: 'Port_Group',
-  Meter_Band: 'Meter',
-  Logical_Router_Port: 'Logical_Router',
-  Logical_Router_Static_Route: 'Logical_Router',
-  BFD: 'Logical_Router',
-};
 
 function groupByKind(damages: Damage[]): Map<string, Damage[]> {
   const groups = new Map<string, Damage[]>();

@@ -13,7 +13,10 @@ const LOOK_AGAIN_MS = 1000;
 const LOST = 'the northbound database is lost or an old copy';
 
 /** The server's own controllers write these, and wait for the verdict. */
-const OWN_FIELDS = ['external_mac', ...[externalId.hostId, externalId.parentHostname].map((key) => `external_ids:${key}`)];
+const OWN_FIELDS = [
+  'external_mac',
+  ...[externalId.hostId, externalId.parentHostname].map((key) => `external_ids:${key}`),
+];
 
 /**
  * Keeps a server's controllers from writing fragments into a lost northbound database, from the first sign until each
@@ -74,7 +77,10 @@ export class LossWatch implements NorthboundContents {
     this.#sign = sign;
     this.replacements++;
     if (this.state === 'sound') this.state = 'in doubt';
-    this.#connected.logger.warn({ sign }, 'the northbound database may have been replaced; comparing it with Neutron');
+    this.#connected.logger.warn(
+      { sign },
+      'the northbound database may have been replaced; comparing it with Neutron',
+    );
     const admits = (job: string): boolean => this.#writers.includes(job);
     this.#databases.fence('northbound', { reason: `${LOST}: ${sign}`, admits });
     this.#suspected.ring();
@@ -86,7 +92,7 @@ export class LossWatch implements NorthboundContents {
     const feed = new ChangeFeed(turn);
     await feed.poll();
     for (const slice of (await everyUnit(feed, turn.sync)).slices) {
-      for (let wrong = await stillWrong(turn, slice); wrong.length > 0; ) {
+      for (let wrong = await stillWrong(turn, slice); wrong.length > 0;) {
         await pause(LOOK_AGAIN_MS, turn.signal);
         wrong = await stillWrong(turn, wrong);
         if (replacements !== this.replacements) return;
@@ -123,6 +129,8 @@ async function stillWrong({ sync, settings, signal }: Turn, units: readonly Unit
 
 function isOwnWork(change: Change): boolean {
   return (
-    change.table === 'NB_Global' || isPlacement(change) || (change.kind === 'update' && OWN_FIELDS.includes(change.field))
+    change.table === 'NB_Global' ||
+    isPlacement(change) ||
+    (change.kind === 'update' && OWN_FIELDS.includes(change.field))
   );
 }

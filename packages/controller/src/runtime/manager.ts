@@ -20,6 +20,8 @@ import { ServiceOutages } from './service-outages.js';
 import { SERVICE_TYPES } from './services.js';
 import { SqlConnection } from './sql-connection.js';
 
+const WAITS = { sound: undefined, 'in doubt': 'briefly', lost: 'indefinitely' } as const;
+
 export interface ManagerOptions extends BaseOptions {
   settings: Settings;
   /** Further kinds of unit, for `reconcile`, the revision loop and the audit. */
@@ -128,7 +130,13 @@ export class Manager extends BaseRuntime<Context, Controller> {
     const nova = novaDelivery(connected, standsInForPython);
     const ironicClient = ironic.enable_notifications ? services.ironic : undefined;
     const stages = [
-      [...controllers, brakeWatch(connected.sync), contents.controller(), releaseWatch(), dryRun ? undefined : nova?.outboxReplay()],
+      [
+        ...controllers,
+        brakeWatch(connected.sync),
+        contents.controller(),
+        releaseWatch(),
+        dryRun ? undefined : nova?.outboxReplay(),
+      ],
       [nova?.sender()],
       [nova?.outboxCleanup(), portRevisions(), ironicClient && ironicEvents(ironicClient)],
     ];
@@ -145,7 +153,8 @@ export class Manager extends BaseRuntime<Context, Controller> {
         appliesTo: ({ yieldsToPython = false }) => yieldsToPython,
         goesFirst: (row) => ring.pythonGoesFirst(row),
       },
-      holdsBack: ({ whileNorthboundIsLost }) => whileNorthboundIsLost === 'waits' && contents.state !== 'sound',
+      holdsBack: ({ whileNorthboundIsLost }) =>
+        whileNorthboundIsLost === 'waits' ? WAITS[contents.state] : undefined,
       needs: ({ southbound }) => ['sql', 'northbound', ...(southbound ? ['southbound'] : [])],
     };
   }

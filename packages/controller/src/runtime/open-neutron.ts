@@ -45,7 +45,8 @@ export async function openNeutron(
   const placementOf = await followPlacement(sbClient, { signal });
   const model = neutronModel({ db, settings, extensions, placementOf, chassis: () => chassis() });
   const nbColumns = [monitoredColumns(model, nbClient.schema), ...controllers.map((each) => each.northbound)];
-  const journal = !basics.dryRun && controllers.some(({ journals }) => journals) ? journalOf(settings) : undefined;
+  const journal =
+    !basics.dryRun && controllers.some(({ journals }) => journals) ? journalOf(settings) : undefined;
   if (journal) databases.closeAtEnd(() => journal.close());
   if (journal) nbColumns.push(everyColumn(nbClient.schema));
   const sbColumns = [CHASSIS_FACTS, ...controllers.map((each) => each.southbound)];

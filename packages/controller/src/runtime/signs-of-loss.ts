@@ -10,14 +10,21 @@ const MOST_LOWERED_STAMPS = 5;
 type Stamped = NonNullable<Parameters<typeof stampOn>[0]>;
 
 /** For one update of the replica. `isCatchingUp` is for the one that follows a reconnection. */
-export function signInUpdate(nb: Replica, changes: readonly Change[], isCatchingUp: boolean): string | undefined {
+export function signInUpdate(
+  nb: Replica,
+  changes: readonly Change[],
+  isCatchingUp: boolean,
+): string | undefined {
   let [loweredStamps, lostSwitches] = [0, 0];
   for (const { kind, table, row, previous } of changes) {
     if (table === 'NB_Global' && kind === 'delete') return 'it has been made anew, or restored';
     if (table === 'NB_Global' && isCatchingUp && Number(row.nb_cfg) < Number(previous?.nb_cfg))
       return 'its nb_cfg has gone back';
     if (table === 'Logical_Switch' && kind === 'delete') lostSwitches++;
-    if (previous?.external_ids && stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped))
+    if (
+      previous?.external_ids &&
+      stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped)
+    )
       loweredStamps++;
   }
   if (loweredStamps > (isCatchingUp ? 0 : MOST_LOWERED_STAMPS))

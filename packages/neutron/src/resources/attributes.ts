@@ -31,13 +31,18 @@ export async function readBucketChecksums(db: Database): Promise<Map<number, str
   return new Map(rows.map((row) => [Number(row.bucket), row.checksum]));
 }
 
-export async function readAttributes(db: Database, buckets: readonly number[] | 'all'): Promise<Attributes[]> {
+export async function readAttributes(
+  db: Database,
+  buckets: readonly number[] | 'all',
+): Promise<Attributes[]> {
   const query = db.selectFrom('standardattributes').select(['id', 'resource_type', 'revision_number']);
   if (buckets === 'all') return query.execute();
   const parts: Attributes[][] = [];
   for (const some of chunks(buckets, 100)) {
-    const ranges = some.map((at) => sql<boolean>`id between ${at * BUCKET_SIZE} and ${(at + 1) * BUCKET_SIZE - 1}`);
-    parts.push(await query.where(({ or }) => or(ranges)).execute());
+    const ranges = some.map(
+      (at) => sql<boolean>`id between ${at * BUCKET_SIZE} and ${(at + 1) * BUCKET_SIZE - 1}`,
+    );
+    parts.push(await query.where((where) => where.or(ranges)).execute());
   }
   return parts.flat();
 }
@@ -71,7 +76,10 @@ export async function readOwners(
   attributes: readonly Attributes[] | 'all',
 ): Promise<Map<number, UnitKey[]>> {
   const owners = new Map<number, UnitKey[]>();
-  for (const [table, column, ...kinds] of [...OWNERS, ...(ovn.logical_switch_per_vlan_segment ? [SEGMENT_SWITCHES] : [])]) {
+  for (const [table, column, ...kinds] of [
+    ...OWNERS,
+    ...(ovn.logical_switch_per_vlan_segment ? [SEGMENT_SWITCHES] : []),
+  ]) {
     const query = db
       .selectFrom(table as 'ports')
       .select(['standard_attr_id', sql.ref<string>(column).as('id')])
@@ -90,7 +98,9 @@ export async function readFollowers(db: Database, attributes: readonly Attribute
     .innerJoin('trunks', 'trunks.id', 'trunk_id')
     .select('subports.port_id as id');
   const policies = db.selectFrom('qos_policies').select('id');
-  const policyIds = (await rowsWhere(policies, 'standard_attr_id', idsOfType(attributes, 'qos_policies'))).map(({ id }) => id);
+  const policyIds = (
+    await rowsWhere(policies, 'standard_attr_id', idsOfType(attributes, 'qos_policies'))
+  ).map(({ id }) => id);
   const bound = (table: string, column: string): Promise<{ id: string }[]> =>
     rowsWhere(
       db.selectFrom(table as 'qos_port_policy_bindings').select(sql.ref<string>(column).as('id')),
@@ -105,10 +115,16 @@ export async function readFollowers(db: Database, attributes: readonly Attribute
     ['network', networkIds.map((id) => ({ id }))],
     ['router', await bound('qos_router_gw_policy_bindings', 'router_id')],
     ['floatingIp', await bound('qos_fip_policy_bindings', 'fip_id')],
-    ['floatingIp', await rowsWhere(db.selectFrom('floatingips').select('id'), 'floating_network_id', networkIds)],
+    [
+      'floatingIp',
+      await rowsWhere(db.selectFrom('floatingips').select('id'), 'floating_network_id', networkIds),
+    ],
   ];
   if (idsOfType(attributes, 'logs').length > 0)
-    byKind.push(['global', [{ id: '' }]], ['securityGroup', await db.selectFrom('securitygroups').select('id').execute()]);
+    byKind.push(
+      ['global', [{ id: '' }]],
+      ['securityGroup', await db.selectFrom('securitygroups').select('id').execute()],
+    );
   return byKind.flatMap(([kind, rows]) => rows.map(({ id }) => unitKey(kind, id)));
 }
 

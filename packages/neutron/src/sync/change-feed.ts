@@ -59,7 +59,9 @@ export class ChangeFeed {
 
     // Nothing is remembered until every read has succeeded.
     const earlier = [...changed, ...gone].flatMap(({ id }) => this.#known.get(id)?.units ?? []);
-    this.hasGoneBack ||= changed.some((row) => row.revision_number < (this.#known.get(row.id)?.revision ?? 0));
+    this.hasGoneBack ||= changed.some(
+      (row) => row.revision_number < (this.#known.get(row.id)?.revision ?? 0),
+    );
     for (const { id } of gone) this.#known.delete(id);
     const byId = new Map(changed.map((row) => [row.id, row]));
     for (const id of new Set([...owners.keys(), ...byId.keys()])) {
@@ -68,7 +70,9 @@ export class ChangeFeed {
       if (row) this.#known.set(id, { type: row.resource_type, revision: row.revision_number, units });
     }
     this.#checksums = checksums;
-    return before ? [...new Set([...earlier, ...[...owners.values()].flat(), ...followers, ...ofPlugins])] : [];
+    return before
+      ? [...new Set([...earlier, ...[...owners.values()].flat(), ...followers, ...ofPlugins])]
+      : [];
   }
 
   /** Every unit that SQL knew at the last `poll`, neighbours together, and the extensions that could not list theirs. */
@@ -80,14 +84,18 @@ export class ChangeFeed {
     return { units, failures: ofExtensions.failures };
   }
 
-  async #compare(sql: Database, buckets: number[] | undefined): Promise<Record<'changed' | 'gone', Attributes[]>> {
+  async #compare(
+    sql: Database,
+    buckets: number[] | undefined,
+  ): Promise<Record<'changed' | 'gone', Attributes[]>> {
     const rows = await readAttributes(sql, buckets ?? 'all');
     const present = new Set(rows.map(({ id }) => id));
     const gone: Attributes[] = [];
     for (const bucket of buckets ?? []) {
       for (let id = bucket * BUCKET_SIZE; id < (bucket + 1) * BUCKET_SIZE; id++) {
         const known = this.#known.get(id);
-        if (known && !present.has(id)) gone.push({ id, resource_type: known.type, revision_number: known.revision });
+        if (known && !present.has(id))
+          gone.push({ id, resource_type: known.type, revision_number: known.revision });
       }
     }
     return { changed: rows.filter((row) => this.#known.get(row.id)?.revision !== row.revision_number), gone };

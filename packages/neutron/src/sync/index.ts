@@ -15,6 +15,8 @@ export { parseUnitKey, unitKeyParser } from './parse-unit-key.js';
 export { describeReleases, readReleases, releasesOf, type ReleaseReport } from './current-releases.js';
 export { applyConversion, findOldForms, planConversion, type OldForm } from './conversion.js';
 export { auditDrift, type Drift } from './drift.js';
+/** @internal */
+export { followDrift } from './drift.js';
 export { isMaintenanceLockHeld, MAINTENANCE_LOCK } from './maintenance-lock.js';
 export type { ModelOptions } from '../extension/extension.js';
 export { neutronModel } from './neutron-model.js';

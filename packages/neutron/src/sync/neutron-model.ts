@@ -43,7 +43,9 @@ export function neutronModel(options: ModelOptions): Model {
     stamp: { column: 'external_ids', key: externalId.revision },
     order: parts.order,
     load: (scope, observed, { convert } = {}) =>
-      inSnapshot(db, (sql, now) => loadSnapshot(parts, sourceOf(options, { sql, scope, observed, convert }), now)),
+      inSnapshot(db, (sql, now) =>
+        loadSnapshot(parts, sourceOf(options, { sql, scope, observed, convert }), now),
+      ),
     // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
     ...(!added.some(({ kinds, additions }) => kinds ?? additions) && { version: () => readVersion(db) }),
   };
@@ -52,7 +54,12 @@ export function neutronModel(options: ModelOptions): Model {
 /** What loaders read from, during one snapshot. */
 export function sourceOf(
   { settings, chassis, placementOf, hostResolvers = readHostResolvers }: ModelOptions,
-  { sql, scope, observed, convert }: Pick<Source, 'sql' | 'scope' | 'observed'> & { convert?: boolean | undefined },
+  {
+    sql,
+    scope,
+    observed,
+    convert,
+  }: Pick<Source, 'sql' | 'scope' | 'observed'> & { convert?: boolean | undefined },
 ): Source {
   const results = new Map<unknown, Promise<unknown>>();
   const source: Source = {

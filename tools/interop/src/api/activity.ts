@@ -74,6 +74,11 @@ export class Activity {
     );
   }
 
+  /** These clients do nothing more. Returns their projects, whose resources stay. */
+  retire(clients: number): string[] {
+    return this.#tenants.splice(0, clients).map(({ projectId }) => projectId);
+  }
+
   /** Lets each client take `steps` actions, or fewer if the signal comes first. */
   async run(steps: number, signal?: AbortSignal): Promise<void> {
     const work = async (tenant: Tenant): Promise<void> => {

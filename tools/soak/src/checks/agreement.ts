@@ -44,7 +44,10 @@ const COUNTERPARTS: Record<string, { query: string; idOf(row: PlainRow): string 
 };
 
 /** Each resource has its row, no row outlives its resource, and no live row was deleted and made again. */
-export async function rows({ nb, sql }: SoakCloud): Promise<Check & { note(): Promise<void> }> {
+export async function rows(
+  { nb, sql }: SoakCloud,
+  destroyed: ReadonlySet<string>,
+): Promise<Check & { note(): Promise<void> }> {
   const uuids = new Map<string, string>();
   const replaced: string[] = [];
 
@@ -53,7 +56,8 @@ export async function rows({ nb, sql }: SoakCloud): Promise<Check & { note(): Pr
     for (const row of await nb.rows(table)) {
       const id = COUNTERPARTS[table]?.idOf(row);
       if (id === undefined) continue;
-      if ((uuids.get(id) ?? row._uuid) !== row._uuid) replaced.push(`${table} ${id} was replaced`);
+      const earlier = uuids.get(id) ?? row._uuid;
+      if (earlier !== row._uuid && !destroyed.has(earlier)) replaced.push(`${table} ${id} was replaced`);
       uuids.set(id, row._uuid);
       ids.add(id);
     }

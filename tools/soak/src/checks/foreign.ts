@@ -27,6 +27,7 @@ interface Planted {
 export async function foreignState(
   { cloud, lasting, writes, writesOvn }: Source,
   { chassis }: Agent,
+  destroyed: ReadonlySet<string>,
 ): Promise<Check> {
   const { nb, sql } = cloud;
   const planted = await plantRows(nb, lasting);
@@ -50,7 +51,7 @@ export async function foreignState(
     }
     // A row may go with its resource, but must not lose the key while it lives.
     const robbed = marked.filter(
-      (uuid) => rows.has(uuid) && rows.get(uuid)?.external_ids[THEIRS] === undefined,
+      (uuid) => rows.has(uuid) && !destroyed.has(uuid) && rows.get(uuid)?.external_ids[THEIRS] === undefined,
     );
     state.set("the list of Neutron's rows that lost a foreign key", robbed);
     for (const [table, checksum] of Object.entries(await sql.checksums())) {

@@ -66,7 +66,9 @@ async function startServer(sandbox: Sandbox, cloud: SoakCloud, name: string, log
     'ovn.ovn_sb_connection': sb.remote,
     'nova.endpoint': `http://127.0.0.1:${nova.port}`,
     'ovnkeeper.listen': port,
-    // Not hourly, so that a leak in the audit would show.
+    'ovnkeeper.heal': 'repair',
+    'ovnkeeper.heal_journal': join(logs, `${name}.journal`),
+    // Not hourly, so that a leak in the checks of Neutron's tables would show.
     'ovnkeeper.audit_interval': 60,
   });
   return {

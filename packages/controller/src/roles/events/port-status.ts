@@ -28,6 +28,8 @@ export function portStatus(): Controller {
     yieldsToPython: true,
     // So that a row which someone else keeps locked does not hold up every other port.
     concurrency: 4,
+    // A missed event is rare, and each cause of one that the server knows of starts a whole sweep.
+    sweepSize: 10_000,
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
     southbound: { Port_Binding: ['logical_port', 'chassis'] },
 

@@ -39,7 +39,8 @@ function oneShotTasks(): Controller {
         );
       }
       while (!turn.signal.aborted) {
-        while (turn.contents.state !== 'sound' && !turn.signal.aborted) await pause(UPGRADE_CHECK_MS, turn.signal);
+        while (turn.contents.state !== 'sound' && !turn.signal.aborted)
+          await pause(UPGRADE_CHECK_MS, turn.signal);
         if (turn.signal.aborted) return;
         const { version } = turn.nb.client.schema;
         const { target } = await currentReleases(turn);

@@ -54,7 +54,9 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
     if (tries > 0) await pause(backoffMs(tries), signal);
     onTry?.();
     const plan = await sync.plan(units, { filter, signal });
-    const results = (await journaled(turn, (journal) => sync.repair(plan, { wait: true, lock, signal, journal }))).units;
+    const results = (
+      await journaled(turn, (journal) => sync.repair(plan, { wait: true, lock, signal, journal }))
+    ).units;
     logResults(logger, results, 'a maintenance task');
     units = results
       .filter(({ outcome }) => outcome !== 'applied' && outcome !== 'blocked')

@@ -10,7 +10,9 @@ export async function startUpSync(turn: Turn): Promise<void> {
   const { logger, signal, lock } = turn;
   const plan = await planSync(turn, { mode: 'repair', signal });
   try {
-    const { northbound, sql } = await journaled(turn, (journal) => applySync(turn, plan, { wait: true, lock, signal, journal }));
+    const { northbound, sql } = await journaled(turn, (journal) =>
+      applySync(turn, plan, { wait: true, lock, signal, journal }),
+    );
     logResults(logger, northbound, 'the start-up sync');
     for (const { change, error } of sql) {
       const { unit, table, summary } = change;

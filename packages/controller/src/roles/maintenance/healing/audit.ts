@@ -56,7 +56,10 @@ export class Audit {
 
     const startedAt = performance.now();
     const { slices, count, failures } = await stopwatch.time(() => everyUnit(feed, sync));
-    const unhurriedMs = Math.min(Math.max((count / UNITS_A_SECOND) * 1000, SHORTEST_ROUND_MS), LONGEST_ROUND_MS);
+    const unhurriedMs = Math.min(
+      Math.max((count / UNITS_A_SECOND) * 1000, SHORTEST_ROUND_MS),
+      LONGEST_ROUND_MS,
+    );
     const roundMs = isWhole ? 0 : Math.min(unhurriedMs, settings.ovnkeeper.audit_interval * 1000);
     for (const [index, slice] of slices.entries()) {
       if (!(await this.#waitUntil(startedAt + (roundMs * (index + 1)) / slices.length, isWhole))) return;
@@ -82,7 +85,9 @@ export class Audit {
   get drift(): number {
     const { differences } = this.#parts.healer;
     const problems = this.findings.filter(({ severity }) => severity === 'problem');
-    const others = [...this.sql, ...problems].map(({ unit }) => unit).filter((unit) => !differences.isDrift(unit));
+    const others = [...this.sql, ...problems]
+      .map(({ unit }) => unit)
+      .filter((unit) => !differences.isDrift(unit));
     return differences.count + new Set(others).size;
   }
 
@@ -128,7 +133,9 @@ export class Audit {
       if (!logged.has(id)) logger.warn(fields, message);
       this.#logged.add(id);
     };
-    for (const { unit, table, summary } of this.sql) warnOnce({ unit, table, summary }, "Neutron's tables need a repair");
-    for (const { unit, message } of this.findings) warnOnce({ unit, finding: message }, 'the sync found a fault');
+    for (const { unit, table, summary } of this.sql)
+      warnOnce({ unit, table, summary }, "Neutron's tables need a repair");
+    for (const { unit, message } of this.findings)
+      warnOnce({ unit, finding: message }, 'the sync found a fault');
   }
 }

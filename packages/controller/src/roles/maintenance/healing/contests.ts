@@ -49,7 +49,8 @@ export class Contests {
   forgetOld(now = performance.now()): void {
     for (const [unit, histories] of this.#byUnit) {
       for (const [place, { repairs, truce }] of histories)
-        if (now - Math.max(repairs.at(-1)?.at ?? 0, truce?.until ?? 0) > SAME_VALUE_MS) histories.delete(place);
+        if (now - Math.max(repairs.at(-1)?.at ?? 0, truce?.until ?? 0) > SAME_VALUE_MS)
+          histories.delete(place);
       if (histories.size === 0) this.#byUnit.delete(unit);
     }
   }

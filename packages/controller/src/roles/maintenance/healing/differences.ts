@@ -51,8 +51,14 @@ export class Differences {
   }
 
   /** Takes in a plan of the units `asked`. Returns those that differ, and of them those that have just become drift. */
-  note(asked: readonly UnitKey[], plan: Plan, now = performance.now()): Record<'differing' | 'news', UnitPlan[]> {
-    const differing = plan.units.filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined);
+  note(
+    asked: readonly UnitKey[],
+    plan: Plan,
+    now = performance.now(),
+  ): Record<'differing' | 'news', UnitPlan[]> {
+    const differing = plan.units.filter(
+      ({ changes, blocked }) => changes.length > 0 || blocked !== undefined,
+    );
     const differs = new Set(differing.map(({ unit }) => unit));
     for (const unit of asked) if (!differs.has(unit)) this.forget(unit);
 
@@ -64,7 +70,8 @@ export class Differences {
       const since = new Map(ids.map((id) => [id, before?.since.get(id) ?? now]));
       const isDrift = before?.isDrift || [...since.values()].some((at) => now - at >= LASTING_MS);
       this.#sightings.set(unit, { since, isDrift });
-      if (isDrift && (this.#drift.has(unit) || this.#drift.size < MOST_PLANS_KEPT)) this.#drift.set(unit, each);
+      if (isDrift && (this.#drift.has(unit) || this.#drift.size < MOST_PLANS_KEPT))
+        this.#drift.set(unit, each);
       if (isDrift && !before?.isDrift) news.push(each);
     }
     this.#count += news.length;

@@ -79,7 +79,8 @@ export class Healer {
     for (const each of news) this.#report(each);
     for (const { unit, name, changes } of differing) {
       this.#lookAgainAt(unit, this.differences.ripensAt(unit, now));
-      for (const change of changes) if (this.differences.hasLasted(unit, change, now)) this.#judgeContest({ unit, name }, change);
+      for (const change of changes)
+        if (this.differences.hasLasted(unit, change, now)) this.#judgeContest({ unit, name }, change);
     }
     return differing;
   }
@@ -108,7 +109,9 @@ export class Healer {
 
   /** For a lost database, where waiting to see each difference twice would only lengthen the outage. */
   async rebuild(): Promise<void> {
-    await this.#repair(await this.#plan('all', (change, unit) => this.#isAllowed(change, unit)), { wait: true });
+    await this.#repair(await this.#plan('all', (change, unit) => this.#isAllowed(change, unit)), {
+      wait: true,
+    });
   }
 
   isContested({ unit, changes }: UnitPlan): boolean {
@@ -167,7 +170,11 @@ export class Healer {
     const wasHolding = sync.brake.holding !== undefined;
     try {
       const { units } = await journaled(this.#turn, (journal) => sync.repair(plan, { ...options, journal }));
-      logResults(logger, units.filter(() => this.#mayLog()), 'healing');
+      logResults(
+        logger,
+        units.filter(() => this.#mayLog()),
+        'healing',
+      );
       for (const { unit, changes } of units.filter(({ outcome }) => outcome === 'applied')) {
         counts.healed++;
         for (const change of changes) {
@@ -177,13 +184,19 @@ export class Healer {
         }
       }
       // What was written is looked at again as any change is. What waited, or lost a race, has to be asked for.
-      const ended = new Set(units.filter(({ outcome }) => outcome !== 'deferred' && outcome !== 'conflict').map(({ unit }) => unit));
+      const ended = new Set(
+        units
+          .filter(({ outcome }) => outcome !== 'deferred' && outcome !== 'conflict')
+          .map(({ unit }) => unit),
+      );
       for (const { unit, changes, waitMs = LASTING_MS / 4 } of dryRun ? [] : plan.units)
-        if (changes.length > 0 && !ended.has(unit)) this.#lookAgainAt(unit, performance.now() + Math.min(waitMs, LASTING_MS));
+        if (changes.length > 0 && !ended.has(unit))
+          this.#lookAgainAt(unit, performance.now() + Math.min(waitMs, LASTING_MS));
       return true;
     } catch (error) {
       if (!(error instanceof MassDeletionError)) throw error;
-      if (!wasHolding) logger.error({ reason: error.message }, 'healing wrote nothing; review it with ovnkeeper-sync');
+      if (!wasHolding)
+        logger.error({ reason: error.message }, 'healing wrote nothing; review it with ovnkeeper-sync');
       return false;
     }
   }
@@ -193,7 +206,10 @@ export class Healer {
     const truceMs = contests.judge(unit, change);
     if (truceMs !== undefined) {
       const fields = { unit, name, field: placeOf(change), change, seconds: truceMs / 1000 };
-      this.#turn.logger.warn(fields, 'a field is contested: something keeps changing it back; leaving it for now');
+      this.#turn.logger.warn(
+        fields,
+        'a field is contested: something keeps changing it back; leaving it for now',
+      );
     }
     this.#lookAgainAt(unit, contests.leftUntil(unit, change));
   }
@@ -207,7 +223,10 @@ export class Healer {
   /** What is about to be repaired gets its one line then. */
   #report(plan: UnitPlan): void {
     const { unit, name, changes, blocked } = plan;
-    const isRepairedNow = this.#witnessed.has(unit) && blocked === undefined && changes.every((change) => this.#isAllowed(change, unit));
+    const isRepairedNow =
+      this.#witnessed.has(unit) &&
+      blocked === undefined &&
+      changes.every((change) => this.#isAllowed(change, unit));
     if (!isRepairedNow && this.#mayLog())
       this.#turn.logger.warn({ unit, name, changes, blocked }, 'OVN differs from Neutron');
   }

@@ -31,8 +31,8 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
   let owesStartUpSync = ovn.neutron_sync_mode === 'repair';
 
   /** One part that fails holds up no other. */
-  async function untilDone(turn: Turn, what: string, work: () => Promise<unknown>): Promise<void> {
-    await keepTrying(async () => void (await work()), turn.signal, (error) => {
+  async function untilDone(turn: Turn, what: string, work: () => Promise<void>): Promise<void> {
+    await keepTrying(work, turn.signal, (error) => {
       failures.set(what, { count: (failures.get(what)?.count ?? 0) + 1, error });
       turn.logger.warn({ err: error }, `cannot ${what}; retrying`);
     });
@@ -45,7 +45,7 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
       if (units.length > MOST_QUEUED) healer.wholeAudits.asked++;
       else for (const unit of units) enqueue(unit);
     };
-    const repeat = async (what: string, work: () => Promise<unknown>): Promise<void> => {
+    const repeat = async (what: string, work: () => Promise<void>): Promise<void> => {
       while (!signal.aborted) await untilDone(turn, what, work);
     };
     const changed = new Wakeup();
@@ -72,7 +72,8 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
     const auditing = async (): Promise<void> => {
       // Gateways are placed on the chassis that this replica has.
       await untilDone(turn, 'wait for the chassis', () => turn.sb.whenReady({ signal }));
-      if (owesStartUpSync) await untilDone(turn, 'do the start-up sync', () => stopwatch.time(() => startUpSync(turn)));
+      if (owesStartUpSync)
+        await untilDone(turn, 'do the start-up sync', () => stopwatch.time(() => startUpSync(turn)));
       owesStartUpSync &&= signal.aborted;
       await repeat('audit the cloud', async () => {
         lasting.contests.forgetOld();
@@ -80,7 +81,7 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
       });
     };
     const reading = async (): Promise<void> => {
-      await untilDone(turn, 'follow SQL', () => feed.poll());
+      await untilDone(turn, 'follow SQL', async () => lookAt(await feed.poll()));
       await Promise.all([repeat('follow SQL', followSql), auditing()]);
     };
     await Promise.all([
@@ -98,7 +99,10 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
     const { plans, count } = differences;
     // Of a mass of differences only some plans are kept. Their share of the cloud is what counts.
     const examined = (audit.last?.examined ?? Infinity) * (count > 0 ? plans.length / count : 1);
-    const found = causesOfDrift({ northbound: { units: plans }, sql: audit.sql, findings: audit.findings }, examined);
+    const found = causesOfDrift(
+      { northbound: { units: plans }, sql: audit.sql, findings: audit.findings },
+      examined,
+    );
     return found.filter((each) => !isAccepted(each));
   }
 
@@ -143,7 +147,8 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
           name: 'ovnkeeper_contested_resources',
           type: 'gauge',
           help: 'Of those, the ones with a field that another tool keeps changing back, and that healing leaves alone.',
-          value: known?.healer.differences.plans.filter((plan) => known.healer.isContested(plan)).length ?? [],
+          value:
+            known?.healer.differences.plans.filter((plan) => known.healer.isContested(plan)).length ?? [],
         },
         {
           name: 'ovnkeeper_healed_resources_total',

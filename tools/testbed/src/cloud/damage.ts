@@ -1,8 +1,8 @@
 // Every way to damage what Neutron owns. The list is written out here, apart from the product's own.
-import { wire, type PlainRow, type Schema } from '@ovnkeeper/testbed';
+import { wire, type PlainRow, type Schema } from '@ovnkeeper/testing';
 
-const ids = (keys: string) => keys.split(' ').map((key) => `external_ids:neutron:${key}`);
-const under = (column: string, keys: string) => keys.split(' ').map((key) => `${column}:${key}`);
+const ids = (keys: string): string[] => keys.split(' ').map((key) => `external_ids:neutron:${key}`);
+const under = (column: string, keys: string): string[] => keys.split(' ').map((key) => `${column}:${key}`);
 
 /** `column:*` stands for a map that is owned whole. */
 const OWNED: Record<string, string[]> = {
@@ -102,6 +102,33 @@ export interface Damage {
   operation: object;
 }
 
+/** A row that is deleted, or no longer has its key, is made again. */
+export const REPLACES_ROW =
+  / (is deleted|loses one of .*|(name|direction|priority|match|type|logical_ip|external_ip|ip_prefix|nexthop|output_port|bfd|logical_port|dst_ip|protocol) is .*|external_ids:.*(_id|ls_name|is_\w+|_name|device_owner) is .*)$/;
+
+/** Nothing is left to say that such a row was ours, so it stays. */
+export function disowns({ kind, table, row }: Damage): boolean {
+  const isMarkedByNameAlone = /^(neutron_pg_drop|pvlan_|provnet-)/.test(row.name ?? '');
+  return (
+    (isMarkedByNameAlone && kind.endsWith('name is changed')) ||
+    kind.startsWith('DNS external_ids:ls_name is removed') ||
+    (table === 'Logical_Router_Static_Route' &&
+      !Object.keys(row.external_ids).some((key) => key.startsWith('neutron:'))) ||
+    // An unmarked extra route with another's key does the job, and is left to that owner.
+    (kind.includes('is_static_route') && !('neutron:is_ext_gw' in row.external_ids))
+  );
+}
+
+/** A parent and its child are not both robbed of their keys at once. */
+export const FAMILIES: Record<string, string> = {
+  Logical_Switch_Port: 'Logical_Switch',
+  ACL: 'Port_Group',
+  Meter_Band: 'Meter',
+  Logical_Router_Port: 'Logical_Router',
+  Logical_Router_Static_Route: 'Logical_Router',
+  BFD: 'Logical_Router',
+};
+
 export function possibleDamages(schema: Schema, dump: Record<string, PlainRow[]>): Damage[] {
   return Object.entries(OWNED).flatMap(([table, fields]) =>
     (dump[table] ?? []).flatMap((row) => {
@@ -109,7 +136,7 @@ export function possibleDamages(schema: Schema, dump: Record<string, PlainRow[]>
       const operations: [string, object][] = [
         ...fields.flatMap((field) => fieldDamages(schema.tables[table]!, row, field)),
         ...(MEMBER_COLUMNS[table] ?? []).flatMap((column) =>
-          row[column].map((member: string) => [
+          (row[column] as string[]).map((member): [string, object] => [
             `loses one of ${column}`,
             mutate([column, 'delete', wire.uuid(member)]),
           ]),
@@ -128,7 +155,7 @@ export function possibleDamages(schema: Schema, dump: Record<string, PlainRow[]>
   );
 }
 
-const mutate = (...mutations: unknown[][]) => ({ op: 'mutate', mutations });
+const mutate = (...mutations: unknown[][]): object => ({ op: 'mutate', mutations });
 
 function fieldDamages(table: Schema['tables'][string], row: PlainRow, field: string): [string, object][] {
   const [column = '', key] = field.split(/:(.*)/);
@@ -138,24 +165,24 @@ function fieldDamages(table: Schema['tables'][string], row: PlainRow, field: str
 
   if (key !== undefined) {
     const keys = key === '*' ? Object.keys(present).filter((each) => !RANDOM_KEYS.includes(each)) : [key];
-    const without = (name: string) => [column, 'delete', wire.set(name)];
-    const put = (name: string, value: unknown) =>
+    const without = (name: string): unknown[] => [column, 'delete', wire.set(name)];
+    const put = (name: string, value: unknown): object =>
       mutate(without(name), [column, 'insert', wire.map({ [name]: value })]);
     const damages = keys
       .filter((name) => name in present)
       .flatMap((name): [string, object][] => [
-        [`${field} is changed`, put(name, other(present[name]))],
+        [`${field} is changed`, put(name, other((present as Record<string, unknown>)[name]))],
         [`${field} is removed`, mutate(without(name))],
       ]);
     return key === '*' ? [...damages, [`${field} gains a key`, put('damaged', 'damaged')]] : damages;
   }
 
-  const put = (value: unknown) => ({ op: 'update', row: { [column]: value } });
+  const put = (value: unknown): object => ({ op: 'update', row: { [column]: value } });
   const base =
     typeof type === 'string' || typeof type.key === 'string'
       ? undefined
       : (type.key as { refTable?: string; enum?: unknown });
-  const isEmpty = present === undefined || present.length === 0;
+  const isEmpty = present === undefined || (present as unknown[]).length === 0;
   const canBeEmpty = typeof type === 'object' && type.min === 0;
   const cleared: [string, object][] =
     canBeEmpty && !isEmpty ? [[`${field} is cleared`, put(wire.set())]] : [];

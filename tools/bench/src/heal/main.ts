@@ -1,0 +1,117 @@
+// How fast a server with every default role and heal = repair mends one damaged row, and what it costs while idle.
+import { connect } from '@ovnkeeper/ovsdb';
+import {
+  bin,
+  output,
+  Sandbox,
+  startCloud,
+  TestServer,
+  usageOf,
+  waitFor,
+  type Cloud,
+} from '@ovnkeeper/testbed';
+import { setTimeout as delay } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { loadShape, shapes } from '../sync/shapes.js';
+
+const { values: flags } = parseArgs({
+  options: {
+    ports: { type: 'string', default: '10000,100000' },
+    damages: { type: 'string', default: '9' },
+    /** Two of each of the minute's sweeps. The rolling audit is spread evenly. */
+    'idle-seconds': { type: 'string', default: '120' },
+    /** A folder for a CPU profile of the server. */
+    profile: { type: 'string' },
+  },
+});
+const START_LIMIT_MS = 1_800_000;
+
+console.log(
+  '| Ports | First audit done, s | One row repaired, median ms | ... slowest | ... during the first audit | Idle, % of a core | ... of MariaDB | Resident MB |\n|--:|--:|--:|--:|--:|--:|--:|--:|',
+);
+for (const ports of flags.ports.split(',').map(Number)) {
+  const sandbox = new Sandbox();
+  try {
+    console.log(`| ${[ports, ...(await measure(sandbox, ports))].join(' | ')} |`);
+  } finally {
+    await sandbox.stop();
+  }
+}
+
+async function measure(sandbox: Sandbox, ports: number): Promise<string[]> {
+  const cloud = await largeCloud(sandbox, ports);
+  const damageOne = await damager(sandbox, cloud);
+  const startedAt = performance.now();
+  const env = flags.profile ? { NODE_OPTIONS: `--cpu-prof --cpu-prof-dir=${flags.profile}` } : {};
+  const server = await TestServer.spawn(sandbox, cloud.configArgs, env);
+  const metric = async (name: string): Promise<number | undefined> =>
+    (await server.metrics()).get(`ovnkeeper_${name}`);
+  const until = async (what: string, isSo: () => Promise<unknown>): Promise<void> => {
+    // Each scrape costs the server something.
+    await waitFor(what, async () => (await isSo()) || (await delay(500)), START_LIMIT_MS);
+  };
+  await until('the lock', () => metric('lock_held{lock="ovn_db_inconsistencies_periodics"}'));
+  const duringAuditMs = await damageOne();
+  await until('the first audit', () => metric('last_audit_timestamp_seconds'));
+  const auditedAfter = (performance.now() - startedAt) / 1000;
+  await until('the tasks', () => metric('maintenance_task_runs_total'));
+  await until('the first sweep', async () => (await metric('queue_depth{controller="port-status"}')) === 0);
+
+  const times: number[] = [];
+  while (times.length < Number(flags.damages)) times.push(await damageOne());
+  times.sort((left, right) => left - right);
+
+  const pids = [server.process.pid, cloud.sql.process?.pid ?? NaN];
+  const before = pids.map((pid) => usageOf(pid).cpuSeconds);
+  const idleSeconds = Number(flags['idle-seconds']);
+  await delay(idleSeconds * 1000);
+  const shares = pids.map((pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds);
+  const { residentMegabytes } = usageOf(server.process.pid);
+  if (!(await server.readiness()).ready)
+    throw new Error(`the server is not ready: ${server.process.stderr.slice(-2000)}`);
+  await server.process.stop();
+  const milliseconds = [times[times.length >> 1], times.at(-1), duringAuditMs].map((ms = NaN) =>
+    ms.toFixed(0),
+  );
+  return [
+    auditedAfter.toFixed(0),
+    ...milliseconds,
+    ...shares.map((share) => share.toFixed(1)),
+    residentMegabytes.toFixed(0),
+  ];
+}
+
+async function largeCloud(sandbox: Sandbox, ports: number): Promise<Cloud> {
+  const cloud = await startCloud(sandbox, 'basic', { 'ovnkeeper.heal': 'repair' });
+  await loadShape(cloud, shapes.even as (typeof shapes)[string], ports / 10_000);
+  const tables = await cloud.sql.query('SHOW TABLES');
+  await cloud.sql.query('ANALYZE TABLE ??', [tables.flatMap((row) => Object.values(row))]);
+  await output(bin('ovnkeeper-sync'), [
+    ...cloud.configArgs,
+    '--ovn-neutron_sync_mode',
+    'repair',
+    '--summary',
+  ]);
+  return cloud;
+}
+
+/** Returns a function that takes another port's security away, and says how many ms it was gone. */
+async function damager(sandbox: Sandbox, { nb, sql }: Cloud): Promise<() => Promise<number>> {
+  const client = await connect({ name: 'OVN_Northbound' }, { remotes: nb.remote });
+  sandbox.defer(() => client.close());
+  const replica = await client.monitor({ Logical_Switch_Port: ['name', 'port_security'] });
+  const victims = await sql.query<{ id: string }>(
+    "SELECT id FROM ports WHERE name LIKE 'server-%' ORDER BY id LIMIT 1000",
+  );
+  return async () => {
+    const name = victims.pop()?.id;
+    const port = replica.rows('Logical_Switch_Port').find((row) => row.name === name);
+    const isSecured = (): boolean =>
+      [replica.get('Logical_Switch_Port', port?._uuid ?? '')?.port_security ?? []].flat().length > 0;
+    const damagedAt = performance.now();
+    await nb.update('Logical_Switch_Port', port?._uuid ?? '', { port_security: ['set', []] });
+    await client.barrier();
+    await waitFor('the repair', isSecured, START_LIMIT_MS);
+    return performance.now() - damagedAt;
+  };
+}

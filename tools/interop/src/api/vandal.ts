@@ -1,0 +1,145 @@
+// Damages NB in every way that the testbed knows, and times how long a server takes to heal it.
+import { loadSettings, openCloud, type OpenCloud } from '@ovnkeeper/neutron';
+import type { UnitKey } from '@ovnkeeper/revision-sync';
+import {
+  disowns,
+  FAMILIES,
+  possibleDamages,
+  REPLACES_ROW,
+  type Damage,
+  type OvsdbAccess,
+  type Sandbox,
+} from '@ovnkeeper/testbed';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Dice } from './dice.js';
+
+export const HEALING_LIMIT_MS = 10_000;
+const MOST_AT_ONCE = 8;
+const POLL_MS = 250;
+
+export interface Strike {
+  kind: string;
+  unit: UnitKey;
+  /** `harmless`: what it wrote is as right as what was there. */
+  outcome: 'healed' | 'harmless' | 'stayed';
+  ms: number;
+}
+
+type IsFair = (unit: UnitKey, damage: Damage) => boolean;
+
+interface Aimed {
+  damage: Damage;
+  unit: UnitKey;
+}
+
+/** It judges by plans of its own, so it shares the server's projection, but not its way of noticing. */
+export class Vandal {
+  /** The rows that it has deleted or robbed of their keys, and that a repair may therefore replace. */
+  readonly destroyed = new Set<string>();
+  readonly #nb: OvsdbAccess;
+  readonly #cloud: OpenCloud;
+  readonly #dice: Dice;
+  /** Every kind comes once before any comes again. */
+  readonly #used = new Set<string>();
+
+  private constructor(nb: OvsdbAccess, cloud: OpenCloud, dice: Dice) {
+    this.#nb = nb;
+    this.#cloud = cloud;
+    this.#dice = dice;
+  }
+
+  static async start(
+    sandbox: Sandbox,
+    { nb, configArgs }: { nb: OvsdbAccess; configArgs: readonly string[] },
+    dice: Dice,
+  ): Promise<Vandal> {
+    const cloud = await openCloud(await loadSettings({ args: configArgs }));
+    sandbox.defer(() => cloud.close());
+    return new Vandal(nb, cloud, dice);
+  }
+
+  async kinds(isFair: IsFair): Promise<string[]> {
+    return [...new Set((await this.#possible(isFair)).map(({ damage }) => damage.kind))];
+  }
+
+  /** Damages several units in one transaction, and waits until they are right or the time is up. */
+  async volley(isFair: IsFair): Promise<Strike[]> {
+    const { sync, nb } = this.#cloud;
+    const volley = this.#choose(await this.#possible(isFair));
+    const observed = await sync.observe();
+    for (const { damage, unit } of volley)
+      if (REPLACES_ROW.test(damage.kind))
+        for (const { row } of observed.ownedBy(unit)) this.destroyed.add(row._uuid);
+
+    // Rows of other units go with a parent, or lose a reference.
+    const touched = new Set(volley.map(({ unit }) => unit));
+    const stops = [
+      sync.onTouched((units) => units.forEach((unit) => touched.add(unit))),
+      nb.onUpdate((changes) =>
+        changes.forEach(({ kind, row }) => kind === 'delete' && this.destroyed.add(row._uuid)),
+      ),
+    ];
+    await this.#nb.transact(...volley.map(({ damage }) => damage.operation));
+    const struckAt = performance.now();
+    await nb.client.barrier();
+    await sync.observe();
+    for (const stop of stops) stop();
+
+    const strikes = new Map<UnitKey, Strike>();
+    const kindOf = (unit: UnitKey): string =>
+      volley.find((each) => each.unit === unit)?.damage.kind ??
+      `along with ${volley.map(({ damage }) => damage.kind).join(', ')}`;
+    for (let wrong = [...touched], isFirst = true; wrong.length > 0; isFirst = false) {
+      const ms = performance.now() - struckAt;
+      const { units } = await sync.plan(wrong);
+      const differing = new Map(
+        units.filter((each) => each.changes.length > 0 || each.blocked).map((each) => [each.unit, each]),
+      );
+      for (const unit of wrong) {
+        const left = differing.get(unit);
+        const kind = left
+          ? `${kindOf(unit)} (${left.blocked ?? JSON.stringify(left.changes).slice(0, 300)})`
+          : kindOf(unit);
+        if (left || !isFirst || volley.some((each) => each.unit === unit))
+          strikes.set(unit, { kind, unit, ms, outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed' });
+      }
+      if (ms > HEALING_LIMIT_MS) break;
+      wrong = wrong.filter((unit) => differing.has(unit));
+      if (wrong.length > 0) await delay(POLL_MS);
+    }
+    return [...strikes.values()].filter(
+      ({ unit, outcome }) => outcome === 'stayed' || volley.some((each) => each.unit === unit),
+    );
+  }
+
+  async #possible(isFair: IsFair): Promise<Aimed[]> {
+    const damages = possibleDamages(await this.#nb.schema(), await this.#nb.dump());
+    await this.#cloud.nb.client.barrier();
+    const observed = await this.#cloud.sync.observe();
+    return damages.flatMap((damage) => {
+      const unit = observed.get(damage.table, damage.row._uuid)?.unit;
+      return unit && !disowns(damage) && isFair(unit, damage) ? { damage, unit } : [];
+    });
+  }
+
+  #choose(possible: readonly Aimed[]): Aimed[] {
+    if (possible.every(({ damage }) => this.#used.has(damage.kind))) this.#used.clear();
+    const familyOf = ({ damage: { kind, table } }: Aimed): string | undefined =>
+      REPLACES_ROW.test(kind) ? (FAMILIES[table] ?? table) : undefined;
+    const volley: Aimed[] = [];
+    while (volley.length < MOST_AT_ONCE) {
+      const left = possible.filter(
+        (each) =>
+          !this.#used.has(each.damage.kind) &&
+          volley.every(
+            (other) => other.unit !== each.unit && (!familyOf(each) || familyOf(each) !== familyOf(other)),
+          ),
+      );
+      if (left.length === 0) break;
+      const kind = this.#dice.pick([...new Set(left.map(({ damage }) => damage.kind))].sort());
+      volley.push(this.#dice.pick(left.filter(({ damage }) => damage.kind === kind)));
+      this.#used.add(kind);
+    }
+    return volley;
+  }
+}
