@@ -3,16 +3,17 @@ import {
   applyConversion,
   applySync,
   checkIsOvnCloud,
+  currentReleases,
   describeReleases,
   findOldForms,
   openCloud,
+  openScopedCloud,
   planConversion,
   planSync,
   probeDatabase,
-  releasesOf,
   unitsNamed,
   type Extension,
-  type OpenCloud,
+  type ScopedCloud,
   type Settings,
 } from '@ovnkeeper/neutron';
 import { secretsIn } from '@ovnkeeper/oslo-config';
@@ -70,7 +71,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   if (flags.convert && writes && journalFile === undefined)
     throw new Error('--convert needs --journal FILE, so that it can be undone');
   await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
-  await using cloud = await open(job, journal !== undefined);
+  await using cloud = await open(job, journal ? 'everything' : flags.only ? 'on demand' : 'owned');
 
   display.progress('Reading Neutron');
   // A server that takes no writes is a replica, or cut off from its cluster: what it says may be out of date.
@@ -80,7 +81,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const scope = flags.only && (await unitsNamed(cloud, flags.only));
   const [makePlan, apply] = flags.convert ? [planConversion, applyConversion] : [planSync, applySync];
   const made = await makePlan(cloud, { ...request, scope, onProgress });
-  const releases = releasesOf(cloud, await cloud.sync.observe());
+  const releases = await currentReleases(cloud);
   const oldForms = flags.convert ? [] : await findOldForms(cloud, made);
   const plan = {
     ...made,
@@ -127,7 +128,7 @@ function adviceOn({ releasedBy = [] }: MassDeletionError): string {
 
 async function undo(file: string, names: readonly string[] | undefined, job: Job): Promise<number> {
   const { units, cutOff } = await Journal.read(file);
-  await using cloud = await open(job, true);
+  await using cloud = await open(job, 'everything');
   const only: string[] | undefined = names && (await unitsNamed(cloud, names));
   const absent = only?.filter((unit) => !units.some((each) => each.unit === unit)) ?? [];
   if (absent.length > 0) throw new Error(`--only: the journal has nothing of ${absent.join(', ')}`);
@@ -140,10 +141,16 @@ async function undo(file: string, names: readonly string[] | undefined, job: Job
 
 async function open(
   { settings, extensions, display, logger }: Job,
-  everyColumn: boolean,
-): Promise<OpenCloud> {
+  rows: 'everything' | 'owned' | 'on demand',
+): Promise<ScopedCloud> {
   display.progress('Reading OVN');
-  return openCloud(settings, { extensions, everyColumn, logger, longestOutageMs: LONGEST_OUTAGE_MS });
+  const options = {
+    extensions,
+    everyColumn: rows === 'everything',
+    logger,
+    longestOutageMs: LONGEST_OUTAGE_MS,
+  };
+  return (rows === 'on demand' ? openScopedCloud : openCloud)(settings, options);
 }
 
 /** Standard output already tells all, so there is a log only where the settings ask for one. */

@@ -29,10 +29,15 @@ export function checkResults(operations: readonly JsonObject[], reply: unknown):
   return results;
 }
 
-export function decodeSelection(decoder: RowDecoder, { rows = [] }: JsonObject): Row[] {
+export function decodeSelection(
+  decoder: RowDecoder,
+  { rows = [] }: JsonObject,
+  { hasUuids = true } = {},
+): Row[] {
   try {
     if (!Array.isArray(rows)) throw new Error(`${excerpt(rows)} is not a list of rows`);
     return rows.map((json: unknown) => {
+      if (!hasUuids) return decoder.create('', json);
       const uuid: unknown = isObject(json) && Array.isArray(json._uuid) && json._uuid[1];
       if (!isUuid(uuid)) throw new Error(`${excerpt(json)} is not a row with a UUID`);
       return decoder.create(uuid, json);

@@ -70,6 +70,18 @@ export class TransactionBuilder {
     };
   }
 
+  selectDistinct(table: string, target: Target<Row>, columns: readonly string[]): Selection<Row> {
+    const decoder = new RowDecoder(this.#table(table), columns);
+    const where = this.#where(table, target);
+    const result = this.#add({ op: 'select', table, where, columns: [...decoder.columns.keys()] });
+    let rows: Row[] | undefined;
+    return {
+      get rows() {
+        return (rows ??= decodeSelection(decoder, result(), { hasUuids: false }));
+      },
+    };
+  }
+
   addTo(table: string, target: Target<Row>, column: string, members: readonly Atom[]): Affected {
     return this.mutate(table, target, [[column, 'insert', members]]);
   }

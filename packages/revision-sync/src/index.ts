@@ -6,6 +6,7 @@ export type {
   LinkRule,
   Model,
   Observed,
+  Place,
   Revision,
   RevisionStore,
   Row,

@@ -1,5 +1,5 @@
 // What a user of the engine supplies: which rows are theirs, and what those rows should be.
-import { shareAcrossCopies } from '@ovnkeeper/ovsdb';
+import { shareAcrossCopies, type Where } from '@ovnkeeper/ovsdb';
 
 /** Names a unit: the owner of some rows, which are compared and written together. */
 export type UnitKey = `${string}:${string}` | 'global';
@@ -39,6 +39,9 @@ export interface Entry<R = Row> {
   readonly parent: Entry | undefined;
 }
 
+/** Some rows of a table: those that meet all the conditions, or the children of some parents. It may hold too many. */
+export type Place = Where | { parentKey: string } | { parentUnit: UnitKey } | { parentWhere: Where };
+
 export interface TableRule<R = never> {
   /** The column through which rows of this table hang from a parent. List the parent's rule first. */
   parent?: { table: string; column: string };
@@ -49,6 +52,12 @@ export interface TableRule<R = never> {
   key(row: R, parent: Entry | undefined): string | undefined;
   /** The unit that the row's markers name, or undefined if the row is not ours. */
   unit(row: R, parent: Entry | undefined): UnitKey | undefined;
+  /** Where every row with this key is, for a plan that fetches only what it needs. Default: the whole table. */
+  placesOfKey?(key: string): readonly Place[];
+  /** The same for every row of this unit. Give `[]` for a unit that can have none. */
+  placesOfUnit?(unit: UnitKey): readonly Place[];
+  /** Sets of references that such a plan fetches only if it reads them. `key` and `unit` must not. */
+  longLists?: readonly string[];
   /** Columns owned whole. Those that the server's schema lacks are ignored. */
   columns: readonly string[];
   /** Owned keys of shared map columns. Every other key is left alone. */
@@ -172,8 +181,18 @@ export interface Observed {
   ownedBy(unit: UnitKey): readonly Entry[];
   /** Rows whose reference `column` of `table` holds this UUID. */
   holders<R = Row>(table: string, column: string, uuid: string): Entry<R>[];
-  /** Rows for which `keysOf` gives `value`. The index lives as long as the function: define it once. */
-  search<R = Row>(table: string, keysOf: (row: R) => Iterable<string>, value: string): Entry<R>[];
+  /**
+   * Rows for which `keysOf` gives `value`. The index lives as long as the function: define it once.
+   * A plan that fetches only what it needs may leave out those not `within`, and is so spared the whole table.
+   */
+  search<R = Row>(
+    table: string,
+    keysOf: (row: R) => Iterable<string>,
+    value: string,
+    within?: readonly Place[],
+  ): Entry<R>[];
+  /** @internal Only where rows are fetched on demand: has the work in hand done again, after `fetch`. */
+  readonly retryAfter?: (fetch: () => Promise<unknown>) => undefined;
 }
 
 /** One consistent read of the source. */

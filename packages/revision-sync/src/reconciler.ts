@@ -4,9 +4,11 @@ import { PlanWriter, type ApplyOptions } from './write/apply.js';
 import { Brake, MassDeletionError, type BrakeState } from './planning/brake.js';
 import { FileFormatError } from './files/file-format.js';
 import { allowingRetraction } from './planning/filter.js';
-import type { Inventory } from './observe/inventory.js';
+import type { InventoryView } from './observe/inventory.js';
 import { LiveInventory } from './observe/live-inventory.js';
 import type { TouchListener } from './observe/touched.js';
+import { askAround } from './observe/partial-inventory.js';
+import { PartialReader } from './observe/partial-reader.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
@@ -50,6 +52,8 @@ export interface RepairOptions extends ApplyOptions {
 interface Made extends Planned {
   options: PlanOptions;
   isWhole: boolean;
+  /** It counted only the rows that it fetched. */
+  isPartial: boolean;
 }
 
 interface MergedPass {
@@ -66,11 +70,13 @@ const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () 
 
 /** Keeps the model's rows equal to the source. */
 export class Reconciler {
-  readonly #options: ReconcilerOptions;
+  readonly #options: Omit<ReconcilerOptions, 'replica'>;
   readonly #holds: InFlightHolds;
   readonly #ahead: StampsAhead;
   readonly #brake: Brake;
   readonly #inventory: LiveInventory;
+  /** Only until the replica is opened. */
+  readonly #partial: PartialReader | undefined;
   readonly #made = new WeakMap<Plan, Made>();
   /** The rows that a repair has inserted so far, by the plan of its present round. */
   readonly #inserted = new WeakMap<Plan, Set<string>>();
@@ -78,18 +84,44 @@ export class Reconciler {
   #nextPass: MergedPass | undefined;
   #survey: { at: number; done: Promise<void> } | undefined;
 
-  /** Without `revisions`, the source keeps no record of owed work. */
-  constructor(options: Omit<ReconcilerOptions, 'revisions'> & { revisions?: RevisionStore | undefined }) {
+  /**
+   * Without `revisions`, the source keeps no record of owed work. If `replica` is a function, plans by key fetch
+   * just the rows that they need, and it is called once something needs the whole database.
+   */
+  constructor(
+    options: Omit<ReconcilerOptions, 'revisions' | 'replica'> & {
+      replica: Replica | (() => Promise<Replica>);
+      revisions?: RevisionStore | undefined;
+    },
+  ) {
     this.#options = { ...options, revisions: options.revisions ?? NOTHING_OWED };
     this.#holds = new InFlightHolds(options.graceMs ?? 60_000);
     this.#ahead = new StampsAhead(this.#holds.aheadMs);
     this.#brake = new Brake(options.brake?.windowMs ?? BRAKE_WINDOW_MS, this.#ahead);
     this.#inventory = new LiveInventory(options.model, options.replica);
+    if (!this.#inventory.replica) this.#partial = new PartialReader(options.client, options.model);
   }
 
   /** A view that follows the replica, so it may be kept. Two look-ups agree only if nothing is awaited between them. */
   observe(): Promise<Observed> {
     return this.#inventory.hold(() => this.#inventory.view);
+  }
+
+  /**
+   * As `use(await observe())`, but it opens no replica for a few rows. So `use` may run several times, must write
+   * nothing, and must not keep `observed`. Without `anew`, it may see the rows of the last plan.
+   * @internal
+   */
+  async examine<Result>(
+    use: (observed: Observed) => Result | Promise<Result>,
+    options?: { anew?: boolean },
+  ): Promise<Result> {
+    const read = await this.#reader()?.read(use, options);
+    return read ? read.result : use(await this.observe());
+  }
+
+  #reader(): PartialReader | undefined {
+    return this.#inventory.replica ? undefined : this.#partial;
   }
 
   /**
@@ -121,21 +153,46 @@ export class Reconciler {
 
   async #plan(scope: Scope, options: PlanOptions, inserted: ReadonlySet<string> | undefined): Promise<Plan> {
     // In this order, a resource made between the two reads looks missing, never stale.
-    await this.#options.client.barrier({ signal: options.signal });
     const memory = { holds: this.#holds, ahead: this.#ahead, inserted };
-    const make = (inventory: Inventory): Promise<Planned> =>
-      new Planner(this.#options.model, inventory, memory, options).plan(scope);
+    const { signal } = options;
+    const make = async (inventory: InventoryView): Promise<Planned> => {
+      const origin = this.#origin(inventory);
+      const planned = await new Planner(this.#options.model, inventory, memory, options).plan(scope);
+      planned.plan.origin = origin;
+      return planned;
+    };
     const isLong = scope === 'all' || scope.length > LARGEST_READ_BY_KEY;
-    const planned = await (isLong ? this.#inventory.lend(make) : this.#inventory.hold(make));
-    planned.plan.origin = this.#origin();
+    const partial = isLong ? undefined : await this.#planPartially(scope, make, signal);
+    if (!partial) await this.#options.client.barrier({ signal });
+    const planned = partial ?? (await (isLong ? this.#inventory.lend(make) : this.#inventory.hold(make)));
     this.#brake.learn(planned);
-    this.#made.set(planned.plan, { ...planned, options, isWhole: scope === 'all' });
+    this.#made.set(planned.plan, {
+      ...planned,
+      options,
+      isWhole: scope === 'all',
+      isPartial: partial !== undefined,
+    });
     return planned.plan;
+  }
+
+  async #planPartially(
+    units: readonly UnitKey[],
+    make: (inventory: InventoryView) => Promise<Planned>,
+    signal: AbortSignal | undefined,
+  ): Promise<Planned | undefined> {
+    const prepare = (inventory: InventoryView): void => {
+      this.#origin(inventory);
+      for (const unit of units) askAround(inventory, unit);
+    };
+    const reader = this.#reader();
+    reader?.turnTo(units);
+    return (await reader?.read(make, { anew: true, prepare, signal }))?.result;
   }
 
   /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */
   async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
     const isBraked = !options.allowMassDeletion;
+    if (options.journal && !this.#inventory.replica) await this.observe();
     if (isBraked) await this.#refreshEvidence(plan);
     if (isBraked && options.skipRefused) await this.refuseMassDeletion(plan).catch(unlessRefusal);
     // Nothing may be awaited between finding no objection and counting the plan.
@@ -145,11 +202,13 @@ export class Reconciler {
     const tally = isBraked ? this.#brake.count(made) : undefined;
     this.#made.delete(plan);
 
-    const { replica, revisions, batchSize = BATCH_SIZE } = this.#options;
-    const writer = new PlanWriter(replica, work, this.#origin(), options);
+    const { client, revisions, batchSize = BATCH_SIZE } = this.#options;
+    const { replica } = this.#inventory;
+    const writer = new PlanWriter({ client, replica }, work, this.#presentOrigin() ?? plan.origin, options);
     try {
       await writer.run(batchSize);
     } finally {
+      this.#partial?.outdate();
       if (tally) tally.count = writer.countUnexplained();
     }
     const inserted = this.#inserted.get(plan);
@@ -212,7 +271,9 @@ export class Reconciler {
   }
 
   async #compareSuspects(): Promise<void> {
-    const suspects = (await this.#options.revisions.suspects?.(this.#inventory.view)) ?? [];
+    const find = async (observed: Observed): Promise<UnitKey[]> =>
+      (await this.#options.revisions.suspects?.(observed)) ?? [];
+    const suspects = await (this.#reader() ? this.examine(find) : find(this.#inventory.view));
     const unknown = suspects.filter((unit) => !this.#ahead.has(unit));
     if (unknown.length > 0) await this.plan(unknown);
   }
@@ -225,6 +286,7 @@ export class Reconciler {
 
   /** Throws the `MassDeletionError` that `apply` would, for a caller that has other things to write first. */
   async refuseMassDeletion(plan: Plan): Promise<void> {
+    if (this.#workOf(plan).isPartial) await this.#countRows(plan);
     if (!this.#objection(plan)) return;
     const made = this.#workOf(plan);
     // What is remembered of other units may be out of date.
@@ -246,9 +308,20 @@ export class Reconciler {
   /** A plan by key cannot tell an old copy by itself, and what is remembered of other units may be out of date. */
   async #refreshEvidence(plan: Plan): Promise<void> {
     const made = this.#workOf(plan);
+    if (made.isPartial) await this.#countRows(plan);
     if (made.isWhole || made.options.force || !made.work.some(({ mayRevert }) => mayRevert)) return;
     await this.survey();
     if (this.#brake.doubt(made)) await this.checkBrake(made.options.signal);
+  }
+
+  /** Deletions are judged as a share of all rows. */
+  async #countRows(plan: Plan): Promise<void> {
+    if (plan.unexplainedDeletions === 0) return;
+    const made = this.#workOf(plan);
+    await this.#inventory.hold(({ ownedRows, memberships }) => {
+      plan.ownedRows = ownedRows;
+      Object.assign(made, { size: ownedRows + memberships, isPartial: false });
+    });
   }
 
   /** The plan's work, in which each unit that the brake keeps back is blocked or has to wait. */
@@ -300,9 +373,11 @@ export class Reconciler {
 
   /** Reverses a journal, newest first. The replica must monitor every table and column. The source is left alone. */
   async undo({ units }: JournalContents, options: UndoOptions = {}): Promise<UndoResult[]> {
-    const { client, replica, batchSize = BATCH_SIZE } = this.#options;
+    const { client, batchSize = BATCH_SIZE } = this.#options;
+    if (!this.#inventory.replica) await this.observe();
+    const replica = this.#inventory.replica as Replica;
     await client.barrier({ signal: options.signal });
-    const origin = this.#origin();
+    const origin = this.#presentOrigin();
     if (origin && units.some((unit) => (unit.origin ?? origin) !== origin))
       throw new FileFormatError(
         'the journal was recorded on another database, or this one has been made anew since',
@@ -313,10 +388,19 @@ export class Reconciler {
   }
 
   /** What tells this database from others: the UUID of the model's one-row table. */
-  #origin(): string | undefined {
-    const { client, replica, model } = this.#options;
-    const table = Object.keys(model.tables).find((name) => client.schema.tables.get(name)?.maxRows === 1);
-    return table && replica.rows(table)[0]?._uuid;
+  #origin(observed: Pick<Observed, 'all'>): string | undefined {
+    const table = this.#originTable();
+    return table && [...observed.all(table)][0]?.row._uuid;
+  }
+
+  #presentOrigin(): string | undefined {
+    const table = this.#originTable();
+    return table && this.#inventory.replica?.rows(table)[0]?._uuid;
+  }
+
+  #originTable(): string | undefined {
+    const { client, model } = this.#options;
+    return Object.keys(model.tables).find((name) => client.schema.tables.get(name)?.maxRows === 1);
   }
 
   #queuePass(): MergedPass {

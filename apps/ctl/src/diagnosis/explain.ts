@@ -19,7 +19,7 @@ export function addExplainCommand(program: Command, run: Run): void {
     )
     .action((thing: string, flags: InspectFlags) =>
       run(async (session) => {
-        const explanation = await inspecting(session, flags, (inspector, options) =>
+        const explanation = await inspecting(session, { ...flags, isScoped: true }, (inspector, options) =>
           explain(inspector, thing, options).catch(listCandidates(session)),
         );
         if (explanation.findings.length > 0) session.foundFault();

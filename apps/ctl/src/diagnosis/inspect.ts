@@ -23,7 +23,7 @@ export function addInspectFlags(command: Command): Command {
 
 export async function inspecting<Result>(
   session: Session,
-  { ping, wait }: InspectFlags,
+  { ping, wait, isScoped }: InspectFlags & { isScoped?: boolean },
   work: (inspector: Inspector, options: LivenessOptions) => Promise<Result>,
 ): Promise<Result> {
   const { settings, logger, signal } = session;
@@ -37,7 +37,9 @@ export async function inspecting<Result>(
       );
   };
   try {
-    return await work(new Inspector({ ...session, cloud: cloud.get }), {
+    const scoped = onDemand(() => inspector.scopedCloud(session.extensions));
+    const inspector: Inspector = new Inspector({ ...session, cloud: isScoped ? scoped.get : cloud.get });
+    return await work(inspector, {
       ping,
       waitMs: wait * 1000,
       signal,

@@ -1,4 +1,5 @@
 import {
+  examine,
   findThings,
   LookUpError,
   planSync,
@@ -20,7 +21,7 @@ import { counted } from '../words.js';
 import { gather, type Kind, type Part } from './dependencies.js';
 import type { Explanation, Section } from './explanation.js';
 import { explainHost, REBOOT_UNSAFE, STANDBY_UNHEARD } from './host.js';
-import { addPortState } from './port-state.js';
+import { addPortState, dhcpOf } from './port-state.js';
 
 /**
  * One resource or host, and all that it depends on. `text` is a name, an id or its prefix, an address, a MAC or an
@@ -91,7 +92,8 @@ async function explainResources(
 
   const ports = ofKind('port');
   const seen = await seePorts(sources, [...ports.keys()]);
-  const known = { hosts: (await inspector.hosts()).now(), observed: await cloud.sync.observe(), settings };
+  const dhcp = await examine(cloud, (observed) => dhcpOf(ports.keys(), observed));
+  const known = { hosts: (await inspector.hosts()).now(), dhcp, settings };
   for (const port of seen) addPortState(ports.get(port.state.id) as Part, port, known);
   await addGateways(inspector, ofKind('router'));
   const stale = await macBindingFindings(

@@ -8,12 +8,26 @@ import type { HostsNow } from '../state/hosts.js';
 import type { SeenPort } from '../state/ports.js';
 import type { Part } from './dependencies.js';
 
+/** A port's rows for IPv4 and IPv6. */
+type Dhcp = readonly (nb.DHCPOptions | undefined)[];
+
+export function dhcpOf(portIds: Iterable<string>, observed: Observed): Map<string, Dhcp> {
+  const optionsOf = (uuid: string | undefined): nb.DHCPOptions | undefined =>
+    observed.get<nb.DHCPOptions>('DHCP_Options', uuid ?? '')?.row;
+  return new Map(
+    [...portIds].map((id) => {
+      const row = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id)?.row;
+      return [id, [optionsOf(row?.dhcpv4_options), optionsOf(row?.dhcpv6_options)]];
+    }),
+  );
+}
+
 export function addPortState(
   part: Part,
   port: SeenPort,
-  cloud: { hosts: HostsNow; observed: Observed; settings: Settings },
+  cloud: { hosts: HostsNow; dhcp: ReadonlyMap<string, Dhcp>; settings: Settings },
 ): void {
-  const { hosts, observed, settings } = cloud;
+  const { hosts, dhcp, settings } = cloud;
   const { state, switchPort } = port;
   const claimant = hosts.withUuid(port.binding?.chassis);
   const fault = portFault(port, hosts, settings);
@@ -24,7 +38,7 @@ export function addPortState(
   }
   const target = state.binding?.profile.migrating_to;
   if (typeof target === 'string') part.facts.push(`migrating to ${target}`);
-  addDhcp(part, observed);
+  addDhcp(part, dhcp.get(part.id) ?? []);
 
   if (switchPort?.type !== '' && switchPort?.type !== 'external') return;
   const chassis = hosts.on(claimant?.hostname ?? state.binding?.host ?? '');
@@ -44,11 +58,7 @@ export function addPortState(
   }
 }
 
-function addDhcp(part: Part, observed: Observed): void {
-  const row = observed.find<nb.LogicalSwitchPort>('Logical_Switch_Port', part.id)?.row;
-  const optionsOf = (uuid: string | undefined): nb.DHCPOptions | undefined =>
-    observed.get<nb.DHCPOptions>('DHCP_Options', uuid ?? '')?.row;
-  const [v4, v6] = [optionsOf(row?.dhcpv4_options), optionsOf(row?.dhcpv6_options)];
+function addDhcp(part: Part, [v4, v6]: Dhcp): void {
   if (v4)
     part.facts.push(
       `DHCP serves it in ${v4.cidr}: router ${v4.options.router ?? 'none'}, MTU ${v4.options.mtu ?? 'not given'}`,

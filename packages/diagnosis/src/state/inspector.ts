@@ -1,8 +1,11 @@
 import {
   followPlacement,
   GatewayAdmin,
+  readReleases,
+  withScopedSync,
   type Cloud,
   type Database,
+  type Extension,
   type GatewayView,
   type OpenCloud,
   type Settings,
@@ -39,9 +42,27 @@ export class Inspector {
     this.sources = sources;
     this.hosts = once(async () => Hosts.open(await sources.nb(), await sources.sb(), settings));
     this.placement = once(async () => followPlacement(await sources.sb()));
-    this.#admin = once(async () =>
-      GatewayAdmin.open({ settings, db: await sources.db(), nb: await sources.nb(), sb: await sources.sb() }),
-    );
+    this.#admin = once(async () => {
+      const cloud = { settings, db: await sources.db(), nb: await sources.nb(), sb: await sources.sb() };
+      return GatewayAdmin.open({ ...cloud, releases: () => readReleases(cloud) });
+    });
+  }
+
+  /** @internal A cloud on these connections that fetches rows on demand. Release it after one job. */
+  async scopedCloud(
+    extensions: readonly Extension[] = [],
+    options?: { graceMs: number },
+  ): Promise<Cloud & { release(): void }> {
+    const { sources } = this;
+    const [db, nb, sb, hosts] = [
+      await sources.db(),
+      await sources.nb(),
+      await sources.sb(),
+      await this.hosts(),
+    ];
+    const { chassis } = hosts.now();
+    const cloud = { settings: sources.settings, db, sb: { client: sb }, extensions, chassis: () => chassis };
+    return withScopedSync(cloud, nb as unknown as Client, options);
   }
 
   /** @internal */

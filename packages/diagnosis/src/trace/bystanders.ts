@@ -1,6 +1,6 @@
 // Rows that OVN has on a path, and that the path does not rest on: leftovers of Neutron's, and other owners'.
+import { ownFields, ownTable, type Extension } from '@ovnkeeper/neutron';
 import type { nb, Northbound } from '@ovnkeeper/ovn';
-import { follow, type Replica } from '@ovnkeeper/ovsdb';
 import type { Entry, Observed } from '@ovnkeeper/revision-sync';
 import { covers, lengthOf } from './packet.js';
 import type { Path, Visit } from './path.js';
@@ -14,7 +14,42 @@ export interface Bystander extends Pick<Entry, 'table' | 'key' | 'unit'> {
 
 type Found = [table: string, row: { _uuid: string }, summary: string];
 
-export function bystandersOf(path: Path, replica: Replica<Northbound>, observed: Observed): Bystander[] {
+const nobodys = {
+  key: () => undefined,
+  unit: () => undefined,
+  placesOfKey: () => [],
+  placesOfUnit: () => [],
+};
+
+/** Has the model read what only other owners write. */
+export const othersRows: Extension = {
+  name: 'trace',
+  tables: [
+    ownTable('Logical_Router_Policy', { ...nobodys, columns: [], reads: ['action', 'match'] }),
+    ownTable('Load_Balancer_Group', { ...nobodys, columns: [], reads: ['load_balancer'] }),
+  ],
+  fields: [
+    ownFields('Logical_Switch', { reads: ['load_balancer', 'load_balancer_group'] }),
+    ownFields('Logical_Router', { reads: ['load_balancer', 'load_balancer_group'] }),
+  ],
+};
+
+function rowsOf<Table extends keyof Northbound>(
+  observed: Observed,
+  table: Table,
+  uuids: readonly string[] = [],
+): Northbound[Table][] {
+  return uuids.flatMap((uuid) => observed.get<Northbound[Table]>(table, uuid)?.row ?? []);
+}
+
+/** The row of this name, and its twins. */
+function named<Row extends { name: string }>(observed: Observed, { table, key }: Visit['holder']): Row[] {
+  return observed.search<Row>(table, nameOf, key, [[['name', '==', key]]]).map(({ row }) => row);
+}
+
+const nameOf = ({ name }: { name: string }): string[] => [name];
+
+export function bystandersOf(path: Path, observed: Observed): Bystander[] {
   const found = new Map<string, Bystander>();
   const add = (place: Bystander['place'], [table, { _uuid: uuid }, summary]: Found): void => {
     const { key, unit } = observed.get(table, uuid) ?? {};
@@ -24,12 +59,12 @@ export function bystandersOf(path: Path, replica: Replica<Northbound>, observed:
   };
   for (const visit of path.visits) {
     const isRouter = visit.holder.table === 'Logical_Router';
-    for (const each of (isRouter ? onRouter : onSwitch)(visit, replica, path)) add(visit.unit, each);
+    for (const each of (isRouter ? onRouter : onSwitch)(visit, observed, path)) add(visit.unit, each);
   }
   for (const { port, direction } of path.filterings) {
     const uuid = observed.find('Logical_Switch_Port', port.id)?.row._uuid ?? '';
     for (const { row } of observed.holders<nb.PortGroup>('Port_Group', 'ports', uuid)) {
-      const acls = follow(replica, 'Port_Group', row, 'acls').filter((acl) => acl.direction === direction);
+      const acls = rowsOf(observed, 'ACL', row.acls).filter((acl) => acl.direction === direction);
       for (const acl of acls) if (!observed.get('ACL', acl._uuid)?.unit) add(port, aclOf(acl));
     }
   }
@@ -40,18 +75,15 @@ function aclOf(acl: nb.ACL): Found {
   return ['ACL', acl, `${acl.action} ${acl.match}`];
 }
 
-function onSwitch(visit: Visit, replica: Replica<Northbound>): Found[] {
-  return replica
-    .rows('Logical_Switch')
-    .filter(({ name }) => name === visit.holder.key)
-    .flatMap((row) => [
-      ...follow(replica, 'Logical_Switch', row, 'acls').map(aclOf),
-      ...balancers(row, visit, replica),
-    ]);
+function onSwitch(visit: Visit, observed: Observed): Found[] {
+  return named<nb.LogicalSwitch>(observed, visit.holder).flatMap((row) => [
+    ...rowsOf(observed, 'ACL', row.acls).map(aclOf),
+    ...balancers(row, visit, observed),
+  ]);
 }
 
-function onRouter(visit: Visit, replica: Replica<Northbound>, { used }: Path): Found[] {
-  const router = replica.rows('Logical_Router').find(({ name }) => name === visit.holder.key);
+function onRouter(visit: Visit, observed: Observed, { used }: Path): Found[] {
+  const [router] = named<nb.LogicalRouter>(observed, visit.holder);
   if (!router) return [];
   const { packets, routedBy } = visit;
   const destination = packets.at(-1)?.destination ?? '';
@@ -68,21 +100,21 @@ function onRouter(visit: Visit, replica: Replica<Northbound>, { used }: Path): F
     packets.some((packet) => covers(address, packet.destination));
 
   return [
-    ...follow(replica, 'Logical_Router', router, 'policies').map((row): Found => [
+    ...rowsOf(observed, 'Logical_Router_Policy', router.policies).map((row): Found => [
       'Logical_Router_Policy',
       row,
       `${row.action} ${row.match}`,
     ]),
-    ...follow(replica, 'Logical_Router', router, 'ports')
+    ...rowsOf(observed, 'Logical_Router_Port', router.ports)
       .filter((row) => row.networks.some(couldRoute))
       .map((row): Found => ['Logical_Router_Port', row, row.networks.join(' ')]),
-    ...follow(replica, 'Logical_Router', router, 'static_routes')
+    ...rowsOf(observed, 'Logical_Router_Static_Route', router.static_routes)
       .filter((row) =>
         row.policy === 'src-ip' ? covers(row.ip_prefix, packets[0]?.source ?? '') : couldRoute(row.ip_prefix),
       )
       .filter((row) => !isWanted('Logical_Router_Static_Route', row, ['ip_prefix', 'nexthop']))
       .map((row): Found => ['Logical_Router_Static_Route', row, `${row.ip_prefix} via ${row.nexthop}`]),
-    ...follow(replica, 'Logical_Router', router, 'nat')
+    ...rowsOf(observed, 'NAT', router.nat)
       .filter(
         ({ type, external_ip, logical_ip }) =>
           (type !== 'snat' && isAddressed(external_ip)) ||
@@ -90,7 +122,7 @@ function onRouter(visit: Visit, replica: Replica<Northbound>, { used }: Path): F
       )
       .filter((row) => row.match || !isWanted('NAT', row, ['type', 'logical_ip', 'external_ip']))
       .map((row): Found => ['NAT', row, `${row.type} ${row.external_ip} for ${row.logical_ip}`]),
-    ...balancers(router, visit, replica),
+    ...balancers(router, visit, observed),
   ];
 }
 
@@ -98,18 +130,17 @@ function onRouter(visit: Visit, replica: Replica<Northbound>, { used }: Path): F
 function balancers(
   holder: Pick<nb.LogicalRouter, 'load_balancer' | 'load_balancer_group'>,
   { packets }: Visit,
-  replica: Replica<Northbound>,
+  observed: Observed,
 ): Found[] {
-  const grouped = (holder.load_balancer_group ?? []).flatMap(
-    (uuid) => replica.get('Load_Balancer_Group', uuid)?.load_balancer ?? [],
+  const grouped = rowsOf(observed, 'Load_Balancer_Group', holder.load_balancer_group).flatMap(
+    (group) => group.load_balancer,
   );
   const fronts = packets.flatMap(({ destination, destinationPort }) => [
     destination,
     `${destination.includes(':') ? `[${destination}]` : destination}:${destinationPort}`,
   ]);
-  return [...holder.load_balancer, ...grouped].flatMap((uuid): Found[] => {
-    const row = replica.get('Load_Balancer', uuid);
-    const front = fronts.find((each) => row?.vips[each] !== undefined);
-    return row && front ? [['Load_Balancer', row, `${front} to ${row.vips[front]}`]] : [];
+  return rowsOf(observed, 'Load_Balancer', [...holder.load_balancer, ...grouped]).flatMap((row): Found[] => {
+    const front = fronts.find((each) => row.vips[each] !== undefined);
+    return front ? [['Load_Balancer', row, `${front} to ${row.vips[front]}`]] : [];
   });
 }

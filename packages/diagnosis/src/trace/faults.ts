@@ -1,16 +1,15 @@
 // What the cloud does to a packet that Neutron's intent does not: drift, other owners' rows, and chassis.
-import type { Northbound } from '@ovnkeeper/ovn';
-import type { Client, Replica } from '@ovnkeeper/ovsdb';
-import { Reconciler, type Model } from '@ovnkeeper/revision-sync';
+import { examine, type Extension } from '@ovnkeeper/neutron';
 import type { Finding } from '../finding.js';
 import { gatewayFindings } from '../rules/gateways.js';
 import { northdFindings, type NorthdOptions } from '../rules/northd.js';
 import { portFindings } from '../rules/ports.js';
 import type { Inspector } from '../state/inspector.js';
-import { bystandersOf, type Bystander } from './bystanders.js';
+import { bystandersOf, othersRows, type Bystander } from './bystanders.js';
 import { driftOn, unitsOf, type Effect, type Fault } from './drift.js';
-import { followRows } from './path-rows.js';
 import type { Path } from './path.js';
+
+type FaultOptions = NorthdOptions & { extensions?: readonly Extension[] | undefined };
 
 /** With these, traffic may well flow as it did before. */
 const INCONCLUSIVE = ['northd-behind', 'chassis-dead', 'port-wrong-chassis'];
@@ -19,15 +18,9 @@ const INCONCLUSIVE = ['northd-behind', 'chassis-dead', 'port-wrong-chassis'];
 export async function faultsOn(
   paths: readonly Path[],
   inspector: Inspector,
-  model: Model,
-  options: NorthdOptions,
+  options: FaultOptions,
 ): Promise<Fault[][]> {
-  const ofRows = await rowFaults(
-    paths,
-    (await inspector.sources.nb()) as unknown as Client,
-    model,
-    options.signal,
-  );
+  const ofRows = await rowFaults(paths, inspector, options);
   const northd = await northdFindings(inspector, options);
   const faults: Fault[][] = [];
   for (const [at, { claimed, gateways }] of paths.entries()) {
@@ -50,41 +43,25 @@ function effectOf({ code }: Finding): Effect {
 
 async function rowFaults(
   paths: readonly Path[],
-  client: Client,
-  model: Model,
-  signal: AbortSignal | undefined,
+  inspector: Inspector,
+  { extensions = [], signal }: FaultOptions,
 ): Promise<Fault[][]> {
-  const rows = paths.flatMap(({ used, filterings, visits }) => [
-    ...used,
-    ...filterings.flatMap(({ acls }) => acls),
-    ...visits.flatMap(({ unit }) => unit.rows()),
-  ]);
-  const { replica, widen } = await followRows(client, model, rows, { signal });
+  const cloud = await inspector.scopedCloud([...extensions, othersRows], { graceMs: 0 });
   try {
-    const sync = new Reconciler({ client, replica, model, graceMs: 0 });
-    const compare = async (): Promise<Fault[][]> => {
-      const observed = await sync.observe();
-      const seen = paths.map((path) => ({
-        path,
-        bystanders: bystandersOf(path, replica as unknown as Replica<Northbound>, observed),
-      }));
-      const units = new Set(seen.flatMap(({ path, bystanders }) => unitsOf(path, bystanders)));
-      const plan = await sync.plan([...units], { signal });
-      const faults: Fault[][] = [];
-      for (const { path, bystanders } of seen)
-        faults.push([
-          ...(await driftOn(path, bystanders, plan)),
-          ...bystanders.filter(({ unit }) => !unit).map(foreign),
-        ]);
-      return faults;
-    };
-    const faults = await compare();
-    // A row that was not fetched looks like one that is missing, so only the whole database can prove drift.
-    if (!faults.flat().some(({ code }) => code === 'drift')) return faults;
-    await widen();
-    return await compare();
+    const seen = await examine(cloud, (observed) =>
+      paths.map((path) => ({ path, bystanders: bystandersOf(path, observed) })),
+    );
+    const units = new Set(seen.flatMap(({ path, bystanders }) => unitsOf(path, bystanders)));
+    const plan = await cloud.sync.plan([...units], { signal });
+    const faults: Fault[][] = [];
+    for (const { path, bystanders } of seen)
+      faults.push([
+        ...(await driftOn(path, bystanders, plan)),
+        ...bystanders.filter(({ unit }) => !unit).map(foreign),
+      ]);
+    return faults;
   } finally {
-    replica.close();
+    cloud.release();
   }
 }
 

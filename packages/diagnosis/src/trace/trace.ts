@@ -47,7 +47,7 @@ export async function trace(
 
   const { packet, ...ends } = await resolve(cloud, intent, request);
   const { paths, isWhole } = await walkAll(packet, { ...ends, intent, live: liveState(sources) });
-  const faults = await faultsOn(paths, inspector, model, options);
+  const faults = await faultsOn(paths, inspector, options);
   const traces = paths.map((path, at) => traceOf(packet, path, faults[at] ?? []));
 
   const shown = traces.find(({ verdict }) => verdict !== 'delivered') ?? (traces[0] as Trace);

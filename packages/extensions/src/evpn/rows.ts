@@ -1,6 +1,15 @@
 // The rows of `CreateEVPNRouterCommand`. Those on the switch show only the VNI, and the group only the router, so they are two units.
 import { hash } from 'node:crypto';
-import { idOfOvnName, ovnName, ownTable, type OwnedTable, type Source } from '@ovnkeeper/neutron';
+import {
+  byKind,
+  idOfOvnName,
+  named,
+  ovnName,
+  ownTable,
+  underParent,
+  type OwnedTable,
+  type Source,
+} from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import { keepIf, ref, type Desired, type Entry, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Instance } from './instances.js';
@@ -17,6 +26,8 @@ const switches = ownTable('Logical_Switch', {
     const [, vni] = /^evpn-ls-(\d+)$/.exec(name) ?? [];
     return vni ? `evpnSwitch:${vni}` : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: byKind({ evpnSwitch: (vni) => named(`evpn-ls-${vni}`) }),
   columns: ['name'],
   keys: {
     other_config: [
@@ -33,6 +44,8 @@ const switchPorts = ownTable('Logical_Switch_Port', {
   parent: { table: 'Logical_Switch', column: 'ports' },
   key: (row) => row.name,
   unit: ({ name }, parent) => (name.startsWith('evpn-lsp-') ? inherited('evpnSwitch', parent) : undefined),
+  ...underParent,
+  placesOfKey: named,
   columns: ['name', 'type', 'addresses'],
   keys: { options: ['router-port'] },
 });
@@ -44,6 +57,8 @@ const routerPorts = ownTable('Logical_Router_Port', {
     const routerId = name.startsWith('evpn-lrp-') && idOfOvnName(parent?.key ?? '');
     return routerId ? `evpnRouter:${routerId}` : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: byKind({ evpnRouter: (id) => [{ parentKey: ovnName(id) }] }),
   columns: ['name', 'mac', 'networks', 'ha_chassis_group'],
   keys: { options: ['dynamic-routing-maintain-vrf'], external_ids: ['vni', 'vlan'] },
 });
@@ -52,6 +67,8 @@ const groups = ownTable('HA_Chassis_Group', {
   key: (row) => row.name,
   unit: ({ name }) =>
     /^evpn-hcg-[\da-f-]{36}$/.test(name) ? `evpnRouter:${name.slice(GROUP_PREFIX.length)}` : undefined,
+  placesOfKey: named,
+  placesOfUnit: byKind({ evpnRouter: (id) => named(GROUP_PREFIX + id) }),
   columns: ['name'],
   keys: { external_ids: ['neutron:router_id'] },
 });
@@ -60,6 +77,7 @@ const members = ownTable('HA_Chassis', {
   parent: { table: 'HA_Chassis_Group', column: 'ha_chassis' },
   key: (row, group) => group?.key && `${group.key} ${row.chassis_name}`,
   unit: (_row, group) => inherited('evpnRouter', group),
+  ...underParent,
   columns: ['chassis_name', 'priority'],
 });
 

@@ -1,5 +1,14 @@
 // A firewall group as a port group with ACLs.
-import { adopting, ownTable, portGroupName, type OwnedTable } from '@ovnkeeper/neutron';
+import {
+  adopting,
+  byKind,
+  marked,
+  named,
+  ownTable,
+  portGroupName,
+  underParent,
+  type OwnedTable,
+} from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import { ref, type Desired, type DesiredRow, type Observed } from '@ovnkeeper/revision-sync';
 import type { FirewallRule, Group } from './groups.js';
@@ -16,6 +25,8 @@ const ACTIONS = { allow: 'allow-stateless', deny: 'drop', reject: 'reject' } as 
 const portGroups = ownTable('Port_Group', {
   key: (row) => row.name,
   unit: ({ external_ids: { [GROUP_ID]: id } }) => (id ? `firewall:${id}` : undefined),
+  placesOfKey: named,
+  placesOfUnit: byKind({ firewall: (id) => [marked(GROUP_ID, id)] }),
   columns: ['name'],
   keys: { external_ids: [GROUP_ID] },
 });
@@ -26,6 +37,7 @@ const acls = ownTable('ACL', {
     id && group?.key && aclKey(group.key, { id, direction, ipVersion: /\bip6\b/.test(match) ? 6 : 4 }),
   unit: (row, group) =>
     row.external_ids[RULE_ID] && group?.unit?.startsWith('firewall:') ? group.unit : undefined,
+  ...underParent,
   columns: ['direction', 'priority', 'match', 'action', 'log', 'name', 'severity'],
   keys: { external_ids: [RULE_ID] },
   normalize: { match: normalizeMatch },
@@ -96,7 +108,7 @@ function aclRow(
     { parent: ref('Port_Group', group) },
   );
   return adopting(row, observed, () =>
-    observed.search('ACL', identityOf, `${direction} ${priority} ${match}`),
+    observed.search('ACL', identityOf, `${direction} ${priority} ${match}`, [{ parentKey: group }]),
   );
 }
 

@@ -1,10 +1,12 @@
 // The tap mirrors of tap-as-a-service. Upstream's rows are those of `create_tap_mirror_postcommit`.
 import { isIP } from 'node:net';
 import {
+  byKind,
   foreignPlugins,
   groupBy,
   hasForeignMarks,
   idsOfKind,
+  named,
   ownTable,
   rowsWhere,
   type Database,
@@ -45,6 +47,8 @@ const mirrors = ownTable('Mirror', {
     const [, id] = /^tm_(?:in|out|both)_([\da-f]{6})$/.exec(row.name) ?? [];
     return id && !hasForeignMarks(row) ? `tapMirror:${id}` : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: byKind({ tapMirror: (id) => named(`tm_in_${id}`, `tm_out_${id}`, `tm_both_${id}`) }),
   columns: ['name', 'filter', 'sink', 'type', 'index'],
 });
 

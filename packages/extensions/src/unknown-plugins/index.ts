@@ -1,6 +1,6 @@
 // Nothing says which rows another plugin should have. But if Neutron's own are lost, so are they.
 import { foreignPlugins, type Check, type Extension, type Finding, type Settings } from '@ovnkeeper/neutron';
-import type { UnitKey } from '@ovnkeeper/revision-sync';
+import type { Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { concerns, isIgnored, isPastGrace, pluginOptions } from '../plugin.js';
 
 /** It needs the `tapmirror` plugin to write anything. */
@@ -16,11 +16,21 @@ export function pluginsBeyond(known: readonly Extension[], settings: Settings): 
   );
 }
 
+function hasMainRow(unit: UnitKey, observed: Observed): boolean {
+  const table = unit.startsWith('network:') ? 'Logical_Switch' : 'Logical_Router';
+  return observed.ownedBy(unit).some((each) => each.table === table);
+}
+
 /** Speaks for each of those. */
 export function unknownPlugins(known: readonly Extension[]): Extension {
   const namesIn = (settings: Settings): string[] => pluginsBeyond(known, settings);
 
   const run: Check['run'] = async ({ db, settings, observed, scope }) => {
+    if (
+      scope !== 'all' &&
+      scope.every((unit) => !/^(network|router):/.test(unit) || hasMainRow(unit, observed))
+    )
+      return [];
     const old = db.selectFrom('standardattributes').select('id').where(isPastGrace(settings));
     const networks = await db
       .selectFrom('networks')
@@ -33,11 +43,10 @@ export function unknownPlugins(known: readonly Extension[]): Extension {
       .where('standard_attr_id', 'in', old)
       .where('flavor_id', 'is', null)
       .execute();
-    const lacks = (unit: UnitKey, table: string): boolean =>
-      concerns(scope, [unit]) && !observed.ownedBy(unit).some((each) => each.table === table);
+    const lacks = (unit: UnitKey): boolean => concerns(scope, [unit]) && !hasMainRow(unit, observed);
     const isLost = [
-      ...networks.map(({ id }) => lacks(`network:${id}`, 'Logical_Switch')),
-      ...routers.map(({ id }) => lacks(`router:${id}`, 'Logical_Router')),
+      ...networks.map(({ id }) => lacks(`network:${id}`)),
+      ...routers.map(({ id }) => lacks(`router:${id}`)),
     ];
     const lost = isLost.filter(Boolean).length;
     if (lost === 0) return [];

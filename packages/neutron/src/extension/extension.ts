@@ -8,6 +8,7 @@ import type { Reader } from '../resources/resources.js';
 import type { Settings } from '../settings/index.js';
 import type { Finding } from './sql-change.js';
 import type { OwnedFields, OwnedTable } from './table.js';
+import type { Infer } from '../releases/sampled-signs.js';
 
 export interface ModelOptions {
   db: Database;
@@ -24,6 +25,9 @@ export interface ModelOptions {
         | { group: string | undefined; members: ReadonlyMap<string, number>; mac?: string | undefined }
         | undefined)
     | undefined;
+  /** @internal For a reconciler that fetches rows on demand. It stands in for `placementOf`. */
+  onDemand?:
+    { infer: Infer; placementFor(observed: Observed): Promise<ModelOptions['placementOf']> } | undefined;
   /** The last resort for a new DHCP row's DNS servers. Default: those in /etc/resolv.conf. */
   hostResolvers?: (() => Promise<readonly string[]>) | undefined;
 }

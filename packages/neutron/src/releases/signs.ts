@@ -1,13 +1,22 @@
 // Rows by which the northbound database tells which code has written it.
 import type { Northbound } from '@ovnkeeper/ovn';
-import type { Observed } from '@ovnkeeper/revision-sync';
+import type { Where } from '@ovnkeeper/ovsdb';
+import type { Entry } from '@ovnkeeper/revision-sync';
 import { Address4 } from 'ip-address';
 import { isSetByOperator } from '../settings/settings.js';
 import type { Writer } from './releases.js';
 import { emitsNeedToFrag } from './settings-of.js';
 
-/** The rows of a table for which `keysOf` gives `value`. */
-export type Rows = Pick<Observed, 'search'>;
+export interface Rows {
+  /** As `Observed.search`. Rows that are alike in the `distinct` columns may count as one. */
+  search<R>(
+    table: string,
+    keysOf: (row: R) => Iterable<string>,
+    value: string,
+    within?: readonly Where[],
+    distinct?: readonly string[],
+  ): Pick<Entry<R>, 'row'>[];
+}
 
 type Age = 'old' | 'new';
 
@@ -26,6 +35,10 @@ export interface Sign {
   readonly isSure?: true;
   /** What other rows must show before one counts as old. */
   readonly isBorneOut?: (row: never, rows: Rows) => boolean;
+  /** Where all rows of an age are, if not anywhere in the table. */
+  readonly within?: Partial<Record<Age, readonly Where[]>>;
+  /** All that it reads, where many rows are alike in that, and one old row says as much as many. */
+  readonly distinct?: readonly string[];
   readonly table: string;
   ages(this: void, row: never): Age[];
 }
@@ -49,6 +62,13 @@ const has = (row: Marked, key: string): boolean => id(row, key) !== undefined;
 const newIf = (isNew: unknown): Age => (isNew ? 'new' : 'old');
 const isConverted = true;
 
+const where = (...conditions: Where): Where[] => [conditions];
+const ofType = (type: string, ...more: Where): Where[] => where(['type', '==', type], ...more);
+const atPriority = (priority: number): Where[] => where(['priority', '==', priority]);
+const withOption = (key: string, value: string): Where[] => where(['options', 'includes', { [key]: value }]);
+const either = (places: Where[]): Record<Age, Where[]> => ({ old: places, new: places });
+const snatPlaces = { old: ofType('snat', ['logical_ip', '!=', '0.0.0.0/0']), new: ofType('snat') };
+
 const snatAge = (row: Northbound['NAT']): Age | false =>
   row.type === 'snat' && newIf(row.logical_ip === '0.0.0.0/0');
 
@@ -62,35 +82,73 @@ function subnetsOf({ networks }: Northbound['Logical_Router_Port']): string[] {
 export const signs: readonly Sign[] = [
   sign(
     'ACL',
-    { what: 'the common drop at priority 1001', isNew: (w) => w.traits.groupsLogDrops, isConverted },
+    {
+      what: 'the common drop at priority 1001',
+      isNew: (w) => w.traits.groupsLogDrops,
+      isConverted,
+      within: { old: atPriority(1001), new: atPriority(1000) },
+    },
     (row) =>
       row.match.endsWith('@neutron_pg_drop && ip') && ({ 1000: 'new', 1001: 'old' } as const)[row.priority],
   ),
   sign(
     'Logical_Switch_Port',
-    { what: 'localnet ports without their physnet', isNew: (w) => w.traits.localnetPhysnetKey, isConverted },
-    (row) => row.name.startsWith('provnet-') && newIf(has(row, 'provnet-physical-network')),
+    {
+      what: 'localnet ports without their physnet',
+      isNew: (w) => w.traits.localnetPhysnetKey,
+      isConverted,
+      within: either(ofType('localnet')),
+    },
+    (row) =>
+      row.type === 'localnet' &&
+      row.name.startsWith('provnet-') &&
+      newIf(has(row, 'provnet-physical-network')),
   ),
   sign(
     'Logical_Switch_Port',
-    { what: 'metadata ports without an MTU', isNew: (w) => w.traits.localPortMtu },
+    {
+      what: 'metadata ports without an MTU',
+      isNew: (w) => w.traits.localPortMtu,
+      within: {
+        old: ofType('localport', ['external_ids', 'includes', { 'neutron:mtu': '' }]),
+        new: ofType('localport'),
+      },
+    },
     (row) => row.type === 'localport' && has(row, 'mtu') && newIf(id(row, 'mtu')),
   ),
   sign(
     'Logical_Switch_Port',
-    { what: 'VLAN tags without tag_request', isNew: (w) => w.traits.tagRequest },
+    {
+      what: 'VLAN tags without tag_request',
+      isNew: (w) => w.traits.tagRequest,
+      within: {
+        old: where(['tag', '!=', undefined], ['tag_request', '==', undefined]),
+        new: where(['tag_request', '!=', undefined]),
+      },
+    },
     ({ tag, tag_request }) =>
       tag !== undefined && (tag_request === undefined ? 'old' : tag_request === tag && 'new'),
   ),
   sign(
     'Logical_Router_Port',
-    { what: 'Gateway_Chassis lists', isNew: (w) => w.traits.gatewayGroups },
+    {
+      what: 'Gateway_Chassis lists',
+      isNew: (w) => w.traits.gatewayGroups,
+      within: {
+        old: where(['gateway_chassis', '!=', []]),
+        new: where(['ha_chassis_group', '!=', undefined]),
+      },
+    },
     (row) =>
       has(row, 'router_name') && (row.ha_chassis_group ? 'new' : row.gateway_chassis?.length > 0 && 'old'),
   ),
   sign(
     'NAT',
-    { what: 'SNAT for each subnet', isNew: (w) => w.settings.ovn.ovn_router_indirect_snat },
+    {
+      what: 'SNAT for each subnet',
+      isNew: (w) => w.settings.ovn.ovn_router_indirect_snat,
+      within: snatPlaces,
+    },
     snatAge,
   ),
   // With the sign above, this makes two: SNAT must not widen where nothing else shows an upgrade.
@@ -101,6 +159,7 @@ export const signs: readonly Sign[] = [
       isNew: ({ settings }) =>
         settings.ovn.ovn_router_indirect_snat &&
         !isSetByOperator(settings, 'ovn', 'ovn_router_indirect_snat'),
+      within: snatPlaces,
       isBorneOut: (row: Northbound['NAT'], rows) =>
         rows.search('Logical_Router_Port', subnetsOf, row.logical_ip).length > 0,
     },
@@ -114,7 +173,14 @@ export const signs: readonly Sign[] = [
 
   sign(
     'Logical_Router',
-    { what: 'neighbours that age', isNew: (w) => w.settings.ovn.mac_binding_age_threshold === 0 },
+    {
+      what: 'neighbours that age',
+      isNew: (w) => w.settings.ovn.mac_binding_age_threshold === 0,
+      within: {
+        old: withOption('mac_binding_age_threshold', '300'),
+        new: withOption('mac_binding_age_threshold', '0'),
+      },
+    },
     (row) =>
       has(row, 'router_name') &&
       ({ 0: 'new', 300: 'old' } as const)[row.options.mac_binding_age_threshold ?? ''],
@@ -165,14 +231,20 @@ export const signs: readonly Sign[] = [
     {
       what: "floating IPs' QoS at priority 2002",
       isNew: (w) => w.traits.floatingQosPriority > 2002,
+      within: { old: atPriority(2002), new: atPriority(2003) },
       isConverted,
     },
     (row) => has(row, 'fip_id') && ({ 2002: 'old', 2003: 'new' } as const)[row.priority],
   ),
   sign(
     'Logical_Switch_Port',
-    { what: 'bandwidth limits as port options', isNew: (w) => w.traits.portQos === 'guarantee-in-options' },
-    ({ options }) => options.qos_max_rate && !options.qos_min_rate && 'old',
+    {
+      what: 'bandwidth limits as port options',
+      isNew: (w) => w.traits.portQos === 'guarantee-in-options',
+      within: { old: where(['type', '!=', 'router']), new: [] },
+      distinct: ['type', 'options'],
+    },
+    ({ type, options }) => type !== 'router' && options.qos_max_rate && !options.qos_min_rate && 'old',
   ),
   sign(
     'DNS',
@@ -184,6 +256,7 @@ export const signs: readonly Sign[] = [
     {
       what: 'gateways without an MTU',
       isNew: emitsNeedToFrag,
+      within: either(where(['external_ids', 'includes', { 'neutron:is_ext_gw': 'True' }])),
       isConverted,
       isRare: true,
     },
@@ -208,7 +281,7 @@ export const signs: readonly Sign[] = [
   ),
   sign(
     'Address_Set',
-    { what: 'no address sets', isNew: (w) => w.traits.addressSets },
+    { what: 'no address sets', isNew: (w) => w.traits.addressSets, within: { old: [] } },
     (row) => has(row, 'address_group_id') && 'new',
   ),
   sign(
@@ -219,7 +292,18 @@ export const signs: readonly Sign[] = [
 
   sign(
     'Logical_Switch_Port',
-    { what: 'ports without their VNIC type', isNew: (w) => w.traits.portDetailKeys, isConverted },
+    {
+      what: 'ports without their VNIC type',
+      isNew: (w) => w.traits.portDetailKeys,
+      isConverted,
+      within: {
+        old: where([
+          'external_ids',
+          'excludes',
+          { 'neutron:vnic_type': 'normal', 'neutron:port_capabilities': '' },
+        ]),
+      },
+    },
     (row) => has(row, 'port_name') && newIf(has(row, 'vnic_type') || has(row, 'port_capabilities')),
   ),
   sign(
@@ -229,7 +313,12 @@ export const signs: readonly Sign[] = [
   ),
   sign(
     'Logical_Switch_Port',
-    { what: 'an empty requested-chassis', isNew: (w) => !w.traits.chassisOnEveryPort, isSure: true },
+    {
+      what: 'an empty requested-chassis',
+      isNew: (w) => !w.traits.chassisOnEveryPort,
+      isSure: true,
+      within: { old: withOption('requested-chassis', ''), new: [] },
+    },
     (row) => row.options['requested-chassis'] === '' && 'old',
   ),
 ];
@@ -253,8 +342,13 @@ export const signColumns = {
 } as const;
 
 /** Rows that we insert have UUIDs of version 8, and prove nothing of Python with `byPython`. */
-export function countRows(rows: Rows, { table, ages, isBorneOut }: Sign, age: Age, byPython = false): number {
-  const found = rows.search<object>(table, ages as (row: object) => Age[], age);
+export function countRows(
+  rows: Rows,
+  { table, ages, within, distinct, isBorneOut }: Sign,
+  age: Age,
+  byPython = false,
+): number {
+  const found = rows.search<object>(table, ages as (row: object) => Age[], age, within?.[age], distinct);
   if (isBorneOut && age === 'old') return found.filter(({ row }) => isBorneOut(row as never, rows)).length;
   return byPython ? found.filter(({ row }) => row._uuid[14] !== '8').length : found.length;
 }
@@ -264,5 +358,7 @@ const everyRow = (row: Marked & { name: string }): string[] =>
 
 /** No Neutron has started on this database, or it was lost. */
 export function isBlank(rows: Rows): boolean {
+  const dropGroup = where(['name', '==', 'neutron_pg_drop']);
+  if (rows.search('Port_Group', everyRow, '', dropGroup).length > 0) return false;
   return ['Port_Group', 'Logical_Switch'].every((table) => rows.search(table, everyRow, '').length === 0);
 }

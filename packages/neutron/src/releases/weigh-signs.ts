@@ -71,16 +71,16 @@ export function oldestRunning(
     const changed = signsBetween(before, after);
     const converted = changed.filter(({ isConverted }) => isConverted);
     const waiting = converted.filter((sign) => isMostlyOld(rows, sign));
-    const lasting = changed.filter((sign) => !sign.isConverted && hasOldRows(rows, sign));
+    const lasting = (): Sign[] => changed.filter((sign) => !sign.isConverted && hasOldRows(rows, sign));
 
     if (after[0].traits.ringIdsFromPid && !before[0].traits.ringIdsFromPid) {
       const old = oldWorkers(workers);
       if (old.length === 0 && workers.some(({ isLive }) => isLive)) break;
-      const hasHistory = waiting.length > 0 || weightOf(rows, lasting) >= ENOUGH_SIGNS;
+      const hasHistory = (): boolean => waiting.length > 0 || weightOf(rows, lasting()) >= ENOUGH_SIGNS;
       // A dead worker beside new ones is only a host that has been retired.
       const ranLast = (worker: ApiWorker): boolean => worker.isLive || old.length === workers.length;
       const witness = old.find((worker) =>
-        hasHistory ? worker.isLive : isNumbered(worker) && ranLast(worker) && isBlank(rows),
+        hasHistory() ? worker.isLive : isNumbered(worker) && ranLast(worker) && isBlank(rows),
       );
       if (witness) {
         because.push(`an older API worker on ${witness.host}`);
@@ -92,10 +92,10 @@ export function oldestRunning(
 
     const isDone = (sign: Sign): boolean =>
       !waiting.includes(sign) && !before.some(sign.isNew) && countRows(rows, sign, 'new') > 0;
-    const hasNoTasks = converted.length === 0 && weight > 0 && lasting.length > 0;
+    const hasNoTasks = converted.length === 0 && weight > 0 && lasting().length > 0;
     if (hasNoTasks || (waiting.length > 0 && waiting.length > converted.filter(isDone).length)) {
-      because.push(...(hasNoTasks ? lasting : waiting).map(({ what }) => what));
-      [weight, oldest] = [weight + weightOf(rows, [...waiting, ...lasting]), at - 1];
+      because.push(...(hasNoTasks ? lasting() : waiting).map(({ what }) => what));
+      [weight, oldest] = [weight + weightOf(rows, [...waiting, ...lasting()]), at - 1];
     } else if (converted.some(isDone)) break;
   }
   return weight >= ENOUGH_SIGNS && because.length > 0 ? { at: oldest, because } : undefined;
@@ -103,13 +103,12 @@ export function oldestRunning(
 
 /** The oldest of the releases that has left rows which no task converts, if it is not the last. */
 export function oldestRemaining(releases: readonly Versions[], rows: Rows): Finding | undefined {
-  const seen = releases
+  const lasting = releases
     .slice(1)
-    .map((after, at) =>
-      signsBetween(releases[at] as Versions, after).filter(
-        (sign) => !sign.isConverted && hasOldRows(rows, sign),
-      ),
-    );
+    .map((after, at) => signsBetween(releases[at] as Versions, after).filter((sign) => !sign.isConverted));
+  // UUIDs alone are never enough, and cost the most to read.
+  if (!lasting.flat().some((sign) => !sign.isUuid && hasOldRows(rows, sign))) return undefined;
+  const seen = lasting.map((some) => some.filter((sign) => hasOldRows(rows, sign)));
   if (weightOf(rows, seen.flat()) < ENOUGH_SIGNS) return undefined;
   return { at: seen.findIndex((some) => some.length > 0), because: seen.flat().map(({ what }) => what) };
 }

@@ -10,7 +10,12 @@ import { hasServicePlugin, type Settings } from '../settings/index.js';
 import { writeFloatingIpStatus } from '../store/floating-ip-status.js';
 
 export async function planFloatingIpStatus(
-  { db, settings, sync }: { db: Database; settings: Settings; sync: Pick<Reconciler, 'plan' | 'observe'> },
+  {
+    db,
+    settings,
+    sync,
+    look,
+  }: { db: Database; settings: Settings; sync: Pick<Reconciler, 'plan'>; look: Reconciler['examine'] },
   ids: Selection,
 ): Promise<SqlPlan> {
   if (!hasServicePlugin(settings, 'ovn-router') || ids.length === 0) return { changes: [], findings: [] };
@@ -34,8 +39,8 @@ export async function planFloatingIpStatus(
         const { units } = await sync.plan([unit]);
         if (units.some((each) => each.changes.length > 0 || each.blocked !== undefined))
           throw new Error('its status waits until its rows in OVN are right');
-        const stampOf = stampsIn(await sync.observe());
-        await inTransaction(db, (tx) => writeFloatingIpStatus(tx, [id], revision, stampOf));
+        const stamp = await look((observed) => stampsIn(observed)(id));
+        await inTransaction(db, (tx) => writeFloatingIpStatus(tx, [id], revision, () => stamp));
         return [unit];
       },
     };

@@ -21,9 +21,11 @@ export interface Reader {
 }
 
 /** Call it inside the snapshot, which has checked the schema. */
-export function readerOf(sql: Database, cloud: Omit<Evidence, 'schema'> & { observed: Observed }): Reader {
-  const { observed } = cloud;
-  const releases = inferReleases({ ...cloud, ...evidenceIn(sql) });
+export function readerOf(
+  sql: Database,
+  cloud: Omit<Evidence, 'schema'> & { observed: Observed; releases?: Releases | undefined },
+): Reader {
+  const { observed, releases = inferReleases({ ...cloud, ...evidenceIn(sql) }) } = cloud;
   return {
     sql,
     observed,

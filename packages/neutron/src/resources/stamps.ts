@@ -37,8 +37,21 @@ const STAMPED = [
   ['addressGroup', 'address_groups', 'Address_Set'],
 ] as const;
 
+/** Gives the stamps of a unit's rows in `table`. `revisions` are those that SQL has for that kind. */
+export type ReadStamps = (
+  table: string,
+  revisions: readonly number[],
+) => Promise<(unit: UnitKey) => readonly number[]>;
+
+export function observedStamps(observed: Observed): ReadStamps {
+  return async (table) => (unit) =>
+    observed
+      .ownedBy(unit)
+      .flatMap((entry) => (entry.table === table ? stampOn(entry.row as unknown as Stamped) : []));
+}
+
 /** The units whose stamp is later than the revision in SQL. A change that lands meanwhile looks so too. */
-export async function findUnitsAhead(db: Database, observed: Observed): Promise<UnitKey[]> {
+export async function findUnitsAhead(db: Database, readStamps: ReadStamps): Promise<UnitKey[]> {
   const ahead: UnitKey[] = [];
   for (const [kind, source, table] of STAMPED) {
     const resources = await db
@@ -46,10 +59,13 @@ export async function findUnitsAhead(db: Database, observed: Observed): Promise<
       .innerJoin('standardattributes', 'standardattributes.id', 'resource.standard_attr_id')
       .select(['resource.id', 'revision_number'])
       .execute();
+    const stampsOf = await readStamps(
+      table,
+      resources.map((each) => each.revision_number),
+    );
     for (const { id, revision_number } of resources) {
       const unit = unitKey(kind, id);
-      const rows = observed.ownedBy(unit).filter((entry) => entry.table === table);
-      if (rows.some(({ row }) => stampOn(row as unknown as Stamped) > revision_number)) ahead.push(unit);
+      if (stampsOf(unit).some((stamp) => stamp > revision_number)) ahead.push(unit);
     }
   }
   return ahead;

@@ -13,7 +13,7 @@ import {
   unitKey,
   type UnitKind,
 } from '../resources/names.js';
-import { findUnitsAhead } from '../resources/stamps.js';
+import { findUnitsAhead, observedStamps } from '../resources/stamps.js';
 import type { Untracked } from '../resources/untracked.js';
 import { deleteByKey, updateByKey } from './by-key.js';
 import { writeFloatingIpStatus } from './floating-ip-status.js';
@@ -126,7 +126,10 @@ function awaitsLateCreate(row: OwedRow, observed: Observed): boolean {
 /** The unit of the row that a deleted rule or router port left behind. */
 function unitOfTrace({ type, id }: OwedRow, observed: Observed): UnitKey | undefined {
   if (type === 'router_ports') return observed.find('Logical_Router_Port', routerPortName(id))?.unit;
-  if (type === 'security_group_rules') return observed.search('ACL', ruleIdsOf, id)[0]?.unit;
+  if (type === 'security_group_rules')
+    return observed.search('ACL', ruleIdsOf, id, [
+      [['external_ids', 'includes', { [externalId.securityGroupRuleId]: id }]],
+    ])[0]?.unit;
   return undefined;
 }
 
@@ -149,7 +152,7 @@ export async function readVersion(db: Database): Promise<string> {
 export function sqlRevisionStore(db: Database, moreTypes: MoreTypes = {}): RevisionStore {
   return {
     pending: async (observed) => [...(await loadOwedRevisions(db, 'all', observed, moreTypes)).keys()],
-    suspects: (observed) => inSnapshot(db, (snapshot) => findUnitsAhead(snapshot, observed)),
+    suspects: (observed) => inSnapshot(db, (snapshot) => findUnitsAhead(snapshot, observedStamps(observed))),
     async settle(revisions) {
       for (const alike of groupBy(revisions, ({ type, revision }) => `${type} ${revision}`).values())
         for (const some of chunks(alike)) await inTransaction(db, (tx) => settleAlike(tx, some));

@@ -1,5 +1,6 @@
 import type { Finding } from '../extension/sql-change.js';
 import type { Scope } from '@ovnkeeper/revision-sync';
+import { examine } from './examine.js';
 import { enabledExtensions } from './extensions.js';
 import { blamed, ExtensionError } from './guarded-extension.js';
 import type { Cloud } from './open-cloud.js';
@@ -24,15 +25,16 @@ export async function runChecks(cloud: Cloud, scope: Scope): Promise<Finding[]> 
   const findings: Finding[] = [];
   for (const extension of enabledExtensions(cloud)) {
     for (const check of extension.checks ?? []) {
-      const observed = await cloud.sync.observe();
-      try {
-        for (const finding of await check.run({ db, settings, chassis, observed, scope }))
-          findings.push(finding);
-      } catch (cause) {
-        const error = blamed(extension, cause);
-        if (!(error instanceof ExtensionError)) throw error;
-        findings.push({ unit: `${extension.name}:${check.id}`, severity: 'problem', message: error.message });
-      }
+      const found = await examine(cloud, async (observed): Promise<Finding[]> => {
+        try {
+          return [...(await check.run({ db, settings, chassis, observed, scope }))];
+        } catch (cause) {
+          const error = blamed(extension, cause);
+          if (!(error instanceof ExtensionError)) throw error;
+          return [{ unit: `${extension.name}:${check.id}`, severity: 'problem', message: error.message }];
+        }
+      });
+      for (const finding of found) findings.push(finding);
     }
   }
   return findings;

@@ -1,10 +1,17 @@
 // Finishing an upgrade. The model lets old forms stand unless a plan is made with `convert`, so an old form is
 // whatever only such a plan would change.
-import { refuseMassDeletion, type Change, type RepairOptions, type UnitKey } from '@ovnkeeper/revision-sync';
+import {
+  refuseMassDeletion,
+  type Change,
+  type Observed,
+  type RepairOptions,
+  type UnitKey,
+} from '@ovnkeeper/revision-sync';
 import { LIST } from '../projection/ha-groups/list-rows.js';
 import { commonDropAcls } from '../projection/security/common-drop-acls.js';
 import { applySync, planSync, type SyncPlan, type SyncReport } from './cloud-sync.js';
-import { releasesOf } from './current-releases.js';
+import { currentReleases } from './current-releases.js';
+import { examine } from './examine.js';
 import type { Cloud } from './open-cloud.js';
 import type { SyncRequest } from './sync-request.js';
 
@@ -35,15 +42,14 @@ function converting(cloud: Cloud): Cloud {
 
 /** The old forms that `plan`, a result of `planSync`, leaves alone. It costs a second plan on an upgraded cloud. */
 export async function findOldForms(cloud: Cloud, { request, northbound }: SyncPlan): Promise<OldForm[]> {
-  const observed = await cloud.sync.observe();
-  const { target, writers, earlier } = releasesOf(cloud, observed);
+  const { target, writers, earlier } = await currentReleases(cloud);
   const isUpgraded = earlier.length > 0 || writers.some(({ name }) => name !== target.name);
   // Lists and the common drop's logging stay even where no other old form does.
   const { gatewayGroups, groupsLogDrops } = target.traits;
-  const hasLastForms =
+  const hasLastForms = (observed: Observed): boolean =>
     (gatewayGroups && !observed.all(LIST)[Symbol.iterator]().next().done) ||
     (groupsLogDrops && commonDropAcls(observed).some(({ log }) => log));
-  if (!isUpgraded && !hasLastForms) return [];
+  if (!isUpgraded && !(await examine(cloud, hasLastForms))) return [];
   const { scope = 'all', force, signal } = request;
   const plain = new Map(northbound.units.map((each) => [each.unit, each]));
   const { units } = await cloud.sync.plan(scope, { convert: true, force, signal });
@@ -87,7 +93,7 @@ export async function applyConversion(
     sql: [],
   };
   for (let [stage, next] = [1, plan]; ; stage++) {
-    const { whyNotConvert } = releasesOf(cloud, await cloud.sync.observe());
+    const { whyNotConvert } = await currentReleases(cloud);
     if (whyNotConvert) throw new Error(`refusing to convert: ${whyNotConvert}`);
     const { northbound, sql } = await applySync(converting(cloud), next, {
       ...options,

@@ -1,11 +1,12 @@
 import type { Northbound } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
 import { evidenceIn } from '../db/api-workers.js';
-import { followSigns } from '../releases/follow-signs.js';
+import { inferringBySample } from '../releases/sampled-signs.js';
 import { inferReleases } from '../releases/infer.js';
 import type { Releases } from '../releases/releases.js';
 import type { Release } from '../releases/release.js';
 import type { Rows } from '../releases/signs.js';
+import { examine } from './examine.js';
 import type { Cloud } from './open-cloud.js';
 
 /**
@@ -16,20 +17,26 @@ export function releasesOf({ db, settings }: Pick<Cloud, 'db' | 'settings'>, obs
   return inferReleases({ ...evidenceIn(db), settings, observed });
 }
 
+/** The same, from the cloud's own rows. @internal */
+export function currentReleases(cloud: Cloud): Promise<Releases> {
+  const { db, settings, scoped } = cloud;
+  return examine(cloud, (observed) =>
+    scoped && observed.retryAfter
+      ? scoped.infer({ ...evidenceIn(db), settings })
+      : releasesOf(cloud, observed),
+  );
+}
+
 /**
- * The same for a program that has no reconciler. It reads the few columns that tell, once.
+ * The same for a program that has no reconciler. It reads the rows that tell, once.
  * @internal
  */
-export async function readReleases(
-  cloud: Pick<Cloud, 'db' | 'settings'> & { nb: Client<Northbound> },
-): Promise<Releases> {
-  const timeoutMs = cloud.settings.ovn.ovsdb_connection_timeout * 1000;
-  const signs = await followSigns(cloud.nb as Client, { timeoutMs });
-  try {
-    return releasesOf(cloud, signs);
-  } finally {
-    signs.close();
-  }
+export function readReleases({
+  db,
+  settings,
+  nb,
+}: Pick<Cloud, 'db' | 'settings'> & { nb: Client<Northbound> }): Promise<Releases> {
+  return inferringBySample(nb as Client)({ ...evidenceIn(db), settings });
 }
 
 /** Plain data, for reports. */

@@ -1,7 +1,8 @@
 // Keeps the faults of a user's extension to that extension.
-import type { Desired, Entry, Observed, UnitKey } from '@ovnkeeper/revision-sync';
+import type { Desired, Entry, Observed, Place, UnitKey } from '@ovnkeeper/revision-sync';
 import { DatabaseError } from '../db/errors.js';
 import type { Addition, Extension, Kind, Source } from '../extension/extension.js';
+import { EVERY_ROW } from '../extension/places.js';
 import type { OwnedTable } from '../extension/table.js';
 
 /** It says which extension failed. The model blocks that one's units, and goes on. */
@@ -67,6 +68,14 @@ function evaluated<Wanted extends Desired | Addition>(wanted: Wanted, { scope }:
   return { ...wanted, related: () => related, needs: () => needs };
 }
 
+function orAnywhere(places: () => readonly Place[] | undefined): readonly Place[] {
+  try {
+    return places() ?? [EVERY_ROW];
+  } catch {
+    return [EVERY_ROW];
+  }
+}
+
 function mapValues<Value>(
   record: Readonly<Record<string, Value>> | undefined,
   map: (value: Value) => Value,
@@ -91,6 +100,8 @@ class RuleFaults {
       ...rule,
       key: (row, parent) => safely(row, () => rule.key(row, parent)),
       unit: (row, parent) => safely(row, () => rule.unit(row, parent)),
+      ...(rule.placesOfKey && { placesOfKey: (key) => orAnywhere(() => rule.placesOfKey?.(key)) }),
+      ...(rule.placesOfUnit && { placesOfUnit: (unit) => orAnywhere(() => rule.placesOfUnit?.(unit)) }),
       lacksMarker: (row) => safely(row, () => rule.lacksMarker?.(row)) ?? false,
     };
   }

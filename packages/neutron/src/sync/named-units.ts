@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import type { UnitKey } from '@ovnkeeper/revision-sync';
 import { findThings, isMac, LookUpError, SQL_KINDS } from '../resources/look-up.js';
 import { splitUnitKey } from '../resources/names.js';
+import { examine } from './examine.js';
 import type { Cloud } from './open-cloud.js';
 import { unitKeyParser } from './parse-unit-key.js';
 
@@ -19,14 +20,13 @@ export function namesKind(text: string): boolean {
  */
 export async function unitsNamed(cloud: Cloud, texts: readonly string[]): Promise<UnitKey[]> {
   const parse = unitKeyParser(cloud.extensions ?? []);
-  const observed = await cloud.sync.observe();
   const units = new Set<UnitKey>();
   for (const text of texts) {
     const key = namesKind(text) ? parse(text) : undefined;
     const kind = key && splitUnitKey(key).kind;
     const searched = kind === 'dns' || kind === 'pvlan' ? 'network' : kind;
     const kinds = SQL_KINDS.filter((each) => searched === undefined || each === searched);
-    const isExact = key && observed.ownedBy(key).length > 0;
+    const isExact = key && (await examine(cloud, (observed) => observed.ownedBy(key).length > 0));
     const found = isExact
       ? []
       : await findThings(cloud, key ? text.slice(text.indexOf(':') + 1) : text, kinds);

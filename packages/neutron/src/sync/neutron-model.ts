@@ -1,4 +1,5 @@
 import { mergeTables, type Model } from '@ovnkeeper/revision-sync';
+import { evidenceIn } from '../db/api-workers.js';
 import { inSnapshot } from '../db/transactions.js';
 import type { ModelOptions, Source } from '../extension/extension.js';
 import type { OwnedTable } from '../extension/table.js';
@@ -13,7 +14,7 @@ import { loadSnapshot } from './snapshot.js';
 
 /** What OVN's northbound database should hold for a Neutron database. Throws on a bad definition of an extension. */
 export function neutronModel(options: ModelOptions): Model {
-  const { db } = options;
+  const { db, settings, onDemand } = options;
   // Everything rests on Neutron's own resources, so a failure to read those fails the whole plan.
   const extensions = enabledExtensions(options).map((each) =>
     builtIn.includes(each) ? each : guarded(each),
@@ -43,9 +44,13 @@ export function neutronModel(options: ModelOptions): Model {
     stamp: { column: 'external_ids', key: externalId.revision },
     order: parts.order,
     load: (scope, observed, { convert } = {}) =>
-      inSnapshot(db, (sql, now) =>
-        loadSnapshot(parts, sourceOf(options, { sql, scope, observed, convert }), now),
-      ),
+      inSnapshot(db, async (sql, now) => {
+        const releases =
+          observed.retryAfter && (await onDemand?.infer({ ...evidenceIn(sql), settings, convert }));
+        const placementOf = onDemand ? await onDemand.placementFor(observed) : options.placementOf;
+        const source = sourceOf({ ...options, placementOf }, { sql, scope, observed, convert, releases });
+        return loadSnapshot(parts, source, now);
+      }),
     // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
     ...(!added.some(({ kinds, additions }) => kinds ?? additions) && { version: () => readVersion(db) }),
   };
@@ -59,11 +64,15 @@ export function sourceOf(
     scope,
     observed,
     convert,
-  }: Pick<Source, 'sql' | 'scope' | 'observed'> & { convert?: boolean | undefined },
+    releases,
+  }: Pick<Source, 'sql' | 'scope' | 'observed'> & {
+    convert?: boolean | undefined;
+    releases?: Source['releases'] | undefined;
+  },
 ): Source {
   const results = new Map<unknown, Promise<unknown>>();
   const source: Source = {
-    ...readerOf(sql, { settings, observed, convert }),
+    ...readerOf(sql, { settings, observed, convert, releases }),
     scope,
     placementOf,
     hostResolvers,

@@ -1,9 +1,11 @@
 import { chassisFacts, type Chassis, type Southbound } from '@ovnkeeper/ovn';
-import type { Client, Logger, MonitorSpec, Replica } from '@ovnkeeper/ovsdb';
+import type { Client, Logger, MonitorSpec, Replica, WaitOptions } from '@ovnkeeper/ovsdb';
 import { monitoredColumns, Reconciler } from '@ovnkeeper/revision-sync';
 import { connectDatabase, type Database } from '../db/index.js';
 import { followPlacement } from '../projection/ha-groups/southbound-placement.js';
 import { sqlRevisionStore } from '../store/revisions.js';
+import type { Infer } from '../releases/sampled-signs.js';
+import { withScopedSync } from './scoped-sync.js';
 import { neutronModel } from './neutron-model.js';
 import type { Settings } from '../settings/index.js';
 import { connectNorthbound, connectSouthbound } from './ovn-connect.js';
@@ -19,6 +21,8 @@ export interface Cloud {
   readonly sb?: { readonly client: Client<Southbound> };
   /** Those that `sync` was made with. An audit runs their checks. */
   readonly extensions?: readonly Extension[] | undefined;
+  /** @internal Set where NB's rows are fetched on demand. */
+  readonly scoped?: { readonly sync: Pick<Reconciler, 'examine'>; readonly infer: Infer } | undefined;
   chassis(this: void): readonly Chassis[];
 }
 
@@ -39,8 +43,47 @@ export interface OpenOptions {
 }
 
 /** Connects to the three databases for a one-shot job. It tries each once, and joins no ring. */
-export async function openCloud(settings: Settings, options: OpenOptions = {}): Promise<OpenCloud> {
-  const { everyColumn, longestOutageMs, extensions, logger } = options;
+export function openCloud(settings: Settings, options: OpenOptions = {}): Promise<OpenCloud> {
+  return connectCloud(settings, options, async (cloud, client, wait) => {
+    const model = neutronModel({ ...cloud, placementOf: await followPlacement(cloud.sb.client, wait) });
+    const everything: MonitorSpec = Object.fromEntries(
+      [...client.schema.tables.keys()].map((table) => [table, true]),
+    );
+    const columns = options.everyColumn ? everything : monitoredColumns(model, client.schema);
+    const nb: Replica = await client.monitor(columns, wait);
+    if (options.longestOutageMs !== undefined) closeAfterOutage(nb, options.longestOutageMs);
+
+    const revisions = sqlRevisionStore(cloud.db, revisionTypesOf(cloud));
+    const graceMs = settings.ovnkeeper.grace_period * 1000;
+    return { ...cloud, nb, sync: new Reconciler({ client, replica: nb, model, revisions, graceMs }) };
+  });
+}
+
+/** @internal */
+export type ScopedCloud = Omit<OpenCloud, 'nb'>;
+
+/**
+ * The same for a job on a few units: see `withScopedSync`.
+ * @internal
+ */
+export function openScopedCloud(
+  settings: Settings,
+  options: Omit<OpenOptions, 'everyColumn'> = {},
+): Promise<ScopedCloud> {
+  return connectCloud(settings, options, async (cloud, client, wait) => {
+    if (options.longestOutageMs !== undefined)
+      closeAfterOutage(await client.monitor({ NB_Global: ['name'] }, wait), options.longestOutageMs);
+    return withScopedSync(cloud, client);
+  });
+}
+
+type Connected = Omit<OpenCloud, 'nb' | 'sync'> & Required<Pick<Cloud, 'sb'>>;
+
+async function connectCloud<Open>(
+  settings: Settings,
+  { extensions, logger }: OpenOptions,
+  finish: (cloud: Connected, nb: Client, wait: WaitOptions) => Promise<Open>,
+): Promise<Open> {
   const connecting = [
     connectDatabase(settings),
     connectNorthbound(settings, { logger }),
@@ -65,37 +108,8 @@ export async function openCloud(settings: Settings, options: OpenOptions = {}): 
     const timeoutMs = settings.ovn.ovsdb_connection_timeout * 1000;
     const sb = await southbound.monitor({ Chassis: ['name', 'hostname', 'other_config'] }, { timeoutMs });
     const chassis = (): Chassis[] => sb.rows('Chassis').map(chassisFacts);
-    const placementOf = await followPlacement(southbound, { timeoutMs });
-    const model = neutronModel({ db, settings, extensions, chassis, placementOf });
-    const everything: MonitorSpec = Object.fromEntries(
-      [...client.schema.tables.keys()].map((table) => [table, true]),
-    );
-    const nb: Replica = await client.monitor(
-      everyColumn ? everything : monitoredColumns(model, client.schema),
-      { timeoutMs },
-    );
-
-    if (longestOutageMs !== undefined) closeAfterOutage(nb, longestOutageMs);
-
-    const graceMs = settings.ovnkeeper.grace_period * 1000;
-    const sync = new Reconciler({
-      client,
-      replica: nb,
-      model,
-      revisions: sqlRevisionStore(db, revisionTypesOf({ settings, extensions })),
-      graceMs,
-    });
-    return {
-      settings,
-      db,
-      nb,
-      extensions,
-      sb: { client: southbound },
-      sync,
-      chassis,
-      close,
-      [Symbol.asyncDispose]: close,
-    };
+    const connected = { settings, db, extensions, sb: { client: southbound }, chassis, close };
+    return await finish({ ...connected, [Symbol.asyncDispose]: close }, client, { timeoutMs });
   } catch (error) {
     await close();
     throw error;

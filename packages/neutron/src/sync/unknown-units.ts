@@ -2,6 +2,7 @@
 import { FileFormatError, type Plan, type SavedPlan, type UnitKey } from '@ovnkeeper/revision-sync';
 import { rowsWhere } from '../db/bulk.js';
 import { idsOfKind, unitKey, type UnitKind } from '../resources/names.js';
+import { examine } from './examine.js';
 import type { Cloud } from './open-cloud.js';
 
 /** The kinds of which a resource can exist and need no row in OVN. */
@@ -19,10 +20,9 @@ const TABLES = [
 
 /** Those of the units, which the plan covers, that neither Neutron nor OVN has. */
 export async function unknownUnits(cloud: Cloud, units: readonly UnitKey[], plan: Plan): Promise<UnitKey[]> {
-  const observed = await cloud.sync.observe();
   const known = new Set<UnitKey>(['global', ...plan.units.map(({ unit }) => unit)]);
-  const rowless = [...new Set(units)].filter(
-    (unit) => !known.has(unit) && observed.ownedBy(unit).length === 0,
+  const rowless = await examine(cloud, (observed) =>
+    [...new Set(units)].filter((unit) => !known.has(unit) && observed.ownedBy(unit).length === 0),
   );
   for (const [kind, table] of TABLES) {
     const rows = await rowsWhere(cloud.db.selectFrom(table).select('id'), 'id', idsOfKind(rowless, kind));

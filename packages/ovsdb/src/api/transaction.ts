@@ -62,6 +62,12 @@ export interface Transaction<out T extends Tables = Tables> {
     target: Target<T[K]>,
     columns?: readonly C[],
   ): Selection<PickColumns<T[K], C>>;
+  /** @internal Each combination of these columns' values once, however many rows have it. */
+  selectDistinct<K extends NameIn<T>, C extends NameIn<T[K]>>(
+    table: K,
+    target: Target<T[K]>,
+    columns: readonly C[],
+  ): Selection<Pick<T[K], C>>;
 
   /** Adds to a set, or fills an empty optional column. */
   addTo<K extends NameIn<T>, C extends NameIn<T[K]>>(

@@ -35,8 +35,23 @@ interface Table {
 /** New contents by table and UUID; undefined for a deleted row. */
 export type RowUpdates = Map<string, Map<string, Row | undefined>>;
 
+/** What a plan asks of the whole inventory, or of a partial one. */
+export interface InventoryView
+  extends
+    Observed,
+    Pick<
+      Inventory,
+      'schema' | 'ownedRows' | 'memberships' | 'shape' | 'units' | 'withUuid' | 'withKey' | 'uuidsWhere'
+    > {
+  /** Some answer may have been wrong, so nothing may be remembered of the work in hand. It will be done again. */
+  readonly isProvisional?: boolean;
+  ownedBy(unit: UnitKey): readonly Item[];
+  /** The UUIDs of a whole table, if they are at hand. */
+  listing(table: string): readonly string[] | undefined;
+}
+
 /** The rows of the model's tables, filed by natural key and by unit. It changes only through `update`. */
-export class Inventory implements Observed {
+export class Inventory implements InventoryView {
   readonly schema: DatabaseSchema;
   ownedRows = 0;
   /** The elements of all link columns. */
@@ -106,6 +121,10 @@ export class Inventory implements Observed {
 
   rows(table: string): ReadonlyMap<string, Row> {
     return this.#tables.get(table)?.rows ?? new Map();
+  }
+
+  listing(table: string): readonly string[] {
+    return [...this.rows(table).keys()];
   }
 
   withUuid(table: string, uuid: string): readonly Item[] {
@@ -226,6 +245,8 @@ export class Inventory implements Observed {
       const link = rules[0].rule.parent;
       const parents = link && this.#itemsOf(link.table, this.uuidsWhere(link.table, link.column, row._uuid));
       if (!parents?.length) continue;
+      // Which comes first must not depend on the order in which rows arrived.
+      if (parents.length > 1) parents.sort((left, right) => (left.row._uuid < right.row._uuid ? -1 : 1));
       const found = parents.map((parent) => identify(rules, row, parent));
       items = items ? [...items, ...found] : found;
     }

@@ -9,7 +9,8 @@ type Use<Result> = (inventory: Inventory) => Result | Promise<Result>;
 /** Keeps an inventory in step with a replica, and still for those who read the source meanwhile. */
 export class LiveInventory {
   readonly #model: Model;
-  readonly #replica: Replica;
+  readonly #open: () => Promise<Replica>;
+  #replica: Replica | undefined;
   #inventory: Inventory | undefined;
   /** What the replica has heard since the inventory was last brought up to date. */
   #updates: RowUpdates = new Map();
@@ -30,8 +31,19 @@ export class LiveInventory {
     search: (table, keysOf, value) => this.#latest().search(table, keysOf, value),
   };
 
-  constructor(model: Model, replica: Replica) {
+  /** A function is called at the first `hold`. */
+  constructor(model: Model, replica: Replica | (() => Promise<Replica>)) {
     this.#model = model;
+    this.#open = typeof replica === 'function' ? replica : async () => replica;
+    if (typeof replica !== 'function') this.#follow(replica);
+  }
+
+  get replica(): Replica | undefined {
+    return this.#replica;
+  }
+
+  #follow(replica: Replica): void {
+    const model = this.#model;
     this.#replica = replica;
     replica.onUpdate((changes) => {
       for (const { kind, table, row } of this.#inventory ? changes : []) {
@@ -47,6 +59,7 @@ export class LiveInventory {
   /** For brief work. Others wait their turn. */
   hold<Result>(use: Use<Result>): Promise<Result> {
     const result = this.#turns.then(async () => {
+      if (!this.#replica) this.#follow(await this.#open());
       const inventory = this.refresh();
       this.#isHeld = true;
       try {
@@ -85,7 +98,7 @@ export class LiveInventory {
   }
 
   #catchUp(): Inventory {
-    const replica = this.#replica;
+    const replica = this.#replica as Replica;
     const { schema } = replica.client;
     if (this.#inventory?.schema !== schema || this.#inventory === this.#lent) {
       this.#inventory = new Inventory(this.#model, schema, (table) =>

@@ -1,6 +1,6 @@
 // Pairs desired rows with the rows that exist, across all the units of one plan.
 import { hash, randomUUID } from 'node:crypto';
-import type { Inventory, Item } from '../observe/inventory.js';
+import type { InventoryView, Item } from '../observe/inventory.js';
 import type { DesiredRow, RowRef, UnitKey } from '../model.js';
 import { getOrAdd } from '../observe/multi-map.js';
 import type { Guard, Step } from './step.js';
@@ -22,12 +22,12 @@ export interface Target {
 export class MissingReferenceError extends Error {}
 
 export class Matching {
-  readonly inventory: Inventory;
+  readonly inventory: InventoryView;
   readonly #targets = new Map<string, Map<string, Target>>();
   readonly #claims = new Map<Item, Target>();
-  readonly #tableListings = new Map<string, string[]>();
+  readonly #tableListings = new Map<string, readonly string[] | undefined>();
 
-  constructor(inventory: Inventory) {
+  constructor(inventory: InventoryView) {
     this.inventory = inventory;
   }
 
@@ -105,8 +105,8 @@ export class Matching {
   }
 
   /** The UUIDs of a whole table, listed once for each plan. */
-  listing(table: string): readonly string[] {
-    return getOrAdd(this.#tableListings, table, () => [...this.inventory.rows(table).keys()]);
+  listing(table: string): readonly string[] | undefined {
+    return getOrAdd(this.#tableListings, table, () => this.inventory.listing(table));
   }
 
   #byKey({ table, key, parent }: DesiredRow): Item | undefined {

@@ -1,7 +1,7 @@
 // Makes a plan from a still inventory and one read of the source.
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { withhold, type ChangeFilter } from './filter.js';
-import type { Inventory } from '../observe/inventory.js';
+import type { InventoryView } from '../observe/inventory.js';
 import { Matching } from './matching.js';
 import type { Model, Snapshot, UnitKey } from '../model.js';
 import type { InFlightHolds } from './in-flight-holds.js';
@@ -62,12 +62,12 @@ const UNITS_BETWEEN_PROGRESS = 500;
 
 export class Planner {
   readonly #model: Model;
-  readonly #inventory: Inventory;
+  readonly #inventory: InventoryView;
   readonly #memory: Memory;
   readonly #options: PlanOptions;
   readonly #readAt = performance.now();
 
-  constructor(model: Model, inventory: Inventory, memory: Memory, options: PlanOptions) {
+  constructor(model: Model, inventory: InventoryView, memory: Memory, options: PlanOptions) {
     this.#model = model;
     this.#inventory = inventory;
     this.#memory = memory;
@@ -107,6 +107,8 @@ export class Planner {
       if (readsAll && fanning.length > 0) continue;
       const related = new Map(fanning.map(({ unit, desired }) => [unit, [...(desired.related?.() ?? [])]]));
 
+      if (this.#inventory.isProvisional) throw new Error('rows are still to be fetched');
+
       const examined = units.size;
       if (follows && widenings++ < MOST_WIDENINGS) {
         for (const unit of [...inTheWay, ...[...related.values()].flat(), ...diffs.flatMap(neededBy)])
@@ -128,6 +130,8 @@ export class Planner {
     let done = 0;
     for (const unit of inCreationOrder(units, this.#model.order)) {
       const diff = diffUnit(context, snapshot, unit);
+      // The other units go on only to show what else must be fetched.
+      if (this.#inventory.isProvisional) continue;
       diff.ahead = this.#memory.ahead.judge(diff, this.#readAt);
       const { revisions = [], warnings = [] } = diff.desired;
       const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;

@@ -110,7 +110,7 @@ class Removals {
         const child = matching.inventory.withUuid(table, uuid).find(({ parent }) => parent === item);
         const claim = child && matching.claimOn(child);
         if (!child || (child.unit === undefined && !claim)) {
-          const row = matching.inventory.rows(table).get(uuid);
+          const row = matching.inventory.withUuid(table, uuid)[0]?.row;
           const name = [row?.name, row?.match, child?.key].find(
             (each) => typeof each === 'string' && each !== '',
           );

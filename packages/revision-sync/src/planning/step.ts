@@ -23,7 +23,7 @@ export type Guard =
   /** Only this run has changed the column. */
   | (RowId & { kind: 'members'; column: string; seen: readonly string[] })
   /** No row matches. `seen` lists the whole table. */
-  | { kind: 'absent'; table: string; where: Where; seen: readonly string[] };
+  | { kind: 'absent'; table: string; where: Where; seen: readonly string[] | undefined };
 
 /** A stamp has no `change`: it is written, and never shown as a difference. */
 export interface Part {

@@ -5,6 +5,7 @@ import {
   OutcomeUnknownError,
   RefusedError,
   SchemaError,
+  type Client,
   type Replica,
   type Transaction,
 } from '@ovnkeeper/ovsdb';
@@ -54,7 +55,9 @@ interface Encoded {
 }
 
 export class PlanWriter {
-  readonly #replica: Replica;
+  readonly #client: Client;
+  /** Only a journal needs it. */
+  readonly #replica: Replica | undefined;
   readonly #work: readonly UnitWork[];
   readonly #origin: string | undefined;
   readonly #options: ApplyOptions;
@@ -67,17 +70,18 @@ export class PlanWriter {
   #ahead: Encoded | undefined;
 
   constructor(
-    replica: Replica,
+    { client, replica }: { client: Client; replica: Replica | undefined },
     work: readonly UnitWork[],
     origin: string | undefined,
     options: ApplyOptions,
   ) {
     this.#origin = origin;
+    this.#client = client;
     this.#replica = replica;
     this.#work = work;
     this.#options = options;
-    this.#guards = new GuardWriter(replica.client.schema, work);
-    this.#references = options.journal && new References(replica);
+    this.#guards = new GuardWriter(client.schema, work);
+    this.#references = options.journal && replica && new References(replica);
     for (const { plan } of work) {
       const { unit, blocked, waitMs } = plan;
       if (blocked !== undefined) this.#setbacks.set(unit, { outcome: 'blocked', reason: blocked });
@@ -173,7 +177,7 @@ export class PlanWriter {
   }
 
   async #commit(jobs: readonly Job[], next: readonly Job[] | undefined): Promise<Setback | undefined> {
-    const { client } = this.#replica;
+    const client = this.#client;
     const { journal, lock, job } = this.#options;
     const references = this.#references;
     let encoded: Encoded;
@@ -187,7 +191,7 @@ export class PlanWriter {
       this.#guards.write(transaction, anchors, guards, edits);
       transaction.append(operations);
       if (job !== undefined) transaction.comment(job);
-      if (references)
+      if (references && this.#replica)
         conclude = await journal?.record(recordBatch(jobs, this.#replica, references), this.#origin);
       await transaction.commit({ onSent: next && (() => this.#encodeAhead(next)) });
     } catch (error) {
@@ -201,7 +205,7 @@ export class PlanWriter {
   }
 
   #encode(jobs: readonly Job[]): Encoded {
-    const { client } = this.#replica;
+    const client = this.#client;
     const steps = jobs.flatMap((job) => job.steps);
     const edits = editsOf(steps);
     const operations = client.transaction();

@@ -77,11 +77,12 @@ export class GuardWriter {
     table: string,
     guards: readonly Extract<Guard, { kind: 'absent' }>[],
   ): void {
-    if (guards.length <= MOST_SEARCHES) {
+    const seen = guards[0]?.seen;
+    if (!seen || guards.length <= MOST_SEARCHES) {
       for (const { where } of guards) transaction.expectNone(table, where);
       return;
     }
-    const rows = [...(guards[0]?.seen ?? []), ...this.#inserted.get(table)];
+    const rows = [...seen, ...this.#inserted.get(table)];
     transaction.expectRows(
       table,
       [],

@@ -1,6 +1,7 @@
 import { withExternalIds, writeAsSeen, type Northbound, type Southbound } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../../db/tables/index.js';
+import type { Releases } from '../../releases/releases.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
 import type { Scope } from '../../projection/ha-groups/topology.js';
@@ -18,6 +19,8 @@ export interface GatewayAdminOptions {
   settings: Settings;
   nb: Client<Northbound>;
   sb: Client<Southbound>;
+  /** @internal By default it monitors every row that tells. */
+  releases?: () => Promise<Releases>;
 }
 
 /** What an operator can see and change of gateway placement. It lives as long as its clients. */
@@ -29,9 +32,15 @@ export class GatewayAdmin {
     return new GatewayAdmin(options, await OvnState.open(options));
   }
 
-  private constructor({ db, settings }: GatewayAdminOptions, ovn: OvnState) {
+  private constructor({ db, settings, releases }: GatewayAdminOptions, ovn: OvnState) {
     this.#ovn = ovn;
-    this.#keeper = new GroupKeeper({ db, settings, nb: ovn.nb, chassis: () => ovn.chassis() });
+    this.#keeper = new GroupKeeper({
+      db,
+      settings,
+      nb: ovn.nb,
+      chassis: () => ovn.chassis(),
+      ...(releases && { releases }),
+    });
   }
 
   view(): Promise<GatewayView> {

@@ -1,4 +1,5 @@
 // HA chassis groups as northbound rows: who owns them, how they are read, and what is written.
+import type { Where } from '@ovnkeeper/ovsdb';
 import { ref, type DesiredRow, type Entry, type Observed, type UnitKey } from '@ovnkeeper/revision-sync';
 import { ownTable, type ValuesOf } from '../../extension/table.js';
 import {
@@ -11,6 +12,7 @@ import {
   unitKey,
   withoutPrefix,
 } from '../../resources/names.js';
+import { byKind, marked, named, underParent } from '../../extension/places.js';
 
 export const GROUP = 'HA_Chassis_Group';
 export const ROUTER_PORT = 'Logical_Router_Port';
@@ -68,11 +70,13 @@ export function redirectPortName(portId: string): string {
 }
 
 export function portsOfRouter(routerId: string, observed: Observed): Entry<PortRow>[] {
-  return observed.search(ROUTER_PORT, routerIdsOf, routerId);
+  return observed.search(ROUTER_PORT, routerIdsOf, routerId, namingRouter(routerId));
 }
 
 export function routerPortsOn(networkId: string, observed: Observed): Entry<PortRow>[] {
-  return observed.search(ROUTER_PORT, networkNamesOf, ovnName(networkId));
+  return observed.search(ROUTER_PORT, networkNamesOf, ovnName(networkId), [
+    marked(externalId.networkName, ovnName(networkId)),
+  ]);
 }
 
 const routerIdsOf = (port: PortRow): string[] => [routerIdOf(port) ?? []].flat();
@@ -82,6 +86,11 @@ const networkNamesOf = (port: PortRow): string[] => [port.external_ids[externalI
 export function routerIdOf({ external_ids }: Pick<PortRow, 'external_ids'>): string | undefined {
   const name = external_ids[externalId.routerName];
   return name ? (idOfOvnName(name) ?? name) : undefined;
+}
+
+/** The ports of which `routerIdOf` may give this id. */
+export function namingRouter(routerId: string): Where[] {
+  return [ovnName(routerId), routerId].map((name) => marked(externalId.routerName, name));
 }
 
 export function isGatewayPort({ external_ids }: PortRow): boolean {
@@ -95,6 +104,12 @@ export function memberKey(row: MemberRow, parent: Entry | undefined): string | u
 export const groupTable = ownTable(GROUP, {
   key: (row) => row.name,
   unit: unitOfGroup,
+  placesOfKey: named,
+  placesOfUnit: byKind({
+    port: (id) => named(PORT_GROUP_PREFIX + id),
+    network: (id) => named(ovnName(id)),
+    router: (id) => named(ovnName(id)),
+  }),
   columns: ['name'],
   keys: { external_ids: [externalId.zoneHints, externalId.networkId, externalId.routerId] },
   reads: ['ha_chassis'],
@@ -105,6 +120,7 @@ export const memberTable = ownTable('HA_Chassis', {
   parent: { table: GROUP, column: 'ha_chassis' },
   key: memberKey,
   unit: (_row, parent) => parent?.unit,
+  ...underParent,
   columns: ['chassis_name', 'priority'],
 });
 

@@ -9,7 +9,16 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { ownTable } from '../../extension/table.js';
 import { externalId, unitKey } from '../../resources/names.js';
-import { memberKey, readMembers, ROUTER_PORT, routerIdOf, type Members, type PortRow } from './group-rows.js';
+import {
+  memberKey,
+  namingRouter,
+  readMembers,
+  ROUTER_PORT,
+  routerIdOf,
+  type Members,
+  type PortRow,
+} from './group-rows.js';
+import { byKind, underParent } from '../../extension/places.js';
 
 export const LIST = 'Gateway_Chassis';
 
@@ -27,6 +36,8 @@ export const listTable = ownTable(LIST, {
   parent: { table: ROUTER_PORT, column: 'gateway_chassis' },
   key: memberKey,
   unit: (_row, parent) => unitOfList(parent?.row as PortRow | undefined),
+  ...underParent,
+  placesOfUnit: byKind({ router: (id) => namingRouter(id).map((parentWhere) => ({ parentWhere })) }),
   columns: ['name', 'chassis_name', 'priority'],
 });
 

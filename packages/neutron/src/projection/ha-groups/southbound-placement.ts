@@ -16,7 +16,7 @@ export const PLACED_BINDINGS = [
 /** Follows the southbound placement for as long as the client lives: the `placementOf` of `neutronModel`. */
 export async function followPlacement(
   client: Client<Southbound>,
-  options?: WaitOptions,
+  options?: WaitOptions & { /** @internal Stops following sooner. */ until?: AbortSignal },
 ): Promise<PlacementOf> {
   const sb = await client.monitor(
     {
@@ -30,6 +30,7 @@ export async function followPlacement(
     },
     options,
   );
+  options?.until?.addEventListener('abort', () => sb.close());
   const bindings = sb.index('Port_Binding', (binding) => [binding.logical_port]);
   return (logicalPort) => {
     const [binding] = bindings.get(logicalPort);

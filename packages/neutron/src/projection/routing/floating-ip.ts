@@ -11,6 +11,7 @@ import { floatingNatRows, strayNatWarnings } from './floating-nat.js';
 import { balancedNetworks, forwardingRows, isForwardable } from './port-forwarding.js';
 import { loadRouterRecords, type Router } from '../../resources/router-records.js';
 import type { RoutingFacts } from './facts.js';
+import { marked } from '../../extension/places.js';
 
 /** Creation includes the change of status to ACTIVE. */
 const REVISION_AFTER_CREATION = 1;
@@ -116,7 +117,7 @@ function portsNaming(id: string, floatingIp: FloatingIp | undefined, observed: O
   const nat = observed.find<nb.NAT>('NAT', id)?.row;
   const address = floatingIp?.address ?? nat?.external_ip ?? '';
   const naming = observed
-    .search('Logical_Switch_Port', floatingAddressOf, address)
+    .search('Logical_Switch_Port', floatingAddressOf, address, [marked(externalId.portFip, address)])
     .map(({ row }) => row.name);
   const portIds = [floatingIp?.portId, nat?.external_ids[externalId.fipPortId], ...naming];
   return portIds.flatMap((each) => (each ? unitKey('port', each) : []));

@@ -12,6 +12,7 @@ import type { RoutingFacts } from './facts.js';
 import { presentRow } from '../../extension/adoption.js';
 import { switchPortOf } from '../switching/tables.js';
 import { natGatewayPort } from './nat-gateway.js';
+import { withUuids } from '../../extension/places.js';
 
 /** The row of a floating IP that is associated with a port. */
 export function floatingNatRows(floatingIp: FloatingIp, router: Router, facts: RoutingFacts): DesiredRow[] {
@@ -75,7 +76,7 @@ function namedGateway(router: Router, { traits, settings }: Writer, facts: Routi
 
 /** Early releases wrote floating IPs without `external_ids`, and so does `ovn-nbctl lr-nat-add`. */
 function unmarkedRowsFor(address: string, observed: Observed): Entry<nb.NAT>[] {
-  return observed.search('NAT', addressOfUnmarked, address);
+  return observed.search('NAT', addressOfUnmarked, address, [[['external_ip', '==', address]]]);
 }
 
 function addressOfUnmarked({ type, external_ip, external_ids }: nb.NAT): string[] {
@@ -104,7 +105,7 @@ function isHeldByBalancer(nat: nb.NAT | undefined, port: Port, address: string, 
   const subnetId = port.fixedIps.find((ip) => ip.address === address)?.subnetId;
   const portSwitch = observed.find<nb.LogicalSwitch>('Logical_Switch', ovnName(port.networkId));
   const balancers = observed
-    .search('Load_Balancer', membersOf, `${address} ${subnetId}`)
+    .search('Load_Balancer', membersOf, `${address} ${subnetId}`, withUuids(portSwitch?.row.load_balancer))
     .filter(({ row }) => portSwitch?.row.load_balancer.includes(row._uuid));
   if (balancers.length === 0) return false;
   if (balancers.some(({ row }) => hasFloatingIp(row, observed))) return true;

@@ -7,6 +7,7 @@ import type { RoutingFacts } from './facts.js';
 import type { Forwarding } from '../../resources/floating-ip-records.js';
 import type { nb } from '@ovnkeeper/ovn';
 import { adopting } from '../../extension/adoption.js';
+import { withUuids } from '../../extension/places.js';
 
 type Protocol = 'tcp' | 'udp';
 
@@ -69,7 +70,12 @@ function balancersWith(
 ): Entry<nb.LoadBalancer>[] {
   const attached = observed.find<nb.LogicalRouter>('Logical_Router', ovnName(router.id))?.row.load_balancer;
   return observed
-    .search<nb.LoadBalancer>('Load_Balancer', forwardingsOf, forwardingsOf({ protocol, vips }).join())
+    .search<nb.LoadBalancer>(
+      'Load_Balancer',
+      forwardingsOf,
+      forwardingsOf({ protocol, vips }).join(),
+      withUuids(attached),
+    )
     .filter(({ row }) => attached?.includes(row._uuid));
 }
 

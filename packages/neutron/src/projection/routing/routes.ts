@@ -32,7 +32,9 @@ function routesInsteadOf(
   const hasPort = (name: string): boolean =>
     observed.find('Logical_Router_Port', name)?.parent?.key === routerName;
   return observed
-    .search<nb.LogicalRouterStaticRoute>(routeTable.table, pathOf, pathOf(route).join())
+    .search<nb.LogicalRouterStaticRoute>(routeTable.table, pathOf, pathOf(route).join(), [
+      { parentKey: routerName },
+    ])
     .filter(
       (each) =>
         each.key &&

@@ -13,7 +13,7 @@ const ANY_SOURCE = '0.0.0.0/0';
 
 /** A row for each IPv4 address of each gateway: for any source, or for each subnet of the router. */
 export function sourceNatRows(router: Router, facts: RoutingFacts): DesiredRow[] {
-  if (!router.snat) return [];
+  if (!router.snat || router.gateways.length === 0) return [];
   const { resources } = facts;
   const routerName = ovnName(router.id);
   const sources = isForAnySource(router, facts)
@@ -37,7 +37,10 @@ export function sourceNatRows(router: Router, facts: RoutingFacts): DesiredRow[]
 function isNowForAnySource({ id, interfaces }: Router, { observed }: RoutingFacts): boolean {
   const own = observed.ownedBy(unitKey('router', id)).filter(({ table }) => table === 'NAT');
   if (own.length === 0)
-    return ipv4Addresses(interfaces).length > 0 && observed.search('NAT', sourceOf, ANY_SOURCE).length > 0;
+    return (
+      ipv4Addresses(interfaces).length > 0 &&
+      observed.search('NAT', sourceOf, ANY_SOURCE, [[['logical_ip', '==', ANY_SOURCE]]]).length > 0
+    );
   return own.some(({ row }) => (row as nb.NAT).logical_ip === ANY_SOURCE);
 }
 

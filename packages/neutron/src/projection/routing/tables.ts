@@ -1,8 +1,9 @@
 // Which rows of the routing tables are Neutron's, and which of their fields.
 import type { nb } from '@ovnkeeper/ovn';
 import type { Entry } from '@ovnkeeper/revision-sync';
-import { externalId, idOfOvnName, sortedBy, unitKey } from '../../resources/names.js';
+import { externalId, idOfOvnName, ovnName, sortedBy, unitKey } from '../../resources/names.js';
 import { ownTable } from '../../extension/table.js';
+import { byKind, marked, named, underParent, withUuids } from '../../extension/places.js';
 
 interface RouteIdentity {
   ip_prefix: string;
@@ -31,6 +32,8 @@ export const routerTable = ownTable('Logical_Router', {
   key: (row) => row.name,
   unit: ({ name, external_ids }) =>
     externalId.routerName in external_ids ? unitKey('router', idOfOvnName(name) ?? name) : undefined,
+  placesOfKey: named,
+  placesOfUnit: byKind({ router: (id) => named(ovnName(id), id) }),
   columns: ['name', 'enabled'],
   keys: {
     external_ids: [
@@ -54,6 +57,8 @@ export const routerPortTable = ownTable('Logical_Router_Port', {
   parent: { table: 'Logical_Router', column: 'ports' },
   key: (row) => row.name,
   unit: (row, parent) => (externalId.routerName in row.external_ids ? parent?.unit : undefined),
+  ...underParent,
+  placesOfKey: named,
   columns: ['name', 'mac', 'networks', 'ha_chassis_group'],
   keys: {
     ipv6_ra_configs: ['address_mode', 'send_periodic', 'mtu', 'route_info'],
@@ -92,6 +97,7 @@ export const routeTable = ownTable('Logical_Router_Static_Route', {
     return parent?.key && routeKey(parent.key, row, isMarked(row, externalId.isExternalGateway));
   },
   unit: (row, parent) => (hasMarker(row) || leadsNowhere(row) ? parent?.unit : undefined),
+  ...underParent,
   columns: ['ip_prefix', 'nexthop', 'output_port'],
   keys: { external_ids: [externalId.isStaticRoute, externalId.isExternalGateway, externalId.subnetId] },
   reads: ['policy', 'route_table', 'bfd'],
@@ -109,8 +115,12 @@ export const bfdTable = ownTable('BFD', {
     const user = parent as Entry<nb.LogicalRouterStaticRoute> | undefined;
     return user && isMarked(user.row, externalId.isExternalGateway) ? user.unit : undefined;
   },
+  ...underParent,
+  placesOfKey: (key) => [[['logical_port', '==', key.split(' ', 1).join()]]],
   columns: ['logical_port', 'dst_ip'],
 });
+
+const ofFloatingIp = byKind({ floatingIp: (id) => [marked(externalId.fipId, id)] });
 
 export const natTable = ownTable('NAT', {
   parent: { table: 'Logical_Router', column: 'nat' },
@@ -129,6 +139,11 @@ export const natTable = ownTable('NAT', {
     const isAnothers = row.match || row.allowed_ext_ips || row.exempted_ext_ips;
     return row.type === 'snat' && !isAnothers ? parent?.unit : undefined;
   },
+  placesOfKey: (key) => [
+    marked(externalId.fipId, key),
+    ...(key.includes(' snat ') ? underParent.placesOfKey(key) : withUuids([key])),
+  ],
+  placesOfUnit: (unit) => [...ofFloatingIp(unit), { parentUnit: unit }],
   columns: ['type', 'logical_ip', 'external_ip', 'logical_port', 'external_mac', 'gateway_port'],
   keys: {
     options: ['stateless'],
@@ -151,6 +166,8 @@ export const balancerTable = ownTable('Load_Balancer', {
     const isOurs = floatingIpId && external_ids[externalId.deviceOwner] === FORWARDING_OWNER;
     return isOurs ? unitKey('floatingIp', floatingIpId) : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: ofFloatingIp,
   columns: ['name', 'protocol', 'vips'],
   keys: { external_ids: [externalId.deviceOwner, externalId.fipId, externalId.routerName] },
   lookup: ['name'],

@@ -22,6 +22,7 @@ import {
 import { DROP_GROUP, portGroupName, PVLAN_DROP_GROUP } from './names.js';
 import { aclRow, GLOBAL_ROW_KEY, globalTable, portGroupRow } from './tables.js';
 import type { nb } from '@ovnkeeper/ovn';
+import { named } from '../../extension/places.js';
 
 export async function loadGlobal(source: Source): Promise<Units> {
   const logs = await loadAllLogs(source.sql);
@@ -82,7 +83,8 @@ function commonLogs(dropLogs: readonly Log[], facts: LogFacts): Log[] {
   const forGroups = commonDropLogsGroups(facts);
   const mayHaveOwnAcls = facts.releases.writers.some(({ traits }) => traits.groupsLogDrops);
   const hasOwnAcls = ({ id }: Log): boolean =>
-    mayHaveOwnAcls && facts.observed.search('ACL', logOfGroupDrop, ovnName(id)).length > 0;
+    mayHaveOwnAcls &&
+    facts.observed.search('ACL', logOfGroupDrop, ovnName(id), named(ovnName(id))).length > 0;
   return dropLogs.filter((log) => log.wholeCloud || (forGroups && !log.isForeign && !hasOwnAcls(log)));
 }
 
@@ -114,7 +116,7 @@ function dropGroupRows(
     // The table's rule knows the newest priority only. Whatever the row drops now, it goes on dropping.
     const candidates =
       rank === priority.loggedDrop && !present
-        ? observed.search('ACL', dropsAt, `${acl.direction} ${rank}`)
+        ? observed.search('ACL', dropsAt, `${acl.direction} ${rank}`, [{ parentKey: group }])
         : [];
     const damaged = candidates.find(({ unit, parent }) => !unit && parent?.key === group);
     return damaged ? { ...row, uuid: damaged.row._uuid } : row;

@@ -47,7 +47,9 @@ export function projectNetwork(id: string, network: Network, facts: Facts): Desi
     .filter((segment) => segment.physicalNetwork)
     .map((segment) =>
       adopting(localnetRow(id, segment, network, facts), observed, () =>
-        observed.search('Logical_Switch_Port', physnetOf, segment.physicalNetwork ?? ''),
+        observed.search('Logical_Switch_Port', physnetOf, segment.physicalNetwork ?? '', [
+          { parentKey: ovnName(id) },
+        ]),
       ),
     );
   return {

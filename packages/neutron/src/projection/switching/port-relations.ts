@@ -17,6 +17,7 @@ import { dnsRecordsOf, reverseName } from './dns-records.js';
 import type { PortFacts } from './port-facts.js';
 import { isMetadataPort } from '../../resources/port-kinds.js';
 import { switchIdOf } from '../../resources/switch-layout.js';
+import { marked } from '../../extension/places.js';
 
 export function portNeeds(port: Port, facts: PortFacts): UnitKey[] {
   const network = facts.resources.network(port.networkId);
@@ -67,14 +68,14 @@ function formerRelations(portId: string, { observed }: PortFacts): UnitKey[] {
   const groups = switchPort ? observed.holders('Port_Group', 'ports', switchPort.row._uuid) : [];
   return [
     observed.find('Logical_Router_Port', routerPortName(portId)),
-    ...observed.search('Logical_Switch_Port', parentsOf, portId),
-    ...observed.search('NAT', portOfFloatingIp, portId),
+    ...observed.search('Logical_Switch_Port', parentsOf, portId, [[['type', '==', 'virtual']]]),
+    ...observed.search('NAT', portOfFloatingIp, portId, [marked(externalId.fipPortId, portId)]),
     ...groups.filter(({ unit }) => unit?.startsWith('pvlan:')),
   ].flatMap((entry) => entry?.unit ?? []);
 }
 
-function parentsOf({ options }: nb.LogicalSwitchPort): string[] {
-  return options['virtual-parents']?.split(',') ?? [];
+function parentsOf({ type, options }: nb.LogicalSwitchPort): string[] {
+  return type === 'virtual' ? (options['virtual-parents']?.split(',') ?? []) : [];
 }
 
 function portOfFloatingIp({ external_ids }: nb.NAT): string[] {

@@ -17,7 +17,7 @@ export function presentDhcpRow(
     row.external_ids[externalId.networkName] === ovnName(subnet.networkId);
   return presentRow({ table: 'DHCP_Options', key: dhcpKey(subnet.id) }, seen.observed, () =>
     seen.observed
-      .search('DHCP_Options', cidrOfUnmarked, subnet.cidr)
+      .search('DHCP_Options', cidrOfUnmarked, subnet.cidr, [[['cidr', '==', subnet.cidr]]])
       .map((entry) => ({ entry, users: usersOf(entry, seen) }))
       .filter(
         ({ entry, users }) =>

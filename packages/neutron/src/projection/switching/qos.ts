@@ -7,6 +7,7 @@ import { externalId, unitKey } from '../../resources/names.js';
 import type { Facts } from '../../extension/extension.js';
 import { ownTable } from '../../extension/table.js';
 import { adopting } from '../../extension/adoption.js';
+import { byKind, marked } from '../../extension/places.js';
 
 const PRIORITY = 2002;
 
@@ -66,7 +67,7 @@ export function qosRows(
     // At another priority, only the very same limits are our job.
     return adopting(desired, observed, () =>
       observed
-        .search('QoS', matchOf, match)
+        .search('QoS', matchOf, match, [[['match', '==', match]]])
         .filter(
           ({ row }) =>
             row.direction === ovnDirection &&
@@ -90,6 +91,12 @@ export const qosTable = ownTable('QoS', {
   parent: { table: 'Logical_Switch', column: 'qos_rules' },
   key: qosKey,
   unit: ownerOf,
+  placesOfKey: (key) => [[['match', '==', key.split(' ').slice(2).join(' ')]]],
+  placesOfUnit: byKind({
+    floatingIp: (id) => [marked(markers.floatingIp, id)],
+    router: (id) => [marked(markers.router, id)],
+    port: (id) => [marked(markers.port, id)],
+  }),
   columns: ['direction', 'priority', 'match'],
   keys: {
     bandwidth: ['rate', 'burst'],

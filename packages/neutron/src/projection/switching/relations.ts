@@ -8,6 +8,7 @@ import type { Network } from '../../resources/records.js';
 import { dhcpKey, servesDhcp } from './dhcp-syntax.js';
 import { routerOwners } from '../../resources/port-kinds.js';
 import { switchIdsOf } from '../../resources/switch-layout.js';
+import { marked } from '../../extension/places.js';
 
 interface Device {
   id: string;
@@ -44,7 +45,9 @@ function affectsEveryPort(network: Network, { observed, settings }: Facts): bool
   return switchIdsOf(network, settings).some((id) => {
     const present = observed.find<nb.LogicalSwitch>('Logical_Switch', ovnName(id));
     if (!present || present.row.qos_rules.length > 0) return true;
-    return observed.search('Logical_Switch_Port', networkOfGuaranteedPort, ovnName(network.id)).length > 0;
+    const name = ovnName(network.id);
+    const within = [marked(externalId.networkName, name)];
+    return observed.search('Logical_Switch_Port', networkOfGuaranteedPort, name, within).length > 0;
   });
 }
 
@@ -78,7 +81,9 @@ export async function loadSubnetRelations(
   );
   return (subnetId) => [
     ...(devices.get(subnetId) ?? []).flatMap(unitsOfDevice),
-    ...observed.search('DHCP_Options', subnetOfPortsRow, subnetId).flatMap((entry) => entry.unit ?? []),
+    ...observed
+      .search('DHCP_Options', subnetOfPortsRow, subnetId, [marked('subnet_id', subnetId)])
+      .flatMap((entry) => entry.unit ?? []),
   ];
 }
 

@@ -3,6 +3,7 @@ import {
   externalId,
   idOfOvnName,
   localnetPortName,
+  ovnName,
   sortedBy,
   sortedWords,
   unitKey,
@@ -12,6 +13,7 @@ import { normalizeAddressEntry } from './port-addresses.js';
 import { ownTable, type ValuesOf } from '../../extension/table.js';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
+import { byKind, marked, named } from '../../extension/places.js';
 
 export const switchTable = ownTable('Logical_Switch', {
   key: (row) => row.name,
@@ -19,6 +21,9 @@ export const switchTable = ownTable('Logical_Switch', {
     const id = idOfOvnName(row.name);
     return id && externalId.networkName in row.external_ids ? unitKey('network', id) : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: byKind({ network: (id) => named(ovnName(id)) }),
+  longLists: ['ports', 'qos_rules'],
   columns: ['name'],
   keys: {
     external_ids: [
@@ -75,6 +80,8 @@ export const switchPortTable = ownTable('Logical_Switch_Port', {
     if (externalId.portName in row.external_ids) return unitKey('port', row.name);
     return row.name.startsWith(localnetPortName('')) ? parent?.unit : undefined;
   },
+  placesOfKey: named,
+  placesOfUnit: (unit) => [...byKind({ port: named })(unit), { parentUnit: unit }],
   columns: [
     'name',
     'type',
@@ -126,6 +133,15 @@ export const dhcpTable = ownTable('DHCP_Options', {
     if (!subnet_id) return networkId ? unitKey('network', networkId) : undefined;
     return port_id ? unitKey('port', port_id) : unitKey('subnet', subnet_id);
   },
+  placesOfKey(key) {
+    const [subnetId = '', portId] = key.split(' for port ');
+    return [portId ? marked('port_id', portId) : marked('subnet_id', subnetId)];
+  },
+  placesOfUnit: byKind({
+    network: (id) => [marked(externalId.networkId, id)],
+    subnet: (id) => [marked('subnet_id', id)],
+    port: (id) => [marked('port_id', id)],
+  }),
   columns: ['cidr', 'options'],
   keys: { external_ids: ['subnet_id', 'port_id', externalId.networkId, externalId.revision] },
   normalize: {
@@ -140,6 +156,8 @@ export const dnsTable = ownTable('DNS', {
     const id = idOfOvnName(row.external_ids.ls_name ?? '');
     return id ? unitKey('dns', id) : undefined;
   },
+  placesOfKey: (name) => [marked('ls_name', name)],
+  placesOfUnit: byKind({ dns: (id) => [marked('ls_name', ovnName(id))] }),
   columns: ['records'],
   keys: { options: ['ovn-owned'], external_ids: ['ls_name'] },
   normalize: { 'records:*': sortedWords },
