@@ -234,4 +234,8 @@ await t.test('a firewall, and the load balancers of Octavia', async (t) => {
   await expect(t, 'web2 web1 tcp/6100', 'dropped firewall-denies');
   await expect(t, 'web1 web2 tcp/80', 'delivered reply-dropped');
   await expect(t, 'web1 10.0.0.57 tcp/80', 'unsure foreign-rows');
+  t.match(await ovnkeeper([...configArgs, 'explain', '10.0.0.57']), {
+    status: 0,
+    stdout: /load balancer's address/,
+  });
 });

@@ -31,7 +31,11 @@ export function addPortState(
   const { state, switchPort } = port;
   const claimant = hosts.withUuid(port.binding?.chassis);
   const fault = portFault(port, hosts, settings);
-  if (fault) part.findings.push(fault);
+  // Octavia's ports only reserve an address, so they are unbound or disabled on purpose.
+  const isBalancer = /^(ovn-lb:vip|Octavia)$/.test(state.device_owner) || port.name.startsWith('ovn-lb-vip-');
+  if (isBalancer && ['port-unbound', 'port-disabled'].includes(fault?.code ?? ''))
+    part.facts.push("it is a load balancer's address; whether that works is not checked");
+  else if (fault) part.findings.push(fault);
   if (claimant) {
     const bound = state.binding?.host ? `bound to ${state.binding.host} (${state.binding.vif_type}), ` : '';
     part.facts.push(`${bound}claimed by ${claimant.hostname}, ${switchPort?.up ? 'up' : 'down'} in OVN`);

@@ -80,7 +80,7 @@ function describe(change: Change): string {
     case 'delete':
       return `OVN has a surplus ${row} ${nameOf(change)}`;
     case 'update':
-      return `${change.field} of its ${row} is ${shown(change.from)}, and should be ${shown(change.to)}`;
+      return `${change.field} of its ${row}${change.table === 'ACL' ? ` for ${shown(change.key.replace(/^\S+ /, ''))}` : ''} is ${shown(change.from)}, and should be ${shown(change.to)}`;
     case 'move':
       return `its ${row} belongs in ${change.to}`;
     case 'link':
