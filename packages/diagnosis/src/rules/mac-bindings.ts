@@ -1,10 +1,10 @@
 // A router that has learnt the wrong MAC for a floating IP or a gateway sends its packets nowhere.
 import { externalId, isGatewayPort, ovnName, routerIdOf, unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
+import { covers } from '../covers.js';
 import type { Finding } from '../finding.js';
 import type { Sources } from '../state/inspector.js';
 import { equalTo, readRows } from '../state/read-rows.js';
-import { covers } from '../trace/packet.js';
 import { counted, someOf } from '../words.js';
 
 type Nat = Pick<nb.NAT, 'external_mac' | 'external_ids'>;

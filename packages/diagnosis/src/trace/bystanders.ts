@@ -2,7 +2,8 @@
 import { ownFields, ownTable, type Extension } from '@ovnkeeper/neutron';
 import type { nb, Northbound } from '@ovnkeeper/ovn';
 import type { Entry, Observed } from '@ovnkeeper/revision-sync';
-import { covers, lengthOf } from './packet.js';
+import { covers } from '../covers.js';
+import { lengthOf } from './packet.js';
 import type { Path, Visit } from './path.js';
 
 export interface Bystander extends Pick<Entry, 'table' | 'key' | 'unit'> {

@@ -1,15 +1,8 @@
 // From what was typed to a packet, and to the ports at its ends.
 import { findThings, lookUp, LookUpError, type Thing } from '@ovnkeeper/neutron';
+import { covers } from '../covers.js';
 import type { Intent } from './intent.js';
-import {
-  canonicalAddress,
-  covers,
-  packetOf,
-  parseTraffic,
-  PROTOCOLS,
-  versionOf,
-  type Packet,
-} from './packet.js';
+import { canonicalAddress, packetOf, parseTraffic, PROTOCOLS, versionOf, type Packet } from './packet.js';
 
 export interface TraceRequest {
   /** A port or floating IP, as `lookUp` takes it, or an address outside the cloud. */

@@ -8,10 +8,11 @@ import {
   unitKey,
 } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
+import { covers } from '../covers.js';
 import { label } from '../words.js';
 import type { Intent, Port, Unit, Wanted } from './intent.js';
 import { holds, parseMatch, type Expression, type MatchContext } from './match.js';
-import { covers, PROTOCOLS, replyTo, versionOf, type Packet } from './packet.js';
+import { PROTOCOLS, replyTo, versionOf, type Packet } from './packet.js';
 import type { End, Filtering, Path } from './path.js';
 
 type Acl = Wanted<nb.ACL>;

@@ -2,7 +2,7 @@
 import { externalId, idInName, idOfOvnName, splitUnitKey, unitKey, type Database } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Choice, Desired, DesiredRow, Model, Observed, UnitKey } from '@ovnkeeper/revision-sync';
-import { covers } from './packet.js';
+import { covers } from '../covers.js';
 
 /** A desired row, with each choice settled. A column that is wanted empty may be absent. */
 export interface Wanted<Row = unknown> extends Pick<DesiredRow, 'table' | 'key' | 'parent' | 'memberOf'> {

@@ -1,5 +1,6 @@
 // Tests a packet against the match of an ACL. It knows as much of OVN's language as the projections write.
-import { covers, PROTOCOLS, versionOf, type Packet } from './packet.js';
+import { covers } from '../covers.js';
+import { PROTOCOLS, versionOf, type Packet } from './packet.js';
 
 export interface MatchContext {
   packet: Packet;

@@ -1,7 +1,8 @@
 // Where a packet from outside enters the cloud, if the physical network routes as Neutron expects.
 import { unitKey } from '@ovnkeeper/neutron';
+import { covers } from '../covers.js';
 import type { Intent, Port } from './intent.js';
-import { covers, versionOf } from './packet.js';
+import { versionOf } from './packet.js';
 import { End } from './path.js';
 import { addressesOf, gatewaysOf, portIdOf } from './router.js';
 import type { Leg, Walk } from './walk.js';

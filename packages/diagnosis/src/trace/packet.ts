@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
-import { formatAddress, parsePrefix, protocolNumber, rangeOf } from '@ovnkeeper/neutron';
+import { formatAddress, parsePrefix, protocolNumber } from '@ovnkeeper/neutron';
+import { covers } from '../covers.js';
 
 /** The first packet of a connection. */
 export interface Packet {
@@ -81,17 +82,6 @@ export function canonicalAddress(text: string): string | undefined {
   if (!isIP(text) || text.includes('%')) return undefined;
   const { version, value } = parsePrefix(text);
   return formatAddress(version, value);
-}
-
-/** `prefix` may be one address. What is neither covers nothing: OVN ignores such rows too. */
-export function covers(prefix: string, address: string): boolean {
-  if (isIP(prefix.split('/')[0] ?? '') !== versionOf(address)) return false;
-  try {
-    const [[first, last], { value }] = [rangeOf(parsePrefix(prefix)), parsePrefix(address)];
-    return first <= value && value <= last;
-  } catch {
-    return false;
-  }
 }
 
 export function lengthOf(prefix: string): number {

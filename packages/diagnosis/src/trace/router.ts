@@ -2,8 +2,9 @@
 import { deviceOwner, routerPortName, unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { RowRef } from '@ovnkeeper/revision-sync';
+import { covers } from '../covers.js';
 import type { Intent, Port, Unit, Wanted } from './intent.js';
-import { covers, isPing, mostSpecific, PROTOCOLS } from './packet.js';
+import { isPing, mostSpecific, PROTOCOLS } from './packet.js';
 import { End, type Path } from './path.js';
 import type { Leg, Walk } from './walk.js';
 

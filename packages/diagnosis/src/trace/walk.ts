@@ -1,13 +1,14 @@
 // Follows a packet through what Neutron intends, from switch to router to switch.
 import { unitKey } from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
+import { covers } from '../covers.js';
 import type { Ends } from './ends.js';
 import { filterAt } from './filter.js';
 import { UnreadableUnitError, type Intent, type Port, type Unit } from './intent.js';
 import type { Live } from './live.js';
 import { UnreadableMatchError } from './match.js';
 import { enter, gatewayOfFloatingIp } from './outside.js';
-import { covers, mostSpecific, versionOf, type Packet } from './packet.js';
+import { mostSpecific, versionOf, type Packet } from './packet.js';
 import { End, Path } from './path.js';
 import { forward, route } from './router.js';
 
