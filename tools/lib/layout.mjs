@@ -5,7 +5,7 @@ export const MAY_DEPEND_ON = {
   hashring: [],
   keystone: ['trust-store', 'work-queue'],
   'l3-scheduler': [],
-  'metadata-proxy': ['trust-store'],
+  'metadata-proxy': ['trust-store', 'work-queue'],
   'oslo-config': [],
   'oslo-messaging': ['trust-store', 'work-queue'],
   ovsdb: [],

@@ -11,6 +11,7 @@ export async function serve(
     settings,
     logger,
     env: process.env,
+    proxyModule: new URL('./proxy-main.js', import.meta.url),
     onReady: () => {
       logger.info({ socket: settings.DEFAULT.metadata_proxy_socket }, 'ready');
       void notifySystemd('ready', process.env, logger);
@@ -20,7 +21,7 @@ export async function serve(
     listen: settings.ovnkeeper.listen,
     logger,
     checks: () => agent.checks(),
-    metrics: () => agent.metrics(),
+    metrics: () => agent.currentMetrics(),
   });
   process.on('SIGUSR2', () => logger.info({ problems: agent.checks() }, 'the state of this agent'));
   let notified: Promise<void> | undefined;

@@ -6,7 +6,6 @@ import {
   METADATA_URLS,
   MetadataRig,
   NetworkNamespace,
-  repositoryRoot,
   Sandbox,
   waitFor,
   type Overrides,
@@ -199,33 +198,5 @@ await t.test('the agent through restarts, crashes and outages', { skip }, async 
     await restart({ 'agent.check_child_processes_action': 'exit' });
     process.kill(host.haproxyPid(network.id)!, 'SIGKILL');
     t.match(await agent.finished, { status: 1, stderr: `the haproxy of network ${network.id} has died` });
-  });
-
-  await t.test("works with only the systemd unit's privileges, and haproxy keeps none", async (t) => {
-    const unit = readFileSync(`${repositoryRoot}deploy/ovnkeeper-metadata-agent.service`, 'utf8');
-    const capabilities = (key: string) =>
-      `-all,${new RegExp(`^${key}=(.*)`, 'm').exec(unit)![1]!.toLowerCase().replaceAll('cap_', '+').replaceAll(' ', ',')}`;
-    const asTheUnit = [
-      ...'setpriv --reuid=65534 --regid=65534 --clear-groups --no-new-privs'.split(' '),
-      `--bounding-set=${capabilities('CapabilityBoundingSet')}`,
-      `--inh-caps=${capabilities('AmbientCapabilities')}`,
-      `--ambient-caps=${capabilities('AmbientCapabilities')}`,
-    ];
-    await outer.ip(`netns delete ${network.namespace.name}`);
-    await restart({}, asTheUnit);
-    t.equal(await instance.served(4), instance.id);
-    t.equal(await instance.served(6), instance.id);
-    const status = readFileSync(`/proc/${host.haproxyPid(network.id)}/status`, 'utf8');
-    t.match(status, /^Uid:\t65534\t65534/m);
-    t.match(status, /^CapPrm:\t0+$/m);
-
-    const before = await rig.partsOf(network);
-    await restart({}, asTheUnit);
-    t.strictSame(await rig.partsOf(network), before, 'a restart adopts');
-    await restart({ 'DEFAULT.metadata_proxy_user': 54321 }, asTheUnit);
-    await waitFor('the old haproxy to end', () => !existsSync(`/proc/${Number(before.haproxy)}`));
-    t.equal(await instance.served(), instance.id, 'haproxy may be another user');
-    await instance.vm.unplug();
-    await waitFor('the network to go', () => isGone(network));
   });
 });

@@ -117,7 +117,7 @@ await t.test('the agent before the control plane', { skip }, async (t) => {
     const hobbled = ['env', 'PATH=/usr/sbin', '/usr/bin/setpriv', '--bounding-set=-net_admin,-kill'];
     t.match(
       await failure({}, hobbled),
-      /^1 .*not installed: getent; .*capabilities: CAP_KILL, CAP_NET_ADMIN\n$/,
+      /^1 .*not installed: getent, setpriv, install; .*capabilities: CAP_KILL, CAP_NET_ADMIN\n$/,
     );
   });
 

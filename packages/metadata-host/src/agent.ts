@@ -1,5 +1,4 @@
-import { resolve } from 'node:path';
-import { createMetadataProxy, type MetadataProxy } from '@ovnkeeper/metadata-proxy';
+import { AnswerCounts } from '@ovnkeeper/metadata-proxy';
 import type { Environment } from '@ovnkeeper/oslo-config';
 import { southbound as southboundDatabase, vswitch as vswitchDatabase } from '@ovnkeeper/ovn';
 import { connect, describeWriter, type ConnectOptions } from '@ovnkeeper/ovsdb';
@@ -11,18 +10,18 @@ import { Namespaces } from './namespaces.js';
 import { NetworkFollower, type LocalNetworks } from './network-follower.js';
 import { Programs } from './programs.js';
 import { Provisioner } from './provisioner.js';
-import { resolveProxyAccount, socketMode } from './proxy-account.js';
+import { InProcessProxy, type Proxy } from './proxy.js';
 import { Registration } from './registration.js';
 import {
   flavourOf,
-  novaOptions,
   southboundConnection,
   vswitchConnection,
   type Flavour,
   type MetadataAgentSettings,
 } from './settings.js';
+import { UnprivilegedProxy } from './unprivileged-proxy.js';
 import { monitorSouthbound } from './southbound.js';
-import { checksOf, metricsOf, RequestCounts, type Parts } from './status.js';
+import { checksOf, metricsOf, type Parts } from './status.js';
 import { TaskGroup } from './task-group.js';
 import { Vswitch } from './vswitch.js';
 
@@ -33,6 +32,11 @@ export interface MetadataAgentOptions {
   env?: Environment | undefined;
   /** Called once, when the agent knows its instances and answers requests. */
   onReady?: (() => void) | undefined;
+  /**
+   * A module that calls `serveForAgent`, as the user and group of its argument. With it, requests are read by a process of their own.
+   * @internal
+   */
+  proxyModule?: URL | undefined;
 }
 
 /** Serves Nova's metadata to the instances of this hypervisor, in place of Neutron's agent. */
@@ -40,23 +44,19 @@ export class MetadataAgent {
   readonly #options: MetadataAgentOptions;
   readonly #flavour: Flavour;
   readonly #connections: { vswitch: ConnectOptions; southbound: ConnectOptions };
-  readonly #proxy: MetadataProxy;
-  readonly #requests = new RequestCounts();
-  readonly #parts: Parts = { listening: false };
-  #instances: LocalInstances | undefined;
+  readonly #proxy: Proxy;
+  readonly #requests = new AnswerCounts();
+  readonly #parts: Parts;
 
   /** Throws for settings that cannot work. It touches nothing on the host. */
   constructor(options: MetadataAgentOptions) {
-    const { settings, logger } = options;
+    const { settings, logger, env = {}, proxyModule } = options;
     this.#options = options;
     this.#flavour = flavourOf(settings);
     this.#connections = { vswitch: vswitchConnection(settings), southbound: southboundConnection(settings) };
-    this.#proxy = createMetadataProxy({
-      nova: novaOptions(settings, options.env),
-      findInstances: (caller) => this.#instances?.find(caller) ?? [],
-      onAnswer: (answer) => this.#requests.add(answer),
-      logger,
-    });
+    const proxyOptions = { settings, logger, env, counts: this.#requests };
+    this.#proxy = proxyModule ? new UnprivilegedProxy(proxyOptions, proxyModule) : new InProcessProxy(proxyOptions);
+    this.#parts = { proxy: this.#proxy };
     const limits = settings.metadata_rate_limiting;
     if (limits.rate_limit_enabled && !isRateLimited(limits)) {
       logger.warn({ ip_versions: limits.ip_versions }, 'rate limiting is off: name exactly one IP version');
@@ -72,6 +72,15 @@ export class MetadataAgent {
     return metricsOf(this.#parts, this.#requests);
   }
 
+  /**
+   * The same, with the answers that another process has not reported yet.
+   * @internal
+   */
+  async currentMetrics(): Promise<Metric[]> {
+    await this.#proxy.collectCounts?.();
+    return this.metrics();
+  }
+
   /** Works until `signal` aborts, and leaves the namespaces and haproxy running. An agent runs once. */
   async run(signal: AbortSignal): Promise<void> {
     try {
@@ -79,7 +88,6 @@ export class MetadataAgent {
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
-      this.#parts.listening = false;
       await this.#proxy.close();
     }
   }
@@ -88,9 +96,8 @@ export class MetadataAgent {
     const { settings, logger, env, onReady } = this.#options;
     const general = settings.DEFAULT;
     const programs = new Programs(env?.PATH);
-    programs.check();
-    const account = await resolveProxyAccount(general, programs);
-    const haproxies = new Haproxies(settings, account, programs);
+    const { haproxy, listen } = await this.#proxy.prepare(programs);
+    const haproxies = new Haproxies(settings, haproxy, programs);
     await haproxies.prepare();
 
     const tasks = new TaskGroup(stopped);
@@ -109,7 +116,7 @@ export class MetadataAgent {
     });
     const southbound = (this.#parts.southbound = await monitorSouthbound(client, signal));
 
-    const instances = (this.#instances = new LocalInstances(vswitch));
+    const instances = new LocalInstances(vswitch, (ports) => this.#proxy.setPorts(ports));
     const namespaces = new Namespaces(programs);
     const supervision = settings.agent;
     const provisioner = new Provisioner({ namespaces, haproxies, vswitch, supervision, logger, signal });
@@ -123,17 +130,14 @@ export class MetadataAgent {
     });
     Object.assign(this.#parts, { provisioner, registration });
 
+    let hasListened = false;
     // An early listener would answer 404, which guests take as final; haproxy retries a closed socket.
     // Holding the socket also shows that no other agent is at work, so the host is changed only after.
     const publish = async (networks: LocalNetworks): Promise<void> => {
       instances.setPorts([...networks.values()].flatMap(({ ports }) => ports));
-      if (!this.#parts.listening) {
-        const mode = socketMode(general.metadata_proxy_socket_mode, account);
-        await this.#proxy.listen(resolve(general.metadata_proxy_socket), {
-          mode,
-          backlog: general.metadata_backlog,
-        });
-        this.#parts.listening = true;
+      if (!hasListened) {
+        await listen();
+        hasListened = true;
         tasks.add(provisioner.run());
         tasks.add(registration.run(signal));
         onReady?.();

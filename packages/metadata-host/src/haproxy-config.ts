@@ -7,6 +7,8 @@ export interface HaproxyInput {
   network: { id: string; ipv6: boolean };
   settings: MetadataAgentSettings;
   account: ProxyAccount;
+  /** Where requests go; `metadata_proxy_socket` by default. */
+  socket?: string | undefined;
   pidFile: string;
 }
 
@@ -22,7 +24,7 @@ const SKIP_AUTHORITIES = [
 ];
 
 /** The directives and their order are those of Neutron's agent, which lets `isEquivalent` adopt its proxies. */
-export function haproxyConfig({ network, settings, account, pidFile }: HaproxyInput): string {
+export function haproxyConfig({ network, settings, account, socket, pidFile }: HaproxyInput): string {
   const { DEFAULT: general, metadata_haproxy: timeouts, metadata_rate_limiting: limits } = settings;
   const { user, group } = account;
   const limited = isRateLimited(limits);
@@ -56,7 +58,7 @@ export function haproxyConfig({ network, settings, account, pidFile }: HaproxyIn
       `bind ${METADATA_IPV4}:80`,
       ...(network.ipv6 ? [`bind [${METADATA_IPV6}]:80 interface ${vethNames(network.id).inner}`] : []),
       ...(limited ? rateRules(limits) : []),
-      `server metadata ${quoted(resolve(general.metadata_proxy_socket))}`,
+      `server metadata ${quoted(resolve(socket ?? general.metadata_proxy_socket))}`,
       'http-request del-header X-Forwarded-For',
       `http-request set-header X-OVN-Network-ID ${network.id}`,
     ]),

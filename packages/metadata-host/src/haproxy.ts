@@ -2,25 +2,26 @@ import { pollUntil } from '@ovnkeeper/work-queue';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { haproxyConfig, isEquivalent } from './haproxy-config.js';
+import { haproxyConfig, isEquivalent, type HaproxyInput } from './haproxy-config.js';
 import type { NetworkPlan } from './local-network.js';
 import { namespaceName } from './names.js';
 import type { Programs } from './programs.js';
-import type { ProxyAccount } from './proxy-account.js';
 import type { MetadataAgentSettings } from './settings.js';
 
 const START_OR_STOP_MS = 5000;
 
+export type HaproxyAccess = Pick<HaproxyInput, 'account' | 'socket'>;
+
 /** One haproxy daemon for each network. They outlive the agent, which knows them by their files. */
 export class Haproxies {
   readonly #settings: MetadataAgentSettings;
-  readonly #account: ProxyAccount;
+  readonly #access: HaproxyAccess;
   readonly #programs: Programs;
   readonly #configDirectory: string;
 
-  constructor(settings: MetadataAgentSettings, account: ProxyAccount, programs: Programs) {
+  constructor(settings: MetadataAgentSettings, access: HaproxyAccess, programs: Programs) {
     this.#settings = settings;
-    this.#account = account;
+    this.#access = access;
     this.#programs = programs;
     this.#configDirectory = resolve(settings.DEFAULT.state_path, 'ovn-metadata-proxy');
   }
@@ -103,7 +104,7 @@ export class Haproxies {
 
   #config(network: { id: string; ipv6: boolean }): string {
     const pidFile = this.#pidFile(network.id);
-    return haproxyConfig({ network, settings: this.#settings, account: this.#account, pidFile });
+    return haproxyConfig({ network, settings: this.#settings, ...this.#access, pidFile });
   }
 
   #configFile(networkId: string): string {

@@ -1,4 +1,3 @@
-import { indexInstances, type Caller, type Instance } from '@ovnkeeper/metadata-proxy';
 import type { LocalPort } from './local-network.js';
 import type { Vswitch } from './vswitch.js';
 
@@ -9,11 +8,12 @@ import type { Vswitch } from './vswitch.js';
  */
 export class LocalInstances {
   readonly #vswitch: Vswitch;
+  readonly #publish: (ports: readonly LocalPort[]) => void;
   #ports: readonly LocalPort[] = [];
   #seenAttached = new Set<string>();
-  #index: ((caller: Caller) => Instance[]) | undefined;
 
-  constructor(vswitch: Vswitch) {
+  constructor(vswitch: Vswitch, publish: (ports: readonly LocalPort[]) => void) {
+    this.#publish = publish;
     this.#vswitch = vswitch;
     vswitch.onUpdate(() => this.setPorts(this.#ports));
   }
@@ -22,14 +22,7 @@ export class LocalInstances {
     const seen = ports.filter((port) => this.#isAttached(port) || this.#seenAttached.has(keyOf(port)));
     this.#seenAttached = new Set(seen.map(keyOf));
     this.#ports = ports;
-    this.#index = undefined;
-  }
-
-  find(caller: Caller): Instance[] {
-    this.#index ??= indexInstances(
-      this.#ports.filter((port) => this.#isAttached(port) || !this.#seenAttached.has(keyOf(port))),
-    );
-    return this.#index(caller);
+    this.#publish(ports.filter((port) => this.#isAttached(port) || !this.#seenAttached.has(keyOf(port))));
   }
 
   #isAttached({ portId, instanceId }: LocalPort): boolean {

@@ -27,12 +27,12 @@ const general = inGroup('DEFAULT', {
   metadata_proxy_user: {
     type: 'string',
     default: '',
-    help: "haproxy's user, by name or id; else the agent's.",
+    help: "haproxy's user, by name or id; else an id that no account has.",
   },
   metadata_proxy_group: {
     type: 'string',
     default: '',
-    help: "haproxy's group, by name or id; else the agent's.",
+    help: "haproxy's group, by name or id; else that id, or the agent's with a user.",
   },
   metadata_backlog: { type: 'integer', default: 4096, min: 1, help: "The socket's listen backlog." },
   metadata_workers: {

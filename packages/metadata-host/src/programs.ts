@@ -1,6 +1,7 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn, type ChildProcess, type StdioOptions } from 'node:child_process';
 import { accessSync, constants, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Environment } from '@ovnkeeper/oslo-config';
 
 const TIMEOUT_MS = 30_000;
 
@@ -15,6 +16,9 @@ const CAPABILITIES = {
   CAP_SYS_ADMIN: 21,
 };
 
+/** Leaving user 0 clears every set of capabilities but the inheritable one, and no program may regain any. */
+const FOR_GOOD = ['--no-new-privs', '--inh-caps=-all', '--'];
+
 /** Runs the host's programs as root, with no shell and none of the agent's environment. */
 export class Programs {
   readonly #path: string;
@@ -24,8 +28,8 @@ export class Programs {
   }
 
   /** Throws one error that names every missing program and capability. */
-  check(): void {
-    const programs = ['ip', 'haproxy', 'getent'].filter((name) => !this.#isInstalled(name));
+  check(others: readonly string[] = []): void {
+    const programs = ['ip', 'haproxy', 'getent', 'setpriv', ...others].filter((name) => !this.#isInstalled(name));
     const capabilities = missingCapabilities();
     const problems = [
       programs.length > 0 && `these programs are not installed: ${programs.join(', ')}`,
@@ -35,9 +39,10 @@ export class Programs {
   }
 
   /** Returns the program's output. If it fails, the error holds what it said. */
-  run(program: string, args: readonly string[], input = ''): Promise<string> {
+  run(program: string, args: readonly string[], input = '', gid?: number): Promise<string> {
     const options = {
       uid: 0,
+      gid,
       env: { PATH: this.#path },
       timeout: TIMEOUT_MS,
       killSignal: 'SIGKILL',
@@ -55,7 +60,13 @@ export class Programs {
 
   async runIn(namespace: string, program: string, args: readonly string[]): Promise<string> {
     if (!this.#isInstalled(program)) throw new Error(`${program} is not installed`);
-    return this.run('ip', ['netns', 'exec', namespace, program, ...args]);
+    return this.run('ip', ['netns', 'exec', namespace, 'setpriv', ...FOR_GOOD, program, ...args]);
+  }
+
+  /** Starts a program that is to change its user by itself. It gets no terminal, and none of the terminal's signals. */
+  spawn(command: readonly string[], stdio: StdioOptions, env: Environment): ChildProcess {
+    const options = { uid: 0, cwd: '/', env: { ...env, PATH: this.#path }, detached: true, stdio };
+    return spawn('setpriv', [...FOR_GOOD, ...command], options);
   }
 
   #isInstalled(program: string): boolean {

@@ -1,3 +1,4 @@
+import type { AnswerCounts } from '@ovnkeeper/metadata-proxy';
 import type { Checks, Metric } from '@ovnkeeper/service';
 import type { Provisioner } from './provisioner.js';
 import type { Registration } from './registration.js';
@@ -10,30 +11,20 @@ export interface Parts {
   southbound?: SouthboundReplica;
   registration?: Registration;
   provisioner?: Provisioner;
-  listening: boolean;
-}
-
-export class RequestCounts {
-  readonly byStatus = new Map<number, number>();
-  seconds = 0;
-
-  add({ status, seconds }: { status: number; seconds: number }): void {
-    this.byStatus.set(status, (this.byStatus.get(status) ?? 0) + 1);
-    this.seconds += seconds;
-  }
+  proxy: { isServing: boolean };
 }
 
 /** One broken network does not make the agent unready: it shows in the metrics and the log. */
-export function checksOf({ vswitch, southbound, registration, listening }: Parts): Checks {
+export function checksOf({ vswitch, southbound, registration, proxy }: Parts): Checks {
   return {
     vswitch: vswitch?.ready ? undefined : 'not connected to the local Open vSwitch database',
     southbound: southbound?.ready ? undefined : 'not connected to the southbound database',
     registration: registration?.registered ? undefined : 'not registered in Chassis_Private',
-    proxy: listening ? undefined : 'not listening for haproxy',
+    proxy: proxy.isServing ? undefined : 'not listening for haproxy',
   };
 }
 
-export function metricsOf({ vswitch, southbound, provisioner }: Parts, requests: RequestCounts): Metric[] {
+export function metricsOf({ vswitch, southbound, provisioner }: Parts, requests: AnswerCounts): Metric[] {
   const byLabel = (label: string, values: Iterable<[string | number, number]>): Metric['value'] =>
     Array.from(values, ([key, value]) => ({ labels: { [label]: String(key) }, value }));
   const connected = { southbound: Number(southbound?.ready ?? 0), vswitch: Number(vswitch?.ready ?? 0) };

@@ -3,7 +3,8 @@ import type { ServerResponse } from 'node:http';
 import { errors, Pool } from 'undici';
 import type { Body } from './guest-request.js';
 import type { Instance } from './instances.js';
-import { novaConnector, type NovaTls } from './nova-connector.js';
+import { novaConnector, type ReadPems } from './nova-connector.js';
+import type { NovaTls } from './nova-tls.js';
 import { Refusal } from './refusal.js';
 import { relay } from './relay.js';
 
@@ -34,11 +35,11 @@ export class Nova {
   readonly #keptAlive: Pool;
   readonly #usedOnce: Pool;
 
-  constructor({ url, sharedSecret, tls, timeoutMs = 60_000 }: NovaOptions) {
+  constructor({ url, sharedSecret, tls, timeoutMs = 60_000 }: NovaOptions, readPems?: ReadPems) {
     this.timeoutMs = timeoutMs;
     this.#sharedSecret = sharedSecret;
     // The pools have no size limit: a request never waits for another's connection.
-    const options = { connect: novaConnector(tls), headersTimeout: timeoutMs, bodyTimeout: timeoutMs };
+    const options = { connect: novaConnector(tls, readPems), headersTimeout: timeoutMs, bodyTimeout: timeoutMs };
     this.#keptAlive = new Pool(url, options);
     this.#usedOnce = new Pool(url, { ...options, pipelining: 0 });
   }

@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { bodyOf, callerOf, pathOf } from './guest-request.js';
 import type { Caller, FindInstances, Instance } from './instances.js';
+import type { ReadPems } from './nova-connector.js';
 import { Nova, type NovaOptions } from './nova.js';
 import { Refusal } from './refusal.js';
 import { listenOnUnixSocket, type ListenOptions } from './unix-socket.js';
@@ -38,17 +40,17 @@ export function createMetadataProxy(options: MetadataProxyOptions): MetadataProx
 const MAX_HEADER_BYTES = 16 * 1024;
 const NOT_DELIVERED = 499;
 
-class ProxyServer implements MetadataProxy {
+export class ProxyServer implements MetadataProxy {
   readonly #options: MetadataProxyOptions;
   readonly #nova: Nova;
   readonly #server: Server;
   /** The one exchange that each connection is allowed. */
   readonly #exchanges = new WeakMap<Duplex, ServerResponse>();
 
-  constructor(options: MetadataProxyOptions) {
+  constructor(options: MetadataProxyOptions, readPems?: ReadPems) {
     const { requestTimeoutMs = 30_000 } = options;
     this.#options = options;
-    this.#nova = new Nova(options.nova);
+    this.#nova = new Nova(options.nova, readPems);
     this.#server = createServer({
       maxHeaderSize: MAX_HEADER_BYTES,
       requestTimeout: requestTimeoutMs,
@@ -70,6 +72,11 @@ class ProxyServer implements MetadataProxy {
 
   listen(socketPath: string, options: ListenOptions = {}): Promise<void> {
     return listenOnUnixSocket(this.#server, socketPath, options);
+  }
+
+  /** Takes over a socket that another process has bound. */
+  async listenOn(fd: number, backlog: number): Promise<void> {
+    await once(this.#server.listen({ fd }, backlog), 'listening');
   }
 
   async close(graceMs = 5000): Promise<void> {

@@ -1,9 +1,11 @@
 import { isolate, Sandbox, spawnUpstreamAgent, usageOf, type AgentHost } from '@ovnkeeper/testbed';
 import { readdirSync, readFileSync } from 'node:fs';
 
-export type Contender = 'ovnkeeper' | 'upstream';
+/** `ovnkeeper`, `upstream`, or the path of another checkout that is built. */
+export type Contender = string;
 
 export const PATIENCE_MS = 300_000;
+const AGENT = 'apps/metadata-agent/bin/ovnkeeper-metadata-agent.js';
 const TICKS_PER_SECOND = 100;
 
 /** Runs a scenario in an isolated network, and prints its figures for main.ts. */
@@ -14,7 +16,7 @@ export async function runScenario(
   if (obstacle) throw new Error(obstacle);
   const sandbox = new Sandbox();
   try {
-    console.log(JSON.stringify(await scenario(sandbox, process.argv[2] as Contender)));
+    console.log(JSON.stringify(await scenario(sandbox, process.argv[2] ?? '')));
   } finally {
     await sandbox.stop();
   }
@@ -24,7 +26,7 @@ export async function runScenario(
 export interface Meter {
   /** Of the agent and everything that it started, haproxy and ended processes included. */
   cpuSeconds(): number;
-  /** Of the agent and its helper daemons, but not haproxy. */
+  /** Resident, summed over the agent and its helpers, but not haproxy. Pages that they share count for each. */
   megabytes(): number;
 }
 
@@ -37,7 +39,8 @@ export async function startContender(
   const others = new Set(processes());
   const own = (): number[] => processes().filter((pid) => !others.has(pid));
   if (contender === 'ovnkeeper') host.spawnAgent();
-  else await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs());
+  else if (contender === 'upstream') await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs());
+  else sandbox.spawn(process.execPath, [`${contender}/${AGENT}`, ...host.configArgs()]);
 
   // The first process reaps daemons that have detached, and so inherits their time.
   const cpuSeconds = (): number => sum([1, ...own()], cpuWithReapedChildren);

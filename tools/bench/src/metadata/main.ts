@@ -1,5 +1,6 @@
 // What ovnkeeper-metadata-agent costs as the cloud grows. With the reference, Neutron's agent runs too.
 import { output, referenceCommand } from '@ovnkeeper/testbed';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import type { BurstFigures } from './burst.js';
@@ -12,17 +13,26 @@ const { values: flags } = parseArgs({
     /** Provisioned at the first size, where Neutron's agent does best. */
     networks: { type: 'string', default: '50' },
     burst: { type: 'string', default: '500' },
+    /** At the last size, ovnkeeper goes on for this many rounds, to show where its memory settles. */
+    rounds: { type: 'string', default: '6' },
+    /** Another checkout, built, to compare with in place of Neutron's agent. */
+    against: { type: 'string' },
     'no-upstream': { type: 'boolean', default: false },
   },
 });
 const withUpstream = referenceCommand !== undefined && !flags['no-upstream'];
+const rival = flags.against ? resolve(flags.against) : withUpstream ? 'upstream' : undefined;
+const sizes = flags.bindings.split(',');
 
-console.log('| | ovnkeeper | Upstream | Ratio |\n|---|--:|--:|--:|');
-for (const [index, bindings] of flags.bindings.split(',').entries()) {
-  const print = await compare<ScaleFigures>('scale', bindings, index === 0 ? flags.networks : '0');
+console.log(`| | ovnkeeper | ${flags.against ?? 'Upstream'} | Ratio |\n|---|--:|--:|--:|`);
+for (const [index, bindings] of sizes.entries()) {
+  const rounds = index === sizes.length - 1 ? Number(flags.rounds) : 0;
+  const print = await compare<ScaleFigures>('scale', bindings, index === 0 ? flags.networks : '0', String(rounds));
   const size = `${Number(bindings).toLocaleString('en')} bindings`;
   print(`${size}: CPU ms a request`, 'requestCpuMs');
+  print(`${size}: median ms a request`, 'requestMs');
   print(`${size}: resident MB after those requests`, 'megabytes');
+  for (let round = 1; round <= rounds; round++) print(`${size}: most resident MB in round ${round}`, `round${round}`);
   print(`${size}: CPU s from the start to the first answer`, 'startCpuSeconds');
   if (index === 0) print(`${size}: CPU s to provision ${flags.networks} networks`, 'provisionCpuSeconds');
 }
@@ -38,11 +48,11 @@ async function compare<Figures extends Record<keyof Figures, number>>(
   const measure = async (contender: Contender): Promise<Figures> =>
     JSON.parse(await output(process.execPath, [script, contender, ...args])) as Figures;
   const ours = await measure('ovnkeeper');
-  const theirs = withUpstream ? await measure('upstream') : undefined;
+  const theirs = rival ? await measure(rival) : undefined;
   const round = (value: number | undefined): string =>
     value === undefined ? '' : String(+value.toPrecision(3));
   return (title, figure) => {
-    const ratio = theirs && ours[figure] > 0 ? theirs[figure] / ours[figure] : undefined;
+    const ratio = theirs?.[figure] !== undefined && ours[figure] > 0 ? theirs[figure] / ours[figure] : undefined;
     console.log(`| ${title} | ${round(ours[figure])} | ${round(theirs?.[figure])} | ${round(ratio)} |`);
   };
 }

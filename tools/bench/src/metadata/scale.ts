@@ -1,4 +1,4 @@
-// node scale.js CONTENDER BINDINGS NETWORKS: one agent against a synthetic southbound database.
+// node scale.js CONTENDER BINDINGS NETWORKS ROUNDS: one agent against a synthetic southbound database.
 import {
   AgentHost,
   installedSchemas,
@@ -17,14 +17,17 @@ import { buildCloud, FIRST_ADDRESS, LOCAL_CHASSIS, type SyntheticNetwork } from 
 export interface ScaleFigures {
   startCpuSeconds: number;
   requestCpuMs: number;
+  requestMs: number;
   megabytes: number;
+  [round: `round${number}`]: number;
   provisionCpuSeconds: number;
 }
 
 const CLIENTS = 4;
 const MAX_REQUESTS = 5000;
 const MAX_LOAD_CPU_SECONDS = 4;
-const [bindings = 0, networks = 0] = process.argv.slice(3).map(Number);
+const ROUND = { steps: 10, requestsEach: 1000 };
+const [bindings = 0, networks = 0, rounds = 0] = process.argv.slice(3).map(Number);
 
 await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
   const sb = await OvsdbServer.start(sandbox, { schema: installedSchemas.southbound });
@@ -46,12 +49,25 @@ await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
   await waitFor('the first answer', () => ask(host, first), PATIENCE_MS);
   const startCpuSeconds = meter.cpuSeconds();
   await provision([first], 1);
-  const requestCpuMs = await cpuMsPerRequest(meter, host, first);
+  const requests = await costOfRequests(meter, host, first);
   const megabytes = meter.megabytes();
 
   const before = meter.cpuSeconds();
   await provision(more, networks + 1);
-  return { startCpuSeconds, requestCpuMs, megabytes, provisionCpuSeconds: meter.cpuSeconds() - before };
+  const provisionCpuSeconds = meter.cpuSeconds() - before;
+  const figures: ScaleFigures = { startCpuSeconds, ...requests, megabytes, provisionCpuSeconds };
+
+  // Neutron's agent would need hours for these.
+  for (let round = 1; round <= rounds && contender !== 'upstream'; round++) {
+    const samples: number[] = [];
+    for (let step = 0; step < ROUND.steps; step++) {
+      await cloud.replaceGuests(first);
+      for (let count = 0; count < ROUND.requestsEach; count += CLIENTS) await askTogether(host, first);
+      samples.push(meter.megabytes());
+    }
+    figures[`round${round}`] = Math.max(...samples);
+  }
+  return figures;
 });
 
 /** It stands for a host with the kernel's datapath, and moves no packets. */
@@ -74,15 +90,26 @@ function ask({ socket }: AgentHost, network: SyntheticNetwork): Promise<string> 
   return text(connection);
 }
 
+/** One request from each client. Returns how long each took, in milliseconds. */
+function askTogether(host: AgentHost, network: SyntheticNetwork): Promise<number[]> {
+  const timed = async (): Promise<number> => {
+    const started = performance.now();
+    const answer = await ask(host, network);
+    if (!answer.endsWith(network.firstInstance)) throw new Error(`a wrong answer: ${answer}`);
+    return performance.now() - started;
+  };
+  return Promise.all(Array.from({ length: CLIENTS }, timed));
+}
+
 /** There is no warm-up: the agent's first requests count. */
-async function cpuMsPerRequest(meter: Meter, host: AgentHost, network: SyntheticNetwork): Promise<number> {
+async function costOfRequests(meter: Meter, host: AgentHost, network: SyntheticNetwork): Promise<Pick<ScaleFigures, 'requestCpuMs' | 'requestMs'>> {
   const before = meter.cpuSeconds();
-  let requests = 0;
-  while (requests < MAX_REQUESTS && meter.cpuSeconds() - before < MAX_LOAD_CPU_SECONDS) {
-    const answers = await Promise.all(Array.from({ length: CLIENTS }, () => ask(host, network)));
-    const wrong = answers.find((answer) => !answer.endsWith(network.firstInstance));
-    if (wrong !== undefined) throw new Error(`a wrong answer: ${wrong}`);
-    requests += CLIENTS;
+  const times: number[] = [];
+  while (times.length < MAX_REQUESTS && meter.cpuSeconds() - before < MAX_LOAD_CPU_SECONDS) {
+    times.push(...(await askTogether(host, network)));
   }
-  return ((meter.cpuSeconds() - before) * 1000) / requests;
+  return {
+    requestCpuMs: ((meter.cpuSeconds() - before) * 1000) / times.length,
+    requestMs: times.sort((a, b) => a - b)[times.length >> 1] ?? NaN,
+  };
 }

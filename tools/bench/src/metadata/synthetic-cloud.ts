@@ -13,12 +13,16 @@ export interface SyntheticNetwork {
   id: string;
   firstInstance: string;
   firstBinding: string;
+  /** The bindings of its other instances. */
+  others: string[];
 }
 
 export interface SyntheticCloud {
   networks: SyntheticNetwork[];
   /** Moves each network's first instance to the local chassis, in one transaction. */
   bindHere(networks: readonly SyntheticNetwork[]): Promise<unknown>;
+  /** Gives each of the network's other ports to a new instance on the local chassis. */
+  replaceGuests(network: SyntheticNetwork): Promise<unknown>;
 }
 
 /** Fills an empty southbound database. The local chassis has no port yet. */
@@ -36,12 +40,13 @@ export async function buildCloud(
   );
 
   const count = Math.max(Math.ceil(bindings / PORTS_PER_NETWORK), atLeastNetworks);
+  const portsEach = Math.round(bindings / count);
   const networks = Array.from({ length: count }, () => ({
     id: randomUUID(),
     firstInstance: randomUUID(),
     firstBinding: randomUUID(),
+    others: Array.from({ length: portsEach - 2 }, () => randomUUID()),
   }));
-  const portsEach = Math.round(bindings / count);
   for (let start = 0; start < count; start += NETWORKS_PER_TRANSACTION) {
     const batch = networks.slice(start, start + NETWORKS_PER_TRANSACTION);
     await sb.transact(
@@ -49,13 +54,26 @@ export async function buildCloud(
     );
   }
 
-  const bind = ({ firstBinding }: SyntheticNetwork): object => ({
+  const bind = (binding: string): object => ({
     op: 'update',
     table: 'Port_Binding',
-    where: wire.whereUuid(firstBinding),
+    where: wire.whereUuid(binding),
     row: { chassis: wire.uuid(local) },
   });
-  return { networks, bindHere: (chosen) => sb.transact(...chosen.map(bind)) };
+  const giveAway = (binding: string): object => ({
+    op: 'mutate',
+    table: 'Port_Binding',
+    where: wire.whereUuid(binding),
+    mutations: [
+      ['external_ids', 'delete', 'neutron:device_id'],
+      ['external_ids', 'insert', wire.map({ 'neutron:device_id': randomUUID() })],
+    ],
+  });
+  return {
+    networks,
+    bindHere: (chosen) => sb.transact(...chosen.map(({ firstBinding }) => bind(firstBinding))),
+    replaceGuests: ({ others }) => sb.transact(...others.map(bind), ...others.map(giveAway)),
+  };
 }
 
 function chassisRows(uuid: string, name: string, host: number): object[] {
@@ -109,7 +127,7 @@ function networkRows(
     return {
       op: 'insert',
       table: 'Port_Binding',
-      uuid: index === 1 ? network.firstBinding : randomUUID(),
+      uuid: index === 1 ? network.firstBinding : (network.others[index - 2] ?? randomUUID()),
       row,
     };
   };

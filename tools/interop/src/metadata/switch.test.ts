@@ -39,7 +39,8 @@ await t.test("a switch from Neutron's agent, and back", { skip, timeout: 900_000
   const before = { parts: await rig.partsOf(old), keys: await keys(), addresses: await addressesOf(old) };
   await upstream.stop('SIGKILL');
 
-  const ours = await host.startAgent(settings);
+  // With its user named, Neutron's haproxy is left running.
+  let ours = await host.startAgent({ ...settings, 'DEFAULT.metadata_proxy_user': 'root' });
   await waitFor('the adoption', () => ours.stderr.includes('adopted=true'));
   t.strictSame(await rig.partsOf(old), before.parts, 'the namespace, veth, port and haproxy are the same');
   t.strictSame(await addressesOf(old), before.addresses);
@@ -51,6 +52,13 @@ await t.test("a switch from Neutron's agent, and back", { skip, timeout: 900_000
   t.equal(await onFresh.served(), onFresh.id);
   const forged = await onOld.vm.fetch(METADATA_URLS[4], '-H', `X-OVN-Network-ID: ${fresh.id}`);
   t.equal(forged.status, 400, "behind Neutron's haproxy, which appends headers, a guest's copy is refused");
+
+  await ours.stop();
+  ours = await host.startAgent(settings);
+  const isReplaced = (network: RigNetwork, pid: unknown) => (host.haproxyPid(network.id) ?? pid) !== pid;
+  await waitFor('a haproxy without privileges', () => isReplaced(old, before.parts.haproxy));
+  await waitFor('both networks', () => ours.stderr.match(/adopted=true/g)?.length === 2);
+  t.equal(await onOld.served(), onOld.id);
 
   const [row] = await central.sb.rows('Chassis_Private');
   await central.sb.setKey(
@@ -64,18 +72,19 @@ await t.test("a switch from Neutron's agent, and back", { skip, timeout: 900_000
   t.strictSame(await keys(), before.keys, "the keys and the agent's id are Neutron's own");
 
   const { haproxy: ourHaproxy, ...wiring } = await rig.partsOf(fresh);
+  const ourOther = host.haproxyPid(old.id);
   await ours.stop();
   upstream = await startUpstream();
   // Neutron's agent replaces a haproxy whose configuration is not its own to the letter.
   await waitFor(
     "Neutron's haproxy",
-    () => (host.haproxyPid(fresh.id) ?? ourHaproxy) !== ourHaproxy,
+    () => isReplaced(fresh, ourHaproxy) && isReplaced(old, ourOther),
     PATIENCE_MS,
   );
   t.equal(await onFresh.served(), onFresh.id, "Neutron's agent serves again");
   t.equal(await onOld.served(), onOld.id);
   t.has(await rig.partsOf(fresh), wiring, 'it keeps our namespace, veth and port');
-  t.strictSame(await rig.partsOf(old), before.parts, 'and its first haproxy has never stopped');
+  t.has(await rig.partsOf(old), { ...before.parts, haproxy: host.haproxyPid(old.id) }, 'and its own');
 
   await onFresh.vm.unplug();
   const removed = async () => Object.keys(await rig.partsOf(fresh)).length === 0;
