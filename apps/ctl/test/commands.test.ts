@@ -1,5 +1,15 @@
 import { connectNorthbound, loadSettings, ringNode } from '@ovnkeeper/neutron';
-import { bin, fixture, repositoryRoot, run, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
+import {
+  bin,
+  documentedUser,
+  fixture,
+  repositoryRoot,
+  run,
+  Sandbox,
+  startCloud,
+  waitFor,
+  wire,
+} from '@ovnkeeper/testbed';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
@@ -15,6 +25,7 @@ const json = async (...args: string[]) => JSON.parse((await ctl(...args, '--form
 const chassisOn = async (hostname: string) => (await cloud.sb.rows('Chassis', { hostname }))[0];
 const generation = async () => (await cloud.nb.rows('NB_Global'))[0];
 
+await cloud.configure({ 'database.connection': await documentedUser(cloud.sql, 'agents delete') });
 await cloud.sql.query(
   `INSERT INTO agents (id, agent_type, \`binary\`, topic, host, created_at, started_at, heartbeat_timestamp, configurations)
    VALUES ('sriov', 'NIC Switch agent', 'neutron-sriov-nic-agent', 'N/A', ?, '2020-01-01', '2020-01-01', '2020-01-01', '{}')`,

@@ -88,12 +88,17 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
   writeFileSync(`${home}/node`, '');
   execFileSync('mount', ['--bind', '-o', 'ro', repositoryRoot, `${home}/code`]);
   execFileSync('mount', ['--bind', '-o', 'ro', process.execPath, `${home}/node`]);
-  const command: string[] = [`${home}/node`, `${home}/code/${relative(repositoryRoot, bin('ovnkeeper-metadata-agent'))}`];
+  const command: string[] = [
+    `${home}/node`,
+    `${home}/code/${relative(repositoryRoot, bin('ovnkeeper-metadata-agent'))}`,
+  ];
 
   const ca = await CertificateAuthority.create(sandbox);
   const stranger = await CertificateAuthority.create(sandbox);
   const [server, client] = [await ca.issue('nova', 'IP:127.0.0.1'), await ca.issue('client')];
-  const [key, cert, trusted] = [server.keyFile, server.certFile, ca.certFile].map((file) => readFileSync(file));
+  const [key, cert, trusted] = [server.keyFile, server.certFile, ca.certFile].map((file) =>
+    readFileSync(file),
+  );
   const nova = await MetadataNova.start(sandbox, createServer({ key, cert, ca: trusted, requestCert: true }));
   const tlsFiles = { ca: ca.certFile, cert: client.certFile, key: client.keyFile };
   for (const [name, file] of Object.entries(tlsFiles)) copyFileSync(file, `${home}/${name}`);
@@ -124,7 +129,10 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
     if (!agent.running) throw new Error(agent.stderr);
   };
 
-  for (const [how, wrapper] of Object.entries({ 'as root': [], "with the unit's capabilities": AS_THE_UNIT })) {
+  for (const [how, wrapper] of Object.entries({
+    'as root': [],
+    "with the unit's capabilities": AS_THE_UNIT,
+  })) {
     await t.test(how, async (t) => {
       await agent?.stop();
       // Each makes everything itself.
@@ -148,7 +156,9 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
         t.strictSame(passing(pid, '-r', [...command, `${home}/key`]), []);
       }
       t.not(uidOf(pids.proxy), uidOf(pids.haproxy));
-      const open = readdirSync(`/proc/${pids.proxy}/fd`).map((fd) => readlinkSync(`/proc/${pids.proxy}/fd/${fd}`));
+      const open = readdirSync(`/proc/${pids.proxy}/fd`).map((fd) =>
+        readlinkSync(`/proc/${pids.proxy}/fd/${fd}`),
+      );
       t.strictSame(
         open.filter((target) => !/^(socket:|pipe:|anon_inode:|\/dev\/null$)/.test(target)),
         [],
@@ -159,7 +169,11 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
 
       process.kill(pids.proxy, 'SIGKILL');
       await waitFor('the agent to notice', () => /the proxy has ended.*SIGKILL/.test(agent.stderr));
-      t.strictSame(await ask(), { status: 200, body: instance.id }, 'the next request waits for the new proxy');
+      t.strictSame(
+        await ask(),
+        { status: 200, body: instance.id },
+        'the next request waits for the new proxy',
+      );
       t.equal(uidOf(proxyPid()), 65529);
 
       const before = await rig.partsOf(network);
@@ -175,7 +189,8 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
   }
 
   await t.test('a scrape counts every answer, and a dead proxy takes none of those along', async (t) => {
-    const count = async () => /requests_total\{status="200"\} (\d+)/.exec(await (await get('/metrics')).text())?.[1];
+    const count = async () =>
+      /requests_total\{status="200"\} (\d+)/.exec(await (await get('/metrics')).text())?.[1];
     await ask();
     t.equal(await count(), '1');
     const proxy = proxyPid();
@@ -192,7 +207,9 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
     t.equal(await post(), 503);
     rmSync(`${home}/ca`);
     t.equal(await post(), 503);
-    await waitFor('the cause', () => /refused a metadata request.*TLS files for Nova.*ENOENT/.test(agent.stderr));
+    await waitFor('the cause', () =>
+      /refused a metadata request.*TLS files for Nova.*ENOENT/.test(agent.stderr),
+    );
     copyFileSync(ca.certFile, `${home}/ca`);
     t.equal(await post(), 200);
   });
@@ -228,7 +245,10 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
     await start(AS_THE_UNIT, { 'DEFAULT.metadata_proxy_user': NEUTRON });
     await waitFor('the old haproxy to end', () => hasEnded(former));
     t.equal(await instance.served(), instance.id);
-    t.has(statusOf(host.haproxyPid(network.id)!), { Uid: `${NEUTRON}\t`.repeat(4).trim(), CapPrm: '0'.repeat(16) });
+    t.has(statusOf(host.haproxyPid(network.id)!), {
+      Uid: `${NEUTRON}\t`.repeat(4).trim(),
+      CapPrm: '0'.repeat(16),
+    });
     t.match(agent.stderr, 'unset metadata_proxy_user');
 
     await start(AS_THE_UNIT);

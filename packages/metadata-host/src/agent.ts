@@ -55,7 +55,9 @@ export class MetadataAgent {
     this.#flavour = flavourOf(settings);
     this.#connections = { vswitch: vswitchConnection(settings), southbound: southboundConnection(settings) };
     const proxyOptions = { settings, logger, env, counts: this.#requests };
-    this.#proxy = proxyModule ? new UnprivilegedProxy(proxyOptions, proxyModule) : new InProcessProxy(proxyOptions);
+    this.#proxy = proxyModule
+      ? new UnprivilegedProxy(proxyOptions, proxyModule)
+      : new InProcessProxy(proxyOptions);
     this.#parts = { proxy: this.#proxy };
     const limits = settings.metadata_rate_limiting;
     if (limits.rate_limit_enabled && !isRateLimited(limits)) {

@@ -29,7 +29,9 @@ export class Programs {
 
   /** Throws one error that names every missing program and capability. */
   check(others: readonly string[] = []): void {
-    const programs = ['ip', 'haproxy', 'getent', 'setpriv', ...others].filter((name) => !this.#isInstalled(name));
+    const programs = ['ip', 'haproxy', 'getent', 'setpriv', ...others].filter(
+      (name) => !this.#isInstalled(name),
+    );
     const capabilities = missingCapabilities();
     const problems = [
       programs.length > 0 && `these programs are not installed: ${programs.join(', ')}`,

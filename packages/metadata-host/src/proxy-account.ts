@@ -37,7 +37,11 @@ function entryOf(programs: Programs, database: string, key: string): Promise<str
 }
 
 /** What the settings leave open is `usual`. */
-export async function resolveProxyAccount(general: General, programs: Programs, usual = ownIds()): Promise<ProxyAccount> {
+export async function resolveProxyAccount(
+  general: General,
+  programs: Programs,
+  usual = ownIds(),
+): Promise<ProxyAccount> {
   const lookUp = async (database: string, text: string, option: string): Promise<Identity> => {
     const entry = await entryOf(programs, database, text);
     const [name, , id] = entry.split(':');

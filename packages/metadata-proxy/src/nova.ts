@@ -39,7 +39,11 @@ export class Nova {
     this.timeoutMs = timeoutMs;
     this.#sharedSecret = sharedSecret;
     // The pools have no size limit: a request never waits for another's connection.
-    const options = { connect: novaConnector(tls, readPems), headersTimeout: timeoutMs, bodyTimeout: timeoutMs };
+    const options = {
+      connect: novaConnector(tls, readPems),
+      headersTimeout: timeoutMs,
+      bodyTimeout: timeoutMs,
+    };
     this.#keptAlive = new Pool(url, options);
     this.#usedOnce = new Pool(url, { ...options, pipelining: 0 });
   }

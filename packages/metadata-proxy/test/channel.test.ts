@@ -17,7 +17,11 @@ const MALFORMED = {
 await t.test('a proxy that sends nonsense is replaced, and changes nothing', async (t) => {
   const counts = new AnswerCounts();
   const errors: string[] = [];
-  const logger = { debug: t.fail, warn: t.fail, error: ({ reason }: { reason?: string }) => errors.push(reason!) };
+  const logger = {
+    debug: t.fail,
+    warn: t.fail,
+    error: ({ reason }: { reason?: string }) => errors.push(reason!),
+  };
   const nova = { url: 'http://127.0.0.1:1', sharedSecret: '' };
   await Promise.all(
     Object.entries(MALFORMED).map(async ([name, line]) => {
@@ -35,6 +39,9 @@ await t.test('a proxy that sends nonsense is replaced, and changes nothing', asy
       await proxy.close();
     }),
   );
-  t.strictSame(errors, Object.keys(MALFORMED).map(() => 'SIGKILL: it sent a malformed message'));
+  t.strictSame(
+    errors,
+    Object.keys(MALFORMED).map(() => 'SIGKILL: it sent a malformed message'),
+  );
   t.equal(counts.byStatus.size, 0);
 });

@@ -3,6 +3,7 @@ export * from '@ovnkeeper/testing';
 export * from './cloud/cloud-ports.js';
 export * from './cloud/cloud.js';
 export * from './cloud/damage.js';
+export * from './cloud/documented-grants.js';
 export * from './cloud/more-routers.js';
 export * from './cloud/northbound-content.js';
 export * from './cloud/random-packets.js';

@@ -1,6 +1,13 @@
-import { defaultSettings, loadSettings, type SettingsOverrides } from '@ovnkeeper/neutron';
-import { waitFor, waitUntilIdle, type Sandbox } from '@ovnkeeper/testbed';
-import { Manager, type Context, type Controller, type ManagerOptions, type Role } from '../../src/index.js';
+import { defaultSettings, loadSettings, type Settings, type SettingsOverrides } from '@ovnkeeper/neutron';
+import { documentedUser, waitFor, waitUntilIdle, type MariaDb, type Sandbox } from '@ovnkeeper/testbed';
+import {
+  Manager,
+  roles,
+  type Context,
+  type Controller,
+  type ManagerOptions,
+  type Role,
+} from '../../src/index.js';
 
 export interface LogLine {
   level: string;
@@ -20,10 +27,20 @@ export interface RunningManager {
   stop: () => Promise<void>;
 }
 
+/** The controllers of one role get only the SQL grants that the manual gives it, and a dry run can only read. */
+async function withLeastGrants(settings: Settings, controllers: Controller[], sql?: MariaDb, dryRun = false) {
+  const isOf = (role: Role) =>
+    controllers.every(({ name }) => role(settings).some((each) => each.name === name));
+  const [role] = Object.entries(roles).find(([, each]) => isOf(each)) ?? [];
+  if (!role || controllers.length === 0 || !sql || settings.database.connection !== sql.url) return settings;
+  const connection = await documentedUser(sql, ...(dryRun ? [] : [role]));
+  return defaultSettings({ database: { connection } }, settings);
+}
+
 /** Runs controllers in this process until the sandbox ends. `TEST_LOG=1` prints their log. */
 export async function startManager(
   sandbox: Sandbox,
-  cloud: { configFiles: readonly string[] },
+  cloud: { configFiles: readonly string[]; sql?: MariaDb },
   controllers: Controller[] | Role,
   {
     overrides,
@@ -36,9 +53,11 @@ export async function startManager(
     if (process.env.TEST_LOG) console.error(level, message, fields);
   };
   const logger = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
-  const settings = defaultSettings(overrides, await loadSettings(cloud.configFiles));
+  const configured = defaultSettings(overrides, await loadSettings(cloud.configFiles));
+  const chosen = Array.isArray(controllers) ? controllers : controllers(configured);
+  const settings = await withLeastGrants(configured, chosen, cloud.sql, options.dryRun);
   const manager = new Manager({ settings, logger, ...options });
-  manager.add(...(Array.isArray(controllers) ? controllers : controllers(settings)));
+  manager.add(...chosen);
 
   const abort = new AbortController();
   const running = manager.run(abort.signal);

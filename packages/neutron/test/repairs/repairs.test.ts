@@ -1,4 +1,4 @@
-import { ovsLeftovers, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { documentedUser, ovsLeftovers, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
 import fc from 'fast-check';
 import t from 'tap';
 import {
@@ -14,7 +14,8 @@ import { planMetadataPorts } from '../../src/repairs/metadata-ports.js';
 
 const sandbox = Sandbox.for(t);
 const { sql, nb, configFiles } = await startCloud(sandbox, 'full', { 'ovnkeeper.grace_period': 0 });
-const cloud = await openCloud(await loadSettings(configFiles));
+const database = { connection: await documentedUser(sql, 'repair', 'migrate') };
+const cloud = await openCloud(defaultSettings({ database }, await loadSettings(configFiles)));
 sandbox.defer(() => cloud.close());
 
 const column = async (query: string, ...values: unknown[]) =>

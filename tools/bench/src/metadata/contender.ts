@@ -39,7 +39,8 @@ export async function startContender(
   const others = new Set(processes());
   const own = (): number[] => processes().filter((pid) => !others.has(pid));
   if (contender === 'ovnkeeper') host.spawnAgent();
-  else if (contender === 'upstream') await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs());
+  else if (contender === 'upstream')
+    await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs());
   else sandbox.spawn(process.execPath, [`${contender}/${AGENT}`, ...host.configArgs()]);
 
   // The first process reaps daemons that have detached, and so inherits their time.

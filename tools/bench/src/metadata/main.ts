@@ -27,12 +27,18 @@ const sizes = flags.bindings.split(',');
 console.log(`| | ovnkeeper | ${flags.against ?? 'Upstream'} | Ratio |\n|---|--:|--:|--:|`);
 for (const [index, bindings] of sizes.entries()) {
   const rounds = index === sizes.length - 1 ? Number(flags.rounds) : 0;
-  const print = await compare<ScaleFigures>('scale', bindings, index === 0 ? flags.networks : '0', String(rounds));
+  const print = await compare<ScaleFigures>(
+    'scale',
+    bindings,
+    index === 0 ? flags.networks : '0',
+    String(rounds),
+  );
   const size = `${Number(bindings).toLocaleString('en')} bindings`;
   print(`${size}: CPU ms a request`, 'requestCpuMs');
   print(`${size}: median ms a request`, 'requestMs');
   print(`${size}: resident MB after those requests`, 'megabytes');
-  for (let round = 1; round <= rounds; round++) print(`${size}: most resident MB in round ${round}`, `round${round}`);
+  for (let round = 1; round <= rounds; round++)
+    print(`${size}: most resident MB in round ${round}`, `round${round}`);
   print(`${size}: CPU s from the start to the first answer`, 'startCpuSeconds');
   if (index === 0) print(`${size}: CPU s to provision ${flags.networks} networks`, 'provisionCpuSeconds');
 }
@@ -52,7 +58,8 @@ async function compare<Figures extends Record<keyof Figures, number>>(
   const round = (value: number | undefined): string =>
     value === undefined ? '' : String(+value.toPrecision(3));
   return (title, figure) => {
-    const ratio = theirs?.[figure] !== undefined && ours[figure] > 0 ? theirs[figure] / ours[figure] : undefined;
+    const ratio =
+      theirs?.[figure] !== undefined && ours[figure] > 0 ? theirs[figure] / ours[figure] : undefined;
     console.log(`| ${title} | ${round(ours[figure])} | ${round(theirs?.[figure])} | ${round(ratio)} |`);
   };
 }

@@ -102,7 +102,11 @@ function askTogether(host: AgentHost, network: SyntheticNetwork): Promise<number
 }
 
 /** There is no warm-up: the agent's first requests count. */
-async function costOfRequests(meter: Meter, host: AgentHost, network: SyntheticNetwork): Promise<Pick<ScaleFigures, 'requestCpuMs' | 'requestMs'>> {
+async function costOfRequests(
+  meter: Meter,
+  host: AgentHost,
+  network: SyntheticNetwork,
+): Promise<Pick<ScaleFigures, 'requestCpuMs' | 'requestMs'>> {
   const before = meter.cpuSeconds();
   const times: number[] = [];
   while (times.length < MAX_REQUESTS && meter.cpuSeconds() - before < MAX_LOAD_CPU_SECONDS) {
