@@ -62,7 +62,7 @@ function passing(pid: number, test: '-w' | '-r', paths: string[]): string[] {
     .filter(Boolean);
 }
 
-t.test('the unit grants what it did when it was released', async (t) => {
+await t.test('the unit grants what it did when it was released', async (t) => {
   const unit = readFileSync(`${repositoryRoot}deploy/ovnkeeper-metadata-agent.service`, 'utf8');
   t.match(unit, `\nCapabilityBoundingSet=${RELEASED}\nAmbientCapabilities=${RELEASED}\n`);
 });

@@ -64,7 +64,10 @@ function isWellFormed(message: FromProxy): boolean {
           ([name, value]) => /^\w+$/.test(name) && ['string', 'number'].includes(typeof value),
         )
       );
+    case 'ready':
+    case 'read-pems':
+      return true;
     default:
-      return ['ready', 'read-pems'].includes(message.kind);
+      return false;
   }
 }

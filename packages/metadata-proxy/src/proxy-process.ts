@@ -22,7 +22,7 @@ export interface ProxyProcessOptions {
 /** @internal */
 export interface ProxyLaunch {
   /** Starts a program that calls `serveForAgent`. */
-  spawn(stdio: StdioOptions): ChildProcess;
+  spawn: (stdio: StdioOptions) => ChildProcess;
   sockets: readonly SocketFile[];
   backlog: number;
 }

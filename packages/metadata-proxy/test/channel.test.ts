@@ -18,8 +18,8 @@ await t.test('a proxy that sends nonsense is replaced, and changes nothing', asy
   const counts = new AnswerCounts();
   const errors: string[] = [];
   const logger = {
-    debug: t.fail,
-    warn: t.fail,
+    debug: () => t.fail('a line was logged'),
+    warn: () => t.fail('a line was logged'),
     error: ({ reason }: { reason?: string }) => errors.push(reason!),
   };
   const nova = { url: 'http://127.0.0.1:1', sharedSecret: '' };

@@ -26,7 +26,7 @@ export interface ScaleFigures {
 const CLIENTS = 4;
 const MAX_REQUESTS = 5000;
 const MAX_LOAD_CPU_SECONDS = 4;
-const ROUND = { steps: 10, requestsEach: 1000 };
+const ROUND = { steps: 100, requestsEach: 40 };
 const [bindings = 0, networks = 0, rounds = 0] = process.argv.slice(3).map(Number);
 
 await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
