@@ -95,7 +95,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
       throw new Error(`cannot save the plan in ${flags.savePlan}`, { cause });
     });
   }
-  display.plan(plan, { writes, savedTo: flags.savePlan });
+  display.plan(plan, { writes, savedTo: flags.savePlan, isJournaled: journal !== undefined });
 
   const repair = (): ReturnType<typeof applySync> =>
     apply(cloud, plan, {

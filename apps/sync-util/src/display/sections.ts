@@ -29,9 +29,10 @@ type Entry = [about: { unit: string; name?: string | undefined }, ...items: Item
 export interface Purpose {
   writes: boolean;
   savedTo: string | undefined;
+  isJournaled?: boolean;
 }
 
-export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Section[] {
+export function planSections(plan: ShownPlan, { writes, savedTo, isJournaled }: Purpose): Section[] {
   const { units } = plan.northbound;
   const summary = summarize(plan);
   const deletions = units.flatMap((unit) =>
@@ -93,6 +94,11 @@ export function planSections(plan: ShownPlan, { writes, savedTo }: Purpose): Sec
     { groups: [], verdict: planVerdict(summary, plan.uncheckedPlugins) },
     ...notice(
       summary.obsolete > 0 && `No longer needed as saved, so left out: ${count(summary.obsolete, 'change')}.`,
+    ),
+    ...notice(
+      (savedTo !== undefined || isJournaled === true) &&
+        plan.sql.length > 0 &&
+        `A journal records only OVN: "undo" will not take back the ${count(plan.sql.length, 'change')} in SQL.`,
     ),
     ...notice(savedTo !== undefined && `Nothing was changed. The plan is saved in ${savedTo}, for "apply".`),
   ];

@@ -2,6 +2,7 @@ import { withExternalIds, writeAsSeen, type Northbound } from '@ovnkeeper/ovn';
 import type { Replica } from '@ovnkeeper/ovsdb';
 import {
   Reconciler,
+  type Journal,
   type Model,
   type Observed,
   type Report,
@@ -47,6 +48,15 @@ export interface GroupUpdate extends Pick<UnitPlan, 'unit' | 'changes'> {
   readonly to: ReadonlyMap<string, number>;
 }
 
+/** @internal */
+export interface GroupWriteOptions {
+  journal?: Journal | undefined;
+  /** Asked about each unit that would change, with the members that it has. One that is spared stays as it is. */
+  spares?: ((unit: UnitKey, members: readonly GroupUpdate['from'][]) => boolean) | undefined;
+  /** Hears of each change before any is written. */
+  onPlanned?: ((update: GroupUpdate, isSpared: boolean) => void) | undefined;
+}
+
 /** The type that was released, before a list's rows were written and needed their names. */
 type ListColumns = readonly ['chassis_name', 'external_ids', 'priority'];
 
@@ -90,8 +100,8 @@ export class GroupKeeper {
   }
 
   /** @internal */
-  write(scope: Scope, policy: Policy): Promise<Report> {
-    const report = this.#lastCall.then(() => this.#write(scope, policy));
+  write(scope: Scope, policy: Policy, options: GroupWriteOptions = {}): Promise<Report> {
+    const report = this.#lastCall.then(() => this.#write(scope, policy, options));
     this.#lastCall = report.catch(() => {});
     return report;
   }
@@ -124,7 +134,11 @@ export class GroupKeeper {
     return awaited;
   }
 
-  async #write(asked: Scope, policy: Policy): Promise<Report> {
+  async #write(
+    asked: Scope,
+    policy: Policy,
+    { journal, spares, onPlanned }: GroupWriteOptions,
+  ): Promise<Report> {
     const { db, dryRun, onUpdate } = this.#options;
     const members = new Map<UnitKey, Transition[]>();
     this.#load = async (scope, observed) => {
@@ -132,10 +146,21 @@ export class GroupKeeper {
       for (const unit of onUpdate ? haGroups.units() : []) members.set(unit, transitionsOf(unit, haGroups));
       return snapshotOf(haGroups, topology, observed);
     };
-    const plan = await this.#engine.plan(asked === 'all' ? asked : await withFollowers(db, asked));
+    const membersOfUnit = (unit: UnitKey): GroupUpdate['from'][] =>
+      (members.get(unit) ?? []).map(({ from }) => from);
+    const plan = await this.#engine.plan(
+      asked === 'all' ? asked : await withFollowers(db, asked),
+      spares && { filter: (_change, unit) => !spares(unit, membersOfUnit(unit)) },
+    );
+    for (const { unit, name, changes, withheld } of plan.units) {
+      const all = [...changes, ...withheld];
+      for (const each of all.length > 0 ? (members.get(unit) ?? []) : [])
+        onPlanned?.({ unit, name, changes: all, ...each }, withheld.length > 0);
+    }
     // Replacing members deletes rows by the thousand, but leaves no group without, so a count says nothing.
     const options = {
       allowMassDeletion: true,
+      journal,
       job: policy.revise === 'chosen' ? 'gateway moves' : 'scheduling',
     };
     const report = dryRun ? { units: [] } : await this.#engine.apply(plan, options);

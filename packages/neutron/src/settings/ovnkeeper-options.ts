@@ -80,6 +80,11 @@ export const ovnkeeperOptions = inGroup('ovnkeeper', {
     choices: ['log', 'add', 'repair'],
     help: 'What a server does about drift. log: report it. add: repair it, but delete nothing. repair: repair it.',
   },
+  adopt_groups: {
+    type: 'boolean',
+    default: false,
+    help: 'Let a server that starts rewrite HA chassis groups that work, even without heal_journal.',
+  },
   heal_journal: {
     type: 'string',
     help: 'A file in which to record what healing, the start-up sync and the maintenance tasks write, for "ovnkeeper-sync undo".',

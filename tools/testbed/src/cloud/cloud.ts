@@ -47,6 +47,7 @@ export async function startCloud(
     'database.connection': sql.url,
     'ovn.ovn_nb_connection': nb.remote,
     'ovn.ovn_sb_connection': sb.remote,
+    'ovnkeeper.adopt_groups': true,
     // The recorded endpoints name ports that are not ours. A test that wants Nova supplies one.
     'nova.auth_type': '',
     'nova.endpoint': '',

@@ -13,14 +13,12 @@ export function documentedGrants(columns: readonly string[]): { table: string; p
   return columns.flatMap((column) => {
     if (!header.includes(column)) throw new Error(`docs/security.md has no grants for ${column}`);
     return rows.flatMap((row) =>
-      (row[1] ?? '')
-        .split(', ')
-        .flatMap((table) =>
-          (row[header.indexOf(column)]?.match(/./g) ?? []).map((letter) => ({
-            table,
-            privilege: PRIVILEGES[letter] ?? letter,
-          })),
-        ),
+      (row[1] ?? '').split(', ').flatMap((table) =>
+        (row[header.indexOf(column)]?.match(/./g) ?? []).map((letter) => ({
+          table,
+          privilege: PRIVILEGES[letter] ?? letter,
+        })),
+      ),
     );
   });
 }

@@ -4,12 +4,18 @@ import { did, EVERYTHING } from '@ovnkeeper/runtime';
 import { backoffMs } from '@ovnkeeper/work-queue';
 import type { Context } from '../../../context.js';
 import type { Again, Controller } from '../../../controller.js';
+import { journaled } from '../../../shared/journaled.js';
 import { lostTogether } from '../../../shared/lost-chassis.js';
 import { currentReleases } from '../../../shared/releases.js';
+import { FoundGroups } from './found-groups.js';
 import { placementFacts, watchGroups } from './group-events.js';
 
 /** ovn-controller waits up to 8 s between attempts to connect. */
 const REGISTRATION_MS = 10_000;
+
+const ASK =
+  'left working HA chassis groups as they are, since stopping this server would not restore them: to make the ' +
+  'changes above, set [ovnkeeper] heal_journal, which lets you undo them, or adopt_groups';
 
 /** Keeps the HA chassis groups and lists of routers, networks and external ports, and the fields that follow them. */
 export function groupController(): Controller {
@@ -22,6 +28,9 @@ export function groupController(): Controller {
   let holdUntil = 0;
   let conflictsInARow = 0;
   let groupsChanged = 0;
+  const found = new FoundGroups();
+  /** A chassis that has just gone is still named by its host. */
+  const hostnames = new Map<string, string>();
 
   /** Most chassis of a rebuilt southbound database register within moments, and then nothing has to change. */
   async function noteAwaited(groups: GroupKeeper, context: Context): Promise<void> {
@@ -41,6 +50,7 @@ export function groupController(): Controller {
     name: 'gateway-groups',
     whileNorthboundIsLost: 'waits',
     yieldsToPython: true,
+    journals: true,
     batchSize: 10_000,
     northbound: {
       ...GroupKeeper.columns,
@@ -50,12 +60,10 @@ export function groupController(): Controller {
 
     watch(context, enqueue) {
       const { db, settings, nb, sb, dryRun } = context;
-      /** A chassis that has just gone is still named by its host. */
-      const hostnames = new Map(context.chassis().map(({ name, hostname }) => [name, hostname]));
+      for (const { name, hostname } of context.chassis()) hostnames.set(name, hostname);
       sb.onChange('Chassis', ({ row }) => void hostnames.set(row.name, row.hostname));
       const onUpdate = (update: GroupUpdate): void => {
-        const action = update.port ? "change a gateway's list of chassis" : 'change an HA chassis group';
-        if (did(context, describe(update, hostnames), action)) groupsChanged++;
+        if (did(context, describe(update, hostnames), actionOf(update))) groupsChanged++;
       };
       keeper = new GroupKeeper({
         db,
@@ -86,9 +94,29 @@ export function groupController(): Controller {
       // Only a change of chassis refills and trims, so that what an operator adds or removes stays until then.
       const reschedules = !isBraked && keys.includes(EVERYTHING) && facts !== scheduledFor;
       const scope = keys.includes(EVERYTHING) ? 'all' : (keys as UnitKey[]);
-      const report = await keeper.write(scope, {
-        revise: reschedules ? 'all' : isBraked ? 'unhosted' : 'broken',
+      const revise = reschedules ? 'all' : isBraked ? 'unhosted' : 'broken';
+      const isFirst = scheduledFor === undefined;
+      const mayAdopt = turn.dryRun || turn.journal !== undefined || turn.settings.ovnkeeper.adopt_groups;
+      // At a change of chassis Neutron reschedules too, so going back would not have kept the groups either.
+      if (!isFirst && reschedules) found.release();
+      const spares = mayAdopt || isBraked ? undefined : found.sparing(chassis, isFirst);
+      let newlySpared = 0;
+      const onPlanned = (update: GroupUpdate, isSpared: boolean): void => {
+        if (!isFirst || turn.dryRun) return;
+        turn.logger.info(
+          describe(update, hostnames),
+          `${isSpared ? 'would' : 'about to'} ${actionOf(update)}`,
+        );
+        if (isSpared) newlySpared++;
+      };
+      const groups = keeper;
+      const report = await journaled(turn, async (journal) => {
+        // What does not work is never spared.
+        const urgent = spares ? (await groups.write(scope, { revise: 'unhosted' })).units : [];
+        const { units } = await groups.write(scope, { revise }, { journal, spares, onPlanned });
+        return { units: [...urgent, ...units] };
       });
+      if (newlySpared > 0) turn.logger.warn({ count: newlySpared }, ASK);
 
       // Losing a race to a Python worker is no failure.
       if (report.units.some(({ outcome }) => outcome === 'conflict')) {
@@ -110,6 +138,10 @@ export function groupController(): Controller {
       },
     ],
   };
+}
+
+function actionOf({ port }: GroupUpdate): `change ${string}` {
+  return port ? "change a gateway's list of chassis" : 'change an HA chassis group';
 }
 
 /** Members are shown as `host=priority`, best first. `also` has the references, pins and ids that change. */
