@@ -116,7 +116,7 @@ export class Reconciler {
     use: (observed: Observed) => Result | Promise<Result>,
     options?: { anew?: boolean },
   ): Promise<Result> {
-    const read = await this.#reader()?.read(use, options);
+    const read = await this.#reader()?.read(use, { last: options?.anew ? 'ignored' : 'kept' });
     return read ? read.result : use(await this.observe());
   }
 
@@ -186,7 +186,7 @@ export class Reconciler {
     };
     const reader = this.#reader();
     reader?.turnTo(units);
-    return (await reader?.read(make, { anew: true, prepare, signal }))?.result;
+    return (await reader?.read(make, { last: 'reread', prepare, signal }))?.result;
   }
 
   /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */

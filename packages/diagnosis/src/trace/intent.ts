@@ -1,5 +1,14 @@
 // What Neutron means OVN to hold: the rows that a rebuild would write, projected from SQL as the path needs them.
-import { externalId, idInName, idOfOvnName, splitUnitKey, unitKey, type Database } from '@ovnkeeper/neutron';
+import {
+  deviceOwner,
+  externalId,
+  idInName,
+  idOfOvnName,
+  rowsWhere,
+  splitUnitKey,
+  unitKey,
+  type Database,
+} from '@ovnkeeper/neutron';
 import type { nb } from '@ovnkeeper/ovn';
 import type { Choice, Desired, DesiredRow, Model, Observed, UnitKey } from '@ovnkeeper/revision-sync';
 import { covers } from '../covers.js';
@@ -43,6 +52,8 @@ export class UnreadableUnitError extends Error {
   }
 }
 
+const MOST_EXPECTED_ROUTER_PORTS = 4;
+
 export class Intent {
   readonly #db: Database;
   readonly #model: Model;
@@ -57,7 +68,32 @@ export class Intent {
     this.#nothing = nothing;
   }
 
-  async units(keys: readonly UnitKey[]): Promise<Unit[]> {
+  /** Reads at once what a way between these ports is likely to meet. Each later read is a snapshot of its own. */
+  async expect(portIds: readonly string[]): Promise<void> {
+    const ports = await rowsWhere(this.#db.selectFrom('ports').select('network_id'), 'id', portIds);
+    const networkIds = [...new Set(ports.map((port) => port.network_id))];
+    const groups = await rowsWhere(
+      this.#db.selectFrom('securitygroupportbindings').select('security_group_id'),
+      'port_id',
+      portIds,
+    );
+    const interfaces = this.#db
+      .selectFrom('routerports')
+      .innerJoin('ports', 'ports.id', 'port_id')
+      .select(['router_id', 'port_id'])
+      .where('port_type', '<>', deviceOwner.routerGateway)
+      .limit(MOST_EXPECTED_ROUTER_PORTS);
+    const links = await rowsWhere(interfaces, 'network_id', networkIds);
+    await this.#load([
+      'global',
+      ...[...portIds, ...links.map((link) => link.port_id)].map((id) => unitKey('port', id)),
+      ...networkIds.map((id) => unitKey('network', id)),
+      ...groups.map((group) => unitKey('securityGroup', group.security_group_id)),
+      ...links.map((link) => unitKey('router', link.router_id)),
+    ]);
+  }
+
+  async #load(keys: readonly UnitKey[]): Promise<void> {
     const lacking = [...new Set(keys)].filter((key) => !this.#units.has(key));
     const snapshot = lacking.length > 0 ? await this.#model.load(lacking, this.#nothing) : undefined;
     for (const key of lacking) {
@@ -67,6 +103,10 @@ export class Intent {
         this.#units.set(key, new UnreadableUnitError(key, error));
       }
     }
+  }
+
+  async units(keys: readonly UnitKey[]): Promise<Unit[]> {
+    await this.#load(keys);
     return keys.map((key) => {
       const unit = this.#units.get(key) as Unit | UnreadableUnitError;
       if (unit instanceof UnreadableUnitError) throw unit;

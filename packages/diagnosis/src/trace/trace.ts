@@ -46,6 +46,7 @@ export async function trace(
   const intent = new Intent(db, model, observeRows(model, schema, {}));
 
   const { packet, ...ends } = await resolve(cloud, intent, request);
+  await intent.expect([ends.fromPortId ?? [], ends.to.portId ?? []].flat());
   const { paths, isWhole } = await walkAll(packet, { ...ends, intent, live: liveState(sources) });
   const faults = await faultsOn(paths, inspector, options);
   const traces = paths.map((path, at) => traceOf(packet, path, faults[at] ?? []));

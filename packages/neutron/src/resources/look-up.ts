@@ -85,7 +85,12 @@ export async function findThings(cloud: Searched, text: string, kinds = KINDS): 
   const word = (kind ? rest : text).trim();
   if (word === '') return [];
   const wanted = kinds.filter((each) => kind === undefined || each === kind);
-  const found = [...(await inSql(cloud.db, word, wanted)), ...(await amongHosts(cloud, word, wanted))];
+  const whole =
+    word.length === 36 && isIdPrefix(word) ? await inSql(cloud.db, word, wanted, 'by id alone') : [];
+  const isId = whole.length > 0 && !cloud.chassis().some(({ name }) => name === word);
+  const found = isId
+    ? whole
+    : [...(await inSql(cloud.db, word, wanted)), ...(await amongHosts(cloud, word, wanted))];
 
   const rank = ({ by, name }: Thing): number => {
     if (by === 'id') return 0;
@@ -103,7 +108,12 @@ export async function findThings(cloud: Searched, text: string, kinds = KINDS): 
 export const isMac = (word: string): boolean => /^([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$/i.test(word);
 const isIdPrefix = (word: string): boolean => /^[0-9a-f][0-9a-f-]{3,35}$/i.test(word);
 
-async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): Promise<Thing[]> {
+async function inSql(
+  db: Database,
+  word: string,
+  kinds: readonly ThingKind[],
+  only?: 'by id alone',
+): Promise<Thing[]> {
   const found: Thing[] = [];
   const prefix = isIdPrefix(word) ? `${word}%` : undefined;
   const parsed = isIP(word) && !word.includes('%') ? parsePrefix(word) : undefined;
@@ -127,6 +137,7 @@ async function inSql(db: Database, word: string, kinds: readonly ThingKind[]): P
       }
     };
     if (prefix) await search('prefix', sql`id like ${prefix}`);
+    if (only) continue;
     // A column of three-byte characters cannot be compared with longer ones.
     if (kind !== 'floatingIp') await search('name', sql`convert(name using utf8mb4) = ${word}`);
     else if (address) await search('address', sql`floating_ip_address = ${address}`);

@@ -63,9 +63,10 @@ export class Inventory implements InventoryView {
     model: Pick<Model, 'tables' | 'links'>,
     schema: DatabaseSchema,
     rowsOf: (table: string) => readonly Row[],
+    shapes: Iterable<readonly [string, Shape]> = shapesOf(model, schema),
   ) {
     this.schema = schema;
-    for (const [name, shape] of shapesOf(model, schema)) {
+    for (const [name, shape] of shapes) {
       const table: Table = {
         shape,
         byParent: groupByParent(shape.ofTable),

@@ -40,7 +40,8 @@ export class PartialInventory implements InventoryView {
     this.#fetched = new FetchedRows(answers);
     const rowsOf = (table: string): Row[] =>
       this.#fetched.of(table).map((row) => this.#withLists(table, row));
-    this.#inventory = this.#filing(() => new Inventory(model, schema, rowsOf));
+    const shapes = [...layout].map(([table, { shape }]) => [table, shape] as const);
+    this.#inventory = this.#filing(() => new Inventory(model, schema, rowsOf, shapes));
   }
 
   get isProvisional(): boolean {
@@ -310,10 +311,12 @@ export class PartialInventory implements InventoryView {
   }
 }
 
-/** Asks what the comparison of a unit will: for its rows, and by key for their parents, holders and targets. */
+/** Asks what the comparison of a unit will: for its rows and their lists of children, and by key for their parents, holders and targets. */
 export function askAround(inventory: InventoryView, unit: UnitKey): void {
   for (const item of inventory.ownedBy(unit)) {
     const { row, shape, parent } = item;
+    for (const { name } of shape.childColumns) membersOf(row, name);
+    for (const { table, column } of shape.strongReferrers) inventory.holders(table, column.name, row._uuid);
     const holders = shape.listedIn.flatMap(({ table, column }) =>
       inventory.holders(table, column, row._uuid),
     );

@@ -13,8 +13,8 @@ const MOST_SCANS = 600;
 const MOST_SCANS_OF_LARGE_TABLES = 80;
 
 export interface ReadOptions extends WaitOptions {
-  /** Read every row again, instead of going on with those of the last read. */
-  anew?: boolean | undefined;
+  /** Of the last read's rows: go on with them (the default), read them again, or leave them aside. */
+  last?: 'kept' | 'reread' | 'ignored';
   /** Asks for what the work is sure to need, which spares it a run. */
   prepare?: Question;
 }
@@ -53,19 +53,20 @@ export class PartialReader {
    */
   async read<Result>(
     use: (inventory: PartialInventory) => Result | Promise<Result>,
-    { anew, prepare, signal }: ReadOptions = {},
+    { last = 'kept', prepare, signal }: ReadOptions = {},
   ): Promise<{ result: Result } | undefined> {
-    let isCurrent = !anew && !this.#isOutdated;
-    let answers = this.#answers;
+    let isCurrent = last !== 'reread' && !this.#isOutdated;
+    let answers: Answers = last === 'ignored' ? new Map() : this.#answers;
     let inventory = this.#inventoryOf(answers);
     if (prepare) inventory.resume([prepare]);
     for (let runs = 0; runs < MOST_RUNS; runs++) {
       if (!isCurrent || inventory.lacking.size > 0) {
         const queries = await this.#explore(inventory, answers, { signal });
-        this.#isOutdated = false;
+        if (last !== 'ignored') this.#isOutdated = false;
         const fresh = queries && (await this.#fetch(queries, new Map(), { signal }));
         if (!fresh) return undefined;
-        this.#answers = answers = fresh;
+        answers = fresh;
+        if (last !== 'ignored') this.#answers = fresh;
         isCurrent = true;
       }
       inventory = this.#inventoryOf(answers);

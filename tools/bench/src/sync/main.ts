@@ -117,6 +117,24 @@ async function measureReads(subject: Subject): Promise<void> {
       (program) => logOneUnit(cloud, unit, program),
       ({ statements, rowsRead }) => `${statements} queries read ${rowsRead} rows`,
     );
+    await inTurns(subject, `repair, one ${kind} in sync`, (program) =>
+      sync(cloud, [...REPAIR, '--only', unit], program),
+    );
+    await inTurns(subject, `repair, one damaged ${kind}`, async (program) => {
+      const id = unit.slice(kind.length + 1);
+      const [table, name] =
+        kind === 'port' ? ['Logical_Switch_Port', id] : ['Logical_Router', `neutron-${id}`];
+      await cloud.nb.transact({
+        op: 'update',
+        table,
+        where: [['name', '==', name]],
+        row: { enabled: false },
+      });
+      const cost = await sync(cloud, [...REPAIR, '--only', unit], program);
+      const [row] = await cloud.nb.rows(table, { name });
+      if (row?.enabled !== true) throw new Error(`${unit} was not repaired`);
+      return cost;
+    });
   }
 }
 

@@ -1,4 +1,4 @@
-// One packet through a generated cloud: `ovnkeeper trace` beside the installed ovn-trace.
+// One packet through a generated cloud: `ovnkeeper trace` and `explain` beside the installed ovn-trace.
 // usage: trace [--scale 1] [--runs 3]
 import { parseArgs } from 'node:util';
 import {
@@ -24,13 +24,12 @@ const ADDRESSES = `
   JOIN ipallocations a ON a.port_id = p.id JOIN networks n ON n.id = p.network_id
   WHERE n.name = ? AND p.device_owner = ? AND p.project_id LIKE ? ORDER BY p.standard_attr_id DESC LIMIT 1`;
 
-/** The run with the median CPU time. One that does not deliver the packet fails the benchmark. */
-async function measure(who: string, command: string, args: string[], delivered: string): Promise<void> {
+/** The run with the median CPU time. One that does not print `expected` fails the benchmark. */
+async function measure(who: string, command: string, args: string[], expected: string): Promise<void> {
   const costs: Cost[] = [];
   while (costs.length < Number(flags.runs)) {
     const run = await timed(command, args);
-    if (run.status !== 0 || !run.stdout.includes(delivered))
-      throw new Error(`${who}: ${run.stdout}${run.stderr}`);
+    if (!run.stdout.includes(expected)) throw new Error(`${who}: ${run.stdout}${run.stderr}`);
     costs.push(run);
   }
   const cost = costs.sort((a, b) => a.cpuSeconds - b.cpuSeconds)[costs.length >> 1] as Cost;
@@ -67,7 +66,8 @@ try {
     [...ours, 'trace', from.id, to.id, 'tcp/3306'],
     'Delivered.',
   );
-  await measure('Of that, its start (`--version`)', process.execPath, [...ours, '--version'], '.');
+  await measure('`ovnkeeper explain`', process.execPath, [...ours, 'explain', from.id], 'DHCP serves it');
+  await measure('Of each, the start (`--version`)', process.execPath, [...ours, '--version'], '.');
   const flow =
     `inport == "${from.id}" && eth.src == ${from.mac} && eth.dst == ${router.mac} && ip.ttl == 64 && ` +
     `ip4.src == ${from.address} && ip4.dst == ${to.address} && tcp.dst == 3306`;

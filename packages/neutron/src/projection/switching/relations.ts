@@ -45,9 +45,10 @@ function affectsEveryPort(network: Network, { observed, settings }: Facts): bool
   return switchIdsOf(network, settings).some((id) => {
     const present = observed.find<nb.LogicalSwitch>('Logical_Switch', ovnName(id));
     if (!present || present.row.qos_rules.length > 0) return true;
-    const name = ovnName(network.id);
-    const within = [marked(externalId.networkName, name)];
-    return observed.search('Logical_Switch_Port', networkOfGuaranteedPort, name, within).length > 0;
+    const parentKey = ovnName(id);
+    return observed
+      .search('Logical_Switch_Port', networkOfGuaranteedPort, ovnName(network.id), [{ parentKey }])
+      .some(({ parent }) => parent?.key === parentKey);
   });
 }
 
