@@ -42,6 +42,7 @@ const PEERS = {
   interop: {
     ...FOR_UPSTREAM,
     'galera-4': '/usr/lib/galera/libgalera_smm.so',
+    lintian: 'lintian',
     'python3-keystone': 'keystone-manage',
     'python3-placement': 'placement-manage',
     'python3-pymysql': `${PYTHON}/pymysql`,

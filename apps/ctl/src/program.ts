@@ -9,6 +9,7 @@ import { addExplainCommand } from './diagnosis/explain.js';
 import { addTraceCommand } from './diagnosis/trace.js';
 import { addGatewayCommands } from './gateways/index.js';
 import { terminalOutput, type Output, type Terminal } from './output.js';
+import { addReadyCommand } from './ready.js';
 import { addRingCommand } from './ring.js';
 import { inSession, type Run } from './session.js';
 import { addTopCommand } from './top/index.js';
@@ -68,6 +69,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   addRingCommand(program, run);
   addConfigCommand(program, runWithoutSettings, run);
   addTopCommand(program, run);
+  addReadyCommand(program, runWithoutSettings);
 
   try {
     await program.parseAsync(args, { from: 'user' });

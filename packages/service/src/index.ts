@@ -1,3 +1,4 @@
+export { askReadiness } from './ask-readiness.js';
 export { runDaemon, type Daemon } from './daemon.js';
 export { addConfigFlags } from './flags.js';
 export { Histogram, histogramMetrics } from './histogram.js';
