@@ -22,7 +22,9 @@ const write = (path, content, mode = 0o644) => fs.writeFileSync(staged(path), co
 const writeZipped = (path, text) => write(`${path}.gz`, gzipSync(text, { level: 9 }));
 const copy = (from, to, mode) => write(to, fs.readFileSync(from), mode);
 const filesIn = (path) =>
-  fs.lstatSync(path).isDirectory() ? fs.readdirSync(path).flatMap((name) => filesIn(join(path, name))) : [path];
+  fs.lstatSync(path).isDirectory()
+    ? fs.readdirSync(path).flatMap((name) => filesIn(join(path, name)))
+    : [path];
 
 function manualPage(command, { description: summary }, program) {
   const escaped = (text) => text.replaceAll('\\', '\\e').replaceAll('-', '\\-').replace(/^[.']/gm, '\\&$&');
@@ -44,7 +46,9 @@ function addCommands() {
   for (const { name, folder, manifest } of workspacesIn('apps')) {
     for (const file of filesIn(`${folder}/dist/bundle`).filter((each) => /\.(c?js|lines)$/.test(each)))
       copy(file, join(LIB, name, relative(folder, file)));
-    for (const licence of fs.readFileSync(`${folder}/dist/bundle/THIRD-PARTY-LICENSES`, 'utf8').split(/^(?=== )/m))
+    for (const licence of fs
+      .readFileSync(`${folder}/dist/bundle/THIRD-PARTY-LICENSES`, 'utf8')
+      .split(/^(?=== )/m))
       licences.add(licence.trim());
     for (const [command, path] of Object.entries(manifest.bin)) {
       copy(join(folder, path), join(LIB, name, path), 0o755);
@@ -64,15 +68,23 @@ function addManual() {
   fs.symlinkSync('../../common-licenses/Apache-2.0', staged(`${DOC}/LICENSE`));
   copy('deploy/debian/copyright', `${DOC}/copyright`);
   const signature = ` -- ${maintainer}  ${date.toUTCString().replace('GMT', '+0000')}`;
-  writeZipped(`${DOC}/changelog`, `ovnkeeper (${version}) unstable; urgency=medium\n\n  * Release ${version}.\n\n${signature}\n`);
+  writeZipped(
+    `${DOC}/changelog`,
+    `ovnkeeper (${version}) unstable; urgency=medium\n\n  * Release ${version}.\n\n${signature}\n`,
+  );
 }
 
 function addControlFiles() {
   const files = filesIn(STAGE).filter((file) => fs.lstatSync(file).isFile());
   const kilobytes = files.reduce((sum, file) => sum + Math.ceil(fs.statSync(file).size / 1024), 0);
-  const sums = execFileSync('md5sum', files.map((file) => relative(STAGE, file)), { cwd: STAGE });
+  const sums = execFileSync(
+    'md5sum',
+    files.map((file) => relative(STAGE, file)),
+    { cwd: STAGE },
+  );
   write('DEBIAN/md5sums', sums);
-  for (const script of ['postinst', 'prerm', 'postrm']) copy(`deploy/debian/${script}`, `DEBIAN/${script}`, 0o755);
+  for (const script of ['postinst', 'prerm', 'postrm'])
+    copy(`deploy/debian/${script}`, `DEBIAN/${script}`, 0o755);
   // haproxy is only suggested, since Debian's package of it starts a service.
   write(
     'DEBIAN/control',

@@ -53,7 +53,9 @@ try {
     `--pack-destination=${destination}`,
     ...published.map(({ folder }) => `--workspace=${folder}`),
   );
-  const faults = [...deadLinks('.', pack('--dry-run')[0].paths, (target) => /\.md$|^deploy|^examples/.test(target))];
+  const faults = [
+    ...deadLinks('.', pack('--dry-run')[0].paths, (target) => /\.md$|^deploy|^examples/.test(target)),
+  ];
   for (const workspace of published)
     faults.push(
       ...(await faultsOf(

@@ -23,7 +23,10 @@ await t.test('the address comes from a flag, the environment or a file, with no 
   t.same(await run(bin('ovnkeeper'), ['ready'], { env: { OS_OVNKEEPER__LISTEN: port } }), ready);
   writeFileSync(sandbox.path('agent.ini'), `[ovnkeeper]\nlisten = ${port}\n`);
   t.same(await ovnkeeper(['ready', '--config-file', sandbox.path('agent.ini')]), ready);
-  t.match(await ovnkeeper(['ready', '--config-file', '/dev/null']), { status: 1, stderr: 'listen is not set' });
+  t.match(await ovnkeeper(['ready', '--config-file', '/dev/null']), {
+    status: 1,
+    stderr: 'listen is not set',
+  });
 });
 
 await t.test('one that is not ready exits 1, with the reason', async (t) => {

@@ -4,7 +4,7 @@ import { EventEmitter, once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
 import { readTrustStore } from '@ovnkeeper/trust-store';
-import { connect, credentials, type ChannelModel } from 'amqplib';
+import type { ChannelModel } from 'amqplib';
 import { messageOf } from './errors.js';
 import type { RabbitOptions } from './rabbit-options.js';
 import type { BrokerAddress, TransportUrl } from './transport-url.js';
@@ -106,6 +106,7 @@ export class Broker {
     { hostname, port, username, password }: BrokerAddress,
     signal: AbortSignal,
   ): Promise<ChannelModel> {
+    const { connect, credentials } = await import('amqplib');
     const { ssl, rabbit_login_method, heartbeat_timeout_threshold } = this.options;
     const socketOptions = {
       ...(ssl && (await tlsOptions(this.options))),

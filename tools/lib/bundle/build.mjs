@@ -89,6 +89,8 @@ export async function buildBundle(folder) {
     plugins: [plugin(libraries), keepApart(apart)],
     output: {
       dir,
+      // V8 then holds the source in one byte for each character.
+      charset: 'ascii',
       keepNames: true,
       comments: false,
       minify: false,

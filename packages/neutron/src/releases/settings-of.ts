@@ -2,9 +2,11 @@ import { defaultSettings, isSetByOperator, needToFragOption, type Settings } fro
 import type { Release } from './release.js';
 import type { Writer } from './releases.js';
 
+let newestDefaults: Settings | undefined;
+
 /** The same files as this release reads them: with its defaults, and without the options that it lacks. */
 export function settingsOf({ defaults, lacksOptions }: Release, settings: Settings): Settings {
-  const fallback = defaultSettings(defaults);
+  const fallback = defaultSettings(defaults, (newestDefaults ??= defaultSettings()));
   const inGroup = <Group extends keyof typeof defaults>(group: Group): Settings[Group] => {
     const isRead = (name: string): boolean =>
       !(lacksOptions as readonly string[]).includes(`${group}.${name}`) &&

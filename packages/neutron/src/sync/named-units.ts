@@ -9,7 +9,9 @@ import { unitKeyParser } from './parse-unit-key.js';
 /** Whether the text is `global` or `KIND:...`, rather than a bare name, id or address. @internal */
 export function namesKind(text: string): boolean {
   const word = text.trim();
-  return /^(global$|[a-z_-]+:)/i.test(word) && !isIP(word) && !isMac(word);
+  // Only hex digits can start an address, and Node is slow to compile its test for one.
+  const isAddress = /^[a-f-]+:/i.test(word) && (isIP(word) !== 0 || isMac(word));
+  return /^(global$|[a-z_-]+:)/i.test(word) && !isAddress;
 }
 
 /**

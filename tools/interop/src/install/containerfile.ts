@@ -37,7 +37,8 @@ export async function build(steps: Step[], base: Image, sources: Record<string, 
         await output(...inRoot(image.root, ['sh', '-c', text], image));
         break;
       case 'COPY': {
-        const [, from = 'context', source = '', target = ''] = /^(?:--from=(\S+) )?(\S+) (\S+)$/.exec(text) ?? [];
+        const [, from = 'context', source = '', target = ''] =
+          /^(?:--from=(\S+) )?(\S+) (\S+)$/.exec(text) ?? [];
         const folder = join(image.root, target.startsWith('/') ? '' : (image.workdir ?? ''), target);
         await output('sh', ['-c', `cp -a "$1"/${source} "$2"`, 'sh', sources[from] as string, folder]);
         break;
@@ -47,7 +48,10 @@ export async function build(steps: Step[], base: Image, sources: Record<string, 
         image = { ...image, workdir: text };
         break;
       case 'ENV':
-        image = { ...image, env: { ...image.env, ...Object.fromEntries([text.split('=') as [string, string]]) } };
+        image = {
+          ...image,
+          env: { ...image.env, ...Object.fromEntries([text.split('=') as [string, string]]) },
+        };
         break;
       case 'USER':
         image = { ...image, user: text };

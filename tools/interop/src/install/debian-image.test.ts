@@ -17,7 +17,10 @@ async function nodeImage(root: string) {
   if (certificates) await output('cp', ['-L', certificates, join(root, 'etc/extra-ca.pem')]);
   return {
     root,
-    mounts: { '/opt/node': dirname(dirname(realpathSync(otherNode.program))), '/root/.npm': await npm('cache') },
+    mounts: {
+      '/opt/node': dirname(dirname(realpathSync(otherNode.program))),
+      '/root/.npm': await npm('cache'),
+    },
     env: {
       PATH: `/opt/node/bin:${PATH}`,
       HOME: '/root',
@@ -40,9 +43,16 @@ await t.test('in Debian 13', { skip, timeout: 3_600_000 }, async (t) => {
   const made = join(builder, 'src/dist');
   const deb = readdirSync(made).find((name) => name.endsWith('.deb')) as string;
 
-  await t.test('lintian has no error or warning', { skip: !existsSync('/usr/bin/lintian') && 'lintian is not installed' }, async (t) => {
-    t.has(await run('lintian', ['--allow-root', '--fail-on=error,warning', join(made, deb)]), { status: 0, stdout: '' });
-  });
+  await t.test(
+    'lintian has no error or warning',
+    { skip: !existsSync('/usr/bin/lintian') && 'lintian is not installed' },
+    async (t) => {
+      t.has(await run('lintian', ['--allow-root', '--fail-on=error,warning', join(made, deb)]), {
+        status: 0,
+        stdout: '',
+      });
+    },
+  );
 
   await t.test('the package installs with only what it depends on, audits, and goes', async (t) => {
     const cloudFolder = Sandbox.for(t);
@@ -61,7 +71,13 @@ await t.test('in Debian 13', { skip, timeout: 3_600_000 }, async (t) => {
     t.match(readFileSync(join(host, 'usr/share/doc/ovnkeeper/docs/install.md'), 'utf8'), '# Installing');
 
     const audit = () =>
-      run(...inRoot(host, ['ovnkeeper-sync', ...cloud.configArgs, '--ovn-neutron_sync_mode=log', '--detailed-exitcode'], entry));
+      run(
+        ...inRoot(
+          host,
+          ['ovnkeeper-sync', ...cloud.configArgs, '--ovn-neutron_sync_mode=log', '--detailed-exitcode'],
+          entry,
+        ),
+      );
     t.has(await audit(), { status: 0, stderr: '' });
     await cloud.nb.transact({ op: 'delete', table: 'Logical_Router', where: [] });
     t.match(await audit(), { status: 3, stdout: /router/ });
@@ -81,7 +97,12 @@ await t.test('in Debian 13', { skip, timeout: 3_600_000 }, async (t) => {
   });
 
   await t.test('what the stage for kolla copies is there', async (t) => {
-    const sources = stage(/ AS kolla$/).flatMap(([, text]) => /^--from=build (\/src\S+)/.exec(text)?.[1] ?? []);
-    t.same(sources.map((path) => existsSync(join(builder, path))), [true, true]);
+    const sources = stage(/ AS kolla$/).flatMap(
+      ([, text]) => /^--from=build (\/src\S+)/.exec(text)?.[1] ?? [],
+    );
+    t.same(
+      sources.map((path) => existsSync(join(builder, path))),
+      [true, true],
+    );
   });
 });

@@ -32,7 +32,10 @@ export function inRoot(root: string, command: readonly string[], entry: Entry = 
   const asUser = ['setpriv', `--reuid=${uid}`, `--regid=${gid}`, '--clear-groups', '--pdeathsig=keep'];
   const variables = Object.entries({ PATH, ...env }).map((pair) => pair.join('='));
   const inside = [...asUser, 'env', '-i', `--chdir=${workdir}`, ...variables, ...command];
-  return ['unshare', [...UNSHARE, 'sh', '-c', ENTER, 'sh', root, ...Object.entries(mounts).flat(), '--', ...inside]];
+  return [
+    'unshare',
+    [...UNSHARE, 'sh', '-c', ENTER, 'sh', root, ...Object.entries(mounts).flat(), '--', ...inside],
+  ];
 }
 
 /** As small as Debian's own images, and from this machine's mirror. */
@@ -40,7 +43,9 @@ export async function makeDebianRoot(suite: string, root: string): Promise<void>
   const uris = await output('apt-get', ['indextargets', '--no-release-info', '--format', '$(REPO_URI)']);
   const mirror = uris.split('\n').find((uri) => /\/debian\/?$/.test(uri));
   if (!mirror) throw new Error("no Debian mirror is in this machine's apt configuration");
-  const dateChecks = (await output('apt-config', ['dump'])).match(/^Acquire::Check-(Valid-Until|Date) [^;]*/gm);
+  const dateChecks = (await output('apt-config', ['dump'])).match(
+    /^Acquire::Check-(Valid-Until|Date) [^;]*/gm,
+  );
   const options = (dateChecks ?? []).map((line) => `--aptopt=${line}`);
   await output('mmdebstrap', ['--mode=root', '--variant=apt', ...options, suite, root, mirror]);
 }

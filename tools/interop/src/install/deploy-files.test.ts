@@ -16,7 +16,10 @@ await t.test('the linter finds nothing in the Containerfile', async (t) => {
 
 await t.test("the manifests fit Kubernetes' schemas", async (t) => {
   const models = { Deployment, CronJob, DaemonSet };
-  t.same(manifests.map(({ kind }) => kind), Object.keys(models));
+  t.same(
+    manifests.map(({ kind }) => kind),
+    Object.keys(models),
+  );
   for (const manifest of manifests)
     t.doesNotThrow(() => new models[manifest.kind as keyof typeof models](manifest as never).validate());
 });
@@ -26,7 +29,10 @@ await t.test('and have no unknown field', async (t) => {
   const sandbox = Sandbox.for(t);
   symlinkSync(join(repositoryRoot, 'node_modules'), sandbox.path('node_modules'));
   const source = manifests
-    .map((each) => `(${JSON.stringify(each)}) satisfies import('kubernetes-models/${each.apiVersion}').I${each.kind};`)
+    .map(
+      (each) =>
+        `(${JSON.stringify(each)}) satisfies import('kubernetes-models/${each.apiVersion}').I${each.kind};`,
+    )
     .join('\n');
   const compile = (text: string) => {
     writeFileSync(sandbox.path('manifests.ts'), text);

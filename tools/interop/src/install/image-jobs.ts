@@ -29,9 +29,13 @@ function secretOf(configArgs: readonly string[]): string {
   const folder = sandbox.freshPath('secret');
   mkdirSync(folder);
   const files = configArgs.filter((_, index) => configArgs[index - 1] === '--config-file');
-  const texts = [...files.map((file) => readFileSync(file, 'utf8')), '[DEFAULT]\nlog_dir = /var/log/neutron\n'];
+  const texts = [
+    ...files.map((file) => readFileSync(file, 'utf8')),
+    '[DEFAULT]\nlog_dir = /var/log/neutron\n',
+  ];
   writeFileSync(join(folder, 'neutron.conf'), texts.join('\n'));
-  for (const name of ['ml2_conf.ini', 'neutron_ovn_metadata_agent.ini']) writeFileSync(join(folder, name), '');
+  for (const name of ['ml2_conf.ini', 'neutron_ovn_metadata_agent.ini'])
+    writeFileSync(join(folder, name), '');
   return folder;
 }
 
@@ -39,7 +43,10 @@ function inContainer(container: Container, secret: string, command: string[]): [
   const { runAsUser, runAsGroup } = container.securityContext;
   return inRoot(image.root, command, {
     user: runAsUser === undefined ? (image.user as string) : `${runAsUser}:${runAsGroup}`,
-    env: { ...image.env, ...Object.fromEntries((container.env ?? []).map(({ name, value }) => [name, value])) },
+    env: {
+      ...image.env,
+      ...Object.fromEntries((container.env ?? []).map(({ name, value }) => [name, value])),
+    },
     mounts: { '/etc/neutron': secret, [sandbox.directory]: sandbox.directory },
   });
 }

@@ -21,9 +21,9 @@ interface Spec {
   jobTemplate?: { spec: Spec };
 }
 
-export const manifests = parseAllDocuments(readFileSync(join(repositoryRoot, 'deploy/kubernetes.yaml'), 'utf8')).map(
-  (document) => document.toJS() as { apiVersion: string; kind: string; spec: Spec },
-);
+export const manifests = parseAllDocuments(
+  readFileSync(join(repositoryRoot, 'deploy/kubernetes.yaml'), 'utf8'),
+).map((document) => document.toJS() as { apiVersion: string; kind: string; spec: Spec });
 
 export function containerOf(kind: string): Container {
   const spec = manifests.find((each) => each.kind === kind)?.spec;
