@@ -9,7 +9,8 @@ export const MAY_DEPEND_ON = {
   'oslo-config': [],
   'oslo-messaging': ['trust-store', 'work-queue'],
   ovsdb: [],
-  testing: [],
+  'private-servers': [],
+  testing: ['private-servers'],
   'trust-store': [],
   'work-queue': [],
   'nova-notifier': ['keystone', 'work-queue'],
@@ -21,6 +22,7 @@ export const MAY_DEPEND_ON = {
   'metadata-host': ['metadata-proxy', 'oslo-config', 'ovn', 'ovsdb', 'service', 'work-queue', 'trust-store'],
   extensions: ['neutron', 'oslo-config', 'ovn', 'revision-sync'],
   diagnosis: ['extensions', 'l3-scheduler', 'neutron', 'ovn', 'ovsdb', 'revision-sync'],
+  rehearsal: ['extensions', 'neutron', 'oslo-config', 'ovsdb', 'private-servers'],
   controller: [
     'diagnosis',
     'hashring',

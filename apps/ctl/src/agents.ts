@@ -1,4 +1,4 @@
-import { AgentDirectory, type ListedAgent } from '@ovnkeeper/neutron';
+import { AgentDirectory, savedOf, type ListedAgent, type Saved } from '@ovnkeeper/neutron';
 import { isHostNamed, type AgentState, type NeutronAgent } from '@ovnkeeper/ovn';
 import { terminalSafe } from '@ovnkeeper/service';
 import { InvalidArgumentError, type Command } from 'commander';
@@ -43,10 +43,10 @@ export function shortType({ agent_type }: NeutronAgent): string {
   return agent_type.replace(/^OVN (?!Neutron)| [Aa]gent$/g, '');
 }
 
-export function heartbeatAge({ api, unheard }: ListedAgent): string {
+export function heartbeatAge({ api, unheard }: ListedAgent, now = Date.now()): string {
   if (unheard) return 'unknown';
   const time = Date.parse(`${api.heartbeat_timestamp}Z`);
-  return time > 0 ? `${age(Date.now() - time)} ago` : 'never';
+  return time > 0 ? `${age(now - time)} ago` : 'never';
 }
 
 interface ListOptions {
@@ -91,7 +91,7 @@ async function list(session: Session, { host, state: states, ping }: ListOptions
   const columns = host === undefined ? session.terminal.stdout.columns : undefined;
   session.print(
     agents.map(({ api }) => api),
-    () => (agents.length > 0 ? agentTable(agents, columns) : none),
+    () => (agents.length > 0 ? agentTable(agents, columns, savedOf(settings)) : none),
   );
 }
 
@@ -112,7 +112,7 @@ async function remove(session: Session, id: string, yes: boolean | undefined): P
   );
 }
 
-function agentTable(agents: readonly ListedAgent[], columns: number | undefined): string {
+function agentTable(agents: readonly ListedAgent[], columns: number | undefined, saved: Saved | undefined): string {
   return tableWithin(
     columns,
     'ID',
@@ -124,7 +124,7 @@ function agentTable(agents: readonly ListedAgent[], columns: number | undefined)
         shortType(api),
         stateNames[state],
         lag ?? '-',
-        heartbeatAge(agent),
+        heartbeatAge(agent, lag === undefined ? saved?.sqlAt : saved?.ovnAt),
         api.availability_zone || '-',
         api.id,
         replacedBy ? `replaced by ${replacedBy}` : api.admin_state_up ? '' : 'disabled',

@@ -1,6 +1,7 @@
 import { commandOptions, loadExtensions } from '@ovnkeeper/extensions';
 import { loadNeutronConfig, type SettingsSource } from '@ovnkeeper/neutron';
 import { describeOrigin, sampleConfig, type Config, type Entry, type Options } from '@ovnkeeper/oslo-config';
+import type { Rehearsal } from '@ovnkeeper/rehearsal';
 import { terminalSafe } from '@ovnkeeper/service';
 import type { Command } from 'commander';
 import type { Output } from './output.js';
@@ -9,7 +10,7 @@ import type { Run, Session } from './session.js';
 
 /** This command needs no valid settings: it is how an operator finds out what is wrong with them. */
 export type RunWithoutSettings = (
-  work: (output: Output, source: SettingsSource) => Promise<void>,
+  work: (output: Output, source: SettingsSource, rehearsal?: Rehearsal) => Promise<void>,
 ) => Promise<void>;
 
 interface ConfigOptions {

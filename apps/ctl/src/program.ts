@@ -1,6 +1,6 @@
 import { commandOptions, loadExtendedSettings } from '@ovnkeeper/extensions';
 import { secretsIn } from '@ovnkeeper/oslo-config';
-import { addConfigFlags, createLogger, describeError } from '@ovnkeeper/service';
+import { addConfigFlags, addRehearsalFlags, createLogger, describeError } from '@ovnkeeper/service';
 import { Command, CommanderError, Option } from 'commander';
 import { addAgentCommands } from './agents.js';
 import { addConfigCommand, type RunWithoutSettings } from './config.js';
@@ -10,6 +10,7 @@ import { addTraceCommand } from './diagnosis/trace.js';
 import { addGatewayCommands } from './gateways/index.js';
 import { terminalOutput, type Output, type Terminal } from './output.js';
 import { addReadyCommand } from './ready.js';
+import { addSnapshotCommand, checkCanRehearse, rehearsalLibrary } from './rehearsal.js';
 import { addRingCommand } from './ring.js';
 import { inSession, type Run } from './session.js';
 import { addTopCommand } from './top/index.js';
@@ -34,10 +35,12 @@ export async function runCommand(args: readonly string[], invocation: Invocation
     .configureOutput({ writeOut: (text) => stdout.write(text), writeErr: (text) => stderr.write(text) })
     .addOption(new Option('--format <format>', 'how to print').choices(['text', 'json']).default('text'));
   const configArgs = addConfigFlags(program, commandOptions);
+  const filesToRehearse = addRehearsalFlags(program);
   program.exitOverride();
 
   let job = '';
   program.hook('preAction', (_program, command) => {
+    if (filesToRehearse()) checkCanRehearse(command);
     job = [command.parent === program ? '' : command.parent?.name(), command.name(), ...command.args]
       .join(' ')
       .trim();
@@ -46,19 +49,24 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   let status = 0;
   const foundFault = (): void => void (status = FAULT_FOUND);
   let secrets: string[] = [];
-  const runWithoutSettings: RunWithoutSettings = (work) => {
+  const runWithoutSettings: RunWithoutSettings = async (work) => {
     const output = terminalOutput(invocation, program.opts<Pick<Output, 'format'>>().format, signal);
     const warn = (slip: string): void => output.note(`ovnkeeper: warning: ${slip}`);
-    return work(output, { args: configArgs(), env, defaults: 'server', warn });
+    const source = { args: configArgs(), env, defaults: 'server', warn } as const;
+    const files = filesToRehearse();
+    await using rehearsal = files && (await (await rehearsalLibrary()).Rehearsal.open(files));
+    await work(output, rehearsal?.source(source) ?? source, rehearsal);
   };
   const run: Run = (work) =>
-    runWithoutSettings(async (output, source) => {
-      const { settings, extensions, options } = await loadExtendedSettings(source);
-      secrets = secretsIn(options, settings);
+    runWithoutSettings(async (output, source, rehearsal) => {
+      const { settings: given, extensions, options } = await loadExtendedSettings(source);
+      secrets = secretsIn(options, given);
+      const settings = rehearsal ? await rehearsal.start(given, signal) : given;
+      for (const note of rehearsal?.notes(settings) ?? []) output.note(note);
       // The files' logging options are the server's: this command must not write to its log.
       const debug = source.args.includes('--debug');
       const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
-      await inSession({ output, settings, extensions, logger, signal, secrets, job, foundFault }, work);
+      await inSession({ output, settings, source, extensions, logger, signal, secrets, job, foundFault }, work);
     });
 
   addCheckCommand(program, run);
@@ -68,6 +76,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
   addGatewayCommands(program, run);
   addRingCommand(program, run);
   addConfigCommand(program, runWithoutSettings, run);
+  addSnapshotCommand(program, run);
   addTopCommand(program, run);
   addReadyCommand(program, runWithoutSettings);
 

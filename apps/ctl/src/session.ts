@@ -5,6 +5,7 @@ import {
   type Database,
   type Extension,
   type Settings,
+  type SettingsSource,
 } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import { describeWriter, type Client } from '@ovnkeeper/ovsdb';
@@ -17,6 +18,8 @@ export type Run = (work: (session: Session) => Promise<void>) => Promise<void>;
 /** What a subcommand works with. Each connection is made on first use, and closed at the end. */
 export interface Session extends Output {
   readonly settings: Settings;
+  /** Where they were read from. */
+  readonly source: SettingsSource;
   readonly extensions: readonly Extension[];
   readonly logger: Logger;
   /** Aborts on the first Ctrl-C or SIGTERM. */
@@ -32,7 +35,7 @@ export interface Session extends Output {
   foundFault(this: void): void;
 }
 
-type Parts = Pick<Session, 'settings' | 'extensions' | 'logger' | 'signal' | 'foundFault'> & {
+type Parts = Pick<Session, 'settings' | 'source' | 'extensions' | 'logger' | 'signal' | 'foundFault'> & {
   readonly output: Output;
   readonly secrets: readonly string[];
   /** The subcommand and its arguments, for the comment on each write to OVN. */
@@ -56,6 +59,7 @@ export async function inSession(parts: Parts, work: (session: Session) => Promis
     await work({
       ...output,
       settings,
+      source: parts.source,
       extensions: parts.extensions,
       logger,
       signal,

@@ -1,6 +1,7 @@
 import { commandOptions } from '@ovnkeeper/extensions';
 import { namesKind, neutronOptions, unitKeyParser, type Extension } from '@ovnkeeper/neutron';
-import { addConfigFlags } from '@ovnkeeper/service';
+import type { RehearsalFiles } from '@ovnkeeper/rehearsal';
+import { addConfigFlags, addRehearsalFlags } from '@ovnkeeper/service';
 import { Command, Option } from 'commander';
 
 export interface Flags {
@@ -28,6 +29,8 @@ export interface CommandLine {
   configArgs: string[];
   /** Mode `add` is kept apart from the options, because Python rejects it in a file that both read. */
   addOnly: boolean;
+  /** What to work on in place of the live cloud. */
+  rehearsal: RehearsalFiles | undefined;
   /** Exits if `--only` names a kind that does not exist, which only the loaded extensions can tell. */
   checkUnits(extensions: readonly Extension[]): void;
 }
@@ -76,6 +79,8 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
     .option('--migration_plugin <name>', 'for mode migrate: neutron')
     .addHelpText('after', EXIT_STATUS);
 
+  const filesToRehearse = addRehearsalFlags(program);
+
   let action: Action = { verb: 'sync' };
   program.action(() => {});
   program
@@ -90,12 +95,16 @@ export function parseCommandLine(argv: readonly string[]): CommandLine {
   const flags = program.opts<Flags>();
   if (action.verb !== 'sync' && flags.savePlan !== undefined)
     program.error('error: --save-plan cannot be used with "apply" or "undo"');
+  const rehearsal = filesToRehearse();
+  // It would have the live database's origin, and so pass for a record of what was done there.
+  if (rehearsal && flags.journal !== undefined) program.error('error: a rehearsal writes no --journal');
 
   const args = configArgs();
   const add = `${MODE_FLAG}add`;
   return {
     action,
     flags,
+    rehearsal,
     configArgs: args.map((arg) => (arg === add ? `${MODE_FLAG}repair` : arg)),
     addOnly: args.findLast((arg) => arg.startsWith(MODE_FLAG)) === add,
     checkUnits(extensions) {

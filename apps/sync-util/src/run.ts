@@ -15,12 +15,14 @@ import {
   type Extension,
   type ScopedCloud,
   type Settings,
+  type SettingsSource,
 } from '@ovnkeeper/neutron';
 import { secretsIn } from '@ovnkeeper/oslo-config';
 import { Journal, MassDeletionError, savePlan } from '@ovnkeeper/revision-sync';
 import { createLogger, describeError, terminalSafe, type Logger } from '@ovnkeeper/service';
 import type { CommandLine } from './command-line.js';
 import { createDisplay, type Display } from './display/display.js';
+import { startRehearsal } from './rehearsal.js';
 import { requestOf } from './request.js';
 import { summarize } from './summary.js';
 
@@ -35,15 +37,19 @@ export async function runCommand(
   stdout: NodeJS.WriteStream,
   secrets: string[],
 ): Promise<number> {
-  const { settings, extensions, options } = await loadExtendedSettings({
+  const source: SettingsSource = {
     args: commandLine.configArgs,
     env: process.env,
     defaults: 'sync',
     warn: (slip) => process.stderr.write(`ovnkeeper-sync: warning: ${terminalSafe(slip)}\n`),
-  });
-  secrets.push(...secretsIn(options, settings));
+  };
+  const files = commandLine.rehearsal;
+  await using rehearsal = files && (await (await import('@ovnkeeper/rehearsal')).Rehearsal.open(files));
+  const { settings: given, extensions, options } = await loadExtendedSettings(rehearsal?.source(source) ?? source);
+  secrets.push(...secretsIn(options, given));
   commandLine.checkUnits(extensions);
-  checkIsOvnCloud(settings);
+  checkIsOvnCloud(given);
+  const settings = rehearsal ? await startRehearsal(rehearsal, given, mayWrite(commandLine, given)) : given;
 
   const logger = await loggerFor(settings, secrets, mayWrite(commandLine, settings));
   await using display = await createDisplay(commandLine.flags, stdout, logger);
@@ -68,7 +74,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   // A plan is saved to be reviewed first, whatever mode the shared files set.
   const writes = request.mode !== 'log' && flags.savePlan === undefined;
   const journalFile = writes ? flags.journal : undefined;
-  if (flags.convert && writes && journalFile === undefined)
+  if (flags.convert && writes && journalFile === undefined && !commandLine.rehearsal)
     throw new Error('--convert needs --journal FILE, so that it can be undone');
   await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
   await using cloud = await open(job, journal ? 'everything' : flags.only ? 'on demand' : 'owned');

@@ -22,3 +22,9 @@ export { describeRule, ruleChanges } from './sync/rule-changes.js';
 export { disablesDhcp } from './projection/switching/extra-dhcp-options.js';
 /** @internal */
 export { deviceOwner } from './resources/names.js';
+/** @internal */
+export { hostResolversOf } from './sync/host-resolvers.js';
+/** @internal */
+export { readableTables } from './sync/readable-tables.js';
+/** @internal */
+export { inSnapshot } from './db/transactions.js';

@@ -28,3 +28,4 @@ export {
   type TableSchema,
 } from './schema.js';
 export { listRemotes, serverCertificateEnd } from './net/server-certificates.js';
+export { rowText } from './wire/encode.js';

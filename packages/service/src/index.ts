@@ -16,3 +16,4 @@ export type { Metric, Sample } from './metrics.js';
 export { standardOutput, type StandardOutput } from './output.js';
 export { notifySystemd } from './systemd.js';
 export { describeError, terminalSafe, terminalSafeJson } from './text.js';
+export { addRehearsalFlags } from './rehearsal-flags.js';

@@ -1,10 +1,12 @@
 import { mkdir } from 'node:fs/promises';
-import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import { mariaDb, mySql, output, spawnSqlServer, waitFor, type Process } from '@ovnkeeper/private-servers';
 import { createConnection } from 'mysql2/promise';
-import { freePort, output, type Process } from './processes.js';
+import { freePort } from './free-port.js';
 import type { Sandbox } from './sandbox.js';
-import { waitFor } from './wait.js';
-import { sqlFlavour } from './sql-flavour.js';
+
+/** MariaDB, unless `TESTBED_MYSQL` names the folder that MySQL is installed in. */
+const sqlFlavour = process.env.TESTBED_MYSQL ? mySql(join(process.env.TESTBED_MYSQL, 'bin')) : mariaDb();
 
 export type SqlRow = Record<string, unknown>;
 
@@ -40,18 +42,7 @@ export class MariaDb {
 
   /** Starts the server again, on the same port and data, after `process.stop()`. */
   async resume(serverArgs: readonly string[] = []): Promise<void> {
-    this.process = this.#sandbox.spawn(sqlFlavour.server, [
-      '--no-defaults',
-      `--user=${userInfo().username}`,
-      `--datadir=${this.#data}`,
-      // A server that starts deletes the temporary tables that it finds, whoever made them.
-      `--tmpdir=${this.#data}`,
-      `--socket=${this.socket}`,
-      '--bind-address=127.0.0.1',
-      `--port=${this.port}`,
-      ...sqlFlavour.tuning,
-      ...serverArgs,
-    ]);
+    this.process = spawnSqlServer(this.#sandbox, sqlFlavour, { data: this.#data, socket: this.socket }, ['--bind-address=127.0.0.1', `--port=${this.port}`, ...serverArgs]);
     await waitFor('MariaDB to start', () => this.#client('SELECT 1'));
   }
 

@@ -1,7 +1,6 @@
+import { output, waitFor, type Process } from '@ovnkeeper/private-servers';
 import { OvsdbServer, type OvsdbAccess } from './ovsdb-server.js';
-import { output, type Process } from './processes.js';
 import type { Sandbox } from './sandbox.js';
-import { waitFor } from './wait.js';
 
 /** The schemas of the OVN and Open vSwitch that Debian installed. */
 export const installedSchemas = {

@@ -1,9 +1,7 @@
-import { readFile, rm, writeFile } from 'node:fs/promises';
-import { gunzipSync } from 'node:zlib';
+import { rm, writeFile } from 'node:fs/promises';
+import { copyOvsdb, output, spawnOvsdbServer, waitFor, type Process } from '@ovnkeeper/private-servers';
 import { call, decode, wire, type PlainRow, type Schema } from './ovsdb-wire.js';
-import { output, type Process } from './processes.js';
 import type { Sandbox } from './sandbox.js';
-import { waitFor } from './wait.js';
 
 /** Reads and writes one database on a running server. */
 export class OvsdbAccess {
@@ -125,11 +123,7 @@ export class OvsdbServer extends OvsdbAccess {
 
   /** Starts the server again, on the same socket and file, after `process.stop()`. */
   async resume(): Promise<void> {
-    this.process = this.#sandbox.spawn(
-      'ovsdb-server',
-      [this.file, `--remote=p${this.remote}`, `--unixctl=${this.controlSocket}`, ...this.#args],
-      { env: { OVS_RUNDIR: this.#sandbox.directory } },
-    );
+    this.process = spawnOvsdbServer(this.#sandbox, this, this.#args);
     this.forgetSchema();
     await waitFor('ovsdb-server to start', () => this.schema());
   }
@@ -138,12 +132,7 @@ export class OvsdbServer extends OvsdbAccess {
   async replace(contents: OvsdbContents): Promise<void> {
     await this.process?.stop('SIGKILL');
     await rm(this.file, { force: true });
-    if ('schema' in contents) {
-      await output('ovsdb-tool', ['create', this.file, contents.schema]);
-    } else {
-      const bytes = await readFile(contents.file);
-      await writeFile(this.file, contents.file.endsWith('.gz') ? gunzipSync(bytes) : bytes);
-    }
+    await copyOvsdb('schema' in contents ? contents.schema : contents.file, this.file);
     await this.resume();
   }
 

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { savedOf } from '@ovnkeeper/neutron';
 import type { AnyAgent } from '@ovnkeeper/ovn';
 import type { Finding, Skipped } from '../finding.js';
 import { isController, type Hosts } from '../state/hosts.js';
@@ -38,11 +39,12 @@ export async function settleLiveness(
     onWait: ({ length }) => onWait?.(length, ANSWER_MS),
   });
   const now = hosts.now();
+  const isCopy = savedOf(inspector.sources.settings) !== undefined;
   const isJudged = (agent: AnyAgent): boolean =>
-    now.isDead(agent) || (ping && agent.lag === 0) || Date.now() - agent.heartbeatAt.getTime() < downTimeMs;
+    now.isDead(agent) || (ping && agent.lag === 0) || (!isCopy && Date.now() - agent.heartbeatAt.getTime() < downTimeMs);
   const unheard = now.agents.filter((agent) => isController(agent) && !isJudged(agent)).map(({ id }) => id);
   const { length } = unheard;
-  const reason = `${counted(length, 'chassis has', 'chassis have')} answered no ping lately, so a crash there or of ovn-northd would not show`;
+  const reason = isCopy ? 'a copy shows only the chassis that had missed pings when it was saved' : `${counted(length, 'chassis has', 'chassis have')} answered no ping lately, so a crash there or of ovn-northd would not show`;
   return { northd, unknown: length > 0 ? { check: 'liveness', reason } : undefined, unheard };
 }
 

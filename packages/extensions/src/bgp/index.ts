@@ -106,6 +106,7 @@ async function readLeaked(db: Database): Promise<{ id: string; network_id: strin
 
 export const bgp: Extension = {
   name: 'ovn-bgp',
+  sqlTables: ['subnet_bgp_leak_routes'],
   enabled: (settings) => hasServicePlugin(settings, 'ovn-bgp') && !isIgnored(settings, 'ovn-bgp'),
   options: pluginOptions,
   checks: [topology, leakedSubnets],

@@ -54,6 +54,7 @@ const mirrors = ownTable('Mirror', {
 
 export const tapMirror: Extension = {
   name: NAME,
+  sqlTables: ['alembic_version_taas', 'tap_mirrors'],
   enabled: (settings) =>
     foreignPlugins(settings).includes(NAME) && !isIgnored(settings, NAME) && usesOvnDriver(settings, 'TAAS'),
   options: pluginOptions,

@@ -13,6 +13,7 @@ import {
 } from '@ovnkeeper/ovn';
 import type { Client } from '@ovnkeeper/ovsdb';
 import type { Database } from '../db/tables/index.js';
+import { savedOf } from '../settings/as-saved.js';
 import type { Settings } from '../settings/settings.js';
 import { listSqlAgents } from '../resources/sql-agents.js';
 import { deleteSqlAgent } from '../store/agents.js';
@@ -57,7 +58,7 @@ export class AgentDirectory {
   }
 
   constructor({ db, settings, nb, sb }: Omit<AgentDirectoryOptions, 'db'> & { db?: Database }) {
-    this.ovn = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000 });
+    this.ovn = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000, savedAt: savedOf(settings)?.ovnAt });
     this.#db = db;
     this.#settings = settings;
   }

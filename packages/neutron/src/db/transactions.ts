@@ -5,7 +5,7 @@ import { errorNumber } from './errors.js';
 import { checkHeads, withKnownSchema } from './schema-check.js';
 import type { Database } from './tables/index.js';
 
-/** Runs `read` against one moment of the database. `now` is that moment, in ms by the database's clock. */
+/** Runs `read` against one moment of the database. `now` is that moment, in ms by the database's clock. @internal */
 export function inSnapshot<Result>(
   db: Database,
   read: (snapshot: Database, now: number) => Promise<Result>,

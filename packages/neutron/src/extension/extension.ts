@@ -19,11 +19,14 @@ export interface ModelOptions {
   extensions?: readonly Extension[] | undefined;
   /** Where the southbound database has a gateway or external port. A rebuild places it there again. */
   placementOf?:
-    | ((
+    | (((
         logicalPort: string,
       ) =>
         | { group: string | undefined; members: ReadonlyMap<string, number>; mac?: string | undefined }
-        | undefined)
+        | undefined) & {
+        /** The UUID that the switch or router of this name had. With it, northd keeps the datapath and its tunnel keys. */
+        formerUuid?: (name: string) => string | undefined;
+      })
     | undefined;
   /** @internal For a reconciler that fetches rows on demand. It stands in for `placementOf`. */
   onDemand?:
@@ -33,11 +36,11 @@ export interface ModelOptions {
 }
 
 /** What a projection may look at, besides its own records. */
-export interface Facts extends Omit<Reader, 'sql'> {
+export interface Facts extends Omit<Reader, 'sql'>, Pick<ModelOptions, 'placementOf'> {
   chassis: readonly Chassis[];
 }
 
-export interface Source extends Facts, Reader, Pick<ModelOptions, 'placementOf'> {
+export interface Source extends Facts, Reader {
   /** The units that were asked for, of every kind. */
   scope: readonly UnitKey[] | 'all';
   hostResolvers(this: void): Promise<readonly string[]>;
@@ -85,6 +88,8 @@ export interface Extension {
   enabled?(settings: Settings): boolean;
   /** Its own options, which `loadSettings` reads and `optionsOf` gives back. */
   options?: Options;
+  /** The SQL tables that it reads beyond those of `Database`. A snapshot holds no others. */
+  sqlTables?: readonly string[];
   /** The tables in which it owns rows. Several extensions may share one. */
   tables?: readonly OwnedTable[];
   /** The fields that it owns in Neutron's rows. Its `additions` give their values. */

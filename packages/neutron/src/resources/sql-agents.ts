@@ -3,6 +3,7 @@ import type { Selectable } from 'kysely';
 import { rowsLike, secondsAgo, type Filters } from '../db/conditions.js';
 import type { Database, Tables } from '../db/tables/index.js';
 import { fromJsonColumn } from '../db/json-column.js';
+import { savedOf } from '../settings/as-saved.js';
 import type { Settings } from '../settings/settings.js';
 
 /** An agent that reports over RPC, such as a DHCP or SR-IOV agent, as Neutron's API shows it. */
@@ -14,7 +15,7 @@ interface SqlAgent extends NeutronAgent {
 
 /** Whether an agent that last reported then counts as alive. */
 export function isHeartbeatFresh(heartbeat: Date, settings: Settings): boolean {
-  return Date.now() - heartbeat.getTime() <= settings.DEFAULT.agent_down_time * 1000;
+  return (savedOf(settings)?.sqlAt ?? Date.now()) - heartbeat.getTime() <= settings.DEFAULT.agent_down_time * 1000;
 }
 
 export async function listSqlAgents(db: Database, settings: Settings): Promise<SqlAgent[]> {

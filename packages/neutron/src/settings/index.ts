@@ -15,3 +15,4 @@ export {
   type SettingsSource,
 } from './settings.js';
 export { certificateFiles, ovnEndpoint } from './endpoints.js';
+export { asSaved, savedOf, type Saved } from './as-saved.js';

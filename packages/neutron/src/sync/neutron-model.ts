@@ -9,7 +9,7 @@ import { readVersion } from '../store/revisions.js';
 import { builtIn } from './built-in.js';
 import { enabledExtensions, kindsInOrder, revisionTypesOf } from './extensions.js';
 import { guarded } from './guarded-extension.js';
-import { readHostResolvers } from './host-resolvers.js';
+import { hostResolversOf } from './host-resolvers.js';
 import { loadSnapshot } from './snapshot.js';
 
 /** What OVN's northbound database should hold for a Neutron database. Throws on a bad definition of an extension. */
@@ -58,7 +58,7 @@ export function neutronModel(options: ModelOptions): Model {
 
 /** What loaders read from, during one snapshot. */
 export function sourceOf(
-  { settings, chassis, placementOf, hostResolvers = readHostResolvers }: ModelOptions,
+  { settings, chassis, placementOf, hostResolvers = () => hostResolversOf(settings) }: ModelOptions,
   {
     sql,
     scope,

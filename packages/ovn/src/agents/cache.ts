@@ -19,6 +19,8 @@ export interface AgentCacheOptions {
   readonly downTimeMs: number;
   /** The wall clock, which is compared with the chassis' own. */
   readonly now?: () => number;
+  /** @internal The databases are copies of this moment. Nothing answers in them, so the clock stands and no ping is sent. */
+  readonly savedAt?: number | undefined;
 }
 
 export interface SettleOptions {
@@ -57,13 +59,19 @@ export class AgentCache {
   /** Deleted agents of removed chassis whose other agent is still listed. */
   readonly #forgotten = new Set<string>();
   readonly #subscriptions: Unsubscribe[];
+  readonly #isCopy: boolean;
+  /** A copy of NB may be older than that of SB. The chassis then know a later generation. */
+  readonly #leastGeneration: number;
   #ping: Promise<boolean> | undefined;
 
-  constructor({ nb, sb, downTimeMs, now = Date.now }: AgentCacheOptions) {
+  constructor({ nb, sb, downTimeMs, savedAt, now = Date.now }: AgentCacheOptions) {
     this.#nb = nb;
     this.#sb = sb;
     this.#downTimeMs = downTimeMs;
-    this.#now = now;
+    this.#now = () => savedAt ?? now();
+    this.#isCopy = savedAt !== undefined;
+    const answers = this.#isCopy ? sb.rows('Chassis_Private') : [];
+    this.#leastGeneration = answers.reduce((most, row) => Math.max(most, Number(row.nb_cfg)), 0);
     for (const row of sb.rows('Chassis_Private')) this.#see(row);
     this.#subscriptions = [
       sb.onChange('Chassis_Private', ({ row }) => this.#see(row)),
@@ -97,6 +105,7 @@ export class AgentCache {
 
   /** Asks every chassis for a sign of life, at most twice in `agent_down_time` across all servers. */
   ping(): Promise<boolean> {
+    if (this.#isCopy) return Promise.resolve(false);
     this.#ping ??= pingChassis(this.#nb, this.#downTimeMs, this.#now()).finally(() => {
       this.#ping = undefined;
     });
@@ -108,6 +117,7 @@ export class AgentCache {
    * This waits, for at most 15 s, until each such agent has answered or counts as dead.
    */
   async settle({ only = () => true, onWait, signal }: SettleOptions = {}): Promise<void> {
+    if (this.#isCopy) return;
     const inDoubt = (): AnyAgent[] =>
       this.listAll().filter((agent) => agent.unheard && agent.state === 'behind');
     const awaited = inDoubt().filter(only);
@@ -164,7 +174,7 @@ export class AgentCache {
   }
 
   #agentsOf(sighting: Sighting): AnyAgent[] {
-    const generation = Number(this.#nb.rows('NB_Global')[0]?.nb_cfg ?? 0);
+    const generation = Math.max(Number(this.#nb.rows('NB_Global')[0]?.nb_cfg ?? 0), this.#leastGeneration);
     return agentsOf(sighting, generation, this.#now()).filter(({ id }) => !this.#forgotten.has(id));
   }
 

@@ -40,6 +40,11 @@ export function encodeRow(table: TableSchema, values: unknown, { skipUndefined =
   return row;
 }
 
+/** A row as JSON text, as a database file holds it. @internal */
+export function rowText(table: TableSchema, values: object): string {
+  return stringifyExactly(encodeRow(table, values));
+}
+
 export function encodeNewRow(table: TableSchema, values: unknown): JsonObject {
   const row = encodeRow(table, values, { skipUndefined: true });
   const missing = requiredColumns(table).filter((name) => !Object.hasOwn(row, name));

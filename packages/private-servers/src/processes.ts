@@ -1,6 +1,10 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
-import { createServer, type AddressInfo } from 'node:net';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+
+/** Servers are in sbin, which an ordinary user's PATH lacks. */
+export const searchPath = (): string => `${process.env.PATH}:/usr/sbin:/sbin`;
 
 export interface SpawnOptions {
   env?: Record<string, string>;
@@ -25,7 +29,7 @@ export class Process {
   constructor(command: string, args: readonly string[], { env, cwd, input }: SpawnOptions = {}) {
     this.#child = spawn('setpriv', ['--pdeathsig', 'KILL', command, ...args], {
       cwd,
-      env: { ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin`, ...env },
+      env: { ...process.env, PATH: searchPath(), ...env },
     });
     this.#child.stdout?.setEncoding('utf8').on('data', (text: string) => (this.stdout += text));
     this.#child.stderr?.setEncoding('utf8').on('data', (text: string) => (this.stderr += text));
@@ -72,10 +76,8 @@ export async function output(
   return stdout;
 }
 
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
+export function isInstalled(program: string): boolean {
+  return searchPath()
+    .split(':')
+    .some((folder) => existsSync(join(folder, program)));
 }
