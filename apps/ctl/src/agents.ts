@@ -112,7 +112,11 @@ async function remove(session: Session, id: string, yes: boolean | undefined): P
   );
 }
 
-function agentTable(agents: readonly ListedAgent[], columns: number | undefined, saved: Saved | undefined): string {
+function agentTable(
+  agents: readonly ListedAgent[],
+  columns: number | undefined,
+  saved: Saved | undefined,
+): string {
   return tableWithin(
     columns,
     'ID',

@@ -66,7 +66,10 @@ export async function runCommand(args: readonly string[], invocation: Invocation
       // The files' logging options are the server's: this command must not write to its log.
       const debug = source.args.includes('--debug');
       const logger = await createLogger({ debug }, { name: 'ovnkeeper', secrets, level: 'error' });
-      await inSession({ output, settings, source, extensions, logger, signal, secrets, job, foundFault }, work);
+      await inSession(
+        { output, settings, source, extensions, logger, signal, secrets, job, foundFault },
+        work,
+      );
     });
 
   addCheckCommand(program, run);

@@ -2,7 +2,8 @@ import type { Command } from 'commander';
 import type { Run } from './session.js';
 
 /** The library is loaded only by those who use it. */
-export const rehearsalLibrary = (): Promise<typeof import('@ovnkeeper/rehearsal')> => import('@ovnkeeper/rehearsal');
+export const rehearsalLibrary = (): Promise<typeof import('@ovnkeeper/rehearsal')> =>
+  import('@ovnkeeper/rehearsal');
 
 export function addSnapshotCommand(program: Command, run: Run): void {
   program
@@ -20,8 +21,10 @@ export function addSnapshotCommand(program: Command, run: Run): void {
 export function checkCanRehearse(command: Command): void {
   const { ping, dryRun } = command.opts<{ ping?: boolean; dryRun?: boolean }>();
   const name = command.name();
-  if (['top', 'ready', 'delete'].includes(name)) throw new Error(`"${name}" needs a live cloud, and cannot be rehearsed`);
-  if (ping && command.getOptionValueSource('ping') === 'cli') throw new Error('nothing answers --ping in a rehearsal');
+  if (['top', 'ready', 'delete'].includes(name))
+    throw new Error(`"${name}" needs a live cloud, and cannot be rehearsed`);
+  if (ping && command.getOptionValueSource('ping') === 'cli')
+    throw new Error('nothing answers --ping in a rehearsal');
   if (!dryRun && command.options.some(({ long }) => long === '--dry-run'))
     throw new Error(`a rehearsal changes nothing; give --dry-run to see what "${name}" would do`);
 }

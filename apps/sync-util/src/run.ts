@@ -45,7 +45,11 @@ export async function runCommand(
   };
   const files = commandLine.rehearsal;
   await using rehearsal = files && (await (await import('@ovnkeeper/rehearsal')).Rehearsal.open(files));
-  const { settings: given, extensions, options } = await loadExtendedSettings(rehearsal?.source(source) ?? source);
+  const {
+    settings: given,
+    extensions,
+    options,
+  } = await loadExtendedSettings(rehearsal?.source(source) ?? source);
   secrets.push(...secretsIn(options, given));
   commandLine.checkUnits(extensions);
   checkIsOvnCloud(given);

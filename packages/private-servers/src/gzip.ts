@@ -16,5 +16,7 @@ export async function readFileOrGzip(path: string): Promise<Readable> {
   if (packer) throw new Error(`it is packed with ${packer}; unpack it first`);
   const bytes = createReadStream(path, { highWaterMark: CHUNK_BYTES });
   // A failure of either stream reaches whoever reads the last.
-  return start.startsWith('1f8b') ? pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : bytes;
+  return start.startsWith('1f8b')
+    ? pipeline(bytes, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
+    : bytes;
 }

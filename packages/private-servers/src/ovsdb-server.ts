@@ -13,7 +13,9 @@ export async function copyOvsdb(source: string, target: string): Promise<void> {
   const { buffer } = await file.read(Buffer.alloc(64), 0, 64, 0).finally(() => file.close());
   const start = buffer.toString('latin1');
   if (start.startsWith('OVSDB JSON ')) return rename(copy, target);
-  const verb = start.startsWith('OVSDB CLUSTER ') ? 'cluster-to-standalone' : /^\s*\{/.test(start) && 'create';
+  const verb = start.startsWith('OVSDB CLUSTER ')
+    ? 'cluster-to-standalone'
+    : /^\s*\{/.test(start) && 'create';
   if (!verb) throw new Error('it is neither an OVSDB database nor a schema; "ovsdb-client backup" makes one');
   const { status, stderr } = await run('ovsdb-tool', [verb, target, copy]);
   if (status !== 0) throw new Error(stderr.trim().replaceAll(copy, source));

@@ -29,7 +29,11 @@ export async function waitFor<T>(
 const LONGEST_START_MS = 900_000;
 
 /** Waits until `probe` resolves. If the server ends first, the error has its last words. */
-export async function waitForServer(name: string, server: Process, probe: () => Promise<unknown>): Promise<void> {
+export async function waitForServer(
+  name: string,
+  server: Process,
+  probe: () => Promise<unknown>,
+): Promise<void> {
   const isDecided = (): true | Promise<boolean> => !server.running || probe().then(() => true);
   await waitFor(`${name} to start`, isDecided, LONGEST_START_MS);
   if (server.running) return;

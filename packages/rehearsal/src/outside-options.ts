@@ -20,7 +20,10 @@ export function confine(settings: Settings, servers: { sql: string; nb: string; 
     Object.defineProperty(groups[group], name, { value: defaults[group]?.[name], enumerable: true });
   }
   return defaultSettings(
-    { database: { connection: servers.sql }, ovn: { ovn_nb_connection: [servers.nb], ovn_sb_connection: [servers.sb] } },
+    {
+      database: { connection: servers.sql },
+      ovn: { ovn_nb_connection: [servers.nb], ovn_sb_connection: [servers.sb] },
+    },
     { ...settings, ...groups },
   );
 }

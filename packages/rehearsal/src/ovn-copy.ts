@@ -4,7 +4,11 @@ import { copyOvsdb, run, spawnOvsdbServer, waitForServer, type Scratch } from '@
 export const DATABASES = { nb: 'OVN_Northbound', sb: 'OVN_Southbound' } as const;
 
 /** Serves a copy of the file, and gives its remote. */
-export async function serveOvnCopy(scratch: Scratch, side: keyof typeof DATABASES, source: string): Promise<string> {
+export async function serveOvnCopy(
+  scratch: Scratch,
+  side: keyof typeof DATABASES,
+  source: string,
+): Promise<string> {
   const [file, remote] = [scratch.path(`${side}.db`), `unix:${scratch.path(`${side}.sock`)}`];
   await copyOvsdb(source, file);
   const { status, stdout, stderr } = await run('ovsdb-tool', ['db-name', file]);
@@ -14,7 +18,9 @@ export async function serveOvnCopy(scratch: Scratch, side: keyof typeof DATABASE
 
   const places = { file, remote, controlSocket: scratch.path(`${side}.ctl`) };
   const server = spawnOvsdbServer(scratch, places, ['-vsyslog:off', '-vconsole:warn']);
-  await waitForServer('ovsdb-server', server, async () => (await connect({ name }, { remotes: remote })).close());
+  await waitForServer('ovsdb-server', server, async () =>
+    (await connect({ name }, { remotes: remote })).close(),
+  );
   // The server stops reading at a damaged record, and serves what came before as if that were all.
   const [, damage] = /\|ERR\|(.*)/.exec(server.stderr) ?? [];
   if (damage) throw new Error(`it is damaged or cut off: ${damage.replaceAll(file, source)}`);

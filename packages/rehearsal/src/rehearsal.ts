@@ -43,8 +43,12 @@ export class Rehearsal implements AsyncDisposable {
       const file = given[`${part}File`];
       if (file !== undefined) return blaming(file, checkIsFile(file));
       if (snapshot !== undefined && manifest) return blaming(snapshot, fileOf(snapshot, manifest, part));
-      const missing = PARTS.filter((each) => given[`${each}File`] === undefined).map((each) => `--${each}-file`);
-      throw new Error(`a rehearsal uses no live database, so it needs ${missing.join(' and ')} too, or --snapshot`);
+      const missing = PARTS.filter((each) => given[`${each}File`] === undefined).map(
+        (each) => `--${each}-file`,
+      );
+      throw new Error(
+        `a rehearsal uses no live database, so it needs ${missing.join(' and ')} too, or --snapshot`,
+      );
     };
     const files = { sql: await fileFor('sql'), nb: await fileFor('nb'), sb: await fileFor('sb') };
     const rehearsal = new Rehearsal(given, files, manifest);
@@ -86,7 +90,8 @@ export class Rehearsal implements AsyncDisposable {
 
   /** What the user must know, given the settings that `start` returned. */
   notes(settings: Settings): string[] {
-    const moment = (at = 0): string => (at > 0 ? `${new Date(at).toISOString().slice(0, 19)}Z` : 'an unknown time');
+    const moment = (at = 0): string =>
+      at > 0 ? `${new Date(at).toISOString().slice(0, 19)}Z` : 'an unknown time';
     const { sqlAt, ovnAt } = savedOf(settings) ?? {};
     const saved = this.#manifest?.extensions ?? [];
     const { extensions: loaded = [] } = settings.ovnkeeper as { extensions?: readonly string[] };

@@ -24,18 +24,43 @@ async function fileWith(text: string | Buffer) {
   return file;
 }
 
-const taken = async (dump: string | Buffer) => texts((await openDump(await fileWith(dump), undefined)).statements());
+const taken = async (dump: string | Buffer) =>
+  texts((await openDump(await fileWith(dump), undefined)).statements());
 
 await t.test('statements end at no quote or comment, wherever the chunks end', async (t) => {
-  const piece = fc.constantFrom(';', '\n', '\r\n', "\\'", '\\\\', "''", '"', '`', '-- ', '/*', '*/', '#', 'é', '\\! x', 'DELIMITER $');
-  const statement = fc.array(piece).map((pieces) => `INSERT INTO \`a;b\` /* it's; */ VALUES ('${pieces.join('')}')`);
+  const piece = fc.constantFrom(
+    ';',
+    '\n',
+    '\r\n',
+    "\\'",
+    '\\\\',
+    "''",
+    '"',
+    '`',
+    '-- ',
+    '/*',
+    '*/',
+    '#',
+    'é',
+    '\\! x',
+    'DELIMITER $',
+  );
+  const statement = fc
+    .array(piece)
+    .map((pieces) => `INSERT INTO \`a;b\` /* it's; */ VALUES ('${pieces.join('')}')`);
   const gap = fc.constantFrom(';', ';\r\n', ";\n-- it's\n", ';# "\n', ';\n/* ;\n */');
-  const property = fc.asyncProperty(fc.array(fc.tuple(statement, gap)), fc.integer({ min: 1, max: 40 }), async (parts, size) => {
-    const bytes = Buffer.from(`\uFEFF/*M!999999\\- enable the sandbox mode */ \n${parts.flat().join('')}`);
-    const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) => bytes.subarray(at * size, (at + 1) * size));
-    const found = (await texts(statementsIn(chunks))).map((text) => Buffer.from(text, 'latin1').toString());
-    return JSON.stringify(found) === JSON.stringify(parts.map(([text]) => text));
-  });
+  const property = fc.asyncProperty(
+    fc.array(fc.tuple(statement, gap)),
+    fc.integer({ min: 1, max: 40 }),
+    async (parts, size) => {
+      const bytes = Buffer.from(`\uFEFF/*M!999999\\- enable the sandbox mode */ \n${parts.flat().join('')}`);
+      const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
+        bytes.subarray(at * size, (at + 1) * size),
+      );
+      const found = (await texts(statementsIn(chunks))).map((text) => Buffer.from(text, 'latin1').toString());
+      return JSON.stringify(found) === JSON.stringify(parts.map(([text]) => text));
+    },
+  );
   await t.resolves(fc.assert(property, { seed: 1, numRuns: 300 }));
 });
 
@@ -63,7 +88,10 @@ await t.test('a bad dump is refused, with its line', async (t) => {
   const cases: [string, RegExp][] = [
     [`${NEUTRON}\\! true\n`, /line 2 is a command of the mysql client/],
     [`${NEUTRON}\nsource other.sql\n`, /line 3 is a command of the mysql client/],
-    [`${NEUTRON}LOAD DATA LOCAL INFILE 'x' INTO TABLE ports;`, /line 2 is no statement that an SQL dump holds/],
+    [
+      `${NEUTRON}LOAD DATA LOCAL INFILE 'x' INTO TABLE ports;`,
+      /line 2 is no statement that an SQL dump holds/,
+    ],
     [`${NEUTRON}INSERT INTO ports VALUES ('a;`, /cut off.*line 2 has no end/],
     [`/*!40101 SET @OLD_SQL_MODE=@@SQL_MODE */;\n${NEUTRON}`, /closing lines of the dump are missing/],
     ['', /does not make Neutron's tables/],
@@ -97,10 +125,15 @@ await t.test("a snapshot's settings are text, and name neither code nor a server
 });
 
 await t.test('confined settings keep nothing that leads outside', async (t) => {
-  const outside = Object.entries<{ secret?: unknown }>(neutronOptions as object as Record<string, object>).filter(
+  const outside = Object.entries<{ secret?: unknown }>(
+    neutronOptions as object as Record<string, object>,
+  ).filter(
     ([key, { secret }]) => secret ?? /connection$|_url$|endpoint|file$|_dir$|cert|_key$|listen$/.test(key),
   );
-  t.same(outside.map(([key]) => key).filter((key) => !leadsOutside(key)), ['ovnkeeper.certificate_warning_days', 'DEFAULT.watch_log_file', 'ovn.vhost_sock_dir']);
+  t.same(
+    outside.map(([key]) => key).filter((key) => !leadsOutside(key)),
+    ['ovnkeeper.certificate_warning_days', 'DEFAULT.watch_log_file', 'ovn.vhost_sock_dir'],
+  );
 
   const given = await loadSettings([
     await fileWith(
@@ -113,5 +146,8 @@ await t.test('confined settings keep nothing that leads outside', async (t) => {
     database: { connection: 'sql' },
     ovn: { ovn_nb_connection: ['nb'], ovn_sb_connection: ['sb'], ovs_create_tap: false },
   });
-  t.same(JSON.parse(JSON.stringify(confine(given, { sql: 'sql', nb: 'nb', sb: 'sb' }))), JSON.parse(JSON.stringify(expected)));
+  t.same(
+    JSON.parse(JSON.stringify(confine(given, { sql: 'sql', nb: 'nb', sb: 'sb' }))),
+    JSON.parse(JSON.stringify(expected)),
+  );
 });

@@ -42,7 +42,11 @@ export class MariaDb {
 
   /** Starts the server again, on the same port and data, after `process.stop()`. */
   async resume(serverArgs: readonly string[] = []): Promise<void> {
-    this.process = spawnSqlServer(this.#sandbox, sqlFlavour, { data: this.#data, socket: this.socket }, ['--bind-address=127.0.0.1', `--port=${this.port}`, ...serverArgs]);
+    this.process = spawnSqlServer(this.#sandbox, sqlFlavour, { data: this.#data, socket: this.socket }, [
+      '--bind-address=127.0.0.1',
+      `--port=${this.port}`,
+      ...serverArgs,
+    ]);
     await waitFor('MariaDB to start', () => this.#client('SELECT 1'));
   }
 

@@ -17,6 +17,7 @@ export * from './hosts/isolation.js';
 export * from './hosts/metadata-rig.js';
 export * from './hosts/network-namespace.js';
 export * from './hosts/ovs-leftovers.js';
+export * from './hosts/provider-network.js';
 export * from './hosts/vm.js';
 export * from './servers/certificates.js';
 export * from './servers/cutting-proxy.js';

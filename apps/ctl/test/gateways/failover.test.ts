@@ -1,10 +1,11 @@
 // Three real chassis with BFD, a machine, and a host beyond its router, all in namespaces without an uplink.
 import {
+  BEYOND,
   bin,
+  buildProviderNetwork,
   GatewayProbe,
   isolate,
   moreRoutersSql,
-  NetworkNamespace,
   output,
   Sandbox,
   startCloud,
@@ -17,24 +18,7 @@ import {
 import t from 'tap';
 
 const skip = isolate();
-const BEYOND = '203.0.113.1';
 const PATIENCE_MS = 180_000;
-
-/** Joins the gateways' provider bridges, and puts the external subnet's own gateway there. */
-async function buildProviderNetwork(gateways: TestChassis[]) {
-  const { outer } = NetworkNamespace;
-  const beyond = await NetworkNamespace.create('beyond');
-  await outer.ip('link add name provider up type bridge');
-  for (const [index, namespace] of [beyond, ...gateways.map((chassis) => chassis.namespace)].entries()) {
-    await outer.ip(
-      `link add name provider${index} type veth peer name eth1 netns ${namespace.reference}`,
-      `link set dev provider${index} master provider up`,
-    );
-    await namespace.ip('link set dev eth1 up');
-  }
-  await beyond.ip(`address add ${BEYOND}/24 dev eth1`);
-  for (const chassis of gateways) await chassis.vsctl('add-port', 'br-physnet1', 'eth1');
-}
 
 await t.test(
   "a machine's ping survives a drain, a rebalance and the loss of its gateway",

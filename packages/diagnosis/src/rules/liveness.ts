@@ -41,10 +41,14 @@ export async function settleLiveness(
   const now = hosts.now();
   const isCopy = savedOf(inspector.sources.settings) !== undefined;
   const isJudged = (agent: AnyAgent): boolean =>
-    now.isDead(agent) || (ping && agent.lag === 0) || (!isCopy && Date.now() - agent.heartbeatAt.getTime() < downTimeMs);
+    now.isDead(agent) ||
+    (ping && agent.lag === 0) ||
+    (!isCopy && Date.now() - agent.heartbeatAt.getTime() < downTimeMs);
   const unheard = now.agents.filter((agent) => isController(agent) && !isJudged(agent)).map(({ id }) => id);
   const { length } = unheard;
-  const reason = isCopy ? 'a copy shows only the chassis that had missed pings when it was saved' : `${counted(length, 'chassis has', 'chassis have')} answered no ping lately, so a crash there or of ovn-northd would not show`;
+  const reason = isCopy
+    ? 'a copy shows only the chassis that had missed pings when it was saved'
+    : `${counted(length, 'chassis has', 'chassis have')} answered no ping lately, so a crash there or of ovn-northd would not show`;
   return { northd, unknown: length > 0 ? { check: 'liveness', reason } : undefined, unheard };
 }
 

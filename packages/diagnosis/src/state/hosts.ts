@@ -32,7 +32,12 @@ export class Hosts {
   private constructor(nb: Replica<Northbound>, sb: Replica<Southbound>, settings: Settings) {
     this.#nb = nb;
     this.#sb = sb;
-    this.cache = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000, savedAt: savedOf(settings)?.ovnAt });
+    this.cache = new AgentCache({
+      nb,
+      sb,
+      downTimeMs: settings.DEFAULT.agent_down_time * 1000,
+      savedAt: savedOf(settings)?.ovnAt,
+    });
   }
 
   /** The generation that was asked for, and the one that northd has carried south. Undefined without `NB_Global`. */

@@ -28,7 +28,14 @@ const unitsOf = ({ routerId, vni }: Instance): UnitKey[] => [`evpnRouter:${route
 
 export const evpn: Extension = {
   name: 'evpn',
-  sqlTables: ['evpn_advertised_ports', 'evpn_l3_instances', 'evpn_networks', 'vlan_allocations', 'vni_allocations', 'vni_vlan_mapping'],
+  sqlTables: [
+    'evpn_advertised_ports',
+    'evpn_l3_instances',
+    'evpn_networks',
+    'vlan_allocations',
+    'vni_allocations',
+    'vni_vlan_mapping',
+  ],
   enabled: (settings) => hasServicePlugin(settings, 'evpn') && !isIgnored(settings, 'evpn'),
   options: pluginOptions,
   tables: evpnTables,

@@ -17,7 +17,14 @@ function enabled(settings: Settings): boolean {
 
 export const firewall: Extension = {
   name: NAME,
-  sqlTables: ['alembic_version_fwaas', 'default_firewall_groups', 'firewall_group_port_associations_v2', 'firewall_groups_v2', 'firewall_policy_rule_associations_v2', 'firewall_rules_v2'],
+  sqlTables: [
+    'alembic_version_fwaas',
+    'default_firewall_groups',
+    'firewall_group_port_associations_v2',
+    'firewall_groups_v2',
+    'firewall_policy_rule_associations_v2',
+    'firewall_rules_v2',
+  ],
   enabled,
   options: pluginOptions,
   tables: firewallTables,

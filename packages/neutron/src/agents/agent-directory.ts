@@ -58,7 +58,12 @@ export class AgentDirectory {
   }
 
   constructor({ db, settings, nb, sb }: Omit<AgentDirectoryOptions, 'db'> & { db?: Database }) {
-    this.ovn = new AgentCache({ nb, sb, downTimeMs: settings.DEFAULT.agent_down_time * 1000, savedAt: savedOf(settings)?.ovnAt });
+    this.ovn = new AgentCache({
+      nb,
+      sb,
+      downTimeMs: settings.DEFAULT.agent_down_time * 1000,
+      savedAt: savedOf(settings)?.ovnAt,
+    });
     this.#db = db;
     this.#settings = settings;
   }

@@ -15,7 +15,9 @@ interface SqlAgent extends NeutronAgent {
 
 /** Whether an agent that last reported then counts as alive. */
 export function isHeartbeatFresh(heartbeat: Date, settings: Settings): boolean {
-  return (savedOf(settings)?.sqlAt ?? Date.now()) - heartbeat.getTime() <= settings.DEFAULT.agent_down_time * 1000;
+  return (
+    (savedOf(settings)?.sqlAt ?? Date.now()) - heartbeat.getTime() <= settings.DEFAULT.agent_down_time * 1000
+  );
 }
 
 export async function listSqlAgents(db: Database, settings: Settings): Promise<SqlAgent[]> {

@@ -29,9 +29,18 @@ export interface Manifest {
 export async function readManifest(folder: string): Promise<Manifest> {
   if (!(await stat(folder)).isDirectory()) throw new Error('a snapshot is a folder');
   const text = await readFile(join(folder, MANIFEST), 'utf8').catch((error: NodeJS.ErrnoException) => {
-    throw error.code === 'ENOENT' ? new Error(`it has no ${MANIFEST}, so it is no snapshot, or an unfinished one`) : error;
+    throw error.code === 'ENOENT'
+      ? new Error(`it has no ${MANIFEST}, so it is no snapshot, or an unfinished one`)
+      : error;
   });
-  const json = v.safeParse(v.pipe(v.string(), v.parseJson(), v.looseObject({ format: v.literal(FORMAT.format), version: v.number() })), text);
+  const json = v.safeParse(
+    v.pipe(
+      v.string(),
+      v.parseJson(),
+      v.looseObject({ format: v.literal(FORMAT.format), version: v.number() }),
+    ),
+    text,
+  );
   if (!json.success) throw new Error(`its ${MANIFEST} is damaged, or of another kind`);
   if (json.output.version > FORMAT.version)
     throw new Error(`it has version ${json.output.version} of the format, and needs a later ovnkeeper`);
@@ -47,7 +56,9 @@ export async function fileOf(folder: string, manifest: Manifest, wanted: Part): 
     throw error.code === 'ENOENT' ? new Error(`it lacks ${FILES[wanted]}`) : error;
   });
   if (sum !== manifest.parts[wanted].sha256)
-    throw new Error(`${FILES[wanted]} is not as it was saved; to use it anyway, name it with --${wanted}-file`);
+    throw new Error(
+      `${FILES[wanted]} is not as it was saved; to use it anyway, name it with --${wanted}-file`,
+    );
   return file;
 }
 

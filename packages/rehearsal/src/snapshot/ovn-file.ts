@@ -22,7 +22,10 @@ export async function readOvn(
   return () => {
     const pieces = contents.flatMap(({ table, rows }, index) => [
       `${index > 0 ? ',' : ''}"${table.name}":{`,
-      ...rows.map((row, at) => `${at > 0 ? ',' : ''}"${row._uuid}":${rowText(table, Object.fromEntries(valuesOf(table, row)))}`),
+      ...rows.map(
+        (row, at) =>
+          `${at > 0 ? ',' : ''}"${row._uuid}":${rowText(table, Object.fromEntries(valuesOf(table, row)))}`,
+      ),
       '}',
     ]);
     return [...record([schemaText]), ...record(['{', ...pieces, '}'])];
@@ -32,7 +35,10 @@ export async function readOvn(
 /** As the server has it, with all that a parsed schema leaves out. */
 export async function schemaTextOf(client: Client, settings: Settings, side: 'nb' | 'sb'): Promise<string> {
   const { remotes, tls } = ovnEndpoint(settings, side);
-  await using server = await connect({ name: '_Server' }, { remotes: client.remote ?? remotes, tls, leaderOnly: false });
+  await using server = await connect(
+    { name: '_Server' },
+    { remotes: client.remote ?? remotes, tls, leaderOnly: false },
+  );
   const [row] = await server.select('Database', [['name', '==', client.schema.name]], ['schema']);
   if (typeof row?.schema !== 'string') throw new Error(`${client.remote} does not give its schema`);
   return row.schema;
@@ -43,7 +49,12 @@ function valuesOf(table: TableSchema, row: Row): (readonly [string, unknown])[] 
     const value = row[name];
     if (value === undefined || LEFT_OUT.has(key.refTable ?? '')) return [];
     if (kind !== 'map' || !FREE_COLUMNS.has(name)) return [[name, value] as const];
-    return [[name, Object.fromEntries(Object.entries(value as MapOf).filter(([each]) => !namesSecret(each)))] as const];
+    return [
+      [
+        name,
+        Object.fromEntries(Object.entries(value as MapOf).filter(([each]) => !namesSecret(each))),
+      ] as const,
+    ];
   });
 }
 

@@ -37,7 +37,8 @@ export interface SavedSnapshot {
 /** Saves a cloud in a new folder, which only this user can read. It writes to no database. */
 export async function saveSnapshot(folder: string, sources: SnapshotSources): Promise<SavedSnapshot> {
   await mkdir(folder, { mode: 0o700 }).catch(({ code, message }: NodeJS.ErrnoException) => {
-    const reason = code === 'EEXIST' ? 'it exists already' : code === 'ENOENT' ? 'its parent does not exist' : message;
+    const reason =
+      code === 'EEXIST' ? 'it exists already' : code === 'ENOENT' ? 'its parent does not exist' : message;
     throw new Error(`cannot make the folder ${folder}: ${reason}`);
   });
   try {
@@ -47,7 +48,9 @@ export async function saveSnapshot(folder: string, sources: SnapshotSources): Pr
       hostResolvers: await hostResolversOf(sources.settings),
     };
     // Last, so that a folder which has it is whole.
-    await writeFile(join(folder, MANIFEST), `${JSON.stringify({ ...FORMAT, ...manifest }, null, 2)}\n`, { mode: 0o600 });
+    await writeFile(join(folder, MANIFEST), `${JSON.stringify({ ...FORMAT, ...manifest }, null, 2)}\n`, {
+      mode: 0o600,
+    });
     return { folder, savedAt: manifest.parts.sql.at, files: [MANIFEST, ...Object.values(FILES)] };
   } catch (error) {
     await rm(folder, { recursive: true, force: true });
@@ -55,10 +58,16 @@ export async function saveSnapshot(folder: string, sources: SnapshotSources): Pr
   }
 }
 
-async function saveParts(folder: string, { settings, extensions, signal }: SnapshotSources): Promise<Manifest['parts']> {
+async function saveParts(
+  folder: string,
+  { settings, extensions, signal }: SnapshotSources,
+): Promise<Manifest['parts']> {
   await using nbClient = (await connectNorthbound(settings, { signal })) as Client;
   await using sbClient = (await connectSouthbound(settings, { signal })) as Client;
-  const [nbSchema, sbSchema] = [await schemaTextOf(nbClient, settings, 'nb'), await schemaTextOf(sbClient, settings, 'sb')];
+  const [nbSchema, sbSchema] = [
+    await schemaTextOf(nbClient, settings, 'nb'),
+    await schemaTextOf(sbClient, settings, 'sb'),
+  ];
   const waiting = { timeoutMs: settings.ovn.ovsdb_connection_timeout * 1000, signal };
   const now = (): number => savedOf(settings)?.ovnAt ?? Date.now();
   const write = async (part: Part, at: number, bytes: Buffer[]): Promise<Manifest['parts'][Part]> => {
@@ -73,7 +82,11 @@ async function saveParts(folder: string, { settings, extensions, signal }: Snaps
     const [nb, nbAt] = [await readOvn(nbClient, nbSchema, waiting), now()];
     const [sb, sbAt] = [await readOvn(sbClient, sbSchema, waiting), now()];
     const sql = await readSql(db, readableTables(extensions), signal);
-    return { nb: await write('nb', nbAt, nb()), sb: await write('sb', sbAt, sb()), sql: await write('sql', sql.at, sql.bytes) };
+    return {
+      nb: await write('nb', nbAt, nb()),
+      sb: await write('sb', sbAt, sb()),
+      sql: await write('sql', sql.at, sql.bytes),
+    };
   } finally {
     await db.destroy();
   }

@@ -12,13 +12,21 @@ const EXTENSIONS = 'ovnkeeper.extensions';
 const NEED_TO_FRAG = 'ovn.ovn_emit_need_to_frag';
 
 function isCarried(key: string): boolean {
-  return /^(DEFAULT|[a-z0-9_-]+)\.\w+$/.test(key) && !leadsOutside(key) && !namesSecret(key) && key !== EXTENSIONS;
+  return (
+    /^(DEFAULT|[a-z0-9_-]+)\.\w+$/.test(key) && !leadsOutside(key) && !namesSecret(key) && key !== EXTENSIONS
+  );
 }
 
 /** Those that were set. One left at its default must stay so, since an older release may have another. */
-export async function settingsToSave(source: SettingsSource): Promise<Pick<Manifest, 'settings' | 'extensions'>> {
+export async function settingsToSave(
+  source: SettingsSource,
+): Promise<Pick<Manifest, 'settings' | 'extensions'>> {
   const { options } = await loadExtensions(source);
-  const config = (await loadNeutronConfig({ ...source, extensions: [{ options }], warn: () => {} })) as Config<Options>;
+  const config = (await loadNeutronConfig({
+    ...source,
+    extensions: [{ options }],
+    warn: () => {},
+  })) as Config<Options>;
   const settings: Manifest['settings'] = {};
   for (const { group, name, text, origin } of config.entries()) {
     const key = `${group}.${name}`;
@@ -38,7 +46,10 @@ export function toConfigFile(settings: Manifest['settings']): string {
     .flatMap(([key, texts]) => {
       const [group, name] = key.split('.');
       // One line each, with nothing to substitute.
-      return texts.map((text) => `[${group}]\n${name} = "${text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ').replaceAll('$', '$$$$')}"\n`);
+      return texts.map(
+        (text) =>
+          `[${group}]\n${name} = "${text.replace(/[\p{Cc}\u2028\u2029]/gu, ' ').replaceAll('$', '$$$$')}"\n`,
+      );
     })
     .join('');
 }

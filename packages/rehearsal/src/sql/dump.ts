@@ -5,11 +5,15 @@ import { statementsIn, type Statement } from './statements.js';
 
 const NAME = '`?([^`\\s(]+)`?';
 const USE = new RegExp(`^use\\s+${NAME}`, 'i');
-const NEW_TABLE = new RegExp(`^create\\s+(?:or\\s+replace\\s+)?table\\s+(?:if\\s+not\\s+exists\\s+)?${NAME}`, 'i');
+const NEW_TABLE = new RegExp(
+  `^create\\s+(?:or\\s+replace\\s+)?table\\s+(?:if\\s+not\\s+exists\\s+)?${NAME}`,
+  'i',
+);
 const CHARACTER_SET = /^(?:\/\*!\d+\s+)?set\s+names\s+'?(\w+)/i;
 const CONTENT = /^(?:insert|replace|(?:create(?:\s+or\s+replace)?|drop|alter)\s+table)\b/i;
 /** Sessions, locks, replication, accounts, views, triggers and routines. Dumps put most of it in versioned comments. */
-const OTHER = /^(?:\/\*|(?:set|lock|unlock|start|stop|begin|commit|flush|change|create|drop|alter|grant|install|analyze|select|do|truncate|prepare|execute|deallocate)\b)/i;
+const OTHER =
+  /^(?:\/\*|(?:set|lock|unlock|start|stop|begin|commit|flush|change|create|drop|alter|grant|install|analyze|select|do|truncate|prepare|execute|deallocate)\b)/i;
 
 /** Every Neutron with ML2 has it, and no other service does. */
 const TELLING_TABLE = 'ml2_port_bindings';
@@ -70,8 +74,10 @@ async function* withDatabases(file: string): AsyncGenerator<Statement & { databa
 /** A table as any server can make it: with no engine, place or encryption of its own, and in a collation that it has. */
 export function portable(statement: string, collations: ReadonlySet<string>): string {
   if (!NEW_TABLE.test(statement)) return statement;
-  const known = statement.replace(/\b(COLLATE[= ])(([a-z0-9]+)_\w+)/gi, (whole, keyword: string, name: string, charset: string) =>
-    collations.has(name) ? whole : `${keyword}${charset}_${/_(bin|cs)$/.test(name) ? 'bin' : 'general_ci'}`,
+  const known = statement.replace(
+    /\b(COLLATE[= ])(([a-z0-9]+)_\w+)/gi,
+    (whole, keyword: string, name: string, charset: string) =>
+      collations.has(name) ? whole : `${keyword}${charset}_${/_(bin|cs)$/.test(name) ? 'bin' : 'general_ci'}`,
   );
   const optionsAt = known.indexOf('\n)') + 2;
   if (optionsAt < 2) return known;

@@ -1,6 +1,11 @@
 import { mkdir } from 'node:fs/promises';
 import { spawnSqlServer, waitForServer, type Scratch, type SqlFlavour } from '@ovnkeeper/private-servers';
-import { createConnection, type Connection, type ConnectionOptions, type RowDataPacket } from 'mysql2/promise';
+import {
+  createConnection,
+  type Connection,
+  type ConnectionOptions,
+  type RowDataPacket,
+} from 'mysql2/promise';
 import { portable, type Dump } from './dump.js';
 
 /** The dump is loaded by an account that can touch no file, plugin or other database. */
@@ -11,7 +16,11 @@ const ACCOUNT = `
     on neutron.* to rehearsal@localhost`;
 const SESSION = `set foreign_key_checks = 0, time_zone = '+00:00', sql_mode = 'NO_AUTO_VALUE_ON_ZERO', autocommit = 1`;
 /** Columns that a running cloud keeps raising. */
-const CLOCKS = { ovn_hash_ring: 'updated_at', agents: 'heartbeat_timestamp', standardattributes: 'updated_at' };
+const CLOCKS = {
+  ovn_hash_ring: 'updated_at',
+  agents: 'heartbeat_timestamp',
+  standardattributes: 'updated_at',
+};
 
 export interface SqlCopy {
   /** The last moment that its rows tell of. */
@@ -27,7 +36,13 @@ export async function serveSqlCopy(
   signal: AbortSignal | undefined,
 ): Promise<SqlCopy> {
   const socketPath = await startServer(scratch, flavour);
-  const login = { socketPath, user: 'rehearsal', database: 'neutron', charset: 'utf8mb4', flags: ['-LOCAL_FILES'] };
+  const login = {
+    socketPath,
+    user: 'rehearsal',
+    database: 'neutron',
+    charset: 'utf8mb4',
+    flags: ['-LOCAL_FILES'],
+  };
   const lastWriteAt = await connected(login, async (connection) => {
     await load(connection, dump, signal);
     return latestIn(connection);
@@ -46,7 +61,12 @@ async function startServer(scratch: Scratch, flavour: SqlFlavour): Promise<strin
   const [data, socket, empty] = [scratch.path('sql'), scratch.path('sql.sock'), scratch.path('empty')];
   await Promise.all([mkdir(data), mkdir(empty)]);
   await flavour.install(data);
-  const closed = ['--skip-networking', '--local-infile=0', `--secure-file-priv=${empty}`, `--plugin-dir=${empty}`];
+  const closed = [
+    '--skip-networking',
+    '--local-infile=0',
+    `--secure-file-priv=${empty}`,
+    `--plugin-dir=${empty}`,
+  ];
   const server = spawnSqlServer(scratch, flavour, { data, socket }, closed);
   const root = { socketPath: socket, user: 'root', multipleStatements: true };
   await waitForServer(flavour.server, server, () => connected(root, (connection) => connection.ping()));
@@ -54,7 +74,10 @@ async function startServer(scratch: Scratch, flavour: SqlFlavour): Promise<strin
   return socket;
 }
 
-async function connected<Result>(options: ConnectionOptions, work: (connection: Connection) => Promise<Result>): Promise<Result> {
+async function connected<Result>(
+  options: ConnectionOptions,
+  work: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
   const connection = await createConnection(options);
   try {
     return await work(connection);
@@ -71,7 +94,9 @@ async function load(connection: Connection, dump: Dump, signal: AbortSignal | un
     signal?.throwIfAborted();
     await connection.query(portable(text, collations)).catch(({ code, message }: NodeJS.ErrnoException) => {
       // A syntax error quotes what follows, which may be a secret.
-      throw new Error(`the statement at line ${line} failed: ${code === 'ER_PARSE_ERROR' ? 'its syntax is wrong' : message}`);
+      throw new Error(
+        `the statement at line ${line} failed: ${code === 'ER_PARSE_ERROR' ? 'its syntax is wrong' : message}`,
+      );
     });
   }
 }

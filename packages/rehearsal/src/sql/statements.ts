@@ -16,7 +16,9 @@ const DELIMITER = /delimiter[ \t]+(\S+)[^\n]*\n/iy;
 const CLIENT_COMMAND = /\\.|(?:source|system|tee|pager|connect|edit)\s/iy;
 const BYTE_ORDER_MARK = /^\xef\xbb\xbf/;
 
-export async function* statementsIn(chunks: AsyncIterable<Buffer> | Iterable<Buffer>): AsyncGenerator<Statement> {
+export async function* statementsIn(
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+): AsyncGenerator<Statement> {
   let [text, line, delimiter] = ['', 1, ';'];
 
   /** Takes the statements that are whole. */

@@ -32,10 +32,12 @@ export async function applyPortStatus(
   turn: Turn,
   portIds: readonly string[],
   evidenceFor: (portId: string) => Pick<Evidence, 'flip' | 'heldBy'>,
+  isLeftAlone: (port: PortState) => boolean = () => false,
 ): Promise<PortChange[]> {
   const { target } = await currentReleases(turn);
   const ports = new Map<string, PortState>();
   const decide: DecidePort = (port) => {
+    if (isLeftAlone(port)) return undefined;
     ports.set(port.id, port);
     // Looked up only now, because the port may have flipped again while we waited for its row.
     const evidence = evidenceIn(switchPortOf(turn, port.id), target.settings, evidenceFor(port.id));

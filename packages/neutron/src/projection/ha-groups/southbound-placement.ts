@@ -6,6 +6,8 @@ import { bestFirst, type Members } from './group-rows.js';
 
 export type PlacementOf = NonNullable<ModelOptions['placementOf']>;
 
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+
 /** The types of `Port_Binding` that follow a group or a pin, as a monitor's condition. */
 export const PLACED_BINDINGS = [
   ['type', '==', 'chassisredirect'],
@@ -21,6 +23,7 @@ export async function followPlacement(
   const sb = await client.monitor(
     {
       Chassis: ['name'],
+      Datapath_Binding: ['external_ids'],
       HA_Chassis_Group: ['name', 'ha_chassis'],
       HA_Chassis: ['chassis', 'priority', 'external_ids'],
       Port_Binding: {
@@ -32,7 +35,13 @@ export async function followPlacement(
   );
   options?.until?.addEventListener('abort', () => sb.close());
   const bindings = sb.index('Port_Binding', (binding) => [binding.logical_port]);
-  return (logicalPort) => {
+  const datapaths = sb.index('Datapath_Binding', ({ external_ids: { name } }) => (name ? [name] : []));
+  const formerUuid = (name: string): string | undefined => {
+    const [datapath, twin] = datapaths.get(name);
+    const uuid = datapath?.external_ids['logical-switch'] ?? datapath?.external_ids['logical-router'];
+    return !twin && UUID.test(uuid ?? '') ? uuid : undefined;
+  };
+  const placementOf: PlacementOf = (logicalPort) => {
     const [binding] = bindings.get(logicalPort);
     if (!binding) return undefined;
     const group = binding.ha_chassis_group && sb.get('HA_Chassis_Group', binding.ha_chassis_group);
@@ -49,6 +58,7 @@ export async function followPlacement(
       binding.options['l3gateway-chassis'] ?? (binding.chassis && sb.get('Chassis', binding.chassis)?.name);
     return host ? { group: undefined, members: new Map([[host, 1]]), mac } : undefined;
   };
+  return Object.assign(placementOf, { formerUuid });
 }
 
 /** What stands in for a group that is missing: its southbound copy, or else the chassis that has the traffic. */

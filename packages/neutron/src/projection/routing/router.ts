@@ -91,6 +91,7 @@ function routerRow(router: Router, facts: RoutingFacts): DesiredRow {
   const { settings, haGroups } = facts;
   const releases = running(facts.releases);
   const name = ovnName(router.id);
+  const uuid = facts.placementOf?.formerUuid?.(name);
   return routerTable.row(
     name,
     {
@@ -115,7 +116,7 @@ function routerRow(router: Router, facts: RoutingFacts): DesiredRow {
         chassis: haGroups.pinnedChassis(router.id),
       },
     },
-    { revision: router.revision },
+    { ...(uuid && { uuid }), revision: router.revision },
   );
 }
 

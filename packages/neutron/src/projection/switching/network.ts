@@ -67,6 +67,10 @@ function switchRow(id: string, network: Network, facts: Facts): DesiredRow {
   const { settings } = facts;
   const releases = running(facts.releases);
   const { type, physicalNetwork } = providerValues(network, settings);
+  // `create_network` checks for an existing switch by UUID alone, so a new one with any other UUID invites a twin.
+  const uuid =
+    facts.placementOf?.formerUuid?.(ovnName(id)) ??
+    (releases.writers.some(({ traits }) => traits.switchUuids) && id);
   return switchTable.row(
     ovnName(id),
     {
@@ -92,11 +96,7 @@ function switchRow(id: string, network: Network, facts: Facts): DesiredRow {
         ),
       },
     },
-    {
-      // `create_network` checks for an existing switch by UUID alone, so any other UUID invites a twin.
-      ...(releases.writers.some(({ traits }) => traits.switchUuids) && { uuid: id }),
-      revision: network.revision,
-    },
+    { ...(uuid && { uuid }), revision: network.revision },
   );
 }
 

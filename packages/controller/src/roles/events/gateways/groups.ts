@@ -82,6 +82,8 @@ export function groupController(): Controller {
 
     async reconcile(keys, turn): Promise<Again | undefined> {
       const chassis = turn.chassis();
+      // Marked now, they keep their places even if no server sees them come back.
+      if (chassis.length === 0) await keeper?.markAwaited();
       if (!keeper || chassis.length === 0) return undefined;
       const facts = chassis.map(placementFacts).sort().join('');
       if (facts !== markedFor || isAwaiting) await noteAwaited(keeper, turn);
