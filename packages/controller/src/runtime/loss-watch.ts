@@ -7,7 +7,7 @@ import type { NorthboundContents, Turn } from '../context.js';
 import type { Controller } from '../controller.js';
 import { everyUnit } from '../shared/every-unit.js';
 import type { Connected } from './open-neutron.js';
-import { signAtStart, signInUpdate } from './signs-of-loss.js';
+import { signAtStart, watchForSigns } from './signs-of-loss.js';
 
 const LOOK_AGAIN_MS = 1000;
 const LOST = 'the northbound database is lost or an old copy';
@@ -36,14 +36,7 @@ export class LossWatch implements NorthboundContents {
     this.#connected = connected;
     this.#databases = databases;
     this.#writers = writers;
-
-    const nb = connected.nb as unknown as Replica;
-    let isCatchingUp = false;
-    nb.onReadyChange((ready) => {
-      if (ready) setImmediate(() => (isCatchingUp = !nb.ready));
-      else isCatchingUp = true;
-    });
-    nb.onUpdate((changes) => this.#suspect(signInUpdate(nb, changes, isCatchingUp)));
+    watchForSigns(connected.nb as unknown as Replica, (sign) => this.#suspect(sign));
   }
 
   async lookForEarlierLoss(): Promise<void> {

@@ -4,32 +4,44 @@ import type { Change, Replica } from '@ovnkeeper/ovsdb';
 import type { Context } from '../context.js';
 
 const SAMPLE = 500;
-/** Someone may lower a few by hand. */
-const MOST_LOWERED_STAMPS = 5;
+const MOST_DELETIONS_REMEMBERED = 20_000;
 
-type Stamped = NonNullable<Parameters<typeof stampOn>[0]>;
+type Stamped = Parameters<typeof stampOn>[0];
 
-/** For one update of the replica. `isCatchingUp` is for the one that follows a reconnection. */
-export function signInUpdate(
-  nb: Replica,
-  changes: readonly Change[],
-  isCatchingUp: boolean,
-): string | undefined {
-  let [loweredStamps, lostSwitches] = [0, 0];
+export function watchForSigns(nb: Replica, onSign: (sign: string) => void): void {
+  const deleted = new Set<string>();
+  // A file can only be put back while its server is down. At other times a forced repair or an undo looks the same.
+  let isCatchingUp = false;
+  nb.onReadyChange((ready) => {
+    if (ready) setImmediate(() => (isCatchingUp = !nb.ready));
+    else isCatchingUp = true;
+  });
+  nb.onUpdate((changes) => {
+    const gone = changes.filter(({ kind }) => kind === 'delete');
+    const sign = signOfWipe(nb, gone) ?? (isCatchingUp ? signOfRollback(changes, deleted) : undefined);
+    for (const { kind, row } of changes) if (kind === 'insert') deleted.delete(row._uuid);
+    for (const { row } of gone) deleted.add(row._uuid);
+    for (const oldest of deleted) {
+      if (deleted.size <= MOST_DELETIONS_REMEMBERED) break;
+      deleted.delete(oldest);
+    }
+    if (sign !== undefined) onSign(sign);
+  });
+}
+
+function signOfWipe(nb: Replica, gone: readonly Change[]): string | undefined {
+  if (gone.some(({ table }) => table === 'NB_Global')) return 'it has been made anew, or restored';
+  const switches = gone.filter(({ table }) => table === 'Logical_Switch');
+  return switches.length > 1 && nb.count('Logical_Switch') === 0 ? 'all its switches went at once' : undefined;
+}
+
+function signOfRollback(changes: readonly Change[], deleted: ReadonlySet<string>): string | undefined {
   for (const { kind, table, row, previous } of changes) {
-    if (table === 'NB_Global' && kind === 'delete') return 'it has been made anew, or restored';
-    if (table === 'NB_Global' && isCatchingUp && Number(row.nb_cfg) < Number(previous?.nb_cfg))
-      return 'its nb_cfg has gone back';
-    if (table === 'Logical_Switch' && kind === 'delete') lostSwitches++;
-    if (
-      previous?.external_ids &&
-      stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped)
-    )
-      loweredStamps++;
+    if (kind === 'insert' && deleted.has(row._uuid)) return `a deleted ${table} row is back`;
+    if (table === 'NB_Global' && Number(row.nb_cfg) < Number(previous?.nb_cfg)) return 'its nb_cfg has gone back';
+    if (previous?.external_ids && stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped))
+      return `a ${table} row has gone back to an earlier revision`;
   }
-  if (loweredStamps > (isCatchingUp ? 0 : MOST_LOWERED_STAMPS))
-    return `${loweredStamps} of its rows have gone back to earlier revisions`;
-  if (lostSwitches > Math.max(1, nb.count('Logical_Switch'))) return 'most of its switches went at once';
   return undefined;
 }
 

@@ -41,6 +41,8 @@ async function start(t, heal: 'log' | 'repair') {
   };
 }
 
+const OWED = 'SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id WHERE NOT s.revision_number <=> r.revision_number';
+
 async function empty() {
   await nb.wipe();
   await nb.insert('NB_Global', {});
@@ -78,7 +80,7 @@ await t.test(
   },
 );
 
-/** Puts back the file as it was before a rule was revoked and a port renamed. */
+/** Puts back the file as it was before a rule was revoked. */
 async function rollBackPastRevocation(port: number, idle: () => Promise<unknown>) {
   const isAllowed = async () =>
     (await nb.rows('ACL')).some(({ match }) => match.includes(port ? `== ${port}` : 'icmp'));
@@ -86,24 +88,37 @@ async function rollBackPastRevocation(port: number, idle: () => Promise<unknown>
   await copyFile(nb.file, file);
   await sql.query(
     `BEGIN; DELETE a FROM standardattributes a JOIN securitygrouprules r ON r.standard_attr_id = a.id WHERE ${port ? `port_range_min = ${port}` : "protocol = 'icmp'"};
-     UPDATE ports SET name = 'after ${port}';
-     UPDATE standardattributes SET revision_number = revision_number + 1 WHERE resource_type = 'ports'; COMMIT`,
+     COMMIT`,
   );
-  const owed =
-    'SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id WHERE NOT s.revision_number <=> r.revision_number';
-  await waitFor('the revocation', async () => !(await isAllowed()) && (await sql.query(owed)).length === 0);
+  await waitFor('the revocation', async () => !(await isAllowed()) && (await sql.query(OWED)).length === 0);
   await idle();
   await nb.replace({ file });
   return isAllowed;
 }
 
-await t.test('so is one that was rolled back', async (t) => {
+await t.test('an old copy is known by a revision that has fallen', async (t) => {
+  const { lost, audited, logs } = await start(t, 'log');
+  await audited(0);
+  const file = sandbox.freshPath('backup');
+  await copyFile(nb.file, file);
+  await sql.query(
+    `BEGIN; UPDATE routers SET admin_state_up = 0;
+     UPDATE standardattributes SET revision_number = revision_number + 1 WHERE resource_type = 'routers'; COMMIT`,
+  );
+  await waitFor('the change to be delivered', async () => (await sql.query(OWED)).length === 0);
+  await nb.replace({ file });
+  await lost(1);
+  t.match(logs.find(({ level }) => level === 'error')?.fields.sign, /earlier revision/);
+  await repair();
+});
+
+await t.test('and by a revoked rule that is back', async (t) => {
   const { lost, audited, idle, logs } = await start(t, 'log');
   await audited(0);
   const isAllowed = await rollBackPastRevocation(22, idle);
   await Promise.all([lost(1), audited()]);
   t.ok(await isAllowed());
-  t.match(logs.find(({ level }) => level === 'error')?.fields.sign, /gone back/);
+  t.match(logs.find(({ level }) => level === 'error')?.fields.sign, /deleted ACL row is back/);
   await repair();
   await lost(0);
 });

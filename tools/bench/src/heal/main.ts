@@ -24,6 +24,7 @@ const { values: flags } = parseArgs({
     profile: { type: 'string' },
   },
 });
+const PORTS_A_DATAPATH = 5000;
 const START_LIMIT_MS = 1_800_000;
 
 console.log(
@@ -92,7 +93,25 @@ async function largeCloud(sandbox: Sandbox, ports: number): Promise<Cloud> {
     'repair',
     '--summary',
   ]);
+  await bindPorts(cloud);
   return cloud;
+}
+
+/** As northd would, in far less time. Without their bindings, the server's checks would examine every port. */
+async function bindPorts({ sql, sb }: Cloud): Promise<void> {
+  const bound = new Set((await sb.rows('Port_Binding')).map((row) => row.logical_port as string));
+  const ports = await sql.query<{ id: string }>("SELECT id FROM ports WHERE device_owner <> 'network:floatingip'");
+  const ids = ports.map(({ id }) => id).filter((id) => !bound.has(id));
+  for (let start = 0; start < ids.length; start += PORTS_A_DATAPATH) {
+    await sb.transact(
+      { op: 'insert', table: 'Datapath_Binding', 'uuid-name': 'path', row: { tunnel_key: 1000 + start } },
+      ...ids.slice(start, start + PORTS_A_DATAPATH).map((logical_port, at) => ({
+        op: 'insert',
+        table: 'Port_Binding',
+        row: { logical_port, datapath: ['named-uuid', 'path'], tunnel_key: at + 1 },
+      })),
+    );
+  }
 }
 
 /** Returns a function that takes another port's security away, and says how many ms it was gone. */

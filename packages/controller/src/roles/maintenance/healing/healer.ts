@@ -70,7 +70,7 @@ export class Healer {
   async compare(units: readonly UnitKey[], options: { follow: boolean }): Promise<UnitPlan[]> {
     const { sync, signal } = this.#turn;
     const witnessed = units.filter((unit) => this.#witnessed.delete(unit));
-    const plan = await sync.plan(units, { ...options, signal });
+    const plan = await sync.plan(units, { ...options, wasLost: this.#wasLost, signal });
     const now = performance.now();
     const { differing, news } = this.differences.note(units, plan, now);
     const differs = new Set(differing.map(({ unit }) => unit));
@@ -154,11 +154,11 @@ export class Healer {
     return plan;
   }
 
+  readonly #wasLost = ({ table, key }: { table: string; key: string }): boolean => this.#lostRows.get(`${table} ${key}`) === true;
+
   #plan(scope: Scope, filter: ChangeFilter): Promise<Plan> {
     const { sync, signal } = this.#turn;
-    const wasLost = ({ table, key }: { table: string; key: string }): boolean =>
-      this.#lostRows.get(`${table} ${key}`) === true;
-    return sync.plan(scope, { filter, wasLost, follow: true, signal });
+    return sync.plan(scope, { filter, wasLost: this.#wasLost, follow: true, signal });
   }
 
   /** False if the brake refused the plan. */
@@ -222,10 +222,10 @@ export class Healer {
 
   /** What is about to be repaired gets its one line then. */
   #report(plan: UnitPlan): void {
-    const { unit, name, changes, blocked } = plan;
+    const { unit, name, changes, blocked, waitMs } = plan;
     const isRepairedNow =
       this.#witnessed.has(unit) &&
-      blocked === undefined &&
+      blocked === undefined && waitMs === undefined &&
       changes.every((change) => this.#isAllowed(change, unit));
     if (!isRepairedNow && this.#mayLog())
       this.#turn.logger.warn({ unit, name, changes, blocked }, 'OVN differs from Neutron');
