@@ -16,6 +16,8 @@ export type {
   UnitKey,
 } from './model.js';
 export { defineModel, mergeTables, type FieldRule } from './define-model.js';
+/** @internal */
+export { differs } from './plan.js';
 export type { Change, Json, Outcome, Plan, Report, UnitPlan, UnitResult } from './plan.js';
 export type { ApplyOptions } from './write/apply.js';
 export { MassDeletionError, refuseMassDeletion, type BrakeState } from './planning/brake.js';

@@ -37,6 +37,11 @@ export interface UnitPlan {
   recent?: true;
 }
 
+/** Whether the unit is not right, or cannot be compared. Warnings do not count. @internal */
+export function differs({ changes, blocked }: UnitPlan): boolean {
+  return changes.length > 0 || blocked !== undefined;
+}
+
 export interface Plan {
   /** The units that have something to report, in the order of writing. */
   units: UnitPlan[];

@@ -282,3 +282,15 @@ await t.test(
     t.same(states.at(-1), [22, 22, 25]);
   },
 );
+
+await t.test('the wait for a new row ends, although its UUID is taken by a damaged one', async (t) => {
+  const { sync, world, named, names } = await inSync(t, { graceMs: 0 });
+  const patient = await startToy(t, nb, { graceMs: 50, world });
+  await sync.reconcile('all');
+  const icmp = (await nb.rows('ACL', { match: 'icmp' }))[0]!;
+  await nb.update('ACL', icmp._uuid, { match: 'udp' });
+  world.group.web!.rules = ['udp', 'tcp', 'icmp'];
+  t.same(outcomes(await patient.sync.reconcile(['group:web'], { wait: true })), { 'group:web': 'applied' });
+  t.same(await names('ACL'), ['icmp', 'ip', 'tcp', 'udp']);
+  t.equal((await named('Port_Group', 'web')).acls.length, 3);
+});

@@ -5,7 +5,8 @@ import type { Databases } from '@ovnkeeper/runtime';
 import { pause, Wakeup } from '@ovnkeeper/work-queue';
 import type { NorthboundContents, Turn } from '../context.js';
 import type { Controller } from '../controller.js';
-import { everyUnit } from '../shared/every-unit.js';
+import { everyUnit, inSlices } from '../shared/every-unit.js';
+import { LossEvidence } from './loss-evidence.js';
 import type { Connected } from './open-neutron.js';
 import { signAtStart, watchForSigns } from './signs-of-loss.js';
 
@@ -19,8 +20,8 @@ const OWN_FIELDS = [
 ];
 
 /**
- * Keeps a server's controllers from writing fragments into a lost northbound database, from the first sign until each
- * resource has been seen right. Every server judges for itself: it may be Python that holds the maintenance lock.
+ * Keeps a server's controllers from writing fragments into a lost northbound database, from the first sign until what
+ * was lost has been seen right. Every server judges for itself: it may be Python that holds the maintenance lock.
  */
 export class LossWatch implements NorthboundContents {
   state: NorthboundContents['state'] = 'sound';
@@ -30,17 +31,26 @@ export class LossWatch implements NorthboundContents {
   readonly #writers: readonly string[];
   readonly #suspected = new Wakeup();
   #sign = '';
+  #evidence: LossEvidence | undefined;
+  /** Nobody saw what changed, so every missing row counts. */
+  #wasLostAtStart = false;
 
   /** `writers` are the jobs that may write all the same. */
   constructor(connected: Connected, databases: Databases, writers: readonly string[]) {
     this.#connected = connected;
     this.#databases = databases;
     this.#writers = writers;
-    watchForSigns(connected.nb as unknown as Replica, (sign) => this.#suspect(sign));
+    const nb = connected.nb as unknown as Replica;
+    watchForSigns(nb, (sign, update) => {
+      (this.#evidence ??= new LossEvidence(nb, connected.sync)).add(update);
+      this.#suspect(sign);
+    });
   }
 
   async lookForEarlierLoss(): Promise<void> {
-    this.#suspect(await signAtStart(this.#connected));
+    const sign = await signAtStart(this.#connected);
+    this.#wasLostAtStart = sign !== undefined;
+    if (sign !== undefined) this.#suspect(sign);
   }
 
   controller(): Controller {
@@ -65,8 +75,7 @@ export class LossWatch implements NorthboundContents {
     };
   }
 
-  #suspect(sign: string | undefined): void {
-    if (sign === undefined) return;
+  #suspect(sign: string): void {
     this.#sign = sign;
     this.replacements++;
     if (this.state === 'sound') this.state = 'in doubt';
@@ -82,20 +91,29 @@ export class LossWatch implements NorthboundContents {
   /** One resource that stays wrong is enough, so it goes on to the next slice only when this one is right. */
   async #judge(turn: Turn): Promise<void> {
     const { replacements } = this;
-    const feed = new ChangeFeed(turn);
-    await feed.poll();
-    for (const slice of (await everyUnit(feed, turn.sync)).slices) {
-      for (let wrong = await stillWrong(turn, slice); wrong.length > 0;) {
+    const isEvidence = (change: Change): boolean =>
+      (this.#wasLostAtStart && change.kind === 'insert') || this.#evidence?.accountsFor(change) === true;
+    for (const slice of await this.#suspects(turn)) {
+      for (let wrong = await stillWrong(turn, slice, isEvidence); wrong.length > 0;) {
         await pause(LOOK_AGAIN_MS, turn.signal);
-        wrong = await stillWrong(turn, wrong);
+        wrong = await stillWrong(turn, wrong, isEvidence);
         if (replacements !== this.replacements) return;
         if (wrong.length > 0) this.#declareLost(turn, wrong);
       }
     }
     if (replacements !== this.replacements) return;
     this.state = 'sound';
+    [this.#evidence, this.#wasLostAtStart] = [undefined, false];
     this.#databases.fence('northbound', undefined);
-    turn.logger.info({}, 'the northbound database agrees with Neutron; writing to it again');
+    turn.logger.info({}, 'nothing is lost from the northbound database now; writing to it again');
+  }
+
+  async #suspects(turn: Turn): Promise<UnitKey[][]> {
+    const touched = (await this.#evidence?.gather()) ?? [];
+    if (!this.#wasLostAtStart) return inSlices(touched);
+    const feed = new ChangeFeed(turn);
+    await feed.poll();
+    return (await everyUnit(feed, turn.sync)).slices;
   }
 
   #declareLost({ logger, settings }: Turn, wrong: readonly UnitKey[]): void {
@@ -110,10 +128,16 @@ export class LossWatch implements NorthboundContents {
 }
 
 /** What is owed does not count, since the revision loop waits too. */
-async function stillWrong({ sync, settings, signal }: Turn, units: readonly UnitKey[]): Promise<UnitKey[]> {
+async function stillWrong(
+  { sync, settings, signal }: Turn,
+  units: readonly UnitKey[],
+  isEvidence: (change: Change) => boolean,
+): Promise<UnitKey[]> {
   // A server that heals has done its part once nothing is missing: a deletion may not be allowed.
   const counts = (change: Change, unit: UnitKey): boolean =>
-    !isOwnWork(change) && (settings.ovnkeeper.heal === 'log' || withoutDeletions(change, unit));
+    isEvidence(change) &&
+    !isOwnWork(change) &&
+    (settings.ovnkeeper.heal === 'log' || withoutDeletions(change, unit));
   const plan = await sync.plan(units, { signal, follow: true });
   const wrong = plan.units.filter(({ unit, changes }) => changes.some((change) => counts(change, unit)));
   const owed = new Set(wrong.length > 0 ? await sync.pending() : []);

@@ -8,7 +8,7 @@ const MOST_DELETIONS_REMEMBERED = 20_000;
 
 type Stamped = Parameters<typeof stampOn>[0];
 
-export function watchForSigns(nb: Replica, onSign: (sign: string) => void): void {
+export function watchForSigns(nb: Replica, onSign: (sign: string, update: readonly Change[]) => void): void {
   const deleted = new Set<string>();
   // A file can only be put back while its server is down. At other times a forced repair or an undo looks the same.
   let isCatchingUp = false;
@@ -25,21 +25,27 @@ export function watchForSigns(nb: Replica, onSign: (sign: string) => void): void
       if (deleted.size <= MOST_DELETIONS_REMEMBERED) break;
       deleted.delete(oldest);
     }
-    if (sign !== undefined) onSign(sign);
+    if (sign !== undefined) onSign(sign, changes);
   });
 }
 
 function signOfWipe(nb: Replica, gone: readonly Change[]): string | undefined {
   if (gone.some(({ table }) => table === 'NB_Global')) return 'it has been made anew, or restored';
   const switches = gone.filter(({ table }) => table === 'Logical_Switch');
-  return switches.length > 1 && nb.count('Logical_Switch') === 0 ? 'all its switches went at once' : undefined;
+  return switches.length > 1 && nb.count('Logical_Switch') === 0
+    ? 'all its switches went at once'
+    : undefined;
 }
 
 function signOfRollback(changes: readonly Change[], deleted: ReadonlySet<string>): string | undefined {
   for (const { kind, table, row, previous } of changes) {
     if (kind === 'insert' && deleted.has(row._uuid)) return `a deleted ${table} row is back`;
-    if (table === 'NB_Global' && Number(row.nb_cfg) < Number(previous?.nb_cfg)) return 'its nb_cfg has gone back';
-    if (previous?.external_ids && stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped))
+    if (table === 'NB_Global' && Number(row.nb_cfg) < Number(previous?.nb_cfg))
+      return 'its nb_cfg has gone back';
+    if (
+      previous?.external_ids &&
+      stampOn(row as unknown as Stamped) < stampOn(previous as unknown as Stamped)
+    )
       return `a ${table} row has gone back to an earlier revision`;
   }
   return undefined;

@@ -11,9 +11,11 @@ export async function everyUnit(
 ): Promise<{ slices: UnitKey[][]; count: number; failures: Finding[] }> {
   const { units, failures } = await feed.list();
   for (const unit of await sync.census()) units.add(unit);
-  const all = [...units];
-  const slices = Array.from({ length: Math.ceil(all.length / SLICE) }, (_, at) =>
-    all.slice(at * SLICE, (at + 1) * SLICE),
+  return { slices: inSlices([...units]), count: units.size, failures };
+}
+
+export function inSlices(units: readonly UnitKey[]): UnitKey[][] {
+  return Array.from({ length: Math.ceil(units.length / SLICE) }, (_, at) =>
+    units.slice(at * SLICE, (at + 1) * SLICE),
   );
-  return { slices, count: all.length, failures };
 }

@@ -1,5 +1,5 @@
 import { copyFile } from 'node:fs/promises';
-import { bin, run, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { bin, output, run, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { roles, timedJob } from '../../src/index.js';
 import { startManager } from '../support/manager.js';
@@ -41,7 +41,8 @@ async function start(t, heal: 'log' | 'repair') {
   };
 }
 
-const OWED = 'SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id WHERE NOT s.revision_number <=> r.revision_number';
+const OWED =
+  'SELECT 1 FROM ovn_revision_numbers r LEFT JOIN standardattributes s ON s.id = r.standard_attr_id WHERE NOT s.revision_number <=> r.revision_number';
 
 async function empty() {
   await nb.wipe();
@@ -139,4 +140,33 @@ await t.test('in mode repair, both come back, and a restart of the database is n
   await waitFor('the loss', () => logs.filter(({ level }) => level === 'error').length > errors);
   await waitFor('the rebuild', () => context.contents.state === 'sound');
   t.ok(await waitFor('a clean log', async () => (await sync('--detailed-exitcode')).status === 0));
+});
+
+await t.test('drift that is older than a sign proves no loss', async (t) => {
+  await nb.transact({
+    op: 'update',
+    table: 'Logical_Router',
+    where: [],
+    row: { enabled: false, nat: wire.set() },
+  });
+  const { audited, context, logs, metric } = await start(t, 'log');
+  await audited(0);
+  const verdicts = () => logs.filter(({ message }) => message.startsWith('nothing is lost')).length;
+  await nb.transact(
+    { op: 'delete', table: 'NB_Global', where: [] },
+    { op: 'insert', table: 'NB_Global', row: {} },
+  );
+  await waitFor('a verdict', () => verdicts() === 1);
+
+  // This gives every row another UUID.
+  const backup = sandbox.freshPath('backup');
+  await output('sh', [
+    '-c',
+    'ovsdb-client backup "$0" > "$1" && ovsdb-client restore "$0" < "$1"',
+    nb.remote,
+    backup,
+  ]);
+  await waitFor('another', () => verdicts() === 2);
+  t.same([context.contents.state, logs.filter(({ level }) => level === 'error')], ['sound', []]);
+  t.ok(metric('ovnkeeper_drift_resources') > 0);
 });

@@ -1,5 +1,5 @@
 import { planSync, type Cloud } from '@ovnkeeper/neutron';
-import type { Change, UnitKey, UnitPlan } from '@ovnkeeper/revision-sync';
+import { differs, type Change, type UnitKey, type UnitPlan } from '@ovnkeeper/revision-sync';
 import type { Finding } from '../finding.js';
 import { driftFindings, REPAIR, type Audit } from '../rules/drift.js';
 import { counted } from '../words.js';
@@ -24,9 +24,7 @@ export async function auditFindings(
 
 /** The findings of a whole audit. Units that differ only because another's row is missing are counted with that one. @internal */
 export function causesOfDrift(audit: Audit, examined: number): Finding[] {
-  const differing = audit.northbound.units.filter(
-    ({ changes, blocked }) => changes.length > 0 || blocked !== undefined,
-  );
+  const differing = audit.northbound.units.filter(differs);
   if (differing.length > MASS && differing.length > examined / 2) {
     const message = `${differing.length} of ${examined} resources differ: NB or SQL is lost, an old copy, or another cloud's`;
     const advice = 'Find out which before any repair: ovnkeeper-sync --ovn-neutron_sync_mode log --summary';

@@ -1,4 +1,4 @@
-import type { Reconciler } from '@ovnkeeper/revision-sync';
+import { differs, type Reconciler } from '@ovnkeeper/revision-sync';
 import type { Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import { inSnapshot, inTransaction } from '../db/transactions.js';
@@ -37,8 +37,7 @@ export async function planFloatingIpStatus(
       followsOvn: true,
       async apply() {
         const { units } = await sync.plan([unit]);
-        if (units.some((each) => each.changes.length > 0 || each.blocked !== undefined))
-          throw new Error('its status waits until its rows in OVN are right');
+        if (units.some(differs)) throw new Error('its status waits until its rows in OVN are right');
         const stamp = await look((observed) => stampsIn(observed)(id));
         await inTransaction(db, (tx) => writeFloatingIpStatus(tx, [id], revision, () => stamp));
         return [unit];

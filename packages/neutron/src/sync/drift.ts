@@ -1,4 +1,4 @@
-import type { Plan, UnitKey } from '@ovnkeeper/revision-sync';
+import { differs, type Plan, type UnitKey } from '@ovnkeeper/revision-sync';
 import { ChangeFeed } from './change-feed.js';
 import { planSync } from './cloud-sync.js';
 import type { Cloud, OpenCloud } from './open-cloud.js';
@@ -61,7 +61,7 @@ export function followDrift(cloud: OpenCloud, auditMs: number): (signal?: AbortS
 
 function differingIn({ units }: Plan): Drift['units'][number][] {
   return units
-    .filter(({ changes, blocked }) => changes.length > 0 || blocked !== undefined)
+    .filter(differs)
     .map(({ unit, name, blocked, recent }) => ({ unit, name, state: stateOf(blocked, recent) }));
 }
 

@@ -34,10 +34,11 @@ export class InFlightHolds {
   waitFor(unit: UnitKey, steps: readonly Step[], youthLeftMs: number, readAt: number): number {
     const doubts: [id: string, holdMs: number][] = [];
     let youthWait = 0;
-    for (const { action, table, uuid, hold } of steps) {
+    for (const { action, table, uuid, hold, parts } of steps) {
       const isYoungInsert = action === 'insert' && youthLeftMs > 0;
       if (!hold && !isYoungInsert) continue;
-      const id = `${action} ${table} ${uuid}`;
+      // Where a new row's UUID is taken, each plan draws another.
+      const id = `${action} ${table} ${action === 'insert' ? parts[0]?.change?.key : uuid}`;
       if (hold) doubts.push([id, hold === 'briefly' ? this.#brieflyMs : this.#graceMs]);
       if (!isYoungInsert) continue;
       // A unit that keeps changing never grows old, so a gap that outlasts the grace period is real too.

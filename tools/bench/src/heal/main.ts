@@ -20,8 +20,6 @@ const { values: flags } = parseArgs({
     damages: { type: 'string', default: '9' },
     /** Two of each of the minute's sweeps. The rolling audit is spread evenly. */
     'idle-seconds': { type: 'string', default: '120' },
-    /** A folder for a CPU profile of the server. */
-    profile: { type: 'string' },
   },
 });
 const PORTS_A_DATAPATH = 5000;
@@ -43,14 +41,14 @@ async function measure(sandbox: Sandbox, ports: number): Promise<string[]> {
   const cloud = await largeCloud(sandbox, ports);
   const damageOne = await damager(sandbox, cloud);
   const startedAt = performance.now();
-  const env = flags.profile ? { NODE_OPTIONS: `--cpu-prof --cpu-prof-dir=${flags.profile}` } : {};
-  const server = await TestServer.spawn(sandbox, cloud.configArgs, env);
+  const server = await TestServer.spawn(sandbox, cloud.configArgs);
   const metric = async (name: string): Promise<number | undefined> =>
     (await server.metrics()).get(`ovnkeeper_${name}`);
   const until = async (what: string, isSo: () => Promise<unknown>): Promise<void> => {
     // Each scrape costs the server something.
     await waitFor(what, async () => (await isSo()) || (await delay(500)), START_LIMIT_MS);
   };
+  await server.ready();
   await until('the lock', () => metric('lock_held{lock="ovn_db_inconsistencies_periodics"}'));
   const duringAuditMs = await damageOne();
   await until('the first audit', () => metric('last_audit_timestamp_seconds'));
@@ -100,7 +98,9 @@ async function largeCloud(sandbox: Sandbox, ports: number): Promise<Cloud> {
 /** As northd would, in far less time. Without their bindings, the server's checks would examine every port. */
 async function bindPorts({ sql, sb }: Cloud): Promise<void> {
   const bound = new Set((await sb.rows('Port_Binding')).map((row) => row.logical_port as string));
-  const ports = await sql.query<{ id: string }>("SELECT id FROM ports WHERE device_owner <> 'network:floatingip'");
+  const ports = await sql.query<{ id: string }>(
+    "SELECT id FROM ports WHERE device_owner <> 'network:floatingip'",
+  );
   const ids = ports.map(({ id }) => id).filter((id) => !bound.has(id));
   for (let start = 0; start < ids.length; start += PORTS_A_DATAPATH) {
     await sb.transact(

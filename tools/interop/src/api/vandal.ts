@@ -1,6 +1,6 @@
 // Damages NB in every way that the testbed knows, and times how long a server takes to heal it.
 import { loadSettings, openCloud, type OpenCloud } from '@ovnkeeper/neutron';
-import type { UnitKey } from '@ovnkeeper/revision-sync';
+import { differs, type UnitKey } from '@ovnkeeper/revision-sync';
 import {
   disowns,
   FAMILIES,
@@ -92,9 +92,7 @@ export class Vandal {
     for (let wrong = [...touched], isFirst = true; wrong.length > 0; isFirst = false) {
       const ms = performance.now() - struckAt;
       const { units } = await sync.plan(wrong);
-      const differing = new Map(
-        units.filter((each) => each.changes.length > 0 || each.blocked).map((each) => [each.unit, each]),
-      );
+      const differing = new Map(units.filter(differs).map((each) => [each.unit, each]));
       for (const unit of wrong) {
         const left = differing.get(unit);
         const kind = left

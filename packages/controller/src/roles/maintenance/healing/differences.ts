@@ -1,4 +1,4 @@
-import type { Change, Plan, UnitKey, UnitPlan } from '@ovnkeeper/revision-sync';
+import { differs, type Change, type Plan, type UnitKey, type UnitPlan } from '@ovnkeeper/revision-sync';
 
 /** A write that the API has in flight lands within this long. */
 export const LASTING_MS = 2000;
@@ -56,11 +56,9 @@ export class Differences {
     plan: Plan,
     now = performance.now(),
   ): Record<'differing' | 'news', UnitPlan[]> {
-    const differing = plan.units.filter(
-      ({ changes, blocked }) => changes.length > 0 || blocked !== undefined,
-    );
-    const differs = new Set(differing.map(({ unit }) => unit));
-    for (const unit of asked) if (!differs.has(unit)) this.forget(unit);
+    const differing = plan.units.filter(differs);
+    const wrong = new Set(differing.map(({ unit }) => unit));
+    for (const unit of asked) if (!wrong.has(unit)) this.forget(unit);
 
     const news: UnitPlan[] = [];
     for (const each of differing) {

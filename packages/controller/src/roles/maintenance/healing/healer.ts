@@ -154,7 +154,8 @@ export class Healer {
     return plan;
   }
 
-  readonly #wasLost = ({ table, key }: { table: string; key: string }): boolean => this.#lostRows.get(`${table} ${key}`) === true;
+  readonly #wasLost = ({ table, key }: { table: string; key: string }): boolean =>
+    this.#lostRows.get(`${table} ${key}`) === true;
 
   #plan(scope: Scope, filter: ChangeFilter): Promise<Plan> {
     const { sync, signal } = this.#turn;
@@ -225,7 +226,8 @@ export class Healer {
     const { unit, name, changes, blocked, waitMs } = plan;
     const isRepairedNow =
       this.#witnessed.has(unit) &&
-      blocked === undefined && waitMs === undefined &&
+      blocked === undefined &&
+      waitMs === undefined &&
       changes.every((change) => this.#isAllowed(change, unit));
     if (!isRepairedNow && this.#mayLog())
       this.#turn.logger.warn({ unit, name, changes, blocked }, 'OVN differs from Neutron');
