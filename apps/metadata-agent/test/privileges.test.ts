@@ -277,4 +277,14 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
     t.equal(proxyPid(), undefined);
     t.match(readFileSync(host.configFile(network.id), 'utf8'), `server metadata ${host.socket}\n`);
   });
+
+  await t.test("the manual's way back ends each haproxy, and keeps its namespace", async (t) => {
+    await agent.stop();
+    const haproxy = host.haproxyPid(network.id)!;
+    t.notOk(hasEnded(haproxy));
+    const manual = readFileSync(`${repositoryRoot}docs/metadata-agent.md`, 'utf8');
+    execFileSync('sh', ['-c', /^for namespace in .*/m.exec(manual)![0]]);
+    await waitFor('haproxy to end', () => hasEnded(haproxy));
+    t.ok((await rig.partsOf(network)).namespace);
+  });
 });

@@ -147,6 +147,7 @@ await t.test('beside live API workers the groups settle, and are right', { skip 
     String(HEAD_START_SECONDS),
     '--ovnkeeper-sweep_interval',
     '4',
+    '--ovnkeeper-adopt_groups',
   ];
   const server = await startServer(Sandbox.for(t), upstream, flags);
 

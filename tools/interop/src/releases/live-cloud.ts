@@ -21,7 +21,13 @@ import type { NeutronApi } from '../api/neutron-api.js';
 export const PATIENCE_MS = 240_000;
 
 /** Short, so that whatever the server would do to Python's rows is done while a test looks. */
-const QUICK = ['--ovnkeeper-python_head_start', '3', '--ovnkeeper-sweep_interval', '10'];
+const QUICK = [
+  '--ovnkeeper-adopt_groups',
+  '--ovnkeeper-python_head_start',
+  '3',
+  '--ovnkeeper-sweep_interval',
+  '10',
+];
 
 /** A real Neutron API with users, and an `ovnkeeper-server` in every role beside it. */
 export class LiveCloud {
