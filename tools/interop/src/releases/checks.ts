@@ -1,4 +1,4 @@
-import { contentDifferences, northboundContent } from '@ovnkeeper/testbed';
+import { contentDifferences, northboundContent, type Content } from '@ovnkeeper/testbed';
 import type { Test } from 'tap';
 import { describeChange, faultsAfter } from '../api/upstream-faults.js';
 import type { LiveCloud } from './live-cloud.js';
@@ -9,6 +9,14 @@ const COUNTERS = [
   /external_ids:neutron:revision_number$/,
   /^NB_Global\[\] (\w+_cfg|\w+_timestamp|external_ids:neutron:liveness_check_at)$/,
 ];
+
+/** On a router's switch port, Zed's `update_port` writes these keys and its `update_router_port` removes them. The later one wins. */
+function racedByPython(content: Content): RegExp[] {
+  return [...content].flatMap(([place, value]) => {
+    const port = /^Logical_Switch_Port\[.* \| (.*)\] type$/.exec(place)?.[1];
+    return port && value === 'router' ? new RegExp(`${port}\\] options:(mcast_flood_reports|requested-chassis)$`) : [];
+  });
+}
 
 /** A repair would undo nothing that Python meant to write. */
 export async function checkAudit(t: Test, cloud: LiveCloud): Promise<void> {
@@ -31,6 +39,7 @@ export async function checkAgreement(t: Test, cloud: LiveCloud): Promise<void> {
   await cloud.touch();
   await cloud.settled();
   const after = await northboundContent(cloud.reference.nb);
-  t.strictSame(contentDifferences(before, after, COUNTERS), [], 'Python undoes nothing');
+  const raced = (await cloud.writers()).includes('Zed') ? racedByPython(after) : [];
+  t.strictSame(contentDifferences(before, after, [...COUNTERS, ...raced]), [], 'Python undoes nothing');
   t.strictSame(await cloud.serverWritesSince(since), [], 'the server undoes nothing');
 }

@@ -16,7 +16,8 @@ import {
 import { changeGateways } from '../api/actions/routing.js';
 import { Activity } from '../api/activity.js';
 import { Hosts } from '../api/hosts.js';
-import type { NeutronApi } from '../api/neutron-api.js';
+import type { NeutronApi, Resource } from '../api/neutron-api.js';
+import type { FixedIp } from '../api/tenant.js';
 
 export const PATIENCE_MS = 240_000;
 
@@ -28,6 +29,12 @@ const QUICK = [
   '--ovnkeeper-sweep_interval',
   '10',
 ];
+
+/** `_check_external_ips_changed` takes SNAT to a second address for a change, so each update makes and places the gateway anew. */
+function isRemadeByUpdates({ external_gateway_info }: Resource): boolean {
+  const gateway = external_gateway_info as { external_fixed_ips: FixedIp[] } | null | undefined;
+  return (gateway?.external_fixed_ips.filter(({ ip_address }) => !ip_address.includes(':')).length ?? 0) > 1;
+}
 
 /** A real Neutron API with users, and an `ovnkeeper-server` in every role beside it. */
 export class LiveCloud {
@@ -102,8 +109,8 @@ export class LiveCloud {
   ): Promise<void> {
     const description = `touched after ${this.api.calls.length} calls`;
     for (const collection of collections)
-      for (const { id } of await this.api.list(collection, 'fields=id'))
-        await this.api.update(collection, id, { description });
+      for (const resource of await this.api.list(collection, 'fields=id&fields=external_gateway_info'))
+        if (!isRemadeByUpdates(resource)) await this.api.update(collection, resource.id, { description });
   }
 
   /** What the server has written to NB since a time, apart from revisions, by ovsdb-server's own record. */
