@@ -14,7 +14,9 @@ const COUNTERS = [
 function racedByPython(content: Content): RegExp[] {
   return [...content].flatMap(([place, value]) => {
     const port = /^Logical_Switch_Port\[.* \| (.*)\] type$/.exec(place)?.[1];
-    return port && value === 'router' ? new RegExp(`${port}\\] options:(mcast_flood_reports|requested-chassis)$`) : [];
+    return port && value === 'router'
+      ? new RegExp(`${port}\\] options:(mcast_flood_reports|requested-chassis)$`)
+      : [];
   });
 }
 
