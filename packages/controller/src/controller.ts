@@ -16,6 +16,8 @@ export interface Controller extends BaseController<Context> {
   readonly standsInForPython?: boolean;
   /** @internal While the northbound database is lost, its keys wait, or it may write. By default its writes there fail. */
   readonly whileNorthboundIsLost?: 'waits' | 'writes';
+  /** @internal Its sweep reads the whole cloud in one piece, so in a large one it comes less often. */
+  readonly sweepsWholeCloud?: boolean;
   /** @internal It uses `journal`, for which the northbound replica needs every column. */
   readonly journals?: boolean;
   /** The columns that it reads. Others may be undefined, whatever the types say, unless it comes from `defineController`. */

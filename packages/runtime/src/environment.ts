@@ -31,6 +31,8 @@ export interface Environment<
   readonly lockClient: Client;
   readonly sharding: Sharding;
   readonly sweepIntervalMs: number;
+  /** How many of those intervals are now to pass between this controller's sweeps. Default: 1. */
+  sweepStretch?(controller: Controller): number;
   /** Every controller, in the order of stopping: each stage may leave work for those after it. */
   readonly stages: readonly (readonly Controller[])[];
   readonly otherHandler?: OtherHandler<Controller>;

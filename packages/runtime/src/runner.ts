@@ -224,7 +224,8 @@ export class Runner {
         this.#context.logger.warn({ err }, 'cannot sweep; retrying');
       }
       this.#inSweep = false;
-      await this.#sweepWakeup.wait(signal, failures > 0 ? backoffMs(failures) : intervalMs);
+      const stretch = this.#environment.sweepStretch?.(this.controller) ?? 1;
+      await this.#sweepWakeup.wait(signal, failures > 0 ? backoffMs(failures) : intervalMs * stretch);
     }
   }
 

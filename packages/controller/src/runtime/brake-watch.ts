@@ -10,6 +10,7 @@ export function brakeWatch(sync: Reconciler): Controller {
   return timedJob(
     {
       name: 'brake',
+      sweepsWholeCloud: true,
       everyMs: CHECK_EVERY_MS,
       keys: () => [EVERYTHING],
       reconcile: () => sync.survey(0),

@@ -113,7 +113,7 @@ export class LossWatch implements NorthboundContents {
     if (!this.#wasLostAtStart) return inSlices(touched);
     const feed = new ChangeFeed(turn);
     await feed.poll();
-    return (await everyUnit(feed, turn.sync)).slices;
+    return inSlices((await everyUnit(feed, turn.sync)).units);
   }
 
   #declareLost({ logger, settings }: Turn, wrong: readonly UnitKey[]): void {

@@ -11,6 +11,7 @@ import { ironicEvents } from '../ports/ironic-events.js';
 import { NovaDelivery } from '../ports/nova-delivery.js';
 import { portRevisions } from '../ports/port-revisions.js';
 import { portWriter } from '../ports/port-writer.js';
+import { PORTS_A_SWEEP } from '../shared/sweep-size.js';
 import { brakeWatch } from './brake-watch.js';
 import { LossWatch } from './loss-watch.js';
 import { openNeutron, type Connected } from './open-neutron.js';
@@ -145,6 +146,8 @@ export class Manager extends BaseRuntime<Context, Controller> {
       lockClient: nb.client,
       sharding: ring,
       sweepIntervalMs: ovnkeeper.sweep_interval * 1000,
+      sweepStretch: ({ sweepsWholeCloud }) =>
+        sweepsWholeCloud ? Math.max(1, nb.count('Logical_Switch_Port') / PORTS_A_SWEEP) : 1,
       stages: stages.map((stage) => stage.filter((each) => each !== undefined)),
       otherHandler: {
         headStartMs: ovnkeeper.python_head_start * 1000,

@@ -5,6 +5,7 @@ import type { Controller } from '../../controller.js';
 import { NOVA_WAIT_MS } from '../../nova-wait.js';
 import { applyPortStatus, flipOf } from './apply-port-status.js';
 import { RebuiltPorts } from './rebuilt-ports.js';
+import { PORTS_A_SWEEP } from '../../shared/sweep-size.js';
 import { isNeutronPort, portBindingOf, SWITCH_PORT_COLUMNS } from '../../shared/switch-ports.js';
 
 /** How long northd may take to show in the northbound database that a chassis has let a port go. */
@@ -32,8 +33,7 @@ export function portStatus(): Controller {
     yieldsToPython: true,
     // So that a row which someone else keeps locked does not hold up every other port.
     concurrency: 4,
-    // A missed event is rare, and each cause of one that the server knows of starts a whole sweep.
-    sweepSize: 10_000,
+    sweepSize: PORTS_A_SWEEP,
     northbound: { Logical_Switch_Port: SWITCH_PORT_COLUMNS },
     southbound: { Port_Binding: ['logical_port', 'chassis'] },
 

@@ -49,6 +49,7 @@ export function groupController(): Controller {
   return {
     name: 'gateway-groups',
     whileNorthboundIsLost: 'waits',
+    sweepsWholeCloud: true,
     yieldsToPython: true,
     journals: true,
     batchSize: 10_000,

@@ -3,14 +3,16 @@ import type { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../../context.js';
 import type { Enqueue } from '../../../controller.js';
-import { everyUnit } from '../../../shared/every-unit.js';
+import { everyUnit, inSlices } from '../../../shared/every-unit.js';
 import { LASTING_MS } from './differences.js';
 import type { Healer } from './healer.js';
 
-const UNITS_A_SECOND = 40;
-const SHORTEST_ROUND_MS = 15_000;
-/** With the slices' own time and the second look, that stays within ten minutes. */
-const LONGEST_ROUND_MS = 540_000;
+const SMALL_CLOUD = { units: 1000, roundMs: 20_000 };
+const UNITS_A_SECOND = 25;
+/** With the second look, that stays within ten minutes. */
+const LONGEST_ROUND_MS = 570_000;
+/** Slices that come seconds apart can be larger, and then cost less for each unit. */
+const UNHURRIED_SLICE = 1000;
 const TICK_MS = 250;
 
 export interface AuditParts {
@@ -55,11 +57,13 @@ export class Audit {
     this.#seen.audited = contents.replacements;
 
     const startedAt = performance.now();
-    const { slices, count, failures } = await stopwatch.time(() => everyUnit(feed, sync));
-    const unhurriedMs = Math.min(
-      Math.max((count / UNITS_A_SECOND) * 1000, SHORTEST_ROUND_MS),
-      LONGEST_ROUND_MS,
-    );
+    const { units, failures } = await stopwatch.time(() => everyUnit(feed, sync));
+    const count = units.length;
+    const slices = inSlices(units, isWhole ? undefined : UNHURRIED_SLICE);
+    const unhurriedMs =
+      count <= SMALL_CLOUD.units
+        ? SMALL_CLOUD.roundMs
+        : Math.min((count / UNITS_A_SECOND) * 1000, LONGEST_ROUND_MS);
     const roundMs = isWhole ? 0 : Math.min(unhurriedMs, settings.ovnkeeper.audit_interval * 1000);
     for (const [index, slice] of slices.entries()) {
       if (!(await this.#waitUntil(startedAt + (roundMs * (index + 1)) / slices.length, isWhole))) return;
