@@ -1,14 +1,13 @@
-import { setFlagsFromString } from 'node:v8';
 import { describeError, standardOutput } from '@ovnkeeper/service';
 import { parseCommandLine } from './command-line.js';
 import { runCommand } from './run.js';
+import { tuneEngine } from './tune-engine.js';
 
 // Neither a full disk nor a reader that has seen enough, such as `head`, may stop a repair halfway.
 const output = standardOutput(process.stdout);
 process.stderr.on('error', () => {});
 
-// A run is over in seconds. Inlining costs the optimizer more than it has gained by then.
-setFlagsFromString('--no-turbo-inlining');
+tuneEngine();
 
 const secrets: string[] = [];
 try {

@@ -1,0 +1,27 @@
+// V8's defaults suit a server. A sync is over in seconds, and most of its code runs once for each row.
+import { setFlagsFromString } from 'node:v8';
+
+const ON_EVERY_VERSION = [
+  // Inlining costs the optimizer more than it has gained by the end.
+  '--no-turbo-inlining',
+  // Otherwise the heap may grow to four times what is alive in it.
+  '--heap-growing-percent=50',
+];
+
+/** Node 20 has only its costly optimizer, which took a quarter of a run. Later versions lack some of these flags. */
+const ON_NODE_20 = [
+  '--ticks-before-optimization=10',
+  '--no-turbo-escape',
+  '--no-turbo-inline-array-builtins',
+  '--no-turbo-load-elimination',
+  '--no-turbo-loop-peeling',
+  '--no-turbo-loop-variable',
+  '--no-turbo-splitting',
+  '--no-turbo-store-elimination',
+  '--semi-space-growth-factor=16',
+];
+
+export function tuneEngine(): void {
+  const isNode20 = process.versions.node.startsWith('20.');
+  for (const flag of [...ON_EVERY_VERSION, ...(isNode20 ? ON_NODE_20 : [])]) setFlagsFromString(flag);
+}
