@@ -10,7 +10,7 @@ import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
 import type { DiffContext } from './row-diff.js';
 import type { StampsAhead } from './stamps-ahead.js';
-import { changesOf, countLosses, type Step, type UnitWork } from './step.js';
+import { changesOf, countLosses, trimmed, type Step, type UnitWork } from './step.js';
 import { anchorsOf, diffUnit, stampSteps, type UnitDiff } from './unit-diff.js';
 
 export type Scope = readonly UnitKey[] | 'all';
@@ -191,7 +191,7 @@ export class Planner {
       const written = mayWrite ? admitted : [];
       return {
         plan,
-        steps: written.filter((step) => !isLate(step)),
+        steps: trimmed(written.filter((step) => !isLate(step))),
         lateSteps: written.filter(isLate),
         anchors: anchorsOf(context, diff),
         revisions: mayWrite ? revisions : [],

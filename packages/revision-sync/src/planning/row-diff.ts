@@ -6,7 +6,7 @@ import type { Matching, Target } from './matching.js';
 import { RowRef, type DesiredRow, type Model, type UnitKey } from '../model.js';
 import type { Json } from '../plan.js';
 import type { Shape } from '../observe/shape.js';
-import type { Edit, Step } from './step.js';
+import { trimmed, type Edit, type Step } from './step.js';
 import { membersOf, parseField, toJson, valueAt } from '../observe/values.js';
 
 export interface DiffContext {
@@ -39,6 +39,11 @@ export class RowDiff {
     if (!item) this.#insert();
     else if (item.unit !== undefined || !this.#shape.rule.leaveUnmarked) this.#update(item);
     this.#memberships(item);
+    const { step } = this.#target;
+    if (!step) return;
+    step.parts = trimmed(step.parts);
+    step.guards = trimmed(step.guards);
+    step.needs = trimmed(step.needs);
   }
 
   #insert(): void {
@@ -51,8 +56,8 @@ export class RowDiff {
 
     const shown: Record<string, Json> = {};
     for (const name in row) shown[name] = this.#shown(this.#shape.columns.get(name), row[name], values[name]);
-    const edits: Edit[] = [{ op: 'insert', table, uuid: step.uuid, key, row }];
-    if (parent) edits.push(this.#attach(parent));
+    const insert: Edit = { op: 'insert', table, uuid: step.uuid, key, row };
+    const edits = parent ? [insert, this.#attach(parent)] : [insert];
     step.parts.push({
       change: parent
         ? { kind: 'insert', table, key, parent: parent.key, row: shown }

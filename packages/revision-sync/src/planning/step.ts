@@ -69,10 +69,15 @@ export interface UnitWork {
   mayRevert: boolean;
 }
 
+/** An array that has grown by `push` or `filter` keeps room for 16 more, which would be a fifth of a large plan. */
+export function trimmed<Item>(items: readonly Item[]): Item[] {
+  return items.slice();
+}
+
 export function changesOf(steps: readonly Step[]): Change[] {
   const changes: Change[] = [];
   for (const { parts } of steps) for (const { change } of parts) if (change) changes.push(change);
-  return changes;
+  return trimmed(changes);
 }
 
 export function countLosses(steps: readonly Step[]): number {

@@ -5,7 +5,7 @@ import { MissingReferenceError, type Target } from './matching.js';
 import type { Desired, DesiredRow, Snapshot, UnitKey } from '../model.js';
 import { newStep, RowDiff, type DiffContext } from './row-diff.js';
 import type { Shape } from '../observe/shape.js';
-import type { Anchor, Step } from './step.js';
+import { trimmed, type Anchor, type Step } from './step.js';
 import { toJson, valueAt } from '../observe/values.js';
 
 export interface UnitDiff {
@@ -79,7 +79,7 @@ function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly Desire
     }
     if (target.step) diff.steps.push(target.step);
   }
-  if (diff.steps.length > 1) diff.steps = neededFirst(diff.steps);
+  if (diff.steps.length > 0) diff.steps = trimmed(diff.steps.length > 1 ? neededFirst(diff.steps) : diff.steps);
   const lastInsert = diff.steps.findLast(({ action }) => action === 'insert');
   if (lastInsert) context.lastInserts.set(unit, lastInsert);
   for (const item of inventory.ownedBy(unit)) {
