@@ -81,7 +81,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   if (flags.convert && writes && journalFile === undefined && !commandLine.rehearsal)
     throw new Error('--convert needs --journal FILE, so that it can be undone');
   await using journal = journalFile === undefined ? undefined : await Journal.open(journalFile);
-  await using cloud = await open(job, journal ? 'everything' : flags.only ? 'on demand' : 'owned');
+  await using cloud = await open(job, journal ? 'everything' : flags.only || writes ? 'on demand' : 'owned');
 
   display.progress('Reading Neutron');
   // A server that takes no writes is a replica, or cut off from its cluster: what it says may be out of date.
@@ -113,6 +113,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
       job: `${commandLine.action.verb} ${request.mode}${flags.convert ? ' --convert' : ''}`,
       allowMassDeletion: flags.allowMassDeletion,
       wait: true,
+      mayCloseReplica: true,
       onProgress: (done, total) => display.progress('Repairing', done / total),
       onWait: (units, waitMs) => display.waiting(units, waitMs),
     }).catch((error: unknown) => {

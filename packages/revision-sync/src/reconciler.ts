@@ -12,7 +12,7 @@ import { PartialReader } from './observe/partial-reader.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
-import type { Plan, Report, UnitPlan, UnitResult } from './plan.js';
+import type { Change, Plan, Report, UnitPlan, UnitResult } from './plan.js';
 import {
   LARGEST_READ_BY_KEY,
   Planner,
@@ -47,6 +47,8 @@ export interface RepairOptions extends ApplyOptions {
   wait?: boolean | undefined;
   /** Hears of each pause, with the longest wait that is left. */
   onWait?: ((units: number, waitMs: number) => void) | undefined;
+  /** @internal The caller keeps no view of `observe`, so a replica that was opened on demand may be closed again. */
+  mayCloseReplica?: boolean | undefined;
 }
 
 interface Made extends Planned {
@@ -65,6 +67,7 @@ interface MergedPass {
 const BATCH_SIZE = 500;
 const BRAKE_WINDOW_MS = 600_000;
 const MOST_RECHECKED = 200;
+const MOST_FETCHED_BACK = 10;
 const SURVEY_LIFE_MS = 5000;
 const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () => {} };
 
@@ -226,6 +229,7 @@ export class Reconciler {
     const planOptions = { ...this.#workOf(plan).options, onProgress: undefined };
     const rounds = new Rounds(options.wait ? (this.#options.graceMs ?? 60_000) : undefined);
     const inserted = new Set<string>();
+    if (options.mayCloseReplica && !options.journal) await this.#spareEcho(plan);
     for (let next = plan; ;) {
       const { version } = this.#workOf(next);
       this.#inserted.set(next, inserted);
@@ -346,13 +350,24 @@ export class Reconciler {
    * as the plan did, so it is spared if the source has not changed at all.
    */
   async #certainlyRight({ units }: Report, version: string | undefined): Promise<Set<UnitKey>> {
-    const onlyAdded = units.filter(
-      ({ outcome, changes }) =>
-        outcome === 'applied' && changes.every(({ kind }) => kind === 'insert' || kind === 'link'),
-    );
+    const onlyAdded = units.filter(({ outcome, changes }) => outcome === 'applied' && onlyAdd(changes));
     const isWorthAsking = version !== undefined && onlyAdded.length > LARGEST_READ_BY_KEY;
     const isUnchanged = isWorthAsking && (await this.#options.model.version?.()) === version;
     return new Set(isUnchanged ? onlyAdded.map(({ unit }) => unit) : []);
+  }
+
+  /**
+   * The server sends every inserted row back to a replica. If the inserts are unlikely to be read back, and the other
+   * units are few enough to fetch, both sides are spared that. At worst the database is downloaded once more.
+   */
+  async #spareEcho(plan: Plan): Promise<void> {
+    const { version } = this.#workOf(plan);
+    const isAdded = ({ changes, blocked, waitMs }: UnitPlan): boolean => !blocked && !waitMs && onlyAdd(changes);
+    const others = plan.units.filter((unit) => !isAdded(unit)).length;
+    const added = plan.units.filter((unit) => unit.changes.length > 0).length - others;
+    const isRebuild = added > Math.max(LARGEST_READ_BY_KEY, plan.ownedRows) && others <= MOST_FETCHED_BACK;
+    if (!this.#partial || !isRebuild || version === undefined) return;
+    if ((await this.#options.model.version?.()) === version) await this.#inventory.closeReplica();
   }
 
   /**
@@ -420,6 +435,10 @@ export class Reconciler {
     if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
     return made;
   }
+}
+
+function onlyAdd(changes: readonly Change[]): boolean {
+  return changes.every(({ kind }) => kind === 'insert' || kind === 'link');
 }
 
 function unlessRefusal(error: unknown): void {

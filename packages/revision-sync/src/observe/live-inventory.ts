@@ -82,6 +82,14 @@ export class LiveInventory {
     }
   }
 
+  /** Only for a replica that it opened itself. The next `hold` opens another, and until then `view` cannot answer. */
+  closeReplica(): Promise<void> {
+    return this.hold(() => {
+      this.#replica?.close();
+      this.#replica = this.#inventory = undefined;
+    });
+  }
+
   /** Only for the one who holds it. */
   refresh(): Inventory {
     const before = this.#inventory;

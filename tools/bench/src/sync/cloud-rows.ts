@@ -30,6 +30,8 @@ interface PortOptions {
 const CREATED = '2026-01-01 00:00:00';
 const VIF_DETAILS =
   '{"port_filter": true, "connectivity": "l2", "bridge_name": "br-int", "datapath_type": "system"}';
+/** Those of `basic`, which all reach its physical network. */
+const HOSTS = ['compute1', 'compute2', 'gateway1'];
 const ROWS_PER_STATEMENT = 2000;
 
 export function dotted(address: number): string {
@@ -77,6 +79,8 @@ export class CloudRows {
       physical_network: physnet ?? null,
       segmentation_id: physnet ? 4000 : ++this.#vni,
     });
+    for (const host of physnet ? HOSTS : [])
+      this.#add('segmenthostmappings', { segment_id: network.segmentId, host });
 
     const cidr = `${dotted(base)}/${prefixLength}`;
     const addressing = { ip_version: 4, cidr, gateway_ip: dotted(base + 1), enable_dhcp: physnet ? 0 : 1 };
