@@ -1,5 +1,6 @@
-// The engine's tests use a small model. These two depend on Neutron's own.
-import { loadSettings, openCloud } from '@ovnkeeper/neutron';
+// The engine's tests use a small model. These depend on Neutron's own.
+import { shippedExtensions } from '@ovnkeeper/extensions';
+import { loadSettings, neutronModel, openCloud } from '@ovnkeeper/neutron';
 import { Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { startRecorded } from './support/command.js';
@@ -32,4 +33,12 @@ await t.test("a rebuild around northd's NB_Global row waits for nothing", async 
     units.filter(({ outcome }) => outcome !== 'applied'),
     [],
   );
+});
+
+await t.test('extensions that only check do not make a rebuild read everything back', async (t) => {
+  const { db, settings, chassis } = cloud;
+  const modelWith = (extensions) => neutronModel({ db, settings, chassis, extensions });
+  t.type(await modelWith(shippedExtensions).version?.(), 'string');
+  const load = async () => ({ ids: () => [], project: () => ({ rows: [] }) });
+  t.notOk('version' in modelWith([{ name: 'mine', kinds: { thing: { load } } }]));
 });

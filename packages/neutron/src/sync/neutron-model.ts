@@ -1,7 +1,7 @@
 import { mergeTables, type Model } from '@ovnkeeper/revision-sync';
 import { evidenceIn } from '../db/api-workers.js';
 import { inSnapshot } from '../db/transactions.js';
-import type { ModelOptions, Source } from '../extension/extension.js';
+import type { Extension, ModelOptions, Source } from '../extension/extension.js';
 import type { OwnedTable } from '../extension/table.js';
 import { externalId, splitUnitKey } from '../resources/names.js';
 import { readerOf } from '../resources/resources.js';
@@ -52,7 +52,7 @@ export function neutronModel(options: ModelOptions): Model {
         return loadSnapshot(parts, source, now);
       }),
     // It sees Neutron's resources only, so with other kinds it cannot vouch that nothing has changed.
-    ...(!added.some(({ kinds, additions }) => kinds ?? additions) && { version: () => readVersion(db) }),
+    ...(!added.some(hasUnits) && { version: () => readVersion(db) }),
   };
 }
 
@@ -83,6 +83,10 @@ export function sourceOf(
     },
   };
   return source;
+}
+
+function hasUnits({ kinds, additions }: Extension): boolean {
+  return Object.keys({ ...kinds, ...additions }).length > 0;
 }
 
 /** Many of Neutron's rules give a child its parent's unit. Under an extension's row, that extension's rules decide. */
