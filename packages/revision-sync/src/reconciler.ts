@@ -362,7 +362,8 @@ export class Reconciler {
    */
   async #spareEcho(plan: Plan): Promise<void> {
     const { version } = this.#workOf(plan);
-    const isAdded = ({ changes, blocked, waitMs }: UnitPlan): boolean => !blocked && !waitMs && onlyAdd(changes);
+    const isAdded = ({ changes, blocked, waitMs }: UnitPlan): boolean =>
+      !blocked && !waitMs && onlyAdd(changes);
     const others = plan.units.filter((unit) => !isAdded(unit)).length;
     const added = plan.units.filter((unit) => unit.changes.length > 0).length - others;
     const isRebuild = added > Math.max(LARGEST_READ_BY_KEY, plan.ownedRows) && others <= MOST_FETCHED_BACK;

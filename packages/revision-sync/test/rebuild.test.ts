@@ -25,7 +25,14 @@ async function startRebuild(t) {
     return opened.at(-1)!;
   };
   const sync = new Reconciler({ client, model, replica, graceMs: 0 });
-  return { world, client, sync, opened, plan: await sync.plan('all'), ports: () => names('Logical_Switch_Port') };
+  return {
+    world,
+    client,
+    sync,
+    opened,
+    plan: await sync.plan('all'),
+    ports: () => names('Logical_Switch_Port'),
+  };
 }
 
 await t.test('the rows of a quiet source are not sent back, and a later plan sees them', async (t) => {

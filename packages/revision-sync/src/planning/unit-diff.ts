@@ -79,7 +79,8 @@ function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly Desire
     }
     if (target.step) diff.steps.push(target.step);
   }
-  if (diff.steps.length > 0) diff.steps = trimmed(diff.steps.length > 1 ? neededFirst(diff.steps) : diff.steps);
+  if (diff.steps.length > 0)
+    diff.steps = trimmed(diff.steps.length > 1 ? neededFirst(diff.steps) : diff.steps);
   const lastInsert = diff.steps.findLast(({ action }) => action === 'insert');
   if (lastInsert) context.lastInserts.set(unit, lastInsert);
   for (const item of inventory.ownedBy(unit)) {
