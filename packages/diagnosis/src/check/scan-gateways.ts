@@ -9,11 +9,11 @@ export async function scanGateways(
   readings: Readings,
   pause: () => Promise<void>,
 ): Promise<Finding[]> {
-  let seen = await seeGateways(inspector, 'all');
+  let seen = await seeGateways(inspector);
   // A gateway that is just being made or moved has no claim for a moment.
   if (seen.gateways.some(({ active, usable }) => active.length === 0 && usable.length > 0)) {
     await pause();
-    seen = await seeGateways(inspector, 'all');
+    seen = await seeGateways(inspector);
   }
   const { view, hosts, gateways } = seen;
   const findings = gateways.flatMap((gateway) => gatewayFault(gateway, hosts) ?? []);

@@ -12,7 +12,7 @@ import type { Finding } from '../finding.js';
 import { deadChassisFinding } from '../rules/chassis.js';
 import { driftFindings } from '../rules/drift.js';
 import { fdbFindings } from '../rules/fdb.js';
-import { gatewayFault, seeGateways } from '../rules/gateways.js';
+import { gatewayFault, seeGatewaysOf } from '../rules/gateways.js';
 import { settleLiveness, type LivenessOptions } from '../rules/liveness.js';
 import { macBindingFindings } from '../rules/mac-bindings.js';
 import type { Inspector } from '../state/inspector.js';
@@ -95,7 +95,7 @@ async function explainResources(
   const dhcp = await examine(cloud, (observed) => dhcpOf(ports.keys(), observed));
   const known = { hosts: (await inspector.hosts()).now(), dhcp, settings };
   for (const port of seen) addPortState(ports.get(port.state.id) as Part, port, known);
-  await addGateways(inspector, ofKind('router'));
+  await addGateways(inspector, cloud, ofKind('router'));
   const stale = await macBindingFindings(
     sources,
     parts.flatMap(({ addresses }) => addresses),
@@ -109,9 +109,9 @@ async function explainResources(
   return parts;
 }
 
-async function addGateways(inspector: Inspector, routers: ReadonlyMap<string, Part>): Promise<void> {
+async function addGateways(inspector: Inspector, cloud: Cloud, routers: ReadonlyMap<string, Part>): Promise<void> {
   if (routers.size === 0) return;
-  const { hosts, gateways } = await seeGateways(inspector, [...routers.keys()]);
+  const { hosts, gateways } = await seeGatewaysOf(inspector, cloud, [...routers.keys()]);
   for (const gateway of gateways) {
     const { router, active, usable } = gateway;
     const { facts, findings } = routers.get(router.id) as Part;

@@ -22,7 +22,7 @@ export async function explainHost(
   unheard: readonly string[],
 ): Promise<Section> {
   const host = thing.name || thing.id;
-  const { view, hosts, gateways } = await seeGateways(inspector, 'all');
+  const { view, hosts, gateways } = await seeGateways(inspector);
   const chassis = hosts.on(host);
   const isHere = (name: string): boolean => chassis.some((one) => one.name === name);
   const isThisHost = (name: unknown): boolean =>

@@ -1,4 +1,4 @@
-import { rowsWhere, unitKey, type GatewayView } from '@ovnkeeper/neutron';
+import { rowsWhere, type Cloud, type GatewayView } from '@ovnkeeper/neutron';
 import type { Finding } from '../finding.js';
 import type { HostsNow } from '../state/hosts.js';
 import type { Inspector } from '../state/inspector.js';
@@ -16,20 +16,32 @@ export interface SeenGateway {
   stranded: string | undefined;
 }
 
-/** Those of these routers that have a gateway and are enabled. */
-export async function seeGateways(
-  inspector: Inspector,
-  ids: readonly string[] | 'all',
-): Promise<{ view: GatewayView; hosts: HostsNow; gateways: SeenGateway[] }> {
-  const view = await inspector.gateways(ids === 'all' ? ids : ids.map((id) => unitKey('router', id)));
+interface Seen {
+  hosts: HostsNow;
+  gateways: SeenGateway[];
+}
+
+/** The routers that have a gateway and are enabled. */
+export async function seeGateways(inspector: Inspector): Promise<Seen & { view: GatewayView }> {
+  const view = await inspector.gateways();
+  return { view, ...(await seeEnabled(inspector, view.routers(), 'all')) };
+}
+
+/** The same among these routers, from their own rows. */
+export async function seeGatewaysOf(inspector: Inspector, cloud: Cloud, ids: readonly string[]): Promise<Seen> {
+  const gatewaysOf = await inspector.namedGateways();
+  return seeEnabled(inspector, await gatewaysOf(cloud, ids), ids);
+}
+
+async function seeEnabled(inspector: Inspector, all: readonly Router[], ids: readonly string[] | 'all'): Promise<Seen> {
   const query = (await inspector.sources.db())
     .selectFrom('routers')
     .select('id')
     .where('admin_state_up', '=', 1);
   const enabled = new Set((await rowsWhere(query, 'id', ids)).map(({ id }) => id));
   const hosts = (await inspector.hosts()).now();
-  const routers = view.routers().filter(({ id }) => enabled.has(id));
-  return { view, hosts, gateways: routers.map((router) => seeGateway(router, hosts)) };
+  const routers = all.filter(({ id }) => enabled.has(id));
+  return { hosts, gateways: routers.map((router) => seeGateway(router, hosts)) };
 }
 
 function seeGateway(router: Router, hosts: HostsNow): SeenGateway {
@@ -54,9 +66,10 @@ function seeGateway(router: Router, hosts: HostsNow): SeenGateway {
 /** Which of these routers have no working gateway (`critical`), or none to spare. */
 export async function gatewayFindings(
   inspector: Inspector,
-  routerIds: readonly string[] | 'all',
+  cloud: Cloud,
+  routerIds: readonly string[],
 ): Promise<Finding[]> {
-  const { hosts, gateways } = await seeGateways(inspector, routerIds);
+  const { hosts, gateways } = await seeGatewaysOf(inspector, cloud, routerIds);
   return gateways.flatMap((gateway) => gatewayFault(gateway, hosts) ?? []);
 }
 

@@ -1,4 +1,5 @@
 import {
+  followNamedGateways,
   followPlacement,
   GatewayAdmin,
   readReleases,
@@ -6,13 +7,13 @@ import {
   type Cloud,
   type Database,
   type Extension,
+  type GatewaysOf,
   type GatewayView,
   type OpenCloud,
   type Settings,
 } from '@ovnkeeper/neutron';
 import type { Northbound, Southbound } from '@ovnkeeper/ovn';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
-import type { Scope } from '@ovnkeeper/revision-sync';
 import { Hosts } from './hosts.js';
 
 /** The ways to a cloud. Each is asked whenever it is needed, and may reject: what needs it is then skipped. */
@@ -35,6 +36,8 @@ export class Inspector {
   readonly hosts: () => Promise<Hosts>;
   /** @internal */
   readonly placement: () => ReturnType<typeof followPlacement>;
+  /** @internal */
+  readonly namedGateways: () => Promise<GatewaysOf>;
   readonly #admin: () => Promise<GatewayAdmin>;
 
   constructor(sources: Sources) {
@@ -42,6 +45,9 @@ export class Inspector {
     this.sources = sources;
     this.hosts = once(async () => Hosts.open(await sources.nb(), await sources.sb(), settings));
     this.placement = once(async () => followPlacement(await sources.sb()));
+    this.namedGateways = once(async () =>
+      followNamedGateways({ settings, nb: await sources.nb(), sb: await sources.sb() }),
+    );
     this.#admin = once(async () => {
       const cloud = { settings, db: await sources.db(), nb: await sources.nb(), sb: await sources.sb() };
       return GatewayAdmin.open({ ...cloud, releases: () => readReleases(cloud) });
@@ -52,7 +58,7 @@ export class Inspector {
   async scopedCloud(
     extensions: readonly Extension[] = [],
     options?: { graceMs: number },
-  ): Promise<Cloud & { release(): void }> {
+  ): Promise<Cloud & { release(this: void): void }> {
     const { sources } = this;
     const [db, nb, sb, hosts] = [
       await sources.db(),
@@ -66,8 +72,8 @@ export class Inspector {
   }
 
   /** @internal */
-  async gateways(scope: Scope): Promise<GatewayView> {
-    return (await this.#admin()).viewOf(scope);
+  async gateways(): Promise<GatewayView> {
+    return (await this.#admin()).view();
   }
 }
 

@@ -1,5 +1,5 @@
 // What the cloud does to a packet that Neutron's intent does not: drift, other owners' rows, and chassis.
-import { examine, type Extension } from '@ovnkeeper/neutron';
+import { examine, type Cloud, type Extension } from '@ovnkeeper/neutron';
 import type { Finding } from '../finding.js';
 import { gatewayFindings } from '../rules/gateways.js';
 import { northdFindings, type NorthdOptions } from '../rules/northd.js';
@@ -20,12 +20,17 @@ export async function faultsOn(
   inspector: Inspector,
   options: FaultOptions,
 ): Promise<Fault[][]> {
-  const ofRows = await rowFaults(paths, inspector, options);
+  const cloud = await inspector.scopedCloud([...(options.extensions ?? []), othersRows], { graceMs: 0 });
+  return allFaults(paths, inspector, cloud, options).finally(cloud.release);
+}
+
+async function allFaults(paths: readonly Path[], inspector: Inspector, cloud: Cloud, options: NorthdOptions): Promise<Fault[][]> {
+  const ofRows = await rowFaults(paths, cloud, options.signal);
   const northd = await northdFindings(inspector, options);
   const faults: Fault[][] = [];
   for (const [at, { claimed, gateways }] of paths.entries()) {
     const routerIds = [...new Set(gateways.map(({ id }) => id))];
-    const ofRouters = routerIds.length > 0 ? await gatewayFindings(inspector, routerIds) : [];
+    const ofRouters = routerIds.length > 0 ? await gatewayFindings(inspector, cloud, routerIds) : [];
     const ofPorts = await portFindings(inspector, [...new Set(claimed.map(({ id }) => id))]);
     // A missing standby, or a status that lags, does nothing to this packet.
     const ofChassis = [...northd, ...ofPorts, ...ofRouters].filter(({ severity }) => severity === 'critical');
@@ -41,13 +46,7 @@ function effectOf({ code }: Finding): Effect {
   return INCONCLUSIVE.includes(code) ? 'unsure' : 'drops';
 }
 
-async function rowFaults(
-  paths: readonly Path[],
-  inspector: Inspector,
-  { extensions = [], signal }: FaultOptions,
-): Promise<Fault[][]> {
-  const cloud = await inspector.scopedCloud([...extensions, othersRows], { graceMs: 0 });
-  try {
+async function rowFaults(paths: readonly Path[], cloud: Cloud, signal: AbortSignal | undefined): Promise<Fault[][]> {
     const seen = await examine(cloud, (observed) =>
       paths.map((path) => ({ path, bystanders: bystandersOf(path, observed) })),
     );
@@ -60,9 +59,6 @@ async function rowFaults(
         ...bystanders.filter(({ unit }) => !unit).map(foreign),
       ]);
     return faults;
-  } finally {
-    cloud.release();
-  }
 }
 
 function foreign({ place, table, uuid, summary }: Bystander): Fault {

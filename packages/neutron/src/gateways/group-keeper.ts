@@ -177,15 +177,8 @@ export class GroupKeeper {
     observed: Observed,
     policy: Policy,
   ): Promise<{ haGroups: HaGroups; topology: Topology }> {
-    const { db, settings, lostTogether } = this.#options;
     const releases = await (this.#options.releases?.() ?? this.#inferReleases());
-    const topology = await inSnapshot(db, (sql) =>
-      loadTopology(scope, { sql, settings, releases, observed, resources: new Resources(sql, observed) }),
-    );
-    const chassis = this.#options.chassis();
-    const awaited = awaitedChassis(observed, chassis, lostTogether);
-    const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
-    return { haGroups: liveHaGroups(topology, inputs), topology };
+    return placeGroups(this.#options, { scope, observed, policy, releases });
   }
 
   async #inferReleases(): Promise<Releases> {
@@ -193,6 +186,21 @@ export class GroupKeeper {
     this.#signs ??= await followSigns(nb.client);
     return inferReleases({ ...evidenceIn(db), settings, observed: this.#signs });
   }
+}
+
+/** Reads SQL, and places the groups in scope. */
+export async function placeGroups(
+  options: Pick<GroupKeeperOptions, 'db' | 'settings' | 'chassis' | 'lostTogether'>,
+  { scope, observed, policy, releases }: { scope: Scope; observed: Observed; policy: Policy; releases: Releases },
+): Promise<{ haGroups: HaGroups; topology: Topology }> {
+  const { db, settings, lostTogether } = options;
+    const topology = await inSnapshot(db, (sql) =>
+      loadTopology(scope, { sql, settings, releases, observed, resources: new Resources(sql, observed) }),
+    );
+    const chassis = options.chassis();
+    const awaited = awaitedChassis(observed, chassis, lostTogether);
+    const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
+    return { haGroups: liveHaGroups(topology, inputs), topology };
 }
 
 type Transition = Pick<GroupUpdate, 'port' | 'from' | 'to'>;

@@ -4,6 +4,7 @@ export { openCloud, type Cloud, type OpenCloud, type OpenOptions } from './open-
 /** @internal */
 export { openScopedCloud, type ScopedCloud } from './open-cloud.js';
 export { withScopedSync } from './scoped-sync.js';
+export { followNamedGateways, type GatewaysOf } from './named-gateways.js';
 export { examine } from './examine.js';
 export { connectNorthbound, connectSouthbound, type OvnConnectOptions } from './ovn-connect.js';
 export type { SyncMode, SyncRequest } from './sync-request.js';

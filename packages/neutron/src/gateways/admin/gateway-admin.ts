@@ -4,7 +4,6 @@ import type { Database } from '../../db/tables/index.js';
 import type { Releases } from '../../releases/releases.js';
 import type { Settings } from '../../settings/settings.js';
 import { markedChassis, markKey, markValue } from '../../projection/ha-groups/chassis-marks.js';
-import type { Scope } from '../../projection/ha-groups/topology.js';
 import { GatewayView } from './gateway-view.js';
 import { GroupKeeper } from '../group-keeper.js';
 import { sameMembers } from '../../projection/ha-groups/group-rows.js';
@@ -43,13 +42,8 @@ export class GatewayAdmin {
     });
   }
 
-  view(): Promise<GatewayView> {
-    return this.viewOf('all');
-  }
-
-  /** @internal A view that knows only these units' groups, and so cannot plan. */
-  async viewOf(scope: Scope): Promise<GatewayView> {
-    return new GatewayView(await this.#keeper.read(scope), this.#ovn.facts());
+  async view(): Promise<GatewayView> {
+    return new GatewayView(await this.#keeper.read('all'), this.#ovn.facts());
   }
 
   /** Applies a plan in batches. Each is confirmed in the southbound database before the next begins. */

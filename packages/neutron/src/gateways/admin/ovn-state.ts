@@ -27,10 +27,11 @@ export class OvnState {
   readonly #bindings: Index<Southbound['Port_Binding']>;
   readonly #agents: AgentCache;
 
-  static async open(options: OvnClients): Promise<OvnState> {
+  /** With `marksOnly`, `nb` has just `NB_Global`, which is enough for `facts`. */
+  static async open(options: OvnClients, { marksOnly = false } = {}): Promise<OvnState> {
     const { columns } = GroupKeeper;
     const [nb, sb] = await Promise.all([
-      options.nb.monitor({
+      options.nb.monitor(marksOnly ? agentColumns.northbound : {
         ...columns,
         ...agentColumns.northbound,
         Logical_Switch: ['name', 'external_ids'],
