@@ -1,6 +1,7 @@
 // A run on a few units fetches only their rows. `CLOUDS=all` takes every recording, and `ROUNDS` and `SEED` go further.
 import { readdirSync } from 'node:fs';
-import { fixture, Sandbox } from '@ovnkeeper/testbed';
+import { applySync, loadSettings, openScopedCloud, planSync } from '@ovnkeeper/neutron';
+import { fixture, Sandbox, type PlainRow } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { startRecorded } from './support/command.js';
 import { testScoped } from './support/scoped-rounds.js';
@@ -11,6 +12,43 @@ t.setTimeout(1_800_000);
 for (const name of CLOUDS === 'all' ? readdirSync(fixture('clouds')) : CLOUDS.split(',')) {
   await t.test(`on ${name}, a scoped plan is that of a whole replica`, async (t) => {
     t.setTimeout(900_000);
-    await testScoped(t, await startRecorded(Sandbox.for(t), name), { rounds: Number(ROUNDS) });
+    const cloud = await startRecorded(Sandbox.for(t), name);
+    await testScoped(t, cloud, { rounds: Number(ROUNDS) });
+    if (name !== 'plugins') return;
+    await cloud.resetNorthbound();
+    await testScoped(t, cloud, { rounds: Number(ROUNDS), unplaced: ['Port_Group', 'ACL', 'Mirror'] });
   });
 }
+
+await t.test('a scoped repair knows an old copy by any six stamps, without a download', async (t) => {
+  t.setTimeout(900_000);
+  const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'full');
+  const settings = await loadSettings(configFiles);
+  const REVISION = 'neutron:revision_number';
+  const stamped = async (table: string) => (await nb.rows(table)).filter((row) => row.external_ids[REVISION]);
+  const stampOf = (row: PlainRow) => Number(row.external_ids[REVISION]);
+  const ports = (await stamped('Logical_Switch_Port'))
+    .filter(({ type, enabled }) => type === '' && enabled)
+    .sort((left, right) => stampOf(left) - stampOf(right));
+  const [first, second, port] = [ports[0]!, ports[1]!, ports.at(-1)!];
+  const raise = (table: string, row: PlainRow, to = 1000) =>
+    nb.setKey(table, row._uuid, 'external_ids', REVISION, String(to));
+  async function repair() {
+    await nb.update('Logical_Switch_Port', port._uuid, { enabled: false });
+    await using cloud = await openScopedCloud(settings);
+    const plan = await planSync(cloud, { mode: 'repair', scope: [`port:${port.name}`] });
+    const { northbound } = await applySync(cloud, plan);
+    t.ok(await cloud.sync.examine((observed) => observed.retryAfter !== undefined));
+    return [northbound.map(({ outcome }) => outcome === 'applied'), cloud.sync.brake.unitsAhead];
+  }
+
+  // One stamp is a revision that other ports have, and one is not.
+  await raise('Logical_Switch_Port', first, stampOf(port));
+  await raise('Logical_Switch_Port', second);
+  for (const table of ['Logical_Switch', 'Logical_Router', 'NAT'])
+    await raise(table, (await stamped(table))[0]!);
+  t.same(await repair(), [[true], 5]);
+  const subnet = (await stamped('DHCP_Options')).find((row) => !row.external_ids.port_id)!;
+  await raise('DHCP_Options', subnet);
+  t.same(await repair(), [[false], 6]);
+});

@@ -53,9 +53,9 @@ export interface TableRule<R = never> {
   /** The unit that the row's markers name, or undefined if the row is not ours. */
   unit(row: R, parent: Entry | undefined): UnitKey | undefined;
   /** Where every row with this key is, for a plan that fetches only what it needs. Default: the whole table. */
-  placesOfKey?(key: string): readonly Place[];
+  placesOfKey?(this: void, key: string): readonly Place[];
   /** The same for every row of this unit. Give `[]` for a unit that can have none. */
-  placesOfUnit?(unit: UnitKey): readonly Place[];
+  placesOfUnit?(this: void, unit: UnitKey): readonly Place[];
   /** Sets of references that such a plan fetches only if it reads them. `key` and `unit` must not. */
   longLists?: readonly string[];
   /** Columns owned whole. Those that the server's schema lacks are ignored. */

@@ -27,8 +27,20 @@ const draw = <Item>(items: readonly Item[], count: number): Item[] =>
         .sample(fc.noBias(fc.nat(items.length - 1)), { seed: SEED + draws++, numRuns: count })
         .map((at) => items[at]!);
 
-export async function testScoped(t: Test, servers: Cloud, { rounds = 2, units = 12 } = {}): Promise<void> {
-  const { settings, extensions } = await loadExtendedSettings({ args: servers.configArgs });
+export async function testScoped(
+  t: Test,
+  servers: Cloud,
+  { rounds = 2, units = 12, unplaced = [] as string[] } = {},
+): Promise<void> {
+  const { settings, extensions: shipped } = await loadExtendedSettings({ args: servers.configArgs });
+  // The extensions' rules for the `unplaced` tables say nothing of where their rows are, as users' may not.
+  const extensions = shipped.map((extension) => ({
+    ...extension,
+    tables: (extension.tables ?? []).map((rule) => {
+      const { placesOfKey: _key, placesOfUnit: _unit, ...silent } = rule;
+      return unplaced.includes(rule.table) ? silent : rule;
+    }),
+  }));
   await using whole = await openCloud(settings, { extensions });
   const tables = Object.keys((await servers.nb.schema()).tables);
   const observe = async () => (await whole.nb.client.barrier(), whole.sync.observe());

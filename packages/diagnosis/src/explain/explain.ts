@@ -109,7 +109,11 @@ async function explainResources(
   return parts;
 }
 
-async function addGateways(inspector: Inspector, cloud: Cloud, routers: ReadonlyMap<string, Part>): Promise<void> {
+async function addGateways(
+  inspector: Inspector,
+  cloud: Cloud,
+  routers: ReadonlyMap<string, Part>,
+): Promise<void> {
   if (routers.size === 0) return;
   const { hosts, gateways } = await seeGatewaysOf(inspector, cloud, [...routers.keys()]);
   for (const gateway of gateways) {

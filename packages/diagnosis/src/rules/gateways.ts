@@ -28,12 +28,20 @@ export async function seeGateways(inspector: Inspector): Promise<Seen & { view: 
 }
 
 /** The same among these routers, from their own rows. */
-export async function seeGatewaysOf(inspector: Inspector, cloud: Cloud, ids: readonly string[]): Promise<Seen> {
+export async function seeGatewaysOf(
+  inspector: Inspector,
+  cloud: Cloud,
+  ids: readonly string[],
+): Promise<Seen> {
   const gatewaysOf = await inspector.namedGateways();
   return seeEnabled(inspector, await gatewaysOf(cloud, ids), ids);
 }
 
-async function seeEnabled(inspector: Inspector, all: readonly Router[], ids: readonly string[] | 'all'): Promise<Seen> {
+async function seeEnabled(
+  inspector: Inspector,
+  all: readonly Router[],
+  ids: readonly string[] | 'all',
+): Promise<Seen> {
   const query = (await inspector.sources.db())
     .selectFrom('routers')
     .select('id')

@@ -24,7 +24,12 @@ export async function faultsOn(
   return allFaults(paths, inspector, cloud, options).finally(cloud.release);
 }
 
-async function allFaults(paths: readonly Path[], inspector: Inspector, cloud: Cloud, options: NorthdOptions): Promise<Fault[][]> {
+async function allFaults(
+  paths: readonly Path[],
+  inspector: Inspector,
+  cloud: Cloud,
+  options: NorthdOptions,
+): Promise<Fault[][]> {
   const ofRows = await rowFaults(paths, cloud, options.signal);
   const northd = await northdFindings(inspector, options);
   const faults: Fault[][] = [];
@@ -46,19 +51,23 @@ function effectOf({ code }: Finding): Effect {
   return INCONCLUSIVE.includes(code) ? 'unsure' : 'drops';
 }
 
-async function rowFaults(paths: readonly Path[], cloud: Cloud, signal: AbortSignal | undefined): Promise<Fault[][]> {
-    const seen = await examine(cloud, (observed) =>
-      paths.map((path) => ({ path, bystanders: bystandersOf(path, observed) })),
-    );
-    const units = new Set(seen.flatMap(({ path, bystanders }) => unitsOf(path, bystanders)));
-    const plan = await cloud.sync.plan([...units], { signal });
-    const faults: Fault[][] = [];
-    for (const { path, bystanders } of seen)
-      faults.push([
-        ...(await driftOn(path, bystanders, plan)),
-        ...bystanders.filter(({ unit }) => !unit).map(foreign),
-      ]);
-    return faults;
+async function rowFaults(
+  paths: readonly Path[],
+  cloud: Cloud,
+  signal: AbortSignal | undefined,
+): Promise<Fault[][]> {
+  const seen = await examine(cloud, (observed) =>
+    paths.map((path) => ({ path, bystanders: bystandersOf(path, observed) })),
+  );
+  const units = new Set(seen.flatMap(({ path, bystanders }) => unitsOf(path, bystanders)));
+  const plan = await cloud.sync.plan([...units], { signal });
+  const faults: Fault[][] = [];
+  for (const { path, bystanders } of seen)
+    faults.push([
+      ...(await driftOn(path, bystanders, plan)),
+      ...bystanders.filter(({ unit }) => !unit).map(foreign),
+    ]);
+  return faults;
 }
 
 function foreign({ place, table, uuid, summary }: Bystander): Fault {

@@ -191,16 +191,21 @@ export class GroupKeeper {
 /** Reads SQL, and places the groups in scope. */
 export async function placeGroups(
   options: Pick<GroupKeeperOptions, 'db' | 'settings' | 'chassis' | 'lostTogether'>,
-  { scope, observed, policy, releases }: { scope: Scope; observed: Observed; policy: Policy; releases: Releases },
+  {
+    scope,
+    observed,
+    policy,
+    releases,
+  }: { scope: Scope; observed: Observed; policy: Policy; releases: Releases },
 ): Promise<{ haGroups: HaGroups; topology: Topology }> {
   const { db, settings, lostTogether } = options;
-    const topology = await inSnapshot(db, (sql) =>
-      loadTopology(scope, { sql, settings, releases, observed, resources: new Resources(sql, observed) }),
-    );
-    const chassis = options.chassis();
-    const awaited = awaitedChassis(observed, chassis, lostTogether);
-    const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
-    return { haGroups: liveHaGroups(topology, inputs), topology };
+  const topology = await inSnapshot(db, (sql) =>
+    loadTopology(scope, { sql, settings, releases, observed, resources: new Resources(sql, observed) }),
+  );
+  const chassis = options.chassis();
+  const awaited = awaitedChassis(observed, chassis, lostTogether);
+  const inputs = { settings, releases, chassis, observed, policy, scope, awaited };
+  return { haGroups: liveHaGroups(topology, inputs), topology };
 }
 
 type Transition = Pick<GroupUpdate, 'port' | 'from' | 'to'>;

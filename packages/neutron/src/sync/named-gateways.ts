@@ -8,7 +8,10 @@ import { examine } from './examine.js';
 import type { Cloud } from './open-cloud.js';
 
 /** @internal */
-export type GatewaysOf = (cloud: Cloud, routerIds: readonly string[]) => Promise<ReturnType<GatewayView['routers']>>;
+export type GatewaysOf = (
+  cloud: Cloud,
+  routerIds: readonly string[],
+) => Promise<ReturnType<GatewayView['routers']>>;
 
 /**
  * What a `GatewayView` says of a few routers, from the cloud's rows. It lives as long as the clients.
@@ -20,7 +23,11 @@ export async function followNamedGateways(clients: OvnClients): Promise<Gateways
     const scope = routerIds.map((id) => unitKey('router', id));
     const releases = await currentReleases(cloud);
     // Their own rows come first, which spares a read of SQL.
-    await examine(cloud, (observed) => [observed.all('NB_Global'), scope.map((unit) => observed.ownedBy(unit))]);
+    await examine(cloud, (observed) => {
+      observed.all('NB_Global');
+      for (const { table, key } of scope.flatMap((unit) => observed.ownedBy(unit)))
+        if (key !== undefined) observed.find(table, key);
+    });
     return examine(cloud, async (observed) => {
       const options = { ...cloud, chassis: () => ovn.chassis() };
       const { haGroups } = await placeGroups(options, { scope, observed, policy: AS_THEY_ARE, releases });

@@ -31,12 +31,19 @@ export class OvnState {
   static async open(options: OvnClients, { marksOnly = false } = {}): Promise<OvnState> {
     const { columns } = GroupKeeper;
     const [nb, sb] = await Promise.all([
-      options.nb.monitor(marksOnly ? agentColumns.northbound : {
-        ...columns,
-        ...agentColumns.northbound,
-        Logical_Switch: ['name', 'external_ids'],
-        Logical_Switch_Port: { columns: columns.Logical_Switch_Port, anyOf: [['type', '==', 'external']] },
-      }),
+      options.nb.monitor(
+        marksOnly
+          ? agentColumns.northbound
+          : {
+              ...columns,
+              ...agentColumns.northbound,
+              Logical_Switch: ['name', 'external_ids'],
+              Logical_Switch_Port: {
+                columns: columns.Logical_Switch_Port,
+                anyOf: [['type', '==', 'external']],
+              },
+            },
+      ),
       options.sb.monitor({
         ...agentColumns.southbound,
         Port_Binding: { columns: ['logical_port', 'chassis'], anyOf: PLACED_BINDINGS },
