@@ -20,6 +20,26 @@ for (const name of CLOUDS === 'all' ? readdirSync(fixture('clouds')) : CLOUDS.sp
   });
 }
 
+await t.test('a scoped repair gives a lost switch or router the UUID that SB remembers', async (t) => {
+  t.setTimeout(900_000);
+  const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'zed-full');
+  const settings = await loadSettings(configFiles);
+  for (const [table, kind] of [
+    ['Logical_Router', 'router'],
+    ['Logical_Switch', 'network'],
+  ] as const) {
+    const { _uuid, name } = (await nb.rows(table)).find((row) => row.name.startsWith('neutron-'))!;
+    await nb.update(table, _uuid, { name: 'damaged' });
+    await using cloud = await openScopedCloud(settings);
+    const plan = await cloud.sync.plan([`${kind}:${name.slice('neutron-'.length)}`]);
+    t.match(
+      plan.units[0]?.changes.find((change) => change.table === table),
+      { kind: 'update', from: 'damaged', to: name },
+    );
+    await nb.update(table, _uuid, { name });
+  }
+});
+
 await t.test('a scoped repair knows an old copy by any six stamps, without a download', async (t) => {
   t.setTimeout(900_000);
   const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'full');

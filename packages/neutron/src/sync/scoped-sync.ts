@@ -35,7 +35,12 @@ export function withScopedSync<Given extends Connections>(
     (placementOf ??= await followPlacement(cloud.sb.client, { ...wait, until: released.signal }));
   const onDemand: ModelOptions['onDemand'] = {
     infer: inferringBySample(client),
-    placementFor: async ({ retryAfter }) => placementOf ?? (retryAfter ? () => retryAfter(follow) : follow()),
+    async placementFor({ retryAfter }) {
+      if (placementOf || !retryAfter) return follow();
+      const later = (): undefined => retryAfter(follow);
+      const members: Required<Omit<PlacementOf, never>> = { formerUuid: later };
+      return Object.assign(() => later(), members);
+    },
   };
   const model = neutronModel({ ...cloud, onDemand });
 

@@ -91,7 +91,9 @@ function routerRow(router: Router, facts: RoutingFacts): DesiredRow {
   const { settings, haGroups } = facts;
   const releases = running(facts.releases);
   const name = ovnName(router.id);
-  const uuid = facts.placementOf?.formerUuid?.(name);
+  const uuid = facts.observed.find(routerTable.table, name)
+    ? undefined
+    : facts.placementOf?.formerUuid?.(name);
   return routerTable.row(
     name,
     {

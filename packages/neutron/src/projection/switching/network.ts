@@ -67,9 +67,10 @@ function switchRow(id: string, network: Network, facts: Facts): DesiredRow {
   const { settings } = facts;
   const releases = running(facts.releases);
   const { type, physicalNetwork } = providerValues(network, settings);
+  const isMissing = !facts.observed.find(switchTable.table, ovnName(id));
   // `create_network` checks for an existing switch by UUID alone, so a new one with any other UUID invites a twin.
   const uuid =
-    facts.placementOf?.formerUuid?.(ovnName(id)) ??
+    (isMissing ? facts.placementOf?.formerUuid?.(ovnName(id)) : undefined) ??
     (releases.writers.some(({ traits }) => traits.switchUuids) && id);
   return switchTable.row(
     ovnName(id),
