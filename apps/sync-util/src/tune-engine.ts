@@ -26,7 +26,7 @@ export function tuneEngine(): void {
   // Left alone, the heap grows to four times what is alive in it. A large one is worth collecting more often.
   const watch = setInterval(() => {
     if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
-    setFlagsFromString('--heap-growing-percent=25');
+    setFlagsFromString('--heap-growing-percent=15');
     clearInterval(watch);
   }, 200).unref();
 }
