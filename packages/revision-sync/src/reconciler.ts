@@ -394,13 +394,18 @@ export class Reconciler {
     const replica = this.#inventory.replica as Replica;
     await client.barrier({ signal: options.signal });
     const origin = this.#presentOrigin();
-    if (origin && units.some((unit) => (unit.origin ?? origin) !== origin))
+    // A server's journal goes on after its database has been made anew.
+    const isOurs = (unit: (typeof units)[number]): boolean => !origin || (unit.origin ?? origin) === origin;
+    const others = units.filter((unit) => !isOurs(unit)).reverse();
+    if (others.length > 0 && !units.some((unit) => unit.origin === origin))
       throw new FileFormatError(
         'the journal was recorded on another database, or this one has been made anew since',
       );
-    return this.#inventory.hold(() =>
-      new Undo(replica, () => this.#inventory.refresh(), batchSize, options).run(units),
+    const results = await this.#inventory.hold(() =>
+      new Undo(replica, () => this.#inventory.refresh(), batchSize, options).run(units.filter(isOurs)),
     );
+    const reason = 'it was recorded on another database, or before this one was made anew';
+    return [...results, ...others.map(({ unit }) => ({ unit, outcome: 'skipped' as const, reason }))];
   }
 
   /** What tells this database from others: the UUID of the model's one-row table. */

@@ -1,5 +1,5 @@
-import { readdir, readFile, rename, writeFile } from 'node:fs/promises';
-import { Sandbox } from '@ovnkeeper/testbed';
+import { readdir, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { output, Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { Journal, RotatingJournal } from '../src/index.js';
 
@@ -39,4 +39,21 @@ await t.test('another file is refused, and neither moved nor changed', async (t)
     /is not an ovnkeeper journal/,
   );
   t.equal(await readFile(path, 'utf8'), 'my notes');
+});
+
+await t.test('a disk that was full for a while leaves a whole journal', async (t) => {
+  const path = sandbox.path('tight');
+  // Otherwise the test runner takes this signal for the end.
+  process.on('SIGXFSZ', () => {});
+  const limitFiles = (bytes: number | 'unlimited') =>
+    output('prlimit', [`--pid=${process.pid}`, `--fsize=${bytes}:`]);
+  const rotating = new RotatingJournal({ path, bytes: 2 ** 20, backups: 1 });
+  t.teardown(() => rotating.close());
+  await rotating.use((journal) => record(journal, 'before'));
+  await limitFiles((await stat(path)).size + 20);
+  const refusal = await rotating.use((journal) => record(journal, 'torn')).catch(String);
+  await limitFiles('unlimited');
+  t.match(refusal, /disk full/);
+  await rotating.use((journal) => record(journal, 'after'));
+  t.same(await unitsIn('tight'), ['port:before', 'port:after']);
 });

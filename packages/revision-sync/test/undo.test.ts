@@ -166,6 +166,10 @@ await t.test("another database's journal is refused before any write", async (t)
   );
   await t.rejects(undo(path), { name: 'FileFormatError', message: /another database/ });
   t.same(await names('Logical_Switch'), ['net']);
+
+  delete world.port.vm2;
+  await journalled(path);
+  t.same(await undo(path), { 'port:vm2': 'restored', 'network:other': 'skipped' }, 'but not what was added');
 });
 
 await t.test('many units are undone in few transactions', async (t) => {

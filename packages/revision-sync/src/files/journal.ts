@@ -73,8 +73,10 @@ export class Journal implements AsyncDisposable {
     const text = JSON.stringify(record);
     const line = Buffer.from(`{"sum":"${checksum(text)}",${text.slice(1)}\n`);
     const { bytesWritten } = await this.#file.write(line);
-    if (bytesWritten < line.length)
-      throw new Error('the journal could not be written whole: is its disk full?');
+    if (bytesWritten === line.length) return;
+    // A server goes on when there is room again, and a record after a fragment would garble the whole file.
+    await this.#file.truncate((await this.#file.stat()).size - bytesWritten);
+    throw new Error('the journal could not be written whole: is its disk full?');
   }
 }
 
