@@ -39,8 +39,8 @@ export class Healer {
   readonly #lasting: Lasting;
   readonly #feed: ChangeFeed;
   readonly #later: Timetable<{ dueAt: number }>;
-  /** Units whose rows were seen to change. Their drift is damage, and no sign of a wrong SQL database. */
-  readonly #witnessed = new Set<UnitKey>();
+  /** When units' rows were seen to change. Their drift is damage, and no sign of a wrong SQL database. */
+  readonly #witnessed = new Map<UnitKey, number>();
   readonly #lostRows: ExpiringMap<true>;
   #log = { since: -Infinity, lines: 0 };
 
@@ -62,19 +62,23 @@ export class Healer {
 
   witness(units: Iterable<UnitKey>, lostRows: readonly { table: string; key: string }[]): void {
     if (!this.writes) return;
-    for (const unit of units) this.#witnessed.add(unit);
+    const now = performance.now();
+    for (const unit of units) this.#witnessed.set(unit, now);
     for (const { table, key } of lostRows) this.#lostRows.set(`${table} ${key}`, true);
   }
 
   /** Notes how the units differ, and has each new difference looked at again. */
   async compare(units: readonly UnitKey[], options: { follow: boolean }): Promise<UnitPlan[]> {
     const { sync, signal } = this.#turn;
-    const witnessed = units.filter((unit) => this.#witnessed.delete(unit));
+    const startedAt = performance.now();
     const plan = await sync.plan(units, { ...options, wasLost: this.#wasLost, signal });
     const now = performance.now();
     const { differing, news } = this.differences.note(units, plan, now);
     const differs = new Set(differing.map(({ unit }) => unit));
-    for (const unit of witnessed) if (differs.has(unit)) this.#witnessed.add(unit);
+    // A change that came during the plan may not be in it.
+    for (const unit of units)
+      if (!differs.has(unit) && (this.#witnessed.get(unit) ?? Infinity) < startedAt)
+        this.#witnessed.delete(unit);
 
     for (const each of news) this.#report(each);
     for (const { unit, name, changes } of differing) {
