@@ -85,7 +85,7 @@ function addControlFiles() {
   write('DEBIAN/md5sums', sums);
   for (const script of ['postinst', 'prerm', 'postrm'])
     copy(`deploy/debian/${script}`, `DEBIAN/${script}`, 0o755);
-  // haproxy is only suggested, since Debian's package of it starts a service.
+  // The agent's and the rehearsals' programs are only suggested: Debian's haproxy starts a service.
   write(
     'DEBIAN/control',
     `Package: ovnkeeper
@@ -94,7 +94,7 @@ Architecture: all
 Maintainer: ${maintainer}
 Installed-Size: ${kilobytes}
 Depends: nodejs (>= ${engines.node.replace('>=', '')}), ca-certificates
-Suggests: ethtool, haproxy (>= 2.4), iproute2
+Suggests: ethtool, haproxy (>= 2.4), iproute2, mariadb-client-core, mariadb-server-core, openvswitch-common
 Section: net
 Priority: optional
 Description: sync, server and metadata agent for Neutron with OVN
