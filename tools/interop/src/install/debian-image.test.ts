@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { otherNode, output, repositoryRoot, run, Sandbox, startCloud } from '@ovnkeeper/testbed';
+import { fixture, otherNode, output, repositoryRoot, run, Sandbox, startCloud } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { build, stage } from './containerfile.js';
 import { inRoot, makeDebianRoot, PATH } from './debian-root.js';
@@ -59,7 +59,7 @@ await t.test('in Debian 13', { skip, timeout: 3_600_000 }, async (t) => {
     const cloud = await startCloud(cloudFolder, 'basic');
     const entry = {
       env: { DEBIAN_FRONTEND: 'noninteractive' },
-      mounts: { '/mnt': made, [cloudFolder.directory]: cloudFolder.directory },
+      mounts: { '/mnt': made, [fixture('')]: fixture(''), [cloudFolder.directory]: cloudFolder.directory },
     };
     const onHost = (...command: string[]) => output(...inRoot(host, command, entry));
     await onHost('apt-get', 'update');
