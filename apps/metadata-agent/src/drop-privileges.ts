@@ -4,9 +4,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 export function dropPrivileges(id: number): void {
   if (!(id > 0)) throw new Error('the proxy needs the id of a user other than root');
   try {
-    process.setgroups?.([]);
-    process.setgid?.(id);
-    process.setuid?.(id);
+    // Where Node cannot change its user, the agent has done so.
+    if (process.getuid?.() !== id) {
+      process.setgroups?.([]);
+      process.setgid?.(id);
+      process.setuid?.(id);
+    }
   } catch (cause) {
     throw new Error(`cannot become user and group ${id}: ${(cause as Error).message}`, { cause });
   }

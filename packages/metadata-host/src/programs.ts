@@ -65,10 +65,14 @@ export class Programs {
     return this.run('ip', ['netns', 'exec', namespace, 'setpriv', ...FOR_GOOD, program, ...args]);
   }
 
-  /** Starts a program that is to change its user by itself. It gets no terminal, and none of the terminal's signals. */
-  spawn(command: readonly string[], stdio: StdioOptions, env: Environment): ChildProcess {
+  /**
+   * Starts a program as the user and group `id`, or without one as root, to change its user by itself. It gets no
+   * terminal, and none of the terminal's signals.
+   */
+  spawn(command: readonly string[], stdio: StdioOptions, env: Environment, id?: number): ChildProcess {
+    const user = id === undefined ? [] : [`--reuid=${id}`, `--regid=${id}`, '--clear-groups'];
     const options = { uid: 0, cwd: '/', env: { ...env, PATH: this.#path }, detached: true, stdio };
-    return spawn('setpriv', [...FOR_GOOD, ...command], options);
+    return spawn('setpriv', [...user, ...FOR_GOOD, ...command], options);
   }
 
   #isInstalled(program: string): boolean {

@@ -44,6 +44,7 @@ export class UnprivilegedProxy extends ProxyProcess implements Proxy {
       : [{ path, mode: socketMode(choice, account) }];
 
     const command = [process.execPath, ...NODE_FLAGS, this.#module, String(ids.proxy)];
+    const startsAs = canNodeChangeUser() ? undefined : ids.proxy;
     // The rest of the environment may hold secrets.
     const { LD_LIBRARY_PATH, OPENSSL_CONF } = env;
     const listen = async (): Promise<void> => {
@@ -51,7 +52,7 @@ export class UnprivilegedProxy extends ProxyProcess implements Proxy {
       await this.start({
         sockets,
         backlog: general.metadata_backlog,
-        spawn: (stdio) => programs.spawn(command, stdio, { LD_LIBRARY_PATH, OPENSSL_CONF }),
+        spawn: (stdio) => programs.spawn(command, stdio, { LD_LIBRARY_PATH, OPENSSL_CONF }, startsAs),
       });
     };
     return { haproxy: { account, socket }, listen };
@@ -76,4 +77,14 @@ function ownSocketFor(configured: string): string {
 /** Root's, and open to one group. The agent may lack CAP_CHOWN, so a member of that group makes it. */
 async function makeDirectoryFor(gid: number, directory: string, programs: Programs): Promise<void> {
   await programs.run('install', ['-d', '-m', '0750', '-g', String(gid), directory], '', gid);
+}
+
+/** A Node 20 that is linked to the system's libuv, as Debian 13's is, refuses every such call (CVE-2024-22017). */
+function canNodeChangeUser(): boolean {
+  try {
+    process.seteuid?.(process.geteuid?.() as number);
+    return true;
+  } catch {
+    return false;
+  }
 }
