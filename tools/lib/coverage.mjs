@@ -17,10 +17,10 @@ export function startCoverage() {
 export async function reportCoverage(folders) {
   for (const folder of folders) removeStaleOutput(folder);
   const src = folders.map((folder) => resolve(folder, 'dist/src'));
-  await Report({
+  const report = Report({
     all: true,
     src,
-    include: folders.map((folder) => `${folder}/dist/src/**/*.js`),
+    include: [...folders.map((folder) => `${folder}/dist/src/**/*.js`), 'apps/*/dist/bundle/*.js'],
     exclude: [],
     omitRelative: true,
     mergeAsync: true,
@@ -28,7 +28,13 @@ export async function reportCoverage(folders) {
     reportsDirectory: FOLDER,
     reporter: ['text', 'html', 'json-summary'],
     reporterOptions: { text: { skipFull: true, maxCols: 140 } },
-  }).run();
+  });
+  // A command's bundle also holds other workspaces, and npm's packages.
+  const map = await report.getCoverageMapFromAllCoverageFiles();
+  map.filter(
+    (file) => folders.some((folder) => file.startsWith(`${resolve(folder)}/`)) && !file.includes('/bundle/'),
+  );
+  await report.run();
   rmSync(RAW, { recursive: true });
   console.log(`Line by line: ${FOLDER}/index.html`);
 }
