@@ -1,10 +1,10 @@
 // A run on a few units fetches only their rows. `CLOUDS=all` takes every recording, and `ROUNDS` and `SEED` go further.
 import { readdirSync } from 'node:fs';
-import { applySync, loadSettings, openScopedCloud, planSync } from '@ovnkeeper/neutron';
-import { fixture, Sandbox, type PlainRow } from '@ovnkeeper/testbed';
+import { applySync, loadSettings, openCloud, openScopedCloud, planSync } from '@ovnkeeper/neutron';
+import { fixture, Sandbox, wire, type PlainRow } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { startRecorded } from './support/command.js';
-import { testScoped } from './support/scoped-rounds.js';
+import { releasesIn, testScoped } from './support/scoped-rounds.js';
 
 const { CLOUDS = 'full,zed-full,upgraded,plugins', ROUNDS = '1' } = process.env;
 
@@ -71,4 +71,20 @@ await t.test('a scoped repair knows an old copy by any six stamps, without a dow
   const subnet = (await stamped('DHCP_Options')).find((row) => !row.external_ids.port_id)!;
   await raise('DHCP_Options', subnet);
   t.same(await repair(), [[false], 6]);
+});
+
+await t.test('ports with the very same options are several signs of a release', async (t) => {
+  t.setTimeout(900_000);
+  const servers = await startRecorded(Sandbox.for(t), '2025.1-full');
+  const ports = (await servers.nb.dump()).Logical_Switch_Port!.filter(({ type }) => type === '');
+  for (const [at, { _uuid }] of ports.entries()) {
+    const options = wire.map(at < 2 ? { 'requested-chassis': 'one', qos_max_rate: '1000000' } : {});
+    await servers.nb.update('Logical_Switch_Port', _uuid, { options });
+  }
+  const settings = await loadSettings(servers.configFiles);
+  await using whole = await openCloud(settings);
+  await using scoped = await openScopedCloud(settings);
+  const expected = await releasesIn(whole);
+  t.equal(expected.version, '26.0.1');
+  t.same(await releasesIn(scoped), expected);
 });

@@ -61,7 +61,7 @@ export async function testScoped(
     const after = entriesOf(await observe());
     const touched = [...before, ...after].filter(({ row }) => damaged.has(row._uuid));
     await reopen();
-    t.same(describeReleases(await currentReleases(scoped)), describeReleases(await currentReleases(whole)));
+    t.same(await releasesIn(scoped), await releasesIn(whole));
 
     const asked = [...touched, ...draw(after, units)];
     const ask = (observed: Observed, { table, key, unit, row }: Entry) =>
@@ -74,6 +74,8 @@ export async function testScoped(
       await scoped.sync.plan([]);
       const seen = await scoped.sync.examine((observed) => ask(observed, entry));
       t.same(seen, ask(await observe(), entry), `${entry.table} ${entry.key}`);
+      // From then on, a replica would be compared with a replica.
+      if (await hasDownloaded()) await reopen();
     }
 
     const unitsOf = (entries: Entry[]) => [...new Set(entries.flatMap(({ unit }) => unit ?? []))];
@@ -103,6 +105,12 @@ export async function testScoped(
   }
   t.ok(counts.differing > 0, 'the damage showed');
   t.ok(counts.downloads * 4 < counts.plans, `${counts.downloads} of ${counts.plans} plans took a download`);
+}
+
+export async function releasesIn(cloud: Parameters<typeof currentReleases>[0]) {
+  const releases = await currentReleases(cloud);
+  const versions = [releases.writers, releases.earlier].map((some) => some.map(({ version }) => version));
+  return { ...describeReleases(releases), versions };
 }
 
 function identity(entry: Entry | undefined): string {

@@ -1,6 +1,6 @@
 // Rows by which the northbound database tells which code has written it.
 import type { Northbound } from '@ovnkeeper/ovn';
-import type { Where } from '@ovnkeeper/ovsdb';
+import type { Row, Where } from '@ovnkeeper/ovsdb';
 import type { Entry } from '@ovnkeeper/revision-sync';
 import { Address4 } from 'ip-address';
 import { isSetByOperator } from '../settings/settings.js';
@@ -37,7 +37,7 @@ export interface Sign {
   readonly isBorneOut?: (row: never, rows: Rows) => boolean;
   /** Where all rows of an age are, if not anywhere in the table. */
   readonly within?: Partial<Record<Age, readonly Where[]>>;
-  /** All that it reads, where many rows are alike in that, and one old row says as much as many. */
+  /** All that it reads, where many rows are alike in that, and two old rows say as much as many. */
   readonly distinct?: readonly string[];
   readonly table: string;
   ages(this: void, row: never): Age[];
@@ -348,7 +348,12 @@ export function countRows(
   age: Age,
   byPython = false,
 ): number {
-  const found = rows.search<object>(table, ages as (row: object) => Age[], age, within?.[age], distinct);
+  const search = (places?: readonly Where[], columns?: readonly string[]): Pick<Entry<Row>, 'row'>[] =>
+    rows.search(table, ages as (row: Row) => Age[], age, places, columns);
+  let found = search(within?.[age], distinct);
+  // A lone row may be damage, so it must not stand for several that are alike.
+  if (distinct && found.length === 1)
+    found = search(found.map(({ row }) => distinct.map((column) => [column, '==', row[column]])));
   if (isBorneOut && age === 'old') return found.filter(({ row }) => isBorneOut(row as never, rows)).length;
   return byPython ? found.filter(({ row }) => row._uuid[14] !== '8').length : found.length;
 }
