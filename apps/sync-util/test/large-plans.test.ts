@@ -11,13 +11,14 @@ const idOf = async (name: string) =>
 
 await t.test('--quiet prints nothing for a cloud that has only warnings', async (t) => {
   await sync(cloud, '--ovn-neutron_sync_mode', 'repair');
-  t.match((await sync(cloud, '--summary')).stdout, /^No differences .*warning/m);
+  t.match((await sync(cloud, '--summary')).stdout, /^No differences .*warnings?\)\.$/m);
   t.match(await sync(cloud, '--quiet'), { status: 0, stdout: /^$/, stderr: /^$/ });
 });
 
 await t.test('one digit of an ACL is one line, and a deleted port has its name', async (t) => {
   const acl = (await nb.rows('ACL')).find(({ match }) => match.endsWith('tcp.dst == 5432'))!;
   await nb.update('ACL', acl._uuid, { match: acl.match.replace(/5432$/, '5423') });
+  t.match((await sync(cloud, '--only', 'db1')).stdout, /^No differences in 1 .*"ovnkeeper explain".*\n$/m);
   const [network] = await nb.rows('Logical_Switch');
   const external_ids = wire.map({ 'neutron:port_name': 'gone\x1b[2J', 'neutron:project_id': 'p1' });
   await nb.insert(

@@ -91,7 +91,7 @@ export function planSections(plan: ShownPlan, { writes, savedTo, isJournaled }: 
       ...findings('warning'),
     ]),
     ...releaseSections(plan),
-    { groups: [], verdict: planVerdict(summary, plan.uncheckedPlugins) },
+    { groups: [], verdict: planVerdict(summary, plan) },
     ...notice(
       summary.obsolete > 0 && `No longer needed as saved, so left out: ${count(summary.obsolete, 'change')}.`,
     ),
@@ -183,7 +183,7 @@ export function undoSections(results: readonly UndoResult[], cutOff: boolean): S
 
 function planVerdict(
   { examined, differences, units, withheld, problems, warnings }: Summary,
-  unchecked: readonly string[],
+  { uncheckedPlugins: unchecked, request: { scope = 'all' } }: ShownPlan,
 ): NonNullable<Section['verdict']> {
   const extras = [
     withheld > 0 && `${withheld} withheld`,
@@ -198,8 +198,12 @@ function planVerdict(
       tone: 'notice',
     };
   }
+  const hint =
+    scope !== 'all' && problems === 0
+      ? ' "ovnkeeper explain" also checks what a resource depends on, such as its security groups.'
+      : '';
   return {
-    text: `No differences in ${count(examined, 'resource')}${tail}`,
+    text: `No differences in ${count(examined, 'resource')}${tail}${hint}`,
     tone: problems > 0 ? 'bad' : 'good',
   };
 }
