@@ -83,6 +83,7 @@ export class Reconciler {
   readonly #made = new WeakMap<Plan, Made>();
   /** The rows that a repair has inserted so far, by the plan of its present round. */
   readonly #inserted = new WeakMap<Plan, Set<string>>();
+  readonly #interrupted = new WeakSet<Report>();
   #lastPass: Promise<unknown> = Promise.resolve();
   #nextPass: MergedPass | undefined;
   #survey: { at: number; done: Promise<void> } | undefined;
@@ -221,7 +222,9 @@ export class Reconciler {
       await revisions.settle(settled.flatMap((work) => work.revisions));
       options.onSettled?.(settled.map((work) => work.plan.unit));
     }
-    return { units: writer.results() };
+    const report = { units: writer.results() };
+    if (writer.hasLostReply) this.#interrupted.add(report);
+    return report;
   }
 
   /** Applies a plan, then plans its units again and applies that, until nothing is left or it gives up. */
@@ -349,8 +352,12 @@ export class Reconciler {
    * Inserts are read back because their resource may have gone meanwhile. After a rebuild that costs as much
    * as the plan did, so it is spared if the source has not changed at all.
    */
-  async #certainlyRight({ units }: Report, version: string | undefined): Promise<Set<UnitKey>> {
-    const onlyAdded = units.filter(({ outcome, changes }) => outcome === 'applied' && onlyAdd(changes));
+  async #certainlyRight(report: Report, version: string | undefined): Promise<Set<UnitKey>> {
+    // A server that crashed may have lost earlier batches too.
+    if (this.#interrupted.has(report)) return new Set();
+    const onlyAdded = report.units.filter(
+      ({ outcome, changes }) => outcome === 'applied' && onlyAdd(changes),
+    );
     const isWorthAsking = version !== undefined && onlyAdded.length > LARGEST_READ_BY_KEY;
     const isUnchanged = isWorthAsking && (await this.#options.model.version?.()) === version;
     return new Set(isUnchanged ? onlyAdded.map(({ unit }) => unit) : []);

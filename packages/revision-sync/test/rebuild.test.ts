@@ -1,17 +1,21 @@
 // A rebuild that is large enough to be written with no replica open.
 import { countersOf, type Replica } from '@ovnkeeper/ovsdb';
-import { Sandbox } from '@ovnkeeper/testbed';
+import { CuttingProxy, Sandbox } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { monitoredColumns, Reconciler } from '../src/index.js';
 import { smallWorld, startNorthbound, startToy } from './support/toy.js';
 
-const nb = await startNorthbound(Sandbox.for(t));
+const sandbox = Sandbox.for(t);
+const nb = await startNorthbound(sandbox);
 const PORTS = 3100;
 
-async function startRebuild(t) {
+async function startRebuild(
+  t,
+  { remote = nb.remote, batchSize = 500, beforeReopening = async () => {} } = {},
+) {
   const world = smallWorld();
   for (let at = 0; at < PORTS; at++) world.port[`p${at}`] = { network: 'net', groups: ['drop'] };
-  const { client, replica: unused, model: toy, names } = await startToy(t, nb, { world });
+  const { client, replica: unused, model: toy, names } = await startToy(t, nb, { world, remote });
   unused.close();
   const version = async () => String(Object.keys(world.port).length);
   const model = {
@@ -21,10 +25,11 @@ async function startRebuild(t) {
   };
   const opened: Replica[] = [];
   const replica = async () => {
+    if (opened.length > 0) await beforeReopening();
     opened.push(await client.monitor(monitoredColumns(model, client.schema)));
     return opened.at(-1)!;
   };
-  const sync = new Reconciler({ client, model, replica, graceMs: 0 });
+  const sync = new Reconciler({ client, model, replica, batchSize, graceMs: 0 });
   return {
     world,
     client,
@@ -62,6 +67,33 @@ await t.test('the replica stays open beside a busy source', async (t) => {
     [true],
   );
   t.notOk((await ports()).includes('p999'));
+});
+
+await t.test('after a lost reply all is read back, since the server may have lost more', async (t) => {
+  const proxy = await CuttingProxy.start(sandbox, nb.remote);
+  async function loseFirstPort() {
+    const [port] = await nb.rows('Logical_Switch_Port', { name: 'p0' });
+    const mutations = [['ports', 'delete', ['uuid', port!._uuid]]];
+    await nb.transact({ op: 'mutate', table: 'Logical_Switch', where: [], mutations });
+  }
+  const { sync, plan, ports, opened } = await startRebuild(t, {
+    remote: proxy.remote,
+    batchSize: 50,
+    beforeReopening: loseFirstPort,
+  });
+  let isCut = false;
+  function onProgress(done: number, total: number) {
+    if (isCut || total - done > 80) return;
+    isCut = true;
+    proxy.cutAfter(0, 'toClient');
+  }
+  const { units } = await sync.repair(plan, { mayCloseReplica: true, onProgress });
+  t.same(
+    units.filter(({ outcome }) => outcome !== 'applied'),
+    [],
+  );
+  t.equal(opened.length, 2);
+  t.ok((await ports()).includes('p0'));
 });
 
 await t.test('a value that cannot be encoded fails only its unit, in whichever batch', async (t) => {

@@ -105,6 +105,10 @@ export class PlanWriter {
     }
   }
 
+  get hasLostReply(): boolean {
+    return this.#lost !== undefined;
+  }
+
   results(): UnitResult[] {
     return this.#work.flatMap(({ plan: { unit, name, changes } }) => {
       const setback = this.#setbacks.get(unit);
