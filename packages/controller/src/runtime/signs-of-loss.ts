@@ -1,6 +1,7 @@
 // What suggests that the northbound database is a new one, or an old copy. Only a comparison with SQL can tell.
-import { sampleDelivered, stampOn } from '@ovnkeeper/neutron';
-import type { Change, Replica } from '@ovnkeeper/ovsdb';
+import { idOfOvnName, sampleDelivered, stampOn } from '@ovnkeeper/neutron';
+import type { Change, Replica, Row } from '@ovnkeeper/ovsdb';
+import { differs } from '@ovnkeeper/revision-sync';
 import type { Context } from '../context.js';
 
 const SAMPLE = 500;
@@ -31,10 +32,9 @@ export function watchForSigns(nb: Replica, onSign: (sign: string, update: readon
 
 function signOfWipe(nb: Replica, gone: readonly Change[]): string | undefined {
   if (gone.some(({ table }) => table === 'NB_Global')) return 'it has been made anew, or restored';
-  const switches = gone.filter(({ table }) => table === 'Logical_Switch');
-  return switches.length > 1 && nb.count('Logical_Switch') === 0
-    ? 'all its switches went at once'
-    : undefined;
+  const isNetwork = ({ name }: Row): boolean => idOfOvnName(name as string) !== undefined;
+  const lostOne = gone.some(({ table, row }) => table === 'Logical_Switch' && isNetwork(row));
+  return lostOne && !nb.rows('Logical_Switch').some(isNetwork) ? 'its last network has gone' : undefined;
 }
 
 function signOfRollback(changes: readonly Change[], deleted: ReadonlySet<string>): string | undefined {
@@ -55,7 +55,11 @@ function signOfRollback(changes: readonly Change[], deleted: ReadonlySet<string>
 export async function signAtStart({ db, sync }: Pick<Context, 'db' | 'sync'>): Promise<string | undefined> {
   const delivered = await sampleDelivered(db, SAMPLE);
   const observed = await sync.observe();
-  const lacking = delivered.filter((unit) => observed.ownedBy(unit).length === 0).length;
+  const bare = new Set(delivered.filter((unit) => observed.ownedBy(unit).length === 0));
+  if (bare.size === 0) return undefined;
+  // Some rightly have no row, such as an unbound port on a network with a switch for each segment.
+  const { units } = await sync.plan([...bare]);
+  const lacking = units.filter((plan) => bare.has(plan.unit) && differs(plan)).length;
   if (lacking <= Math.min(delivered.length / 2, SAMPLE / 10)) return undefined;
   return `it lacks ${lacking} of ${delivered.length} sampled resources that Neutron has written to it`;
 }

@@ -55,5 +55,7 @@ await t.test('a difference is drift once it has stood still for two seconds', as
   t.same(see(3999, change('b')), [0, 0]);
   t.same(see(4000, change('b')), [1, 1]);
   t.same(see(5000, change('b')), [0, 1]);
-  t.same(see(6000), [0, 0]);
+  t.same(see(6000, change('b'), change('c')), [0, 1]);
+  t.same(see(8000, change('b'), change('c')), [1, 1], 'more damage to a unit that has drifted is news');
+  t.same(see(9000), [0, 0]);
 });

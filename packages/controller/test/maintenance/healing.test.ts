@@ -133,6 +133,25 @@ await t.test('mode repair', async (t) => {
     },
   );
 
+  await t.test('follows no old copy of SQL, even if nothing in OVN is ahead of it', async (t) => {
+    // The copy lacks a port that was made since, and has a rule that was revoked since.
+    const id = String((await sql.query("SELECT id FROM ports WHERE name = 'vm2'"))[0]?.id);
+    const hasPort = async () => (await nb.rows('Logical_Switch_Port', { name: id })).length > 0;
+    await sql.query(
+      `BEGIN; DELETE FROM ovn_revision_numbers WHERE resource_uuid = '${id}';
+       DELETE a FROM standardattributes a JOIN ports ON standard_attr_id = a.id WHERE name = 'vm2';
+       UPDATE securitygrouprules SET port_range_min = 23, port_range_max = 23 WHERE port_range_min = 22;
+       UPDATE standardattributes SET revision_number = revision_number - 1 WHERE resource_type = 'securitygroups'; COMMIT`,
+    );
+    await waitFor('the alarm', () => /old copy/.test(manager.checks().sync ?? ''));
+    await disableRouter();
+    await waitFor('other damage to heal', async () => (await router()).enabled);
+    t.ok((await hasPort()) && (await sshRule()));
+
+    await repair('--force', '--ovnkeeper-grace_period', '0');
+    await t.resolves(waitFor('its end', () => manager.checks().sync === undefined));
+  });
+
   await t.test('holds a mass deletion, and lets go once an operator has made it', async (t) => {
     await addStaleSwitches(60);
     await waitFor('the brake', () => metric('ovnkeeper_brake_holding') === 1);

@@ -81,6 +81,23 @@ await t.test(
   },
 );
 
+await t.test('so is one whose networks were deleted one by one', async (t) => {
+  // What rightly has no row is not lacking, however much of it there is.
+  await sql.query(`INSERT INTO ovn_revision_numbers (standard_attr_id, resource_uuid, resource_type, revision_number, created_at)
+    SELECT id, UUID(), 'ports', 1000000, NOW() FROM standardattributes`);
+  const { lost, context } = await start(t, 'log');
+  await sql.query('DELETE FROM ovn_revision_numbers WHERE revision_number = 1000000');
+  t.equal(context.contents.replacements, 0);
+
+  await nb.insert('Logical_Switch', { name: 'transit' });
+  for (const { name } of await nb.rows('Logical_Switch'))
+    if (name !== 'transit')
+      await nb.transact({ op: 'delete', table: 'Logical_Switch', where: [['name', '==', name]] });
+  await lost(1);
+  await repair();
+  await t.resolves(lost(0));
+});
+
 /** Puts back the file as it was before a rule was revoked. */
 async function rollBackPastRevocation(port: number, idle: () => Promise<unknown>) {
   const isAllowed = async () =>

@@ -2,7 +2,7 @@ import type { UnitKey } from '@ovnkeeper/revision-sync';
 import type { Database } from '../db/tables/index.js';
 import { unitKey, type UnitKind } from './names.js';
 
-/** Each of these has a row in OVN for as long as it exists. */
+/** Nearly each of these has a row in OVN for as long as it exists. */
 const KINDS: Readonly<Record<string, UnitKind>> = {
   networks: 'network',
   ports: 'port',

@@ -30,11 +30,12 @@ interface Known {
  * @internal
  */
 export class ChangeFeed {
-  /** Whether a revision has been seen to fall, as only the restore of a backup makes it. */
+  /** Whether the last `poll` saw a revision fall, as only the restore of a backup makes it. */
   hasGoneBack = false;
   readonly #cloud: Cloud;
   /** By attribute id. */
   readonly #known = new Map<number, Known>();
+  #lastListed: readonly UnitKey[] = [];
   #checksums: { whole: string; buckets: Map<number, string> } | undefined;
 
   constructor(cloud: Cloud) {
@@ -45,6 +46,7 @@ export class ChangeFeed {
   async poll(): Promise<UnitKey[]> {
     const { db, settings } = this.#cloud;
     const before = this.#checksums;
+    this.hasGoneBack = false;
     if (before && before.whole === (await readChecksum(db))) return [];
 
     const { checksums, changed, gone, owners, followers } = await inSnapshot(db, async (sql) => {
@@ -55,13 +57,12 @@ export class ChangeFeed {
       return { checksums, changed, gone, owners, followers };
     });
     const isOfPlugin = before && [...changed, ...gone].some(({ resource_type }) => !hasOwners(resource_type));
-    const ofPlugins = isOfPlugin ? (await this.#listExtensions()).units : [];
+    // What has been deleted is only in the earlier list.
+    const ofPlugins = isOfPlugin ? [...this.#lastListed, ...(await this.#listExtensions()).units] : [];
 
     // Nothing is remembered until every read has succeeded.
     const earlier = [...changed, ...gone].flatMap(({ id }) => this.#known.get(id)?.units ?? []);
-    this.hasGoneBack ||= changed.some(
-      (row) => row.revision_number < (this.#known.get(row.id)?.revision ?? 0),
-    );
+    this.hasGoneBack = changed.some((row) => row.revision_number < (this.#known.get(row.id)?.revision ?? 0));
     for (const { id } of gone) this.#known.delete(id);
     const byId = new Map(changed.map((row) => [row.id, row]));
     for (const id of new Set([...owners.keys(), ...byId.keys()])) {
@@ -120,6 +121,7 @@ export class ChangeFeed {
         }
       }
     });
+    this.#lastListed = units;
     return { units, failures };
   }
 }

@@ -64,3 +64,15 @@ await t.test('a change names its units, once', async (t) => {
   await raise(port.standard_attr_id, -1);
   t.same([await feed.poll(), feed.hasGoneBack], [[`port:${port.id}`], true]);
 });
+
+await t.test("it tells of an extension's resource that has been deleted", async (t) => {
+  const ids = ['kept', 'deleted'];
+  const load = async () => ({ ids: () => ids, project: () => ({ rows: [] }) });
+  const feed = new ChangeFeed({ ...open, extensions: [{ name: 'toys', kinds: { toy: { load } } }] });
+  await sql.query("INSERT INTO standardattributes (resource_type, revision_number) VALUES ('toys', 0)");
+  await feed.poll();
+  await feed.list();
+  ids.pop();
+  await sql.query("DELETE FROM standardattributes WHERE resource_type = 'toys'");
+  t.same(await feed.poll(), ['toy:kept', 'toy:deleted']);
+});

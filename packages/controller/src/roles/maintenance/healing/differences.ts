@@ -9,6 +9,7 @@ const BLOCKED = 'blocked';
 interface Sighting {
   /** When each of its differences was first seen, by `performance.now()`. */
   since: Map<string, number>;
+  seenAt: number;
   /** Some difference has lasted. */
   isDrift: boolean;
 }
@@ -50,7 +51,7 @@ export class Differences {
     return this.#sightings.get(unit)?.isDrift ?? false;
   }
 
-  /** Takes in a plan of the units `asked`. Returns those that differ, and of them those that have just become drift. */
+  /** Takes in a plan of the units `asked`. Returns those that differ, and of them those with a difference that has just lasted. */
   note(
     asked: readonly UnitKey[],
     plan: Plan,
@@ -66,13 +67,15 @@ export class Differences {
       const before = this.#sightings.get(unit);
       const ids = [...changes.map(idOf), ...(blocked === undefined ? [] : [BLOCKED])];
       const since = new Map(ids.map((id) => [id, before?.since.get(id) ?? now]));
-      const isDrift = before?.isDrift || [...since.values()].some((at) => now - at >= LASTING_MS);
-      this.#sightings.set(unit, { since, isDrift });
+      const lastBefore = before?.seenAt ?? now;
+      const isNews = [...since.values()].some((at) => now - at >= LASTING_MS && lastBefore - at < LASTING_MS);
+      const isDrift = before?.isDrift || isNews;
+      this.#sightings.set(unit, { since, seenAt: now, isDrift });
       if (isDrift && (this.#drift.has(unit) || this.#drift.size < MOST_PLANS_KEPT))
         this.#drift.set(unit, each);
-      if (isDrift && !before?.isDrift) news.push(each);
+      if (isDrift && !before?.isDrift) this.#count++;
+      if (isNews) news.push(each);
     }
-    this.#count += news.length;
     return { differing, news };
   }
 

@@ -1,4 +1,3 @@
-import type { ChangeFeed } from '@ovnkeeper/neutron';
 import {
   MassDeletionError,
   withoutDeletions,
@@ -28,6 +27,8 @@ const MARGIN_MS = 5;
 export interface Lasting {
   contests: Contests;
   counts: { healed: number };
+  /** Units that changed in SQL as a revision fell, and that OVN has not been seen to agree with since. */
+  restored: Set<UnitKey>;
 }
 
 /** Compares units, tells drift from writes in flight, and repairs what the mode allows. It serves one turn as leader. */
@@ -37,15 +38,13 @@ export class Healer {
   readonly wholeAudits = { asked: 1, done: 0 };
   readonly #turn: Turn;
   readonly #lasting: Lasting;
-  readonly #feed: ChangeFeed;
   readonly #later: Timetable<{ dueAt: number }>;
   /** When units' rows were seen to change. Their drift is damage, and no sign of a wrong SQL database. */
   readonly #witnessed = new Map<UnitKey, number>();
   readonly #lostRows: ExpiringMap<true>;
   #log = { since: -Infinity, lines: 0 };
 
-  constructor(turn: Turn, lasting: Lasting, feed: ChangeFeed, enqueue: Enqueue) {
-    this.#feed = feed;
+  constructor(turn: Turn, lasting: Lasting, enqueue: Enqueue) {
     this.#turn = turn;
     this.#lasting = lasting;
     this.#later = new Timetable((unit) => turn.signal.aborted || enqueue(unit));
@@ -70,11 +69,16 @@ export class Healer {
   /** Notes how the units differ, and has each new difference looked at again. */
   async compare(units: readonly UnitKey[], options: { follow: boolean }): Promise<UnitPlan[]> {
     const { sync, signal } = this.#turn;
+    const { restored } = this.#lasting;
     const startedAt = performance.now();
+    const agreed = new Set(units.filter((unit) => restored.has(unit)));
     const plan = await sync.plan(units, { ...options, wasLost: this.#wasLost, signal });
     const now = performance.now();
     const { differing, news } = this.differences.note(units, plan, now);
     const differs = new Set(differing.map(({ unit }) => unit));
+    for (const { unit, changes } of differing)
+      if (changes.some((change) => this.#isInMode(change, unit))) agreed.delete(unit);
+    for (const unit of agreed) restored.delete(unit);
     // A change that came during the plan may not be in it.
     for (const unit of units)
       if (!differs.has(unit) && (this.#witnessed.get(unit) ?? Infinity) < startedAt)
@@ -106,7 +110,12 @@ export class Healer {
   /** Repairs all that differs in one plan, so that the brake judges it whole. */
   async healAll(): Promise<void> {
     if (!this.writes) return;
-    const due = this.due(await this.compare(this.differences.units(), { follow: false }));
+    const units = new Set([
+      ...this.differences.units(),
+      ...this.#witnessed.keys(),
+      ...this.#lasting.restored,
+    ]);
+    const due = this.due(await this.compare([...units], { follow: false }));
     if (due.length > 0 && !this.#doubtsSql && (await this.#repair(await this.#planLasting(due)))) return;
     await this.#repairWitnessed(due);
   }
@@ -131,8 +140,7 @@ export class Healer {
 
   /** A recent backup leaves too few units ahead for the brake, and still lacks every resource made since. */
   get #doubtsSql(): boolean {
-    const { holding, unitsAhead } = this.#turn.sync.brake;
-    return holding !== undefined || (this.#feed.hasGoneBack && unitsAhead > 0);
+    return this.#turn.sync.brake.holding !== undefined || this.#lasting.restored.size > 0;
   }
 
   async #repairWitnessed(due: readonly UnitKey[]): Promise<void> {
@@ -141,13 +149,17 @@ export class Healer {
   }
 
   #isDue(change: Change, unit: UnitKey): boolean {
-    return this.#isAllowed(change, unit) && this.differences.hasLasted(unit, change);
+    const isHeld = this.#lasting.restored.has(unit);
+    return !isHeld && this.#isAllowed(change, unit) && this.differences.hasLasted(unit, change);
   }
 
   #isAllowed(change: Change, unit: UnitKey): boolean {
+    return this.#isInMode(change, unit) && this.#lasting.contests.leftUntil(unit, change) === undefined;
+  }
+
+  #isInMode(change: Change, unit: UnitKey): boolean {
     const { heal } = this.#turn.settings.ovnkeeper;
-    const isInMode = heal === 'repair' || (heal === 'add' && withoutDeletions(change, unit));
-    return isInMode && this.#lasting.contests.leftUntil(unit, change) === undefined;
+    return heal === 'repair' || (heal === 'add' && withoutDeletions(change, unit));
   }
 
   /** The later rounds of its repair only take back what should not have been added. Anything else must last anew. */
@@ -230,6 +242,7 @@ export class Healer {
     const { unit, name, changes, blocked, waitMs } = plan;
     const isRepairedNow =
       this.#witnessed.has(unit) &&
+      !this.#lasting.restored.has(unit) &&
       blocked === undefined &&
       waitMs === undefined &&
       changes.every((change) => this.#isAllowed(change, unit));

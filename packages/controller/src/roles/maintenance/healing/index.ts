@@ -18,14 +18,17 @@ const GATHER_MS = 200;
 /** More units than this at once would keep later changes waiting, so they are left to a whole audit. */
 const MOST_QUEUED = 2000;
 const FAILURES_UNTIL_NOT_READY = 3;
+const GONE_BACK = 'a revision in SQL has fallen, so it may be an old copy; what it changed is not healed';
 
 /** Notices drift as either database changes, and by a rolling audit. It repairs what `[ovnkeeper] heal` allows. */
 export function healing({ ovn, ovnkeeper }: Settings): Controller {
   const isAccepted = acceptance(ovnkeeper.accepted_findings);
-  const lasting: Lasting = { contests: new Contests(), counts: { healed: 0 } };
+  const lasting: Lasting = { contests: new Contests(), counts: { healed: 0 }, restored: new Set() };
   const stopwatch = new Stopwatch();
   const failures = new Map<string, { count: number; error: unknown }>();
   let enqueue: Enqueue;
+  // It outlives a turn, since a restore of SQL may well cost the lock.
+  let keptFeed: ChangeFeed | undefined;
   let leading: { healer: Healer; audit: Audit } | undefined;
   // Leaders change often, so a new turn does not repeat it. As in upstream's worker, mode migrate only reports.
   let owesStartUpSync = ovn.neutron_sync_mode === 'repair';
@@ -65,9 +68,17 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
       touched.clear();
       await pause(GATHER_MS, signal);
     };
+    const pollSql = async (): Promise<void> => {
+      const units = await feed.poll();
+      if (feed.hasGoneBack && healer.writes) {
+        turn.logger.warn({ resources: units.length }, GONE_BACK);
+        for (const unit of units) lasting.restored.add(unit);
+      }
+      lookAt(units);
+    };
     const followSql = async (): Promise<void> => {
       await pause(POLL_SQL_MS, signal);
-      if (!signal.aborted) lookAt(await feed.poll());
+      if (!signal.aborted) await pollSql();
     };
     const auditing = async (): Promise<void> => {
       // Gateways are placed on the chassis that this replica has.
@@ -81,7 +92,7 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
       });
     };
     const reading = async (): Promise<void> => {
-      await untilDone(turn, 'follow SQL', async () => lookAt(await feed.poll()));
+      await untilDone(turn, 'follow SQL', pollSql);
       await Promise.all([repeat('follow SQL', followSql), auditing()]);
     };
     await Promise.all([
@@ -116,8 +127,8 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
     reconcile: async (units) => leading?.healer.heal(units as UnitKey[]),
 
     async run(turn) {
-      const feed = new ChangeFeed(turn);
-      const healer = new Healer(turn, lasting, feed, enqueue);
+      const feed = (keptFeed ??= new ChangeFeed(turn));
+      const healer = new Healer(turn, lasting, enqueue);
       const audit = new Audit(turn, { healer, feed, enqueue, stopwatch });
       leading = { healer, audit };
       try {
@@ -128,6 +139,7 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
     },
 
     notReady() {
+      if ([...lasting.restored].some((unit) => leading?.healer.differences.isDrift(unit))) return GONE_BACK;
       const [what, failure] = [...failures].find(([, { count }]) => count >= FAILURES_UNTIL_NOT_READY) ?? [];
       return failure && `it cannot ${what}: ${describeError(failure.error)}`;
     },
