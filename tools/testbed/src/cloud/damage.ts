@@ -127,6 +127,7 @@ export const FAMILIES: Record<string, string> = {
   Logical_Router_Port: 'Logical_Router',
   Logical_Router_Static_Route: 'Logical_Router',
   BFD: 'Logical_Router',
+  NAT: 'Logical_Router',
 };
 
 export function possibleDamages(schema: Schema, dump: Record<string, PlainRow[]>): Damage[] {
