@@ -88,3 +88,32 @@ await t.test('ports with the very same options are several signs of a release', 
   t.equal(expected.version, '26.0.1');
   t.same(await releasesIn(scoped), expected);
 });
+
+await t.test('a gateway port that a second router holds keeps its list of chassis', async (t) => {
+  t.setTimeout(900_000);
+  const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'zed-full');
+  const settings = await loadSettings(configFiles);
+  // The order of the routers' UUIDs decides under which of them the list is matched.
+  const routers = (await nb.rows('Logical_Router')).sort((a, b) => (a._uuid < b._uuid ? -1 : 1));
+  const ownerOf = ({ _uuid }: PlainRow) => routers.slice(1, -1).find(({ ports }) => ports.includes(_uuid));
+  const ports = await nb.rows('Logical_Router_Port');
+  const port = ports.find((row) => row.gateway_chassis.length > 1 && ownerOf(row))!;
+  const only = ({ name }: PlainRow) => [`router:${name.slice('neutron-'.length)}`] as const;
+
+  for (const [other, scope, holders] of [routers[0]!, routers.at(-1)!].flatMap(
+    (other) =>
+      [
+        [other, only(ownerOf(port)!), 2],
+        [other, only(other), 1],
+        [other, 'all', 1],
+      ] as const,
+  )) {
+    await nb.mutate('Logical_Router', other._uuid, ['ports', 'insert', wire.uuid(port._uuid)]);
+    await using cloud = await (scope === 'all' ? openCloud : openScopedCloud)(settings);
+    await applySync(cloud, await planSync(cloud, { mode: 'repair', scope }));
+    const dump = await nb.dump();
+    const after = dump.Logical_Router_Port!.find(({ _uuid }) => _uuid === port._uuid)!;
+    t.same(after.gateway_chassis, port.gateway_chassis, String(scope));
+    t.equal(dump.Logical_Router!.filter(({ ports }) => ports.includes(port._uuid)).length, holders);
+  }
+});

@@ -42,6 +42,17 @@ export function planRemovals(context: DiffContext, diffs: readonly UnitDiff[]): 
     }
   }
 
+  // Under a parent that has two parents itself, a child has two items but one link, which stays if either does.
+  const keepsLink = ({ table, row, parent }: Item): boolean =>
+    parent?.parent !== undefined &&
+    matching.inventory
+      .withUuid(table, row._uuid)
+      .some((other) => other.parent?.row._uuid === parent.row._uuid && !doomed.has(other));
+  for (const diff of diffs) {
+    for (const item of diff.surplus) if (keepsLink(item)) doomed.delete(item);
+    diff.surplus = diff.surplus.filter((item) => doomed.has(item));
+  }
+
   const removals = new Removals(context, doomed);
   const inTheWay: UnitKey[] = [];
   for (const diff of diffs.toReversed()) {
