@@ -1,5 +1,5 @@
 // The source's own writer acts at the worst moments. The hooks place its writes exactly.
-import { CuttingProxy, Sandbox, wire } from '@ovnkeeper/testbed';
+import { CuttingProxy, Sandbox, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { withoutDeletions } from '../src/index.js';
 import { kinds, outcomes, smallWorld, startInSync, startNorthbound, startToy } from './support/toy.js';
@@ -189,6 +189,17 @@ await t.test('a rule that is being revoked, row first and commit later, does not
     t.same((await sync.reconcile('all')).units, []);
     t.same(await names('ACL'), ['icmp', 'ip']);
   }
+});
+
+await t.test('a plan that filters a waiting change out does not begin its wait again', async (t) => {
+  const { sync, world, removeChild } = await inSync(t, { graceMs: HOUR });
+  await removeChild('Port_Group', 'web', 'acls', (await nb.rows('ACL', { match: 'tcp' }))[0]!._uuid);
+  world.group.web!.doubtful = true;
+  await waitFor('the wait to shorten', async () => {
+    await sync.plan('all', { filter: () => false });
+    return (await sync.plan('all')).units[0]!.waitMs! < HOUR;
+  });
+  t.match((await sync.reconcile('all')).units, [{ outcome: 'deferred' }]);
 });
 
 await t.test('a row that was written before its commit is not taken for stale at first sight', async (t) => {

@@ -1,4 +1,5 @@
 import type { UnitKey } from '../model.js';
+import type { UnitPlan } from '../plan.js';
 import type { Step } from './step.js';
 
 const BRIEFLY_MS = 2000;
@@ -31,8 +32,12 @@ export class InFlightHolds {
   }
 
   /** How long the unit must still wait. `readAt` is when the database was read, by `performance.now()`. */
-  waitFor(unit: UnitKey, steps: readonly Step[], youthLeftMs: number, readAt: number): number {
-    const doubts: [id: string, holdMs: number][] = [];
+  waitFor({ unit, withheld }: UnitPlan, steps: readonly Step[], youthLeftMs: number, readAt: number): number {
+    // What a filter leaves out has lasted all the same, so its wait does not begin again.
+    const doubts = withheld
+      .map((change) => `${change.kind} ${change.table} ${change.kind === 'delete' ? change.uuid : change.key}`)
+      .filter((id) => this.#firstSeen.get(unit)?.has(id))
+      .map((id): [id: string, holdMs: number] => [id, 0]);
     let youthWait = 0;
     for (const { action, table, uuid, hold, parts } of steps) {
       const isYoungInsert = action === 'insert' && youthLeftMs > 0;

@@ -232,7 +232,7 @@ export class Planner {
       plan.changes.every((change) => change.kind !== 'insert' || wasLost(change));
     const waitMs = ahead
       ? this.#memory.holds.waitForSource(diff.unit, ahead, this.#readAt)
-      : this.#memory.holds.waitFor(diff.unit, steps, isDamage ? 0 : youthLeft, this.#readAt);
+      : this.#memory.holds.waitFor(plan, steps, isDamage ? 0 : youthLeft, this.#readAt);
     if (waitMs > 0) plan.waitMs = waitMs;
     if (ahead && waitMs > 0) plan.warnings.push(ahead);
     if (ahead && waitMs === 0)
