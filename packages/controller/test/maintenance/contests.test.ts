@@ -59,3 +59,12 @@ await t.test('a difference is drift once it has stood still for two seconds', as
   t.same(see(8000, change('b'), change('c')), [1, 1], 'more damage to a unit that has drifted is news');
   t.same(see(9000), [0, 0]);
 });
+
+await t.test('a field that SQL keeps changing is not contested', async (t) => {
+  const contests = new Contests();
+  for (let second = 0; second < 10; second++) {
+    const lagging = { ...change(`value ${second % 2}`), to: `value ${1 - (second % 2)}` };
+    t.equal(contests.judge('port:p', lagging, second * 1000), undefined);
+    contests.repaired('port:p', lagging, second * 1000);
+  }
+});

@@ -9,6 +9,8 @@ const FIRST_TRUCE_MS = 300_000;
 const LONGEST_TRUCE_MS = 3_600_000;
 
 interface History {
+  /** What the repairs wrote. When SQL wants something else, the field differs through no other tool. */
+  wanted: string;
   repairs: { at: number; from: string }[];
   /** The last time that the field was left to the other tool. */
   truce?: { ms: number; until: number; isBroken: boolean };
@@ -20,7 +22,7 @@ export class Contests {
 
   repaired(unit: UnitKey, change: Change, now = performance.now()): void {
     const histories = this.#byUnit.get(unit) ?? new Map<string, History>();
-    const history = histories.get(placeOf(change)) ?? { repairs: [] };
+    const history = this.#historyOf(unit, change) ?? { wanted: rightValue(change), repairs: [] };
     history.repairs = [...history.repairs.slice(1 - MOST_REPAIRS), { at: now, from: wrongValue(change) }];
     if (history.truce) history.truce.isBroken = true;
     this.#byUnit.set(unit, histories.set(placeOf(change), history));
@@ -28,7 +30,7 @@ export class Contests {
 
   /** For a difference that has lasted. Begins a truce, and returns its length, if this is one change back too many. */
   judge(unit: UnitKey, change: Change, now = performance.now()): number | undefined {
-    const history = this.#byUnit.get(unit)?.get(placeOf(change));
+    const history = this.#historyOf(unit, change);
     if (!history || history.truce?.isBroken === false) return undefined;
     const undone = history.repairs.filter(
       ({ at, from }) => now - at < (from === wrongValue(change) ? SAME_VALUE_MS : ANY_VALUE_MS),
@@ -42,7 +44,7 @@ export class Contests {
 
   /** When the truce over this field ends, if there is one. */
   leftUntil(unit: UnitKey, change: Change, now = performance.now()): number | undefined {
-    const until = this.#byUnit.get(unit)?.get(placeOf(change))?.truce?.until;
+    const until = this.#historyOf(unit, change)?.truce?.until;
     return until !== undefined && until > now ? until : undefined;
   }
 
@@ -54,6 +56,15 @@ export class Contests {
       if (histories.size === 0) this.#byUnit.delete(unit);
     }
   }
+
+  #historyOf(unit: UnitKey, change: Change): History | undefined {
+    const history = this.#byUnit.get(unit)?.get(placeOf(change));
+    return history?.wanted === rightValue(change) ? history : undefined;
+  }
+}
+
+function rightValue(change: Change): string {
+  return 'to' in change ? JSON.stringify(change.to) : change.kind;
 }
 
 function wrongValue(change: Change): string {
