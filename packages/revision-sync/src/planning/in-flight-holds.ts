@@ -35,7 +35,9 @@ export class InFlightHolds {
   waitFor({ unit, withheld }: UnitPlan, steps: readonly Step[], youthLeftMs: number, readAt: number): number {
     // What a filter leaves out has lasted all the same, so its wait does not begin again.
     const doubts = withheld
-      .map((change) => `${change.kind} ${change.table} ${change.kind === 'delete' ? change.uuid : change.key}`)
+      .map(
+        (change) => `${change.kind} ${change.table} ${change.kind === 'delete' ? change.uuid : change.key}`,
+      )
       .filter((id) => this.#firstSeen.get(unit)?.has(id))
       .map((id): [id: string, holdMs: number] => [id, 0]);
     let youthWait = 0;

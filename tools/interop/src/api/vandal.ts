@@ -1,6 +1,6 @@
 // Damages NB in every way that the testbed knows, and times how long a server takes to heal it.
 import { loadSettings, openCloud, type OpenCloud } from '@ovnkeeper/neutron';
-import { differs, type UnitKey } from '@ovnkeeper/revision-sync';
+import type { UnitKey, UnitPlan } from '@ovnkeeper/revision-sync';
 import {
   disowns,
   FAMILIES,
@@ -30,6 +30,14 @@ type IsFair = (unit: UnitKey, damage: Damage) => boolean;
 interface Aimed {
   damage: Damage;
   unit: UnitKey;
+}
+
+function placesOf({ unit, changes, blocked }: UnitPlan): string[] {
+  const places = changes.map((change) => {
+    const part = 'field' in change ? change.field : 'holder' in change ? change.holder.key : '';
+    return `${change.kind} ${change.table} ${change.key} ${part}`;
+  });
+  return blocked === undefined ? places : [...places, `${unit} is blocked`];
 }
 
 /** It judges by plans of its own, so it shares the server's projection, but not its way of noticing. */
@@ -69,7 +77,8 @@ export class Vandal {
     const observed = await sync.observe();
     for (const { damage, unit } of volley)
       if (REPLACES_ROW.test(damage.kind))
-        for (const { row } of observed.ownedBy(unit)) this.destroyed.add(row._uuid);
+        for (const { table, row } of observed.ownedBy(unit))
+          if (table !== 'NB_Global') this.destroyed.add(row._uuid);
 
     // Rows of other units go with a parent, or lose a reference.
     const touched = new Set(volley.map(({ unit }) => unit));
@@ -89,10 +98,17 @@ export class Vandal {
     const kindOf = (unit: UnitKey): string =>
       volley.find((each) => each.unit === unit)?.damage.kind ??
       `along with ${volley.map(({ damage }) => damage.kind).join(', ')}`;
+    // A busy unit soon differs in other ways, which the damage is not to blame for.
+    const damaged = new Set<string>();
     for (let wrong = [...touched], isFirst = true; wrong.length > 0; isFirst = false) {
       const ms = performance.now() - struckAt;
       const { units } = await sync.plan(wrong);
-      const differing = new Map(units.filter(differs).map((each) => [each.unit, each]));
+      if (isFirst) for (const place of units.flatMap(placesOf)) damaged.add(place);
+      const differing = new Map(
+        units
+          .filter((each) => placesOf(each).some((place) => damaged.has(place)))
+          .map((each) => [each.unit, each]),
+      );
       for (const unit of wrong) {
         const left = differing.get(unit);
         const kind = left

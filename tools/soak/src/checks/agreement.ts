@@ -87,10 +87,8 @@ export async function rows(
       const groups = (await nb.rows('Port_Group')).filter((row) => COUNTERPARTS.Port_Group?.idOf(row));
       for (const { _uuid } of groups)
         await nb.transact({ op: 'delete', table: 'Port_Group', where: wire.whereUuid(_uuid) });
-      await nb.insert('Port_Group', {
-        name: groups[0]?.name,
-        external_ids: wire.map(groups[0]?.external_ids),
-      });
+      const spared = groups.find(({ _uuid }) => !destroyed.has(_uuid));
+      await nb.insert('Port_Group', { name: spared?.name, external_ids: wire.map(spared?.external_ids) });
       await nb.insert('Logical_Switch', { name: 'neutron-gone' });
       return ['was replaced', 'is missing', 'gone has outlived'];
     },
