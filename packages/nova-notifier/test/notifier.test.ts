@@ -146,12 +146,13 @@ await t.test('one malformed event takes no other with it', async (t) => {
 });
 
 await t.test('an instance on which Nova keeps failing holds up no other', async (t) => {
-  const { nova, notifier, drained, heard } = await start(t);
+  const { nova, notifier, drained, heard, outcomes } = await start(t);
   nova.intercept = ({ body }) => (JSON.stringify(body).includes('bad') ? { status: 500 } : undefined);
   for (const port of ['a', 'bad', 'b', 'c']) notifier.notify(plug(port));
   await waitFor('those that shared its request', () => heard().length === 3);
   notifier.notify(plug('later'));
-  await waitFor('a later one', () => heard().length === 4);
+  // Nova has an event before the notifier has the reply.
+  await waitFor('a later one', () => heard().length === 4 && outcomes.includes('later accepted'));
   t.equal(notifier.backlog.events, 1);
   nova.intercept = undefined;
   await drained();
