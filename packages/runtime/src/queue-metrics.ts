@@ -10,13 +10,13 @@ export function queueMetrics(runners: readonly Runner[]): Metric[] {
       name: 'ovnkeeper_queue_depth',
       help: 'Keys that are ready to run.',
       type: 'gauge',
-      value: samples(keyed, ({ queue }) => queue.stats.queued),
+      value: samples(keyed, ({ backlog }) => backlog.queued),
     },
     {
       name: 'ovnkeeper_queue_oldest_seconds',
       help: 'How long the oldest of them has waited.',
       type: 'gauge',
-      value: samples(keyed, ({ queue }) => queue.stats.oldestMs / 1000),
+      value: samples(keyed, ({ backlog }) => backlog.oldestMs / 1000),
     },
     {
       name: 'ovnkeeper_queue_running',
@@ -34,7 +34,7 @@ export function queueMetrics(runners: readonly Runner[]): Metric[] {
       name: 'ovnkeeper_queue_failing',
       help: 'Keys whose last run failed.',
       type: 'gauge',
-      value: samples(keyed, ({ queue }) => queue.stats.failing),
+      value: samples(keyed, ({ backlog }) => backlog.failing),
     },
     {
       name: 'ovnkeeper_reconciled_keys_total',

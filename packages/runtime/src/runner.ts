@@ -90,6 +90,11 @@ export class Runner {
     return this.#working && this.#available && queued + running > 0;
   }
 
+  /** What a former leader still has in its queue is now another's work. */
+  get backlog(): Record<'queued' | 'oldestMs' | 'failing', number> {
+    return this.#working ? this.queue.stats : { queued: 0, oldestMs: 0, failing: 0 };
+  }
+
   get sweeping(): boolean {
     if (this.#environment.holdsBack?.(this.controller) === 'indefinitely') return false;
     return (

@@ -148,6 +148,16 @@ await t.test('one server leads, and another when it has stopped', async (t) => {
   t.same(await waitFor('the other', () => leading.length > 1 && leading), ['first', 'second']);
 });
 
+await t.test('a former leader reports no backlog', async (t) => {
+  const { runtime, metric, stop } = start(t, [
+    { name: 'leader', runsOn: 'leader', keys: () => numbered(1), reconcile: broken },
+  ]);
+  await waitFor('the key to fail', () => metric('queue_failing') === 1);
+  runtime.enqueue('leader', 'k0');
+  await stop();
+  t.same(['queue_failing', 'queue_depth', 'queue_oldest_seconds'].map(metric), [0, 0, 0]);
+});
+
 await t.test('a model is kept: at start, on damage, when told, and never by a mass deletion', async (t) => {
   const wanted = new Map(numbered(20).map((name) => [name, ['192.0.2.1']]));
   const { runtime, idle, problems } = start(t, [addressSets(wanted)]);
