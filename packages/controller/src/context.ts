@@ -48,10 +48,10 @@ export interface Context {
   readonly extensions?: readonly Extension[] | undefined;
   /** Makes OVN's rows for Neutron resources right. */
   readonly sync: Reconciler;
-  /** @internal */
-  readonly contents: NorthboundContents;
+  /** @internal Read it with `contentsOf`. */
+  readonly contents?: NorthboundContents;
   /** @internal `[ovnkeeper] heal_journal`, if it is set and some controller `journals`. A dry run has none. */
-  readonly journal: RotatingJournal | undefined;
+  readonly journal?: RotatingJournal | undefined;
   readonly ports: Ports;
   readonly ring: Ring;
   /** Undefined where the settings name no way to reach the service. */

@@ -18,7 +18,7 @@ await repair();
 async function start(t, heal: 'log' | 'repair') {
   const refusals: string[] = [];
   const stranger = timedJob({ name: 'stranger', everyMs: 200 }, async ({ nb, contents }) => {
-    if (contents.state === 'sound') return;
+    if (contents!.state === 'sound') return;
     const transaction = nb.client.transaction();
     transaction.insert('Address_Set', { name: 'fragment' });
     await transaction.commit().catch((error: Error) => refusals.push(error.message));
@@ -87,7 +87,7 @@ await t.test('so is one whose networks were deleted one by one', async (t) => {
     SELECT id, UUID(), 'ports', 1000000, NOW() FROM standardattributes`);
   const { lost, context } = await start(t, 'log');
   await sql.query('DELETE FROM ovn_revision_numbers WHERE revision_number = 1000000');
-  t.equal(context.contents.replacements, 0);
+  t.equal(context.contents!.replacements, 0);
 
   await nb.insert('Logical_Switch', { name: 'transit' });
   for (const { name } of await nb.rows('Logical_Switch'))
@@ -147,15 +147,15 @@ await t.test('in mode repair, both come back, and a restart of the database is n
   await nb.process?.stop();
   await nb.resume();
   await idle();
-  t.equal(context.contents.replacements, 0);
+  t.equal(context.contents!.replacements, 0);
 
   const isAllowed = await rollBackPastRevocation(0, idle);
   await waitFor('the rule to go again', async () => !(await isAllowed()));
-  await waitFor('the verdict', () => context.contents.state === 'sound');
+  await waitFor('the verdict', () => context.contents!.state === 'sound');
   const errors = logs.filter(({ level }) => level === 'error').length;
   await empty();
   await waitFor('the loss', () => logs.filter(({ level }) => level === 'error').length > errors);
-  await waitFor('the rebuild', () => context.contents.state === 'sound');
+  await waitFor('the rebuild', () => context.contents!.state === 'sound');
   t.ok(await waitFor('a clean log', async () => (await sync('--detailed-exitcode')).status === 0));
 });
 
@@ -184,6 +184,6 @@ await t.test('drift that is older than a sign proves no loss', async (t) => {
     backup,
   ]);
   await waitFor('another', () => verdicts() === 2);
-  t.same([context.contents.state, logs.filter(({ level }) => level === 'error')], ['sound', []]);
+  t.same([context.contents!.state, logs.filter(({ level }) => level === 'error')], ['sound', []]);
   t.ok(metric('ovnkeeper_drift_resources') > 0);
 });

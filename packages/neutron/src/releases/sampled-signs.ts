@@ -1,4 +1,4 @@
-import type { Client, Row, Where } from '@ovnkeeper/ovsdb';
+import type { Client, ClientTransaction, Row, Where } from '@ovnkeeper/ovsdb';
 import type { Entry } from '@ovnkeeper/revision-sync';
 import { inferReleases, type Evidence } from './infer.js';
 import type { Releases } from './releases.js';
@@ -31,7 +31,7 @@ export function inferringBySample(client: Client): Infer {
   ): Promise<Row[]> {
     const known = client.schema.tables.get(table)?.columns;
     const columns = signColumns[table as keyof typeof signColumns].filter((name) => known?.has(name));
-    const transaction = client.transaction();
+    const transaction = client.transaction() as ClientTransaction;
     const selections = within.map((where) =>
       distinct
         ? transaction.selectDistinct(table, where, distinct)

@@ -1,5 +1,5 @@
 // Only every stamp can show that SQL is an old copy. Without a replica, this is the least that must be read for that.
-import type { Client } from '@ovnkeeper/ovsdb';
+import type { Client, ClientTransaction } from '@ovnkeeper/ovsdb';
 import type { Model, UnitKey } from '@ovnkeeper/revision-sync';
 import { groupBy } from '../db/bulk.js';
 import { marked } from '../extension/places.js';
@@ -18,7 +18,7 @@ export function selectedStamps(client: Client, { tables }: Pick<Model, 'tables'>
     const columns = ['name', 'external_ids'].filter((name) =>
       client.schema.tables.get(table)?.columns.has(name),
     );
-    const transaction = client.transaction();
+    const transaction = client.transaction() as ClientTransaction;
     const named = common.map((stamp) => ({
       stamp,
       selection: transaction.selectDistinct(table, marked(externalId.revision, String(stamp)), ['name']),

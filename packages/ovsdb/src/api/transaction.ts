@@ -62,12 +62,6 @@ export interface Transaction<out T extends Tables = Tables> {
     target: Target<T[K]>,
     columns?: readonly C[],
   ): Selection<PickColumns<T[K], C>>;
-  /** @internal Each combination of these columns' values once, however many rows have it. */
-  selectDistinct<K extends NameIn<T>, C extends NameIn<T[K]>>(
-    table: K,
-    target: Target<T[K]>,
-    columns: readonly C[],
-  ): Selection<Pick<T[K], C>>;
 
   /** Adds to a set, or fills an empty optional column. */
   addTo<K extends NameIn<T>, C extends NameIn<T[K]>>(
@@ -127,12 +121,22 @@ export interface Transaction<out T extends Tables = Tables> {
   comment(text: string): void;
   /** Makes the commit fail with code `aborted` if all before it succeeded: a dry run. */
   abort(): void;
-  /** @internal Adds the operations of another, which was built earlier and is never committed itself. */
-  append(other: Transaction<T>): void;
 
   /**
    * Waits for a connection, sends the operations once, and resolves when this client's replicas show
    * the result. After `OutcomeUnknownError` they may have been applied; after any other error they were not.
    */
   commit(options?: CommitOptions): Promise<void>;
+}
+
+/** @internal What a client's own transactions can do besides. Programs may implement `Transaction`, so it cannot grow. */
+export interface ClientTransaction<T extends Tables = Tables> extends Transaction<T> {
+  /** Each combination of these columns' values once, however many rows have it. */
+  selectDistinct<K extends NameIn<T>, C extends NameIn<T[K]>>(
+    table: K,
+    target: Target<T[K]>,
+    columns: readonly C[],
+  ): Selection<Pick<T[K], C>>;
+  /** Adds the operations of another, which was built earlier and is never committed itself. */
+  append(other: Transaction<T>): void;
 }

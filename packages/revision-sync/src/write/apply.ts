@@ -8,6 +8,7 @@ import {
   type Client,
   type Replica,
   type Transaction,
+  type ClientTransaction,
 } from '@ovnkeeper/ovsdb';
 import { batchesOf, type Job } from './batches.js';
 import { writeEdits } from './edits.js';
@@ -189,7 +190,7 @@ export class PlanWriter {
     try {
       encoded = this.#ahead?.jobs === jobs ? this.#ahead : this.#encode(jobs);
       const { steps, edits, operations } = encoded;
-      const transaction = client.transaction();
+      const transaction = client.transaction() as ClientTransaction;
       if (lock !== undefined) transaction.assertLock(lock);
       const [anchors, guards] = [jobs.flatMap((job) => job.anchors), steps.flatMap((step) => step.guards)];
       this.#guards.write(transaction, anchors, guards, edits);

@@ -13,6 +13,7 @@ import {
 } from '@ovnkeeper/neutron';
 import { withExternalIds, writeAsSeen, type nb } from '@ovnkeeper/ovn';
 import type { Context, Turn } from '../../context.js';
+import { contentsOf } from '../../shared/contents.js';
 import { currentReleases } from '../../shared/releases.js';
 import { switchPortOf } from '../../shared/switch-ports.js';
 
@@ -46,7 +47,7 @@ export async function applyPortStatus(
   const likely = portIds.every((id) => evidenceFor(id).flip?.firstHand);
   const changes = await turn.ports.edit(portIds, decide, { likely });
   for (const { after } of changes) ports.set(after.id, after);
-  if (!target.traits.hostIdKey || turn.contents.state !== 'sound') return changes;
+  if (!target.traits.hostIdKey || contentsOf(turn).state !== 'sound') return changes;
 
   await writeAsSeen(turn, 'Logical_Switch_Port', () =>
     [...ports.values()].flatMap((port) => {

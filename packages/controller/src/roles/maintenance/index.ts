@@ -2,6 +2,7 @@ import { foreignPlugins, MAINTENANCE_LOCK, type Release, type Settings } from '@
 import { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../context.js';
+import { contentsOf } from '../../shared/contents.js';
 import type { Controller } from '../../controller.js';
 import { currentReleases } from '../../shared/releases.js';
 import { healing } from './healing/index.js';
@@ -39,7 +40,7 @@ function oneShotTasks(): Controller {
         );
       }
       while (!turn.signal.aborted) {
-        while (turn.contents.state !== 'sound' && !turn.signal.aborted)
+        while (contentsOf(turn).state !== 'sound' && !turn.signal.aborted)
           await pause(UPGRADE_CHECK_MS, turn.signal);
         if (turn.signal.aborted) return;
         const { version } = turn.nb.client.schema;
@@ -63,7 +64,8 @@ function oneShotTasks(): Controller {
 
 /** Until OVN has another schema or database, or Neutron's workers are of another release. */
 async function untilUpgrade(turn: Turn, version: string, release: Release): Promise<void> {
-  const { nb, contents, signal } = turn;
+  const { nb, signal } = turn;
+  const contents = contentsOf(turn);
   const { replacements } = contents;
   for (;;) {
     await pause(UPGRADE_CHECK_MS, signal);

@@ -2,6 +2,7 @@ import { runRevisionLoop, type RevisionLoopOptions } from '@ovnkeeper/revision-s
 import { Stopwatch } from '@ovnkeeper/runtime';
 import { describeError } from '@ovnkeeper/service';
 import type { Controller } from '../../controller.js';
+import { contentsOf } from '../../shared/contents.js';
 import { logResults } from './log-results.js';
 import { metadataPortsFirst } from './metadata-ports-first.js';
 
@@ -20,9 +21,9 @@ export function revisionLoop(): Controller {
       const reconcile = metadataPortsFirst(turn);
       const reconciler: RevisionLoopOptions['reconciler'] = {
         reconcile: async (scope, options) =>
-          turn.contents.state === 'sound' ? stopwatch.time(() => reconcile(scope, options)) : { units: [] },
+          contentsOf(turn).state === 'sound' ? stopwatch.time(() => reconcile(scope, options)) : { units: [] },
         async pending() {
-          if (turn.contents.state !== 'sound') return [];
+          if (contentsOf(turn).state !== 'sound') return [];
           const owed = await stopwatch.time(() => sync.pending());
           // A pass with nothing to do makes no report.
           if (owed.length === 0) failuresInARow = 0;

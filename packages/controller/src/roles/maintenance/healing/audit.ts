@@ -2,6 +2,7 @@ import { planSqlRepairs, type ChangeFeed, type Finding, type SqlChange } from '@
 import type { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../../context.js';
+import { contentsOf } from '../../../shared/contents.js';
 import type { Enqueue } from '../../../controller.js';
 import { everyUnit, inSlices } from '../../../shared/every-unit.js';
 import { LASTING_MS } from './differences.js';
@@ -49,7 +50,8 @@ export class Audit {
 
   /** It ends early if there is cause for a whole audit. */
   async round(): Promise<void> {
-    const { sync, settings, contents, signal, logger } = this.#turn;
+    const { sync, settings, signal, logger } = this.#turn;
+    const contents = contentsOf(this.#turn);
     const { healer, feed, enqueue, stopwatch } = this.#parts;
     await this.#rebuildIfLost();
     if (contents.replacements !== this.#seen.audited) healer.wholeAudits.asked++;
@@ -96,13 +98,13 @@ export class Audit {
   }
 
   get #needsRebuild(): boolean {
-    const { state, replacements } = this.#turn.contents;
+    const { state, replacements } = contentsOf(this.#turn);
     return this.#parts.healer.writes && state === 'lost' && replacements !== this.#seen.rebuilt;
   }
 
   async #rebuildIfLost(): Promise<void> {
     const { healer, stopwatch } = this.#parts;
-    const { replacements } = this.#turn.contents;
+    const { replacements } = contentsOf(this.#turn);
     if (!this.#needsRebuild) return;
     await stopwatch.time(() => healer.rebuild());
     this.#seen.rebuilt = replacements;
@@ -111,7 +113,8 @@ export class Audit {
 
   /** False if the round is to be given up. */
   async #waitUntil(time: number, isWhole: boolean): Promise<boolean> {
-    const { contents, signal } = this.#turn;
+    const { signal } = this.#turn;
+    const contents = contentsOf(this.#turn);
     for (;;) {
       const isOvertaken =
         contents.replacements !== this.#seen.audited || (!isWhole && this.#parts.healer.awaitsWholeAudit);

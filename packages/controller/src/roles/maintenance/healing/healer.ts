@@ -11,6 +11,7 @@ import {
 } from '@ovnkeeper/revision-sync';
 import { ExpiringMap, Timetable } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../../context.js';
+import { contentsOf } from '../../../shared/contents.js';
 import type { Enqueue } from '../../../controller.js';
 import { journaled } from '../../../shared/journaled.js';
 import { logResults } from '../log-results.js';
@@ -97,7 +98,7 @@ export class Healer {
   async heal(units: readonly UnitKey[]): Promise<void> {
     const due = this.due(await this.compare(units, { follow: true }));
     // A lost database is repaired whole.
-    if (due.length === 0 || this.#turn.contents.state === 'in doubt') return;
+    if (due.length === 0 || contentsOf(this.#turn).state === 'in doubt') return;
     const isTrusted = !this.awaitsWholeAudit && !this.#doubtsSql;
     if (isTrusted && !due.every((unit) => this.#witnessed.has(unit))) {
       const plan = await this.#planLasting(due);
