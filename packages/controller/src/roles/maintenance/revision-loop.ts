@@ -21,7 +21,9 @@ export function revisionLoop(): Controller {
       const reconcile = metadataPortsFirst(turn);
       const reconciler: RevisionLoopOptions['reconciler'] = {
         reconcile: async (scope, options) =>
-          contentsOf(turn).state === 'sound' ? stopwatch.time(() => reconcile(scope, options)) : { units: [] },
+          contentsOf(turn).state === 'sound'
+            ? stopwatch.time(() => reconcile(scope, options))
+            : { units: [] },
         async pending() {
           if (contentsOf(turn).state !== 'sound') return [];
           const owed = await stopwatch.time(() => sync.pending());
