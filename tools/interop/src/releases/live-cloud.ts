@@ -93,9 +93,6 @@ export class LiveCloud {
 
   /** Throws unless the sync succeeds. */
   async repair(...flags: string[]): Promise<string> {
-    // Users name ports as Octavia does. With no Octavia here, the sync would take each for a lost load balancer.
-    for (const { id, name } of await this.api.list('ports', 'fields=id&fields=name'))
-      if (String(name).startsWith('ovn-lb-vip-')) await this.api.update('ports', id, { name: '' });
     const mode = ['--ovn-neutron_sync_mode', 'repair', '--ovnkeeper-grace_period', '0'];
     const args = [...this.reference.configArgs, ...mode, ...flags];
     const { status, stdout, stderr } = await run(bin('ovnkeeper-sync'), args);

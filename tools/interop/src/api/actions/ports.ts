@@ -77,7 +77,8 @@ function createOddPort(tenant: Tenant): Promise<Resource> {
     { 'binding:vnic_type': 'direct', 'binding:profile': { capabilities: ['switchdev'] } },
     { 'binding:profile': { 'vtep-physical-switch': 'tor1', 'vtep-logical-switch': 'ls1' } },
     { ...serverOn(tenant), 'binding:host_id': 'no-such-host' },
-    { name: `ovn-lb-vip-${dice.uuid()}` },
+    // With a whole id, the sync would look for Octavia's load balancer.
+    { name: `ovn-lb-vip-${dice.uuid().slice(0, 8)}` },
     { device_owner: 'ovn-lb-hm:distributed', device_id: `ovn-lb-hm-${dice.uuid()}` },
     { device_owner: dice.pick(['network:dhcp', 'Octavia', 'manila:share']), device_id: dice.uuid() },
   ]);
