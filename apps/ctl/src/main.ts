@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { describeError, standardOutput } from '@ovnkeeper/service';
 import { runCommand } from './program.js';
 
@@ -7,6 +8,8 @@ for (const name of ['SIGINT', 'SIGTERM'])
   process.once(name, () => interrupted.abort(new Error('Interrupted.')));
 
 const { argv, stdin, env } = process;
+// These end before V8's optimizer has paid for itself.
+if (argv.includes('explain') || argv.includes('trace')) setFlagsFromString('--no-turbofan');
 const output = standardOutput(process.stdout);
 const stderr = standardOutput(process.stderr).stream;
 
