@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import { readTrustStore, type TrustStore } from '@ovnkeeper/trust-store';
+import { trustStoreReader, type TrustStore } from '@ovnkeeper/trust-store';
 
 /** PEM files. They are read again for each new connection, so they can be rotated in place. */
 export interface NovaTls {
@@ -25,21 +25,20 @@ export function secureContextOf({ trust, cert, key }: Pems): SecureContext {
 
 /** Reads the files at each call, and gives the same object until they change. Throws, also now, if they are unusable. */
 export function pemReader(tls: NovaTls): () => Pems {
-  let last: { text: string; pems: Pems } | undefined;
+  const readTrust = tls.insecure ? undefined : trustStoreReader({ paths: [tls.caFile], like: 'requests' });
+  let last: Pems | undefined;
   const read = (): Pems => {
     try {
-      const trust = tls.insecure ? undefined : readTrustStore({ paths: [tls.caFile], like: 'requests' });
+      const trust = readTrust?.();
       const [cert, key] = [tls.certFile, tls.keyFile].map((file) =>
         file ? readFileSync(file, 'utf8') : undefined,
       );
-      const text = [trust?.ca, cert, key].join();
-      // Parsing a bundle of authorities costs far more than reading it.
-      if (last?.text !== text) {
+      if (!last || last.trust !== trust || last.cert !== cert || last.key !== key) {
         const pems = { trust, cert, key };
         secureContextOf(pems);
-        last = { text, pems };
+        last = pems;
       }
-      return last.pems;
+      return last;
     } catch (cause) {
       const names = [tls.caFile, tls.certFile, tls.keyFile].filter(Boolean).join(', ');
       throw new Error(`cannot use the TLS files for Nova (${names}): ${(cause as Error).message}`, { cause });

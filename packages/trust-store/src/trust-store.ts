@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -36,17 +37,37 @@ const CERTIFICATE = /-----BEGIN ((?:TRUSTED |X509 )?CERTIFICATE)-----[^-]+-----E
  * Reads the CAs to trust. Clouds add their private CA to the system's store, which Node does not read by itself.
  * Throws if a path that was named cannot be read or holds no certificate.
  */
-export function readTrustStore({ paths = [], like, env = process.env }: TrustOptions = {}): TrustStore {
-  const named = paths.flatMap((path) => path || []);
-  const certificates =
-    named.length > 0
-      ? readNamed(named)
-      : [
-          ...(like === 'requests' ? requestsDefaults(env) : sslDefaults(env)),
-          // Giving Node any CA turns off this variable's own effect.
-          ...ifReadable(inFile, env.NODE_EXTRA_CA_CERTS),
-        ];
+export function readTrustStore(options: TrustOptions = {}): TrustStore {
+  return storeOf(readTexts(options));
+}
+
+/**
+ * Reads the files at each call, and gives the same object until they change. Parsing costs ten times the reading.
+ * @internal
+ */
+export function trustStoreReader(options: TrustOptions): () => TrustStore {
+  let last: { texts: readonly string[]; store: TrustStore } | undefined;
+  return () => {
+    const texts = readTexts(options);
+    if (!last || !isDeepStrictEqual(texts, last.texts)) last = { texts, store: storeOf(texts) };
+    return last.store;
+  };
+}
+
+function storeOf(texts: readonly string[]): TrustStore {
+  const certificates = texts.flatMap((text) => text.match(CERTIFICATE) ?? []);
   return { ca: [...new Set(certificates)], allowPartialTrustChain: true };
+}
+
+/** The contents of each file that counts and holds a certificate. */
+function readTexts({ paths = [], like, env = process.env }: TrustOptions): readonly string[] {
+  const named = paths.flatMap((path) => path || []);
+  if (named.length > 0) return readNamed(named);
+  return [
+    ...(like === 'requests' ? requestsDefaults(env) : sslDefaults(env)),
+    // Giving Node any CA turns off this variable's own effect.
+    ...ifReadable(inFile, env.NODE_EXTRA_CA_CERTS),
+  ];
 }
 
 /** The file or directory that the environment names for Python's `requests`, if any. */
@@ -69,18 +90,18 @@ function sslDefaults({ SSL_CERT_FILE: file, SSL_CERT_DIR: directories }: Environ
 
 function systemBundle(): readonly string[] {
   for (const bundle of SYSTEM_BUNDLES) {
-    const certificates = ifReadable(inFile, bundle);
-    if (certificates.length > 0) return certificates;
+    const texts = ifReadable(inFile, bundle);
+    if (texts.length > 0) return texts;
   }
   return rootCertificates;
 }
 
 function readNamed(paths: readonly string[]): string[] {
-  const certificates = paths.flatMap((path) =>
+  const texts = paths.flatMap((path) =>
     statSync(path).isDirectory() ? inDirectory(path) : inFile(path),
   );
-  if (certificates.length === 0) throw new Error(`no PEM certificate is in ${paths.join(' or ')}`);
-  return certificates;
+  if (texts.length === 0) throw new Error(`no PEM certificate is in ${paths.join(' or ')}`);
+  return texts;
 }
 
 /** A directory that was never hashed can only be meant whole. */
@@ -99,7 +120,8 @@ function inFiles(directory: string, names: readonly string[]): string[] {
 }
 
 function inFile(file: string): string[] {
-  return readFileSync(file, 'utf8').match(CERTIFICATE) ?? [];
+  const text = readFileSync(file, 'utf8');
+  return text.search(CERTIFICATE) >= 0 ? [text] : [];
 }
 
 function ifReadable(read: (path: string) => string[], path: string | undefined): string[] {

@@ -3,7 +3,7 @@ import { rootCertificates } from 'node:tls';
 import { readmeExample } from '@ovnkeeper/checkout';
 import { output, Sandbox } from '@ovnkeeper/testing';
 import t from 'tap';
-import { readTrustStore, type TrustOptions } from '../src/index.js';
+import { readTrustStore, trustStoreReader, type TrustOptions } from '../src/index.js';
 
 const sandbox = Sandbox.for(t);
 const [a, b] = [sandbox.path('a.pem'), sandbox.path('b.pem')];
@@ -40,6 +40,15 @@ await t.test('trusts what Python would', async (t) => {
     [{ like, env: { REQUESTS_CA_BUNDLE: '', CURL_CA_BUNDLE: b } }, 'b'],
   ];
   for (const [options, expected] of cases) t.equal(trusted(options), expected, JSON.stringify(options));
+});
+
+await t.test('a reader gives the same store until a file changes', async (t) => {
+  const file = sandbox.path('rotated.pem');
+  copyFileSync(a, file);
+  const read = trustStoreReader({ paths: [file] });
+  t.equal(read(), read());
+  copyFileSync(b, file);
+  t.same(read().ca.map((pem) => names.get(pem)), ['b']);
 });
 
 await t.test('never falls back from a path that was named', async (t) => {

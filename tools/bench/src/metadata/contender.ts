@@ -1,4 +1,4 @@
-import { isolate, Sandbox, spawnUpstreamAgent, usageOf, type AgentHost } from '@ovnkeeper/testbed';
+import { isolate, Sandbox, spawnUpstreamAgent, usageOf, type AgentHost, type Overrides } from '@ovnkeeper/testbed';
 import { readdirSync, readFileSync } from 'node:fs';
 
 /** `ovnkeeper`, `upstream`, or the path of another checkout that is built. */
@@ -35,13 +35,14 @@ export async function startContender(
   sandbox: Sandbox,
   contender: Contender,
   host: AgentHost,
+  settings: Overrides = {},
 ): Promise<Meter> {
   const others = new Set(processes());
   const own = (): number[] => processes().filter((pid) => !others.has(pid));
-  if (contender === 'ovnkeeper') host.spawnAgent();
+  if (contender === 'ovnkeeper') host.spawnAgent(settings);
   else if (contender === 'upstream')
-    await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs());
-  else sandbox.spawn(process.execPath, [`${contender}/${AGENT}`, ...host.configArgs()]);
+    await spawnUpstreamAgent(sandbox, 'neutron-ovn-metadata-agent', host.configArgs(settings));
+  else sandbox.spawn(process.execPath, [`${contender}/${AGENT}`, ...host.configArgs(settings)]);
 
   // The first process reaps daemons that have detached, and so inherits their time.
   const cpuSeconds = (): number => sum([1, ...own()], cpuWithReapedChildren);

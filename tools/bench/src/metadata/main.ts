@@ -13,7 +13,7 @@ const { values: flags } = parseArgs({
     /** Provisioned at the first size, where Neutron's agent does best. */
     networks: { type: 'string', default: '50' },
     burst: { type: 'string', default: '500' },
-    /** At the last size, ovnkeeper goes on for this many rounds, to show where its memory settles. */
+    /** At the last size, with HTTPS and the listener, this many rounds show where its memory settles. */
     rounds: { type: 'string', default: '6' },
     /** Another checkout, built, to compare with in place of Neutron's agent. */
     against: { type: 'string' },
@@ -26,27 +26,28 @@ const sizes = flags.bindings.split(',');
 
 console.log(`| | ovnkeeper | ${flags.against ?? 'Upstream'} | Ratio |\n|---|--:|--:|--:|`);
 for (const [index, bindings] of sizes.entries()) {
-  const rounds = index === sizes.length - 1 ? Number(flags.rounds) : 0;
-  const print = await compare<ScaleFigures>(
-    'scale',
-    bindings,
-    index === 0 ? flags.networks : '0',
-    String(rounds),
-  );
+  const print = await compare<ScaleFigures>(rival, 'scale', bindings, index === 0 ? flags.networks : '0');
   const size = `${Number(bindings).toLocaleString('en')} bindings`;
   print(`${size}: CPU ms a request`, 'requestCpuMs');
   print(`${size}: median ms a request`, 'requestMs');
   print(`${size}: resident MB after those requests`, 'megabytes');
-  for (let round = 1; round <= rounds; round++)
-    print(`${size}: most resident MB in round ${round}`, `round${round}`);
   print(`${size}: CPU s from the start to the first answer`, 'startCpuSeconds');
   if (index === 0) print(`${size}: CPU s to provision ${flags.networks} networks`, 'provisionCpuSeconds');
 }
-const print = await compare<BurstFigures>('burst', flags.burst);
+if (Number(flags.rounds) > 0) {
+  // Neutron's agent would need hours for these.
+  const other = flags.against && rival;
+  const print = await compare<ScaleFigures>(other, 'scale', sizes.at(-1) ?? '', '0', flags.rounds);
+  print('With HTTPS: CPU ms a request', 'requestCpuMs');
+  for (let round = 1; round <= Number(flags.rounds); round++)
+    print(`With HTTPS: most resident MB in round ${round}`, `round${round}`);
+}
+const print = await compare<BurstFigures>(rival, 'burst', flags.burst);
 print(`Failures among ${flags.burst} simultaneous requests through haproxy`, 'failures');
 
 /** Each measurement is a process with an isolated network of its own, and all that it started ends with it. */
 async function compare<Figures extends Record<keyof Figures, number>>(
+  other: Contender | undefined,
   scenario: string,
   ...args: string[]
 ): Promise<(title: string, figure: keyof Figures) => void> {
@@ -54,7 +55,7 @@ async function compare<Figures extends Record<keyof Figures, number>>(
   const measure = async (contender: Contender): Promise<Figures> =>
     JSON.parse(await output(process.execPath, [script, contender, ...args])) as Figures;
   const ours = await measure('ovnkeeper');
-  const theirs = rival ? await measure(rival) : undefined;
+  const theirs = other ? await measure(other) : undefined;
   const round = (value: number | undefined): string =>
     value === undefined ? '' : String(+value.toPrecision(3));
   return (title, figure) => {

@@ -1,16 +1,23 @@
 // node scale.js CONTENDER BINDINGS NETWORKS ROUNDS: one agent against a synthetic southbound database.
+// With rounds, the agent is set up as it costs most.
 import {
   AgentHost,
+  CertificateAuthority,
+  freePort,
   installedSchemas,
   MetadataNova,
   NetworkNamespace,
   output,
   OvsdbServer,
   waitFor,
+  type Overrides,
   type Sandbox,
 } from '@ovnkeeper/testbed';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { rootCertificates } from 'node:tls';
 import { PATIENCE_MS, runScenario, startContender, type Meter } from './contender.js';
 import { buildCloud, FIRST_ADDRESS, LOCAL_CHASSIS, type SyntheticNetwork } from './synthetic-cloud.js';
 
@@ -26,18 +33,16 @@ export interface ScaleFigures {
 const CLIENTS = 4;
 const MAX_REQUESTS = 5000;
 const MAX_LOAD_CPU_SECONDS = 4;
-const ROUND = { steps: 100, requestsEach: 40 };
+const ROUND = { steps: 100, requestsEach: 20 };
 const [bindings = 0, networks = 0, rounds = 0] = process.argv.slice(3).map(Number);
 
 await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
   const sb = await OvsdbServer.start(sandbox, { schema: installedSchemas.southbound });
   const cloud = await buildCloud(sb, bindings, networks + 1);
   const ovs = await startDummySwitch(sandbox);
-  const host = new AgentHost(sandbox, {
-    sb: sb.remote,
-    ovs: ovs.remote,
-    nova: await MetadataNova.start(sandbox),
-  });
+  const { nova, settings }: { nova: MetadataNova; settings: Overrides } =
+    rounds > 0 ? await costliestSetUp(sandbox) : { nova: await MetadataNova.start(sandbox), settings: {} };
+  const host = new AgentHost(sandbox, { sb: sb.remote, ovs: ovs.remote, nova });
   const [first, ...more] = cloud.networks.slice(0, networks + 1) as [SyntheticNetwork, ...SyntheticNetwork[]];
   const provision = async (chosen: readonly SyntheticNetwork[], total: number): Promise<void> => {
     await cloud.bindHere(chosen);
@@ -45,7 +50,7 @@ await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
     await waitFor('each port', async () => (await ovs.rows('Port')).length > total, PATIENCE_MS);
   };
 
-  const meter = await startContender(sandbox, contender, host);
+  const meter = await startContender(sandbox, contender, host, settings);
   await waitFor('the first answer', () => ask(host, first), PATIENCE_MS);
   const startCpuSeconds = meter.cpuSeconds();
   await provision([first], 1);
@@ -57,18 +62,33 @@ await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
   const provisionCpuSeconds = meter.cpuSeconds() - before;
   const figures: ScaleFigures = { startCpuSeconds, ...requests, megabytes, provisionCpuSeconds };
 
-  // Neutron's agent would need hours for these.
-  for (let round = 1; round <= rounds && contender !== 'upstream'; round++) {
+  for (let round = 1; round <= rounds; round++) {
     const samples: number[] = [];
     for (let step = 0; step < ROUND.steps; step++) {
       await cloud.replaceGuests(first);
       for (let count = 0; count < ROUND.requestsEach; count += CLIENTS) await askTogether(host, first);
+      await (await fetch(`http://127.0.0.1:${settings['ovnkeeper.listen']}/metrics`)).text();
       samples.push(meter.megabytes());
     }
     figures[`round${round}`] = Math.max(...samples);
   }
   return figures;
 });
+
+/** The listener, and HTTPS with all public authorities to a Nova that closes each connection, as uWSGI does. */
+async function costliestSetUp(sandbox: Sandbox): Promise<{ nova: MetadataNova; settings: Overrides }> {
+  const { keyFile, certFile, caFile } = await (await CertificateAuthority.create(sandbox)).issue('nova', 'IP:127.0.0.1');
+  const server = createServer({ key: readFileSync(keyFile), cert: readFileSync(certFile) });
+  server.maxRequestsPerSocket = 1;
+  const bundle = sandbox.freshPath('bundle');
+  writeFileSync(bundle, [...rootCertificates, readFileSync(caFile, 'utf8')].join('\n'));
+  const settings = {
+    'DEFAULT.nova_metadata_protocol': 'https',
+    'DEFAULT.auth_ca_cert': bundle,
+    'ovnkeeper.listen': await freePort(),
+  };
+  return { nova: await MetadataNova.start(sandbox, server), settings };
+}
 
 /** It stands for a host with the kernel's datapath, and moves no packets. */
 async function startDummySwitch(sandbox: Sandbox): Promise<OvsdbServer> {
