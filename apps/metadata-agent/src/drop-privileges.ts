@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** Makes this process the user and group `id`. Throws unless the kernel then shows every thread without privileges. */
 export function dropPrivileges(id: number): void {
   if (!(id > 0)) throw new Error('the proxy needs the id of a user other than root');
+  process.chdir('/');
   try {
     // Where Node cannot change its user, the agent has done so.
     if (process.getuid?.() !== id) {

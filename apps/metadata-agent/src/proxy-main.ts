@@ -1,5 +1,5 @@
-// node proxy-main.js ID: the process that reads guests' requests. The agent starts it as root, so that it can
-// load its code from anywhere, and it becomes the user and group ID before it reads anything else.
+// node proxy-main.js ID: the process that reads guests' requests. It loads all its code, which may lie where
+// only root can read, and is the user and group ID before it reads anything else.
 import { serveForAgent } from '@ovnkeeper/metadata-proxy';
 import { dropPrivileges } from './drop-privileges.js';
 

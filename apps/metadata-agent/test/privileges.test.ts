@@ -41,6 +41,7 @@ const AS_THE_UNIT = [
   ...`setpriv --reuid=${NEUTRON} --regid=${NEUTRON} --groups=${NEUTRON} --no-new-privs`.split(' '),
   ...['bounding-set', 'inh-caps', 'ambient-caps'].map((set) => `--${set}=${capabilities}`),
 ];
+const WITHOUT_SETUID = ['env', 'NODE_OPTIONS=--import=data:text/javascript,process.seteuid=()=>{throw(0)}'];
 
 const statusOf = (pid: number) =>
   Object.fromEntries(
@@ -132,6 +133,7 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
   for (const [how, wrapper] of Object.entries({
     'as root': [],
     "with the unit's capabilities": AS_THE_UNIT,
+    "on a Node that cannot change its user, as Debian 13's": [...AS_THE_UNIT, ...WITHOUT_SETUID],
   })) {
     await t.test(how, async (t) => {
       await agent?.stop();
@@ -156,6 +158,8 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
         t.strictSame(passing(pid, '-r', [...command, `${home}/key`]), []);
       }
       t.not(uidOf(pids.proxy), uidOf(pids.haproxy));
+      t.equal(readlinkSync(`/proc/${pids.proxy}/cwd`), '/');
+      if (how.includes('Debian')) t.match(commandOf(pids.proxy), '/proc/self/cwd/');
       const open = readdirSync(`/proc/${pids.proxy}/fd`).map((fd) =>
         readlinkSync(`/proc/${pids.proxy}/fd/${fd}`),
       );

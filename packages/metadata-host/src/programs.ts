@@ -19,6 +19,14 @@ const CAPABILITIES = {
 /** Leaving user 0 clears every set of capabilities but the inheritable one, and no program may regain any. */
 const FOR_GOOD = ['--no-new-privs', '--inh-caps=-all', '--'];
 
+interface SpawnOptions {
+  stdio: StdioOptions;
+  env: Environment;
+  cwd: string;
+  /** Its user and group. Without one it starts as root, to change them by itself. */
+  id?: number;
+}
+
 /** Runs the host's programs as root, with no shell and none of the agent's environment. */
 export class Programs {
   readonly #path: string;
@@ -65,13 +73,10 @@ export class Programs {
     return this.run('ip', ['netns', 'exec', namespace, 'setpriv', ...FOR_GOOD, program, ...args]);
   }
 
-  /**
-   * Starts a program as the user and group `id`, or without one as root, to change its user by itself. It gets no
-   * terminal, and none of the terminal's signals.
-   */
-  spawn(command: readonly string[], stdio: StdioOptions, env: Environment, id?: number): ChildProcess {
+  /** The program gets no terminal, and none of the terminal's signals. */
+  spawn(command: readonly string[], { stdio, env, cwd, id }: SpawnOptions): ChildProcess {
     const user = id === undefined ? [] : [`--reuid=${id}`, `--regid=${id}`, '--clear-groups'];
-    const options = { uid: 0, cwd: '/', env: { ...env, PATH: this.#path }, detached: true, stdio };
+    const options = { uid: 0, cwd, env: { ...env, PATH: this.#path }, detached: true, stdio };
     return spawn('setpriv', [...user, ...FOR_GOOD, ...command], options);
   }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ProxyProcess } from '@ovnkeeper/metadata-proxy';
 import type { Programs } from './programs.js';
@@ -43,8 +43,8 @@ export class UnprivilegedProxy extends ProxyProcess implements Proxy {
         ]
       : [{ path, mode: socketMode(choice, account) }];
 
-    const command = [process.execPath, ...NODE_FLAGS, this.#module, String(ids.proxy)];
-    const startsAs = canNodeChangeUser() ? undefined : ids.proxy;
+    const { script, ...start } = wayToStart(this.#module, ids.proxy);
+    const command = [process.execPath, ...NODE_FLAGS, ...script, String(ids.proxy)];
     // The rest of the environment may hold secrets.
     const { LD_LIBRARY_PATH, OPENSSL_CONF } = env;
     const listen = async (): Promise<void> => {
@@ -52,7 +52,7 @@ export class UnprivilegedProxy extends ProxyProcess implements Proxy {
       await this.start({
         sockets,
         backlog: general.metadata_backlog,
-        spawn: (stdio) => programs.spawn(command, stdio, { LD_LIBRARY_PATH, OPENSSL_CONF }, startsAs),
+        spawn: (stdio) => programs.spawn(command, { ...start, stdio, env: { LD_LIBRARY_PATH, OPENSSL_CONF } }),
       });
     };
     return { haproxy: { account, socket }, listen };
@@ -77,6 +77,13 @@ function ownSocketFor(configured: string): string {
 /** Root's, and open to one group. The agent may lack CAP_CHOWN, so a member of that group makes it. */
 async function makeDirectoryFor(gid: number, directory: string, programs: Programs): Promise<void> {
   await programs.run('install', ['-d', '-m', '0750', '-g', String(gid), directory], '', gid);
+}
+
+function wayToStart(module: string, id: number): { script: string[]; cwd: string; id?: number } {
+  if (canNodeChangeUser()) return { script: [module], cwd: '/' };
+  // Through its working directory, the user reaches the bundle even under a closed one such as /root.
+  const script = ['--preserve-symlinks', '--preserve-symlinks-main', `/proc/self/cwd/${basename(module)}`];
+  return { script, cwd: dirname(module), id };
 }
 
 /** A Node 20 that is linked to the system's libuv, as Debian 13's is, refuses every such call (CVE-2024-22017). */
