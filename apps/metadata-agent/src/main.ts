@@ -15,7 +15,7 @@ const program = new Command(NAME)
   .description(
     "Serves Nova's metadata to this hypervisor's instances, in place of Neutron's OVN metadata agent.",
   );
-const configArgs = addConfigFlags(program, metadataAgentOptions);
+const configArgs = addConfigFlags(program, metadataAgentOptions, ['--listen']);
 
 program.action(() =>
   runDaemon(process, {

@@ -16,7 +16,7 @@ const program = new Command(NAME)
     parseRoles,
   )
   .option('--dry-run', 'log what would be done: write nothing, take no lock, join no ring, consume no queue');
-const configArgs = addConfigFlags(program, commandOptions);
+const configArgs = addConfigFlags(program, commandOptions, ['--listen']);
 let loaded: Extended | undefined;
 program.action((flags: Flags) =>
   runDaemon(process, {

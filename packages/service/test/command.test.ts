@@ -39,7 +39,7 @@ await t.test('bad flags exit 2, without repeating a value that may be secret', a
   t.equal(status, 2);
   t.match(stderr, "unknown option '--database-conection'");
   t.match(await run('node', [example, '--config-file']), { status: 2 });
-  t.match(await run('node', [example, '--help']), { status: 0, stdout: /-d, --debug/ });
+  t.match(await run('node', [example, '--help']), { status: 0, stdout: /-d, --debug.*--listen <value>/s });
 });
 
 await t.test('importing the package loads neither pino nor prom-client', async (t) => {
