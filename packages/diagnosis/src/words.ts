@@ -22,10 +22,6 @@ export function someOf(items: readonly string[], most = 3, separator = ', '): st
   return `${items.slice(0, most).join(separator)}${separator === ', ' ? ' ' : separator}and ${rest} more`;
 }
 
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
 export function minuteOf(time: Date): string {
   return `${time.toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 }

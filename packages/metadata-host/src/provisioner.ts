@@ -1,5 +1,6 @@
 import { setInterval as every } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { isUuid } from '@ovnkeeper/ovsdb';
 import type { Logger } from '@ovnkeeper/service';
 import { backoffMs, WorkQueue } from '@ovnkeeper/work-queue';
 import type { Haproxies } from './haproxy.js';
@@ -24,7 +25,6 @@ const CHECK_SECONDS = 5;
 /** Finds what no event tells of, such as an address that someone removed. */
 const SWEEP_MS = 300_000;
 const MIN_IPV6_MTU = 1280;
-const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 /** Makes the host match the plans: each network is looked at as it is, and only what differs is changed. */
 export class Provisioner {
@@ -118,7 +118,7 @@ export class Provisioner {
   #sweep(): void {
     if (!this.#plans) return;
     const { namespaces, haproxies } = this.#options;
-    const existing = [...namespaces.list().filter((id) => UUID.test(id)), ...haproxies.configured()];
+    const existing = [...namespaces.list().filter(isUuid), ...haproxies.configured()];
     for (const id of new Set([...this.#plans.keys(), ...existing.filter(isUsableId)])) this.#queue.add(id);
   }
 

@@ -83,6 +83,7 @@ for (const [name, type] of Object.entries({
   shareAcrossCopies(type, `ovsdb/${name}`);
 }
 
+/** @internal */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -29,3 +29,7 @@ export {
 } from './schema.js';
 export { listRemotes, serverCertificateEnd } from './net/server-certificates.js';
 export { rowText } from './wire/encode.js';
+/** @internal */
+export { messageOf } from './errors.js';
+/** @internal */
+export { isUuid } from './wire/json.js';

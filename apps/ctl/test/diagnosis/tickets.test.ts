@@ -387,6 +387,24 @@ await ticket('a status that OVN belies', async (t) => {
   t.match((await json('check')).findings, { length: 1, 0: { code: 'audit-warning', message: /ACTIVE/ } });
 });
 
+await t.test("a load balancer of Octavia's that OVN has lost", async (t) => {
+  const id = await idOf('ports', 'web2');
+  const rename = async (name: string) => {
+    await sql.query('update ports set name = ? where id = ?', [name, id]);
+    const [port] = await nb.rows('Logical_Switch_Port', { name: id });
+    await nb.setKey('Logical_Switch_Port', port!._uuid, 'external_ids', 'neutron:port_name', name);
+  };
+  t.teardown(() => rename('web2'));
+  await rename(`ovn-lb-vip-${id}`);
+  t.match(await json('check'), {
+    status: 3,
+    findings: {
+      length: 1,
+      0: { code: 'audit-problem', severity: 'critical', message: /lacks this load balancer/, advice: /exits 1/ },
+    },
+  });
+});
+
 await t.test('a finding is accepted by the name of its resource', async (t) => {
   t.teardown(() => cloud.configure(rig.accepted));
   await cloud.configure({});

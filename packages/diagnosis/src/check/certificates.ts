@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { certificateFiles, ovnEndpoint, type Settings } from '@ovnkeeper/neutron';
-import { listRemotes, serverCertificateEnd } from '@ovnkeeper/ovsdb';
+import { listRemotes, messageOf, serverCertificateEnd } from '@ovnkeeper/ovsdb';
 import type { Finding, Skipped } from '../finding.js';
-import { counted, messageOf } from '../words.js';
+import { counted } from '../words.js';
 import { SERVER_TIMEOUT_MS } from './clusters.js';
 import type { Readings } from './readings.js';
 

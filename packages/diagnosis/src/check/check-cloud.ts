@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { DatabaseError, listDeadAgents } from '@ovnkeeper/neutron';
+import { messageOf } from '@ovnkeeper/ovsdb';
 import type { Finding, Skipped } from '../finding.js';
 import { chassisFindings } from '../rules/chassis.js';
 import { fdbFindings } from '../rules/fdb.js';
@@ -7,7 +8,7 @@ import { settleLiveness, type LivenessOptions } from '../rules/liveness.js';
 import { macBindingFindings } from '../rules/mac-bindings.js';
 import { DEFAULT_WAIT_MS } from '../rules/northd.js';
 import type { Inspector } from '../state/inspector.js';
-import { counted, messageOf, minuteOf } from '../words.js';
+import { counted, minuteOf } from '../words.js';
 import { auditFindings } from './audit.js';
 import { certificateFindings } from './certificates.js';
 import { clusterFindings } from './clusters.js';

@@ -1,9 +1,8 @@
 // The health of OVN's clusters, from what each listed member says in its `_Server` database.
 import { ovnEndpoint, type Settings } from '@ovnkeeper/neutron';
 import { northbound, southbound } from '@ovnkeeper/ovn';
-import { connect, listRemotes, type TlsOptions } from '@ovnkeeper/ovsdb';
+import { connect, listRemotes, messageOf, type TlsOptions } from '@ovnkeeper/ovsdb';
 import type { Finding } from '../finding.js';
-import { messageOf } from '../words.js';
 import type { Readings } from './readings.js';
 
 export const SERVER_TIMEOUT_MS = 5000;

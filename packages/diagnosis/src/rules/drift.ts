@@ -52,7 +52,9 @@ export function driftFindings(
       severity: finding.severity === 'problem' ? 'critical' : 'warning',
       ...about(finding, finding.message),
       advice:
-        "A repair does not mend this. A port's status is ovnkeeper-server's to correct; the rest is yours.",
+        finding.severity === 'problem'
+          ? 'A repair does not mend this, and exits 1 until its cause is gone.'
+          : "A repair does not mend this. A port's status is ovnkeeper-server's to correct; the rest is yours.",
     })),
   ];
 }

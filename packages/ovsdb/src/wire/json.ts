@@ -46,6 +46,7 @@ export function isObject(json: unknown): json is JsonObject {
   return typeof json === 'object' && json !== null && !Array.isArray(json);
 }
 
+/** @internal */
 export function isUuid(json: unknown): json is string {
   return typeof json === 'string' && UUID.test(json);
 }

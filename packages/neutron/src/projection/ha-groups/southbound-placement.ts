@@ -1,12 +1,10 @@
 // Where OVN serves a port whose northbound rows are lost. The southbound database knows until northd runs.
 import type { Southbound } from '@ovnkeeper/ovn';
-import type { Client, WaitOptions } from '@ovnkeeper/ovsdb';
+import { isUuid, type Client, type WaitOptions } from '@ovnkeeper/ovsdb';
 import type { ModelOptions } from '../../extension/extension.js';
 import { bestFirst, type Members } from './group-rows.js';
 
 export type PlacementOf = NonNullable<ModelOptions['placementOf']>;
-
-const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 /** The types of `Port_Binding` that follow a group or a pin, as a monitor's condition. */
 export const PLACED_BINDINGS = [
@@ -39,7 +37,7 @@ export async function followPlacement(
   const formerUuid = (name: string): string | undefined => {
     const [datapath, twin] = datapaths.get(name);
     const uuid = datapath?.external_ids['logical-switch'] ?? datapath?.external_ids['logical-router'];
-    return !twin && UUID.test(uuid ?? '') ? uuid : undefined;
+    return !twin && isUuid(uuid) ? uuid : undefined;
   };
   const placementOf: PlacementOf = (logicalPort) => {
     const [binding] = bindings.get(logicalPort);
