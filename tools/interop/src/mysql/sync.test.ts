@@ -1,4 +1,4 @@
-// The sync's own tests, with MySQL in the place of MariaDB.
+// The sync's own tests and some of the server's, with MySQL in the place of MariaDB.
 import { join } from 'node:path';
 import { mySql, repositoryRoot, run } from '@ovnkeeper/testbed';
 import t from 'tap';
@@ -15,6 +15,11 @@ const FILES = [
   'apps/sync-util/dist/test/command.test.js',
   'apps/sync-util/dist/test/errors.test.js',
   'apps/sync-util/dist/test/interrupted.test.js',
+  // These connect with the grants of docs/security.md, as the repairs do.
+  'apps/ctl/dist/test/commands.test.js',
+  'apps/server/dist/test/adoption.test.js',
+  'packages/controller/dist/test/gateways/hosts.test.js',
+  'packages/controller/dist/test/periodic/periodic.test.js',
 ];
 
 /** Plain MySQL has none of its variables. */
