@@ -52,7 +52,8 @@ export class UnprivilegedProxy extends ProxyProcess implements Proxy {
       await this.start({
         sockets,
         backlog: general.metadata_backlog,
-        spawn: (stdio) => programs.spawn(command, { ...start, stdio, env: { LD_LIBRARY_PATH, OPENSSL_CONF } }),
+        spawn: (stdio) =>
+          programs.spawn(command, { ...start, stdio, env: { LD_LIBRARY_PATH, OPENSSL_CONF } }),
       });
     };
     return { haproxy: { account, socket }, listen };

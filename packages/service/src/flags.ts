@@ -8,7 +8,11 @@ const usageExitCode = 2;
  * Call it before adding subcommands. Once the program has parsed, the result gives `args` for `loadConfig`.
  * The help lists the flags of `[DEFAULT]`, and those in `listed`.
  */
-export function addConfigFlags(program: Command, options: Options, listed: readonly string[] = []): () => string[] {
+export function addConfigFlags(
+  program: Command,
+  options: Options,
+  listed: readonly string[] = [],
+): () => string[] {
   const args: string[] = [];
   const collect = (flag: string): void => {
     program.on(`option:${flag.slice(2)}`, (value?: string) => {
@@ -25,7 +29,8 @@ export function addConfigFlags(program: Command, options: Options, listed: reado
   for (const flag of flags.filter((each) => !isShort(each))) {
     const option = options[flag.key];
     const isMain =
- listed.includes(flag.flag) || (flag.key.startsWith('DEFAULT.') && flag.flag === `--${option?.flags?.[0]}`);
+      listed.includes(flag.flag) ||
+      (flag.key.startsWith('DEFAULT.') && flag.flag === `--${option?.flags?.[0]}`);
     const short = isMain ? flags.find((each) => each.key === flag.key && isShort(each)) : undefined;
     const usage = `${short ? `${short.flag}, ` : ''}${flag.flag}${flag.implies === undefined ? ' <value>' : ''}`;
     program.addOption(

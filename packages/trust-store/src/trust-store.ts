@@ -97,9 +97,7 @@ function systemBundle(): readonly string[] {
 }
 
 function readNamed(paths: readonly string[]): string[] {
-  const texts = paths.flatMap((path) =>
-    statSync(path).isDirectory() ? inDirectory(path) : inFile(path),
-  );
+  const texts = paths.flatMap((path) => (statSync(path).isDirectory() ? inDirectory(path) : inFile(path)));
   if (texts.length === 0) throw new Error(`no PEM certificate is in ${paths.join(' or ')}`);
   return texts;
 }

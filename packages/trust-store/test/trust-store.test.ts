@@ -48,7 +48,10 @@ await t.test('a reader gives the same store until a file changes', async (t) => 
   const read = trustStoreReader({ paths: [file] });
   t.equal(read(), read());
   copyFileSync(b, file);
-  t.same(read().ca.map((pem) => names.get(pem)), ['b']);
+  t.same(
+    read().ca.map((pem) => names.get(pem)),
+    ['b'],
+  );
 });
 
 await t.test('never falls back from a path that was named', async (t) => {

@@ -400,7 +400,12 @@ await t.test("a load balancer of Octavia's that OVN has lost", async (t) => {
     status: 3,
     findings: {
       length: 1,
-      0: { code: 'audit-problem', severity: 'critical', message: /lacks this load balancer/, advice: /exits 1/ },
+      0: {
+        code: 'audit-problem',
+        severity: 'critical',
+        message: /lacks this load balancer/,
+        advice: /exits 1/,
+      },
     },
   });
 });

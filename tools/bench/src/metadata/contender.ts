@@ -1,4 +1,11 @@
-import { isolate, Sandbox, spawnUpstreamAgent, usageOf, type AgentHost, type Overrides } from '@ovnkeeper/testbed';
+import {
+  isolate,
+  Sandbox,
+  spawnUpstreamAgent,
+  usageOf,
+  type AgentHost,
+  type Overrides,
+} from '@ovnkeeper/testbed';
 import { readdirSync, readFileSync } from 'node:fs';
 
 /** `ovnkeeper`, `upstream`, or the path of another checkout that is built. */

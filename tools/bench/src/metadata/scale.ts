@@ -77,7 +77,9 @@ await runScenario(async (sandbox, contender): Promise<ScaleFigures> => {
 
 /** The listener, and HTTPS with all public authorities to a Nova that closes each connection, as uWSGI does. */
 async function costliestSetUp(sandbox: Sandbox): Promise<{ nova: MetadataNova; settings: Overrides }> {
-  const { keyFile, certFile, caFile } = await (await CertificateAuthority.create(sandbox)).issue('nova', 'IP:127.0.0.1');
+  const { keyFile, certFile, caFile } = await (
+    await CertificateAuthority.create(sandbox)
+  ).issue('nova', 'IP:127.0.0.1');
   const server = createServer({ key: readFileSync(keyFile), cert: readFileSync(certFile) });
   server.maxRequestsPerSocket = 1;
   const bundle = sandbox.freshPath('bundle');
