@@ -4,6 +4,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { compiledSuffix } from './lib/bundle/embedded/run-script.mjs';
 import { librariesOf, workspacesIn } from './lib/workspaces.mjs';
 
 const only = process.argv.includes('--workspace') && basename(process.cwd());
@@ -18,7 +19,7 @@ const scriptsIn = (folder) =>
 /** Of contents, because nx restores outputs with other times. */
 function digestOfInputs(folder) {
   const workspaces = [folder, ...librariesOf(folder).map((name) => name.replace('@ovnkeeper', 'packages'))];
-  const hash = createHash('sha256');
+  const hash = createHash('sha256').update(compiledSuffix());
   for (const file of [
     'node_modules/.package-lock.json',
     ...scriptsIn(join(import.meta.dirname, 'lib/bundle')),

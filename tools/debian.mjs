@@ -44,7 +44,7 @@ function addCommands() {
   write(`${LIB}/package.json`, '{ "type": "module" }\n');
   const licences = new Set();
   for (const { name, folder, manifest } of workspacesIn('apps')) {
-    for (const file of filesIn(`${folder}/dist/bundle`).filter((each) => /\.(c?js|lines)$/.test(each)))
+    for (const file of filesIn(`${folder}/dist/bundle`).filter((each) => /\.(c?js|json|lines)$/.test(each)))
       copy(file, join(LIB, name, relative(folder, file)));
     for (const licence of fs
       .readFileSync(`${folder}/dist/bundle/THIRD-PARTY-LICENSES`, 'utf8')

@@ -1,12 +1,13 @@
 // Bundles one command from tsc's output. What the sources import lazily stays in files of its own.
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+import { basename, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
 import { librariesOf } from '../workspaces.mjs';
 import { licencesOf } from './licences.mjs';
 import { lineTable } from './line-table.mjs';
+import { precompile } from './precompile.mjs';
 
 const HARMLESS = ['INEFFECTIVE_DYNAMIC_IMPORT', 'PLUGIN_TIMINGS'];
 
@@ -39,18 +40,15 @@ const plugin = (libraries) => ({
 });
 
 /** Tables that mysql2 requires when it needs them, which is seldom. Left in, they are a third of all that is parsed. */
-const SELDOM_REQUIRED = [
-  { request: /^\.\.\/encodings$/, file: 'encodings.cjs' },
-  { request: /^aws-ssl-profiles$/, file: 'aws-ssl-profiles.cjs' },
-];
+const SELDOM_REQUIRED = /^(\.\/tables\/[\w-]+\.json|aws-ssl-profiles)$/;
 
 /** Adds to `found` the file name and the source of each that the bundle asks for. */
 const keepApart = (found) => ({
   name: 'keep-apart',
   resolveId: {
-    filter: { id: SELDOM_REQUIRED.map(({ request }) => request) },
+    filter: { id: SELDOM_REQUIRED },
     handler(id, importer) {
-      const { file } = SELDOM_REQUIRED.find(({ request }) => request.test(id));
+      const file = id.endsWith('.json') ? basename(id) : `${id}.cjs`;
       found.set(file, createRequire(importer).resolve(id));
       return { id: `./${file}`, external: true };
     },
@@ -68,6 +66,9 @@ async function chunksOf(options) {
   });
   return output.filter(({ type }) => type === 'chunk');
 }
+
+/** A smaller chunk gains too little for the memory that its compiled code takes. */
+const LARGE_CHUNK_BYTES = 950_000;
 
 /** Each `src/*main.ts` is a program. */
 export async function buildBundle(folder) {
@@ -100,7 +101,9 @@ export async function buildBundle(folder) {
   });
   for (const { fileName, map } of chunks)
     if (map) writeFileSync(`${dir}/${fileName}.lines`, lineTable(map, dir));
+  for (const chunk of chunks) if (!chunk.isEntry && chunk.code.length > LARGE_CHUNK_BYTES) precompile(dir, chunk);
   for (const [file, input] of apart)
-    chunks.push(...(await chunksOf({ input, output: { file: `${dir}/${file}`, format: 'cjs' } })));
+    if (file.endsWith('.json')) copyFileSync(input, `${dir}/${file}`);
+    else chunks.push(...(await chunksOf({ input, output: { file: `${dir}/${file}`, format: 'cjs' } })));
   writeFileSync(`${dir}/THIRD-PARTY-LICENSES`, licencesOf(chunks.flatMap(({ moduleIds }) => moduleIds)));
 }
