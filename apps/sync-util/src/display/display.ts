@@ -50,8 +50,8 @@ export async function createDisplay(
     if (text) stdout.write(text);
   };
   /** The log gets all of it, however little is printed. */
-  const show = (isNews: boolean, sections: () => Section[], brief: () => Section[]): void => {
-    if (format === 'text' && (isNews || !quiet)) {
+  const show = (isShown: boolean, sections: () => Section[], brief: () => Section[]): void => {
+    if (format === 'text' && isShown) {
       const made = summary ? brief() : sections();
       write(onTerminal ? terminalLines(made, terminal()) : plainLines(made));
     }
@@ -72,21 +72,21 @@ export async function createDisplay(
     },
     plan: (plan, purpose) =>
       show(
-        hasNews(plan),
+        !quiet || hasNews(plan),
         () => planSections(plan, purpose),
         () => summarySections(plan, purpose),
       ),
     result(plan, report) {
-      const [isNews, sections] = [hasNews(plan, report), () => resultSections(plan, report)];
-      show(isNews, sections, () => inBrief(sections()));
-      if (format === 'json' && (isNews || !quiet))
+      const [isShown, sections] = [!quiet || hasNews(plan, report), () => resultSections(plan, report)];
+      show(isShown, sections, () => inBrief(sections()));
+      if (format === 'json' && isShown)
         write([terminalSafeJson((summary ? summaryJson : planJson)(plan, report))]);
     },
     undone(results, cutOff) {
-      const isNews = cutOff || results.some(({ outcome }) => outcome !== 'unchanged');
+      const isShown = !quiet || cutOff || results.some(({ outcome }) => outcome !== 'unchanged');
       const sections = (): Section[] => undoSections(results, cutOff);
-      show(isNews, sections, () => inBrief(sections().slice(1)));
-      if (format === 'json' && (isNews || !quiet)) write([terminalSafeJson(undoJson(results, cutOff))]);
+      show(isShown, sections, () => inBrief(sections().slice(1)));
+      if (format === 'json' && isShown) write([terminalSafeJson(undoJson(results, cutOff))]);
     },
     [Symbol.asyncDispose]: async () => bar?.clear(),
   };

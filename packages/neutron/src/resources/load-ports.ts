@@ -1,6 +1,6 @@
 import type { nb } from '@ovnkeeper/ovn';
 import type { Observed } from '@ovnkeeper/revision-sync';
-import { groupBy, narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
+import { groupBy, narrowed, revisionColumns, rowsWhere, textPool, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { FixedIp, Port } from './records.js';
 import { chooseBinding, requestedHost } from './active-binding.js';
@@ -27,6 +27,7 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
     ])
     .select(['pvlan_type', 'pvlan_community', 'policy_id', ...revisionColumns]);
   const ports = new Map<string, Port>();
+  const pooled = textPool();
   for (const [id, bindings] of groupBy(await rowsWhere(query, 'ports.id', ids), (row) => row.id)) {
     const present =
       bindings.length > 1 ? observed?.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id) : undefined;
@@ -37,19 +38,19 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
       revision: row.revision,
       changedAt: row.changedAt,
       name: row.name ?? '',
-      networkId: row.network_id,
-      projectId: row.project_id ?? '',
+      networkId: pooled(row.network_id),
+      projectId: pooled(row.project_id ?? ''),
       mac: row.mac_address,
       adminStateUp: Boolean(row.admin_state_up),
-      status: row.status,
+      status: pooled(row.status),
       deviceId: row.device_id,
-      deviceOwner: row.device_owner,
+      deviceOwner: pooled(row.device_owner),
       fixedIps: [],
       portSecurity: row.port_security_enabled === null ? undefined : Boolean(row.port_security_enabled),
       securityGroupIds: [],
-      host: row.host ?? '',
-      vifType: row.vif_type ?? 'unbound',
-      vnicType: row.vnic_type ?? 'normal',
+      host: pooled(row.host ?? ''),
+      vifType: pooled(row.vif_type ?? 'unbound'),
+      vnicType: pooled(row.vnic_type ?? 'normal'),
       bindingProfile: row.profile ?? '',
       pvlanType: row.pvlan_type ?? undefined,
       pvlanCommunity: row.pvlan_community ?? undefined,
@@ -62,14 +63,25 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
 
   const found = narrowed(ids, () => ports.keys());
   const addresses = sql.selectFrom('ipallocations').select(['port_id', 'ip_address', 'subnet_id']);
-  for (const row of await rowsWhere(addresses, 'port_id', found))
-    ports.get(row.port_id ?? '')?.fixedIps.push({ address: row.ip_address, subnetId: row.subnet_id });
+  for (const row of await rowsWhere(addresses, 'port_id', found)) {
+    const port = ports.get(row.port_id ?? '');
+    if (port) port.fixedIps = withItem(port.fixedIps, { address: row.ip_address, subnetId: pooled(row.subnet_id) });
+  }
   for (const port of ports.values()) if (port.fixedIps.length > 1) port.fixedIps.sort(byAddress);
 
   const groups = sql.selectFrom('securitygroupportbindings').selectAll();
-  for (const row of await rowsWhere(groups, 'port_id', found))
-    ports.get(row.port_id)?.securityGroupIds.push(row.security_group_id);
+  for (const row of await rowsWhere(groups, 'port_id', found)) {
+    const port = ports.get(row.port_id);
+    if (port) port.securityGroupIds = withItem(port.securityGroupIds, pooled(row.security_group_id));
+  }
   return ports.values();
+}
+
+/** The first `push` would make room for 16 more, and most ports have one address and one group. */
+function withItem<Item>(items: Item[], item: Item): Item[] {
+  if (items.length === 0) return [item];
+  items.push(item);
+  return items;
 }
 
 function byAddress(left: FixedIp, right: FixedIp): number {

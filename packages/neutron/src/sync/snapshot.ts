@@ -46,8 +46,7 @@ export async function loadSnapshot(parts: Parts, source: Source, now: number): P
   }
   const owed = await loadOwedRevisions(sql, scope, observed, parts.revisionTypes);
 
-  function projectOwn(unit: UnitKey): Desired {
-    const { kind, id } = splitUnitKey(unit);
+  function projectOwn(unit: UnitKey, { kind, id } = splitUnitKey(unit)): Desired {
     const units = failures.get(unit) ?? kinds.get(kind);
     if (!units) throw new Error(`"${kind}" is not a kind of unit; the kinds are ${parts.order.join(', ')}`);
     if (units instanceof ExtensionError) throw units;
@@ -87,8 +86,9 @@ export async function loadSnapshot(parts: Parts, source: Source, now: number): P
       return all;
     },
     project(unit) {
-      let desired = projectOwn(unit);
-      for (const adder of adders.get(splitUnitKey(unit).kind) ?? [])
+      const name = splitUnitKey(unit);
+      let desired = projectOwn(unit, name);
+      for (const adder of adders.get(name.kind) ?? [])
         desired = withAddition(desired, additionOf(adder, unit, desired));
       const revisions = owed.get(unit);
       return withWritableText(revisions ? { ...desired, revisions } : desired);

@@ -25,8 +25,7 @@ interface Table {
   shape: Shape;
   /** The table's rules, grouped by the column from which their rows hang. */
   byParent: Rules[];
-  rows: Map<string, Row>;
-  items: Map<string, Item[]>;
+  byUuid: MultiMap<string, Item>;
   byKey: MultiMap<string, Item>;
   /** Row UUIDs by value. Each index is built when it is first asked for. */
   indexes: Map<KeysOf | string, { keysOf: ListKeys; uuids: MultiMap<string, string> }>;
@@ -70,16 +69,14 @@ export class Inventory implements InventoryView {
       const table: Table = {
         shape,
         byParent: groupByParent(shape.ofTable),
-        rows: new Map(),
-        items: new Map(),
+        byUuid: new MultiMap(),
         byKey: new MultiMap(),
         indexes: new Map(),
       };
       this.#tables.set(name, table);
       for (const row of rowsOf(name)) {
-        table.rows.set(row._uuid, row);
         this.memberships += countMembers(shape, row);
-        this.#add(table, row._uuid, this.#identify(table, row));
+        this.#add(table, this.#identify(table, row));
       }
     }
   }
@@ -92,11 +89,11 @@ export class Inventory implements InventoryView {
       const name = table.shape.table;
       const changed = updates.get(name);
       for (const uuid of new Set([...(changed?.keys() ?? []), ...(touched.get(name) ?? [])])) {
-        const before = table.rows.get(uuid);
-        if (changed?.has(uuid)) store(table, uuid, changed.get(uuid));
-        const isRefiled = this.#file(table, uuid);
+        const before = table.byUuid.first(uuid)?.row;
+        const after = changed?.has(uuid) ? changed.get(uuid) : before;
+        if (after !== before) reindex(table, uuid, before, after);
+        const isRefiled = this.#file(table, uuid, after);
 
-        const after = table.rows.get(uuid);
         this.memberships += countMembers(table.shape, after) - countMembers(table.shape, before);
         for (const shape of shapes) {
           if (shape.rule.parent?.table !== name) continue;
@@ -120,16 +117,12 @@ export class Inventory implements InventoryView {
     return this.#byUnit.keys();
   }
 
-  rows(table: string): ReadonlyMap<string, Row> {
-    return this.#tables.get(table)?.rows ?? new Map();
-  }
-
   listing(table: string): readonly string[] {
-    return [...this.rows(table).keys()];
+    return [...(this.#tables.get(table)?.byUuid.keys() ?? [])];
   }
 
   withUuid(table: string, uuid: string): readonly Item[] {
-    return this.#tables.get(table)?.items.get(uuid) ?? [];
+    return this.#tables.get(table)?.byUuid.get(uuid) ?? [];
   }
 
   /** Every row with this key, the one most worth keeping first. */
@@ -157,11 +150,11 @@ export class Inventory implements InventoryView {
   }
 
   get<R>(table: string, uuid: string): Entry<R> | undefined {
-    return this.withUuid(table, uuid)[0] as Entry<R> | undefined;
+    return this.#tables.get(table)?.byUuid.first(uuid) as Entry<R> | undefined;
   }
 
   all<R>(table: string): Entry<R>[] {
-    return [...(this.#tables.get(table)?.items.values() ?? [])].flat() as Entry[] as Entry<R>[];
+    return [...(this.#tables.get(table)?.byUuid.values() ?? [])] as Entry[] as Entry<R>[];
   }
 
   ownedBy(unit: UnitKey): readonly Item[] {
@@ -193,8 +186,8 @@ export class Inventory implements InventoryView {
         keysOf: typeof by === 'string' ? fieldKeys(by) : (row) => [...new Set(by(row))],
         uuids: new MultiMap(),
       };
-      for (const row of table.rows.values())
-        for (const key of index.keysOf(row)) index.uuids.add(key, row._uuid);
+      for (const uuid of table.byUuid.keys())
+        for (const key of index.keysOf((table.byUuid.first(uuid) as Item).row)) index.uuids.add(key, uuid);
       table.indexes.set(by, index);
     }
     return index?.uuids;
@@ -213,9 +206,8 @@ export class Inventory implements InventoryView {
   }
 
   /** Returns whether the row now has another key, unit or parent. */
-  #file(table: Table, uuid: string): boolean {
-    const row = table.rows.get(uuid);
-    const previous = table.items.get(uuid) ?? [];
+  #file(table: Table, uuid: string, row: Row | undefined): boolean {
+    const previous = table.byUuid.get(uuid);
     const items = row ? this.#identify(table, row) : [];
 
     if (
@@ -234,8 +226,8 @@ export class Inventory implements InventoryView {
       if (item.rival) this.#byUnit.remove(item.rival, item);
       this.ownedRows--;
     }
-    if (row) this.#add(table, uuid, items);
-    else table.items.delete(uuid);
+    table.byUuid.delete(uuid);
+    this.#add(table, items);
     return true;
   }
 
@@ -254,9 +246,9 @@ export class Inventory implements InventoryView {
     return items ?? [identify(shape.ofTable as Rules, row, undefined)];
   }
 
-  #add(table: Table, uuid: string, items: Item[]): void {
-    table.items.set(uuid, items);
+  #add(table: Table, items: Item[]): void {
     for (const item of items) {
+      table.byUuid.add(item.row._uuid, item);
       if (item.key !== undefined) table.byKey.add(item.key, item);
       if (item.otherKeys) for (const key of item.otherKeys) table.byKey.add(key, item);
       if (item.unit === undefined) continue;
@@ -337,10 +329,7 @@ function fieldKeys(field: string): ListKeys {
   };
 }
 
-function store(table: Table, uuid: string, row: Row | undefined): void {
-  const before = table.rows.get(uuid);
-  if (row) table.rows.set(uuid, row);
-  else table.rows.delete(uuid);
+function reindex(table: Table, uuid: string, before: Row | undefined, row: Row | undefined): void {
   for (const { keysOf, uuids } of table.indexes.values()) {
     const { lost, gained } = compareMembers(before ? keysOf(before) : [], row ? keysOf(row) : []);
     for (const key of lost) uuids.remove(key, uuid);

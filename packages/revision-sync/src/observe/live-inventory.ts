@@ -49,7 +49,7 @@ export class LiveInventory {
       for (const { kind, table, row } of this.#inventory ? changes : []) {
         if (!(table in model.tables)) continue;
         const rows = getOrAdd(this.#updates, table, () => new Map());
-        const isUnknown = !this.#inventory?.rows(table).has(row._uuid);
+        const isUnknown = !this.#inventory?.get(table, row._uuid);
         if (kind === 'delete' && isUnknown) rows.delete(row._uuid);
         else rows.set(row._uuid, kind === 'delete' ? undefined : row);
       }

@@ -11,6 +11,15 @@ export class MultiMap<Key, Value> {
     return Array.isArray(entry) ? entry : [entry];
   }
 
+  first(key: Key): Value | undefined {
+    const entry = this.#entries.get(key);
+    return Array.isArray(entry) ? entry[0] : entry;
+  }
+
+  *values(): Iterable<Value> {
+    for (const entry of this.#entries.values()) if (Array.isArray(entry)) yield* entry; else yield entry;
+  }
+
   keys(): Iterable<Key> {
     return this.#entries.keys();
   }
@@ -22,6 +31,10 @@ export class MultiMap<Key, Value> {
     // `push` would make room for 16 more.
     else if (entry.length < SHORT_LIST) this.#entries.set(key, entry.concat([value]));
     else entry.push(value);
+  }
+
+  delete(key: Key): void {
+    this.#entries.delete(key);
   }
 
   remove(key: Key, value: Value): void {

@@ -24,7 +24,7 @@ export function touchedRows(before: Inventory, updates: RowUpdates, stampColumn:
     const fields = watchedColumns(shape, stampColumn);
     const lists = [...shape.childColumns, ...shape.linkColumns];
     for (const [uuid, row] of rows) {
-      const old: Row | undefined = before.rows(table).get(uuid);
+      const old: Row | undefined = before.withUuid(table, uuid)[0]?.row;
       if (!old || !row || fields.some((name) => !sameValue(old[name], row[name])))
         touched.push([table, uuid]);
       for (const { name, key } of lists) {

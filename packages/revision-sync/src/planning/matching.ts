@@ -50,8 +50,9 @@ export class Matching {
       else if (sameUuid) uuid = randomUUID();
     }
 
-    const target = newTarget(table, key, uuid, unit, item, desired);
-    targets.set(key, target);
+    // The row's own copy of the text is kept anyway.
+    const target = newTarget(table, item?.key === key ? item.key : key, uuid, unit, item, desired);
+    targets.set(target.key, target);
     if (item) this.#claims.set(item, target);
     return target;
   }
@@ -146,5 +147,6 @@ const newTargets = (): Map<string, Target> => new Map();
 function derivedUuid(table: string, key: string): string {
   const hex = hash('sha1', `revision-sync/${table}/${key}`);
   const variant = '89ab'.charAt(Number.parseInt(hex.charAt(16), 16) % 4);
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  // A template would keep all its pieces alive, at six times the size.
+  return [hex.slice(0, 8), hex.slice(8, 12), `8${hex.slice(13, 16)}`, variant + hex.slice(17, 20), hex.slice(20, 32)].join('-');
 }

@@ -87,7 +87,7 @@ export class Planner {
         convert: this.#options.convert,
       });
       if (scope === 'all')
-        for (const unit of [...snapshot.units(), ...this.#inventory.units()]) units.add(unit);
+        for (const some of [this.#inventory.units(), snapshot.units()]) for (const unit of some) units.add(unit);
 
       const context = {
         matching: new Matching(this.#inventory),

@@ -57,17 +57,18 @@ export class RowDiff {
     const shown: Record<string, Json> = {};
     for (const name in row) shown[name] = this.#shown(this.#shape.columns.get(name), row[name], values[name]);
     const insert: Edit = { op: 'insert', table, uuid: step.uuid, key, row };
-    const edits = parent ? [insert, this.#attach(parent)] : [insert];
+    const above = parent && matching.resolve(parent);
+    const edits = above ? [insert, this.#attach(above)] : [insert];
     step.parts.push({
-      change: parent
-        ? { kind: 'insert', table, key, parent: parent.key, row: shown }
+      change: above
+        ? { kind: 'insert', table, key, parent: above.key, row: shown }
         : { kind: 'insert', table, key, row: shown },
       edits,
     });
 
     // The source's writer deletes some rows before its commit, so a gap in an old unit may be meant.
-    const amongExistingRows = parent
-      ? this.#showsEarlierWrite(matching.resolve(parent).item)
+    const amongExistingRows = above
+      ? this.#showsEarlierWrite(above.item)
       : matching.inventory.ownedBy(this.#unit).some((item) => this.#showsEarlierWrite(item));
     if (amongExistingRows) step.hold = doubtful ? 'for-grace' : 'briefly';
     if (this.#shape.rule.lookup) this.#guardAgainstTwins(this.#shape.rule.lookup, row);
@@ -91,7 +92,7 @@ export class RowDiff {
     const from = item.parent ? (item.parent.key ?? item.parent.row._uuid) : null;
     this.#step().parts.push({
       change: { kind: 'move', table, key, from, to: parent.key },
-      edits: [...detach(item), this.#attach(parent)],
+      edits: [...detach(item), this.#attach(matching.resolve(parent))],
     });
   }
 
@@ -153,10 +154,10 @@ export class RowDiff {
     });
   }
 
-  #attach(parent: RowRef): Edit {
+  #attach(parent: Target): Edit {
     const column = this.#shape.rule.parent?.column;
     if (column === undefined) throw new Error(`the rule for ${this.#shape.table} names no parent`);
-    const { table, uuid, item } = this.#require(parent);
+    const { table, uuid, item } = this.#rely(parent);
     if (item && !this.#shape.hasUniqueIndex) {
       this.#step().guards.push({ kind: 'members', table, uuid, column, seen: membersOf(item.row, column) });
     }

@@ -17,7 +17,7 @@ export class GuardWriter {
   constructor(schema: DatabaseSchema, work: readonly UnitWork[]) {
     this.#schema = schema;
     for (const { steps, lateSteps } of work)
-      for (const { guards } of steps.concat(lateSteps))
+      for (const { guards } of lateSteps.length > 0 ? [...steps, ...lateSteps] : steps)
         for (const guard of guards)
           if (guard.kind === 'members' || (guard.kind === 'row' && guard.values))
             this.#membership.set(guard.uuid, new Map());
