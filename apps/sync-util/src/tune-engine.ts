@@ -22,11 +22,13 @@ const LARGE_HEAP_BYTES = 150 * 2 ** 20;
 export function tuneEngine(): void {
   const isNode20 = process.versions.node.startsWith('20.');
   for (const flag of [...ON_EVERY_VERSION, ...(isNode20 ? ON_NODE_20 : [])]) setFlagsFromString(flag);
+}
 
-  // Left alone, the heap grows to four times what is alive in it. A large one is worth collecting more often.
+/** Left alone, the heap grows to four times what is alive in it. A large one is collected more often, unless a repair is waiting. */
+export function limitHeapGrowth(writes: boolean): void {
   const watch = setInterval(() => {
     if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
-    setFlagsFromString('--heap-growing-percent=15');
+    setFlagsFromString(`--heap-growing-percent=${writes ? 40 : 15}`);
     clearInterval(watch);
   }, 200).unref();
 }

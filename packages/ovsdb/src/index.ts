@@ -33,3 +33,4 @@ export { rowText } from './wire/encode.js';
 export { messageOf } from './errors.js';
 /** @internal */
 export { isUuid } from './wire/json.js';
+export { TextPool } from './wire/text-pool.js';

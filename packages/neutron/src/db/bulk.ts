@@ -42,16 +42,6 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
-/** Gives one copy of each text. Most of a large result is the same few ids and words, each a string of its own. */
-export function textPool(): <Text extends string>(text: Text) => Text {
-  const texts = new Map<string, string>();
-  return (text) => {
-    const known = texts.get(text);
-    if (known === undefined) texts.set(text, text);
-    return (known ?? text) as typeof text;
-  };
-}
-
 /** Select these after joining `standardattributes`. `changedAt` is in ms by the database's clock. */
 export const revisionColumns = [
   sql<number>`standardattributes.revision_number`.as('revision'),

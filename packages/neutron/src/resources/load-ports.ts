@@ -1,6 +1,7 @@
 import type { nb } from '@ovnkeeper/ovn';
+import { TextPool } from '@ovnkeeper/ovsdb';
 import type { Observed } from '@ovnkeeper/revision-sync';
-import { groupBy, narrowed, revisionColumns, rowsWhere, textPool, type Selection } from '../db/bulk.js';
+import { groupBy, narrowed, revisionColumns, rowsWhere, type Selection } from '../db/bulk.js';
 import type { Database } from '../db/tables/index.js';
 import type { FixedIp, Port } from './records.js';
 import { chooseBinding, requestedHost } from './active-binding.js';
@@ -27,7 +28,7 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
     ])
     .select(['pvlan_type', 'pvlan_community', 'policy_id', ...revisionColumns]);
   const ports = new Map<string, Port>();
-  const pooled = textPool();
+  const pool = new TextPool();
   for (const [id, bindings] of groupBy(await rowsWhere(query, 'ports.id', ids), (row) => row.id)) {
     const present =
       bindings.length > 1 ? observed?.find<nb.LogicalSwitchPort>('Logical_Switch_Port', id) : undefined;
@@ -38,19 +39,19 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
       revision: row.revision,
       changedAt: row.changedAt,
       name: row.name ?? '',
-      networkId: pooled(row.network_id),
-      projectId: pooled(row.project_id ?? ''),
+      networkId: pool.share(row.network_id),
+      projectId: pool.share(row.project_id ?? ''),
       mac: row.mac_address,
       adminStateUp: Boolean(row.admin_state_up),
-      status: pooled(row.status),
+      status: pool.share(row.status),
       deviceId: row.device_id,
-      deviceOwner: pooled(row.device_owner),
+      deviceOwner: pool.share(row.device_owner),
       fixedIps: [],
       portSecurity: row.port_security_enabled === null ? undefined : Boolean(row.port_security_enabled),
       securityGroupIds: [],
-      host: pooled(row.host ?? ''),
-      vifType: pooled(row.vif_type ?? 'unbound'),
-      vnicType: pooled(row.vnic_type ?? 'normal'),
+      host: pool.share(row.host ?? ''),
+      vifType: pool.share(row.vif_type ?? 'unbound'),
+      vnicType: pool.share(row.vnic_type ?? 'normal'),
       bindingProfile: row.profile ?? '',
       pvlanType: row.pvlan_type ?? undefined,
       pvlanCommunity: row.pvlan_community ?? undefined,
@@ -65,21 +66,21 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
   const addresses = sql.selectFrom('ipallocations').select(['port_id', 'ip_address', 'subnet_id']);
   for (const row of await rowsWhere(addresses, 'port_id', found)) {
     const port = ports.get(row.port_id ?? '');
-    if (port) port.fixedIps = withItem(port.fixedIps, { address: row.ip_address, subnetId: pooled(row.subnet_id) });
+    if (port) port.fixedIps = withItem(port.fixedIps, { address: row.ip_address, subnetId: pool.share(row.subnet_id) });
   }
   for (const port of ports.values()) if (port.fixedIps.length > 1) port.fixedIps.sort(byAddress);
 
   const groups = sql.selectFrom('securitygroupportbindings').selectAll();
   for (const row of await rowsWhere(groups, 'port_id', found)) {
     const port = ports.get(row.port_id);
-    if (port) port.securityGroupIds = withItem(port.securityGroupIds, pooled(row.security_group_id));
+    if (port) port.securityGroupIds = withItem(port.securityGroupIds, pool.share(row.security_group_id));
   }
   return ports.values();
 }
 
-/** The first `push` would make room for 16 more, and most ports have one address and one group. */
+/** `push` would make room for 16 more, and most ports have one or two. */
 function withItem<Item>(items: Item[], item: Item): Item[] {
-  if (items.length === 0) return [item];
+  if (items.length < 4) return items.concat([item]);
   items.push(item);
   return items;
 }

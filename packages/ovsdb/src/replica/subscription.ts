@@ -5,6 +5,7 @@ import type { Session } from '../net/dialer.js';
 import { sameEntries, ZERO_UUID } from '../wire/decode.js';
 import { excerpt, isObject, type JsonObject } from '../wire/json.js';
 import type { RowDecoder } from '../wire/row-decoder.js';
+import { TextPool } from '../wire/text-pool.js';
 import { encodeAnyOf, type Conditions } from './selection.js';
 import type { StagedRows } from './table-store.js';
 
@@ -42,6 +43,8 @@ export class Subscription implements Subscriber {
   #monitorId: number | undefined;
   #changingConditions = false;
   #cancelled = false;
+  /** Only during the download. */
+  #pool: TextPool | undefined = new TextPool();
 
   constructor(
     session: Session,
@@ -96,8 +99,9 @@ export class Subscription implements Subscriber {
     });
   }
 
-  row(table: string, uuid: string, update: unknown): void {
+  row(table: string, id: string, update: unknown): void {
     if (this.#cancelled) return;
+    const uuid = this.#pool?.share(id) ?? id;
     let rows = this.#staged.get(table);
     if (!rows) this.#staged.set(table, (rows = new Map()));
     try {
@@ -128,6 +132,7 @@ export class Subscription implements Subscriber {
     const params = (monitorId: number): unknown[] => [this.#database, monitorId, request, ...since];
     return this.connection.subscribe(method, params, this, (result, monitorId) => {
       this.#monitorId = monitorId;
+      this.#pool = undefined;
       if (this.#cancelled) return this.cancel();
       if (resumable && !Array.isArray(result)) throw new Error(`${excerpt(result)} is not a download`);
       const [found, transactionId, tables] = resumable ? (result as unknown[]) : [false, undefined, result];
@@ -146,7 +151,7 @@ export class Subscription implements Subscriber {
 
     const whole = update.initial ?? update.insert ?? update.new;
     if (whole !== undefined) {
-      const row = decoder.create(uuid, whole);
+      const row = decoder.create(uuid, whole, this.#pool);
       return old && sameEntries(old, row) ? old : row;
     }
     if (!old) throw new Error(`row ${uuid} of ${table} was changed or deleted, but never sent`);

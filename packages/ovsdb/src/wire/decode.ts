@@ -2,10 +2,14 @@
 import type { Atom, MapOf, Value } from '../rows.js';
 import type { AtomType, ColumnSchema } from '../schema.js';
 import { excerpt } from './json.js';
+import type { TextPool } from './text-pool.js';
 
 export const ZERO_UUID = '00000000-0000-0000-0000-000000000000';
 
 const DEFAULT_ATOMS = { integer: 0, real: 0, boolean: false, string: '', uuid: ZERO_UUID };
+
+/** JSON.parse keeps one copy of each text up to this long. */
+const SHARED_BY_PARSER = 10;
 
 // With no prototype at all, V8 would make each map a hash table, several times the size.
 const INHERITS_NOTHING = Object.freeze(Object.create(null) as object);
@@ -26,15 +30,15 @@ export function defaultValue({ kind, key, value, min }: ColumnSchema): Value {
   return Object.freeze(Object.assign(newMap(), { [String(atom)]: DEFAULT_ATOMS[value.type] }));
 }
 
-export function decodeValue(column: ColumnSchema, json: unknown): Value {
+export function decodeValue(column: ColumnSchema, json: unknown, pool?: TextPool): Value {
   switch (column.kind) {
     case 'scalar':
     case 'optional':
-      return decodeSingle(column, json);
+      return decodeSingle(column, json, pool);
     case 'set':
-      return finishSet(decodeMembers(column.key, json));
+      return finishSet(decodeMembers(column.key, json, pool));
     case 'map':
-      return decodeMap(column, json);
+      return decodeMap(column, json, pool);
   }
 }
 
@@ -65,11 +69,13 @@ export function sameEntries(left: MapOf<Value>, right: MapOf<Value>): boolean {
   );
 }
 
-function decodeAtom({ type }: AtomType, json: unknown): Atom {
-  if (type === 'string' || type === 'boolean') {
-    if (typeof json === type) return json as Atom;
+function decodeAtom({ type }: AtomType, json: unknown, pool?: TextPool): Atom {
+  if (type === 'string') {
+    if (typeof json === 'string') return pool && json.length > SHARED_BY_PARSER ? pool.share(json) : json;
+  } else if (type === 'boolean') {
+    if (typeof json === 'boolean') return json;
   } else if (type === 'uuid') {
-    if (Array.isArray(json) && json[0] === 'uuid' && typeof json[1] === 'string') return json[1];
+    if (Array.isArray(json) && json[0] === 'uuid' && typeof json[1] === 'string') return pool ? pool.share(json[1]) : json[1];
   } else if (type === 'integer') {
     if (Number.isSafeInteger(json) || typeof json === 'bigint') return json as Atom;
   } else if (typeof json === 'number' || typeof json === 'bigint') {
@@ -82,15 +88,15 @@ function isTagged(tag: 'set' | 'map', json: unknown): json is [string, unknown[]
   return Array.isArray(json) && json[0] === tag && Array.isArray(json[1]);
 }
 
-function decodeSingle({ kind, key }: ColumnSchema, json: unknown): Atom | undefined {
-  if (!isTagged('set', json)) return decodeAtom(key, json);
+function decodeSingle({ kind, key }: ColumnSchema, json: unknown, pool: TextPool | undefined): Atom | undefined {
+  if (!isTagged('set', json)) return decodeAtom(key, json, pool);
   const member = json[1][0];
   if (json[1].length > 1) throw new Error(`${excerpt(json)} is more than one value`);
-  return member === undefined && kind === 'optional' ? undefined : decodeAtom(key, member);
+  return member === undefined && kind === 'optional' ? undefined : decodeAtom(key, member, pool);
 }
 
-function decodeMembers(type: AtomType, json: unknown): Atom[] {
-  return isTagged('set', json) ? json[1].map((member) => decodeAtom(type, member)) : [decodeAtom(type, json)];
+function decodeMembers(type: AtomType, json: unknown, pool?: TextPool): Atom[] {
+  return isTagged('set', json) ? json[1].map((member) => decodeAtom(type, member, pool)) : [decodeAtom(type, json, pool)];
 }
 
 function finishSet(members: Atom[]): readonly Atom[] {
@@ -128,11 +134,11 @@ function pairsOf(json: unknown): unknown[][] {
   throw new Error(`${excerpt(json)} is not a map`);
 }
 
-function decodeMap({ key, value }: ColumnSchema, json: unknown): MapOf<Atom> {
+function decodeMap({ key, value }: ColumnSchema, json: unknown, pool: TextPool | undefined): MapOf<Atom> {
   const pairs = pairsOf(json);
   if (pairs.length === 0) return EMPTY_MAP;
   const map = newMap();
-  for (const pair of pairs) map[decodeAtom(key, pair[0]) as string] = decodeAtom(value!, pair[1]);
+  for (const pair of pairs) map[decodeAtom(key, pair[0]) as string] = decodeAtom(value!, pair[1], pool);
   return Object.freeze(map);
 }
 

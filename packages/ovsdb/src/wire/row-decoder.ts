@@ -3,6 +3,7 @@ import { messageOf } from '../errors.js';
 import { columnOf, type ColumnSchema, type TableSchema } from '../schema.js';
 import { applyDifference, decodeValue, defaultValue } from './decode.js';
 import { excerpt, isObject } from './json.js';
+import type { TextPool } from './text-pool.js';
 
 type Draft = { _uuid: string; [column: string]: Value };
 
@@ -21,10 +22,10 @@ export class RowDecoder {
   }
 
   /** From a whole row, in which columns at their default may be left out. */
-  create(uuid: string, json: unknown): Row {
+  create(uuid: string, json: unknown, pool?: TextPool): Row {
     const row = copyOf(this.#defaults);
     row._uuid = uuid;
-    return this.#fill(row, json, false);
+    return this.#fill(row, json, false, pool);
   }
 
   /** From the differences in a `modify`. */
@@ -32,7 +33,7 @@ export class RowDecoder {
     return this.#fill(copyOf(old), json, true);
   }
 
-  #fill(row: Draft, json: unknown, isDifference: boolean): Row {
+  #fill(row: Draft, json: unknown, isDifference: boolean, pool?: TextPool): Row {
     if (!isObject(json)) throw new Error(`${excerpt(json)} is not a row of ${this.table.name}`);
     for (const name in json) {
       const column = this.columns.get(name);
@@ -40,7 +41,7 @@ export class RowDecoder {
       try {
         row[name] = isDifference
           ? applyDifference(column, row[name], json[name])
-          : decodeValue(column, json[name]);
+          : decodeValue(column, json[name], pool);
       } catch (error) {
         throw new Error(`${this.table.name}.${name}: ${messageOf(error)}`, { cause: error });
       }

@@ -25,6 +25,8 @@ export class Matching {
   readonly inventory: InventoryView;
   readonly #targets = new Map<string, Map<string, Target>>();
   readonly #claims = new Map<Item, Target>();
+  /** Claimed rows that are right. Their targets are made anew when asked for, since a plan may hold a whole cloud. */
+  readonly #settled = new Set<Item>();
   readonly #tableListings = new Map<string, readonly string[] | undefined>();
 
   constructor(inventory: InventoryView) {
@@ -35,11 +37,12 @@ export class Matching {
   claim(unit: UnitKey, desired: DesiredRow): Target | undefined {
     const { table, key } = desired;
     const targets = this.#targetsIn(table);
-    const earlier = targets.get(key);
+    const items = this.inventory.withKey(table, key);
+    const earlier = targets.get(key) ?? items.find((item) => item.key === key && this.#settled.has(item));
     if (earlier?.unit === unit) return undefined;
     if (earlier) throw new Error(`${earlier.unit} wants the ${table} ${key} too`);
 
-    let item = this.#byKey(desired);
+    let item = this.#bestOf(items, desired);
     let uuid = item?.row._uuid;
     if (uuid === undefined) {
       if (desired.optional) return undefined;
@@ -63,7 +66,7 @@ export class Matching {
     if (copies < 2) return [];
     const free = this.inventory
       .withKey(table, key)
-      .filter((item) => item.unit === unit && !this.#claims.has(item));
+      .filter((item) => item.unit === unit && !this.#isClaimed(item));
     return free.slice(0, copies - 1).map((item) => {
       const target = newTarget(table, key, item.row._uuid, unit, item, desired);
       this.#claims.set(item, target);
@@ -83,14 +86,23 @@ export class Matching {
 
   /** True for a claimed child as it hangs from a copy of its parent. */
   isUnderCopy({ table, row, parent }: Item): boolean {
-    if (!parent || !this.#claims.has(parent)) return false;
+    if (!parent || !this.#isClaimed(parent)) return false;
     return this.inventory
       .withUuid(table, row._uuid)
-      .some((other) => this.#claims.has(other) && other.parent?.key === parent.key);
+      .some((other) => this.#isClaimed(other) && other.parent?.key === parent.key);
   }
 
-  claimOn(item: Item): Target | undefined {
-    return this.#claims.get(item);
+  claimOn(item: Item): Pick<Target, 'unit' | 'step'> | undefined {
+    return this.#claims.get(item) ?? (this.#settled.has(item) ? { unit: item.unit, step: undefined } : undefined);
+  }
+
+  /** For a target whose unit is right. It stays if its row alone would not lead back to it, or if children look it up. */
+  settle({ table, key, unit, item }: Target): void {
+    if (!item || item.shape.isParent || item.key !== key || item.unit !== unit) return;
+    if (this.inventory.withKey(table, key).length > 1) return;
+    this.#targetsIn(table).delete(key);
+    this.#claims.delete(item);
+    this.#settled.add(item);
   }
 
   resolve({ table, key }: RowRef): Target {
@@ -110,16 +122,19 @@ export class Matching {
     return getOrAdd(this.#tableListings, table, () => this.inventory.listing(table));
   }
 
-  #byKey({ table, key, parent }: DesiredRow): Item | undefined {
-    const items = this.inventory.withKey(table, key);
-    if (items.length < 2) return items[0] && this.#claims.has(items[0]) ? undefined : items[0];
-    const free = items.filter((item) => !this.#claims.has(item));
+  #isClaimed(item: Item): boolean {
+    return this.#claims.has(item) || this.#settled.has(item);
+  }
+
+  #bestOf(items: readonly Item[], { parent }: DesiredRow): Item | undefined {
+    if (items.length < 2) return items[0] && this.#isClaimed(items[0]) ? undefined : items[0];
+    const free = items.filter((item) => !this.#isClaimed(item));
     const ours = free.some((item) => item.unit) ? free.filter((item) => item.unit) : free;
     return ours.find((item) => item.parent?.key === parent?.key) ?? ours[0];
   }
 
   #isFree(item: Item, unit: UnitKey): boolean {
-    if (this.#claims.has(item)) return false;
+    if (this.#isClaimed(item)) return false;
     if (item.unit === undefined) return !item.shape.ofTable.some(({ rule }) => rule.leaveUnmarked);
     // Within its unit, a child may be wanted under the key that it has now.
     return item.unit !== unit || !item.parent;

@@ -95,7 +95,7 @@ export class Planner {
         lastInserts: new Map(),
         inserted,
       };
-      const diffs = await this.#compare(context, snapshot, units);
+      const diffs = await this.#compare(context, snapshot, units, scope === 'all');
       if (scope === 'all') ahead.forgetBefore(this.#readAt);
       const inTheWay = planRemovals(context, diffs);
       // An owed revision is the only record of what its change affects, however its unit came to be here.
@@ -125,7 +125,7 @@ export class Planner {
   }
 
   /** The units, in creation order, that are not simply right. */
-  async #compare(context: DiffContext, snapshot: Snapshot, units: ReadonlySet<UnitKey>): Promise<UnitDiff[]> {
+  async #compare(context: DiffContext, snapshot: Snapshot, units: ReadonlySet<UnitKey>, isWhole: boolean): Promise<UnitDiff[]> {
     const diffs: UnitDiff[] = [];
     let done = 0;
     for (const unit of inCreationOrder(units, this.#model.order)) {
@@ -133,6 +133,8 @@ export class Planner {
       // The other units go on only to show what else must be fetched.
       if (this.#inventory.isProvisional) continue;
       diff.ahead = this.#memory.ahead.judge(diff, this.#readAt);
+      // A whole plan follows no relations, and they hold on to all that was read.
+      if (isWhole && diff.steps.length > 0) diff.desired.related = diff.desired.needs = undefined;
       const { revisions = [], warnings = [] } = diff.desired;
       const notable = diff.steps.length + diff.surplus.length + revisions.length + warnings.length > 0;
       // A missing stamp is not a number, so it is written too.

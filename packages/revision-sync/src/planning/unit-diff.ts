@@ -10,7 +10,11 @@ import { toJson, valueAt } from '../observe/values.js';
 
 export interface UnitDiff {
   unit: UnitKey;
-  desired: Omit<Desired, 'rows'> & { rows: readonly Pick<DesiredRow, 'table' | 'key'>[] };
+  desired: Omit<Desired, 'rows' | 'related' | 'needs'> & {
+    rows: readonly Pick<DesiredRow, 'table' | 'key'>[];
+    related?: Desired['related'] | undefined;
+    needs?: Desired['needs'] | undefined;
+  };
   steps: Step[];
   /** Rows that it owns and does not want. A later unit may yet claim one. */
   surplus: Item[];
@@ -87,6 +91,7 @@ function compareRows(context: DiffContext, diff: UnitDiff, rows: readonly Desire
     if (item.rival) throw contested(item);
     if (!matching.claimOn(item) && !matching.isUnderCopy(item)) diff.surplus.push(item);
   }
+  if (diff.steps.length === 0) for (const { target } of claims) matching.settle(target);
 }
 
 /** Each step after those of its unit that it needs, since a large unit is split between transactions. */
