@@ -8,8 +8,6 @@ for (const name of ['SIGINT', 'SIGTERM'])
   process.once(name, () => interrupted.abort(new Error('Interrupted.')));
 
 const { argv, stdin, env } = process;
-// These end before V8's optimizer has paid for itself.
-if (argv.includes('explain') || argv.includes('trace')) setFlagsFromString('--no-turbofan');
 const output = standardOutput(process.stdout);
 const stderr = standardOutput(process.stderr).stream;
 
@@ -19,6 +17,10 @@ process.exitCode = await runCommand(argv.slice(2), {
   stderr,
   env,
   signal: interrupted.signal,
+  onCommand(name) {
+    // These end before V8's optimizer has paid for itself.
+    if (name === 'explain' || name === 'trace') setFlagsFromString('--no-turbofan');
+  },
 });
 await output.finish().catch((error: unknown) => {
   stderr.write(`ovnkeeper: ${describeError(error)}\n`);

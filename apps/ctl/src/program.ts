@@ -19,6 +19,8 @@ export interface Invocation extends Terminal {
   readonly env: NodeJS.ProcessEnv;
   /** Lets work stop at a safe point. */
   readonly signal: AbortSignal;
+  /** Hears which command is about to run. */
+  readonly onCommand?: (name: string) => void;
 }
 
 const FAILED = 1;
@@ -40,6 +42,7 @@ export async function runCommand(args: readonly string[], invocation: Invocation
 
   let job = '';
   program.hook('preAction', (_program, command) => {
+    invocation.onCommand?.(command.name());
     if (filesToRehearse()) checkCanRehearse(command);
     job = [command.parent === program ? '' : command.parent?.name(), command.name(), ...command.args]
       .join(' ')

@@ -2,7 +2,7 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 // Inlining costs the optimizer more than it has gained by the end.
-const ON_EVERY_VERSION = ['--no-turbo-inlining', '--heap-growing-percent=100'];
+const ON_EVERY_VERSION = ['--no-turbo-inlining', '--heap-growing-percent=400'];
 
 /** Node 20 has only its costly optimizer, which took a quarter of a run. Later versions lack some of these flags. */
 const ON_NODE_20 = [

@@ -1,6 +1,7 @@
 // What a command must keep, although it runs from a bundle.
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { Script } from 'node:vm';
 import { bin, repositoryRoot, run, Sandbox, startCloud } from '@ovnkeeper/testbed';
 import t from 'tap';
 
@@ -26,7 +27,7 @@ await t.test('a stack names the function, and its file and line in the sources',
   const [, file = '', line] = /^ {4}at .*?(packages\/neutron\/src\/\S+\.ts):(\d+)/m.exec(stack) ?? [];
   t.match(fs.readFileSync(join(repositoryRoot, file), 'utf8').split('\n')[Number(line) - 1], /new \w*Error/);
   t.match(stack, /^\w*Error: .*^ {4}at checkExtensions \(packages\/neutron\/src\/.*stack\.mjs:2:/ms);
-  t.notMatch(stack, 'dist/bundle');
+  t.notMatch(stack, /dist\/bundle\/(?!main\.js:)|\.script\.js/, 'only the entry has no source');
 });
 
 await t.test("an extension meets the command's classes, as an ES module and as CommonJS", async (t) => {
@@ -92,6 +93,21 @@ for (const [command, ...args] of [
     }
   });
 }
+
+await t.test('V8 accepts the compiled code of a command, which also runs without it', async (t) => {
+  const copy = sandbox.freshPath('bundle');
+  fs.cpSync(bundleOf('sync-util'), copy, { recursive: true });
+  fs.writeFileSync(join(copy, 'package.json'), '{ "type": "module" }');
+  const { compiledSuffix } = await import(join(copy, 'run-script.js'));
+  const scripts = fs.readdirSync(copy).filter((name) => name.endsWith('.script.js'));
+  t.ok(scripts.includes('main.script.js'));
+  for (const file of scripts.map((name) => join(copy, name))) {
+    const cachedData = fs.readFileSync(file + compiledSuffix());
+    t.equal(new Script(fs.readFileSync(file, 'utf8'), { cachedData }).cachedDataRejected, false);
+    fs.rmSync(file + compiledSuffix());
+  }
+  t.has(await run(process.execPath, [join(copy, 'main.js'), '--version']), { stdout: '0.1.0\n', stderr: '' });
+});
 
 await t.test('each bundle has the licence of every package in it', async (t) => {
   for (const app of fs.readdirSync(join(repositoryRoot, 'apps'))) {

@@ -67,8 +67,18 @@ async function chunksOf(options) {
   return output.filter(({ type }) => type === 'chunk');
 }
 
-/** A smaller chunk gains too little for the memory that its compiled code takes. */
-const LARGE_CHUNK_BYTES = 950_000;
+/** A smaller program gains too little for the memory that its compiled code takes. */
+const LARGE_PROGRAM_BYTES = 1_500_000;
+const LARGE_CHUNK_BYTES = 50_000;
+
+/** The large ones among the chunks that a large program loads at its start. */
+function worthCompiling(chunks) {
+  const loaded = new Set(chunks.filter(({ fileName }) => fileName === 'main.js'));
+  for (const { imports } of loaded)
+    for (const chunk of chunks) if (imports.includes(chunk.fileName)) loaded.add(chunk);
+  const bytes = [...loaded].reduce((sum, { code }) => sum + code.length, 0);
+  return bytes > LARGE_PROGRAM_BYTES ? [...loaded].filter(({ code }) => code.length > LARGE_CHUNK_BYTES) : [];
+}
 
 /** Each `src/*main.ts` is a program. */
 export async function buildBundle(folder) {
@@ -101,7 +111,7 @@ export async function buildBundle(folder) {
   });
   for (const { fileName, map } of chunks)
     if (map) writeFileSync(`${dir}/${fileName}.lines`, lineTable(map, dir));
-  for (const chunk of chunks) if (!chunk.isEntry && chunk.code.length > LARGE_CHUNK_BYTES) precompile(dir, chunk);
+  for (const chunk of worthCompiling(chunks)) precompile(dir, chunk);
   for (const [file, input] of apart)
     if (file.endsWith('.json')) copyFileSync(input, `${dir}/${file}`);
     else chunks.push(...(await chunksOf({ input, output: { file: `${dir}/${file}`, format: 'cjs' } })));

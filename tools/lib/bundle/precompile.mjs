@@ -25,17 +25,17 @@ export function precompile(dir, { fileName, code }) {
     ...module.importMetas.map(({ start, end }) => [start, end, 'import$meta']),
     ...module.dynamicImports.map(({ start }) => [start, start + 'import'.length, 'impor$']),
   ]);
-  const source = `(function (import$meta, impor$, ${imported.join()}) { 'use strict'; ${body}\nreturn [${exported.join()}]; })`;
+  const source = `(async function (import$meta, impor$, ${imported.join()}) { 'use strict'; ${body}\nreturn [${exported.join()}]; })`;
   const script = fileName.replace(/js$/, 'script.js');
   writeFileSync(`${dir}/${script}`, source);
-  writeFileSync(`${dir}/${script}${compiledSuffix()}`, compileWhole(source));
+  writeFileSync(`${dir}/${script}${compiledSuffix()}`, compileWhole(source, script));
   renameSync(`${dir}/${fileName}.lines`, `${dir}/${script}.lines`);
   copyFileSync(new URL('embedded/run-script.mjs', import.meta.url), `${dir}/run-script.js`);
   writeFileSync(
     `${dir}/${fileName}`,
     `import { runScript as run$cript } from './run-script.js';
 ${statements.map(({ start, end }) => code.slice(start, end)).join('\n')}
-const [${exported.join()}] = run$cript(new URL('${script}', import.meta.url))(
+const [${exported.join()}] = await run$cript(new URL('${script}', import.meta.url))(
   import.meta, (specifier) => import(specifier), ${imported.join()});\n`,
   );
 }
@@ -55,9 +55,10 @@ function replaced(text, replacements) {
   return result + text.slice(done);
 }
 
-function compileWhole(source) {
+/** The result keeps this name in place of the one that it is run under, so the name is relative. */
+function compileWhole(source, filename) {
   setFlagsFromString('--no-lazy');
-  const script = new Script(source);
+  const script = new Script(source, { filename });
   // The result is accepted only under the flags that are set when it is written.
   setFlagsFromString('--lazy');
   return script.createCachedData();

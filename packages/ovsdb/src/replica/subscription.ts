@@ -25,6 +25,9 @@ export interface Sink {
   updated(staged: Staged): void;
 }
 
+/** Sharing texts saves a fifth of a download's memory, and takes a third more time: a fair price only for a large one. */
+const POOLED_FROM_ROW = 25_000;
+
 const METHODS = ['monitor_cond_since', 'monitor_cond', 'monitor'] as const;
 
 /** One monitor on one connection. Rows are held back until their message is complete. */
@@ -43,8 +46,8 @@ export class Subscription implements Subscriber {
   #monitorId: number | undefined;
   #changingConditions = false;
   #cancelled = false;
-  /** Only during the download. */
-  #pool: TextPool | undefined = new TextPool();
+  #downloadedRows = 0;
+  #pool: TextPool | undefined;
 
   constructor(
     session: Session,
@@ -101,6 +104,7 @@ export class Subscription implements Subscriber {
 
   row(table: string, id: string, update: unknown): void {
     if (this.#cancelled) return;
+    if (this.#monitorId === undefined && ++this.#downloadedRows === POOLED_FROM_ROW) this.#pool = new TextPool();
     const uuid = this.#pool?.share(id) ?? id;
     let rows = this.#staged.get(table);
     if (!rows) this.#staged.set(table, (rows = new Map()));

@@ -14,11 +14,12 @@ function placeOf(url, line, column) {
 }
 
 function describe(frame) {
-  const [url, line, column] = [frame.getFileName(), frame.getLineNumber(), frame.getColumnNumber()];
+  const [file, line, column] = [frame.getFileName(), frame.getLineNumber(), frame.getColumnNumber()];
   const text = String(frame);
   try {
-    return url?.startsWith(BUNDLE)
-      ? text.replace(`${url}:${line}:${column}`, placeOf(url, line, column))
+    const url = new URL(file, BUNDLE).href;
+    return url.startsWith(BUNDLE)
+      ? text.replace(`${file}:${line}:${column}`, placeOf(url, line, column))
       : text;
   } catch {
     // The bundler's own code has no source, and an upgrade may have removed the table.
