@@ -66,7 +66,11 @@ export async function loadPorts(sql: Database, ids: Selection, observed?: Observ
   const addresses = sql.selectFrom('ipallocations').select(['port_id', 'ip_address', 'subnet_id']);
   for (const row of await rowsWhere(addresses, 'port_id', found)) {
     const port = ports.get(row.port_id ?? '');
-    if (port) port.fixedIps = withItem(port.fixedIps, { address: row.ip_address, subnetId: pool.share(row.subnet_id) });
+    if (port)
+      port.fixedIps = withItem(port.fixedIps, {
+        address: row.ip_address,
+        subnetId: pool.share(row.subnet_id),
+      });
   }
   for (const port of ports.values()) if (port.fixedIps.length > 1) port.fixedIps.sort(byAddress);
 

@@ -104,7 +104,8 @@ export class Subscription implements Subscriber {
 
   row(table: string, id: string, update: unknown): void {
     if (this.#cancelled) return;
-    if (this.#monitorId === undefined && ++this.#downloadedRows === POOLED_FROM_ROW) this.#pool = new TextPool();
+    if (this.#monitorId === undefined && ++this.#downloadedRows === POOLED_FROM_ROW)
+      this.#pool = new TextPool();
     const uuid = this.#pool?.share(id) ?? id;
     let rows = this.#staged.get(table);
     if (!rows) this.#staged.set(table, (rows = new Map()));

@@ -75,7 +75,8 @@ function decodeAtom({ type }: AtomType, json: unknown, pool?: TextPool): Atom {
   } else if (type === 'boolean') {
     if (typeof json === 'boolean') return json;
   } else if (type === 'uuid') {
-    if (Array.isArray(json) && json[0] === 'uuid' && typeof json[1] === 'string') return pool ? pool.share(json[1]) : json[1];
+    if (Array.isArray(json) && json[0] === 'uuid' && typeof json[1] === 'string')
+      return pool ? pool.share(json[1]) : json[1];
   } else if (type === 'integer') {
     if (Number.isSafeInteger(json) || typeof json === 'bigint') return json as Atom;
   } else if (typeof json === 'number' || typeof json === 'bigint') {
@@ -88,7 +89,11 @@ function isTagged(tag: 'set' | 'map', json: unknown): json is [string, unknown[]
   return Array.isArray(json) && json[0] === tag && Array.isArray(json[1]);
 }
 
-function decodeSingle({ kind, key }: ColumnSchema, json: unknown, pool: TextPool | undefined): Atom | undefined {
+function decodeSingle(
+  { kind, key }: ColumnSchema,
+  json: unknown,
+  pool: TextPool | undefined,
+): Atom | undefined {
   if (!isTagged('set', json)) return decodeAtom(key, json, pool);
   const member = json[1][0];
   if (json[1].length > 1) throw new Error(`${excerpt(json)} is more than one value`);
@@ -96,7 +101,9 @@ function decodeSingle({ kind, key }: ColumnSchema, json: unknown, pool: TextPool
 }
 
 function decodeMembers(type: AtomType, json: unknown, pool?: TextPool): Atom[] {
-  return isTagged('set', json) ? json[1].map((member) => decodeAtom(type, member, pool)) : [decodeAtom(type, json, pool)];
+  return isTagged('set', json)
+    ? json[1].map((member) => decodeAtom(type, member, pool))
+    : [decodeAtom(type, json, pool)];
 }
 
 function finishSet(members: Atom[]): readonly Atom[] {

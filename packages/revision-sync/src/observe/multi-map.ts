@@ -17,7 +17,9 @@ export class MultiMap<Key, Value> {
   }
 
   *values(): Iterable<Value> {
-    for (const entry of this.#entries.values()) if (Array.isArray(entry)) yield* entry; else yield entry;
+    for (const entry of this.#entries.values())
+      if (Array.isArray(entry)) yield* entry;
+      else yield entry;
   }
 
   keys(): Iterable<Key> {

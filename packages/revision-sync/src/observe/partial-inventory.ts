@@ -1,5 +1,5 @@
 // An inventory of a few rows that answers as the whole one would, or else notes what it lacks.
-import type { Condition, DatabaseSchema, Row, Where } from '@ovnkeeper/ovsdb';
+import { isUuid, type Condition, type DatabaseSchema, type Row, type Where } from '@ovnkeeper/ovsdb';
 import type { Entry, Model, Place, TableRule, UnitKey } from '../model.js';
 import { FetchedRows, queryKey, type Answers, type Layout, type Query } from './answers.js';
 import { Inventory, type InventoryView, type Item } from './inventory.js';
@@ -7,7 +7,6 @@ import type { Shape } from './shape.js';
 import { membersOf, parseField } from './values.js';
 
 const WHOLE_TABLE: readonly Place[] = [[]];
-const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 export type Question = (inventory: PartialInventory) => unknown;
 
@@ -214,12 +213,12 @@ export class PartialInventory implements InventoryView {
   }
 
   #fetchRow(table: string, uuid: string): void {
-    if (UUID.test(uuid) && !this.#fetched.has(table, uuid) && !this.#hasWhole(table))
+    if (isUuid(uuid) && !this.#fetched.has(table, uuid) && !this.#hasWhole(table))
       this.#select({ table, where: [['_uuid', '==', uuid]] });
   }
 
   #selectWhere(table: string, where: Where): readonly Row[] {
-    const isHopeless = where.some(([column, , value]) => column === '_uuid' && !UUID.test(value as string));
+    const isHopeless = where.some(([column, , value]) => column === '_uuid' && !isUuid(value));
     return isHopeless ? [] : this.#select({ table, where });
   }
 
@@ -259,7 +258,7 @@ export class PartialInventory implements InventoryView {
     const column = shape?.columns.get(name);
     if (!column || (this.#hasWhole(table) && !longLists.includes(name))) return;
     const { type } = column.value ?? column.key;
-    if (type === 'uuid' && !UUID.test(value)) return;
+    if (type === 'uuid' && !isUuid(value)) return;
 
     if (type !== 'uuid' && type !== 'string') this.#select({ table, where: [] });
     else if (column.kind === 'set') {

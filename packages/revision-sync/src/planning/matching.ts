@@ -93,7 +93,9 @@ export class Matching {
   }
 
   claimOn(item: Item): Pick<Target, 'unit' | 'step'> | undefined {
-    return this.#claims.get(item) ?? (this.#settled.has(item) ? { unit: item.unit, step: undefined } : undefined);
+    return (
+      this.#claims.get(item) ?? (this.#settled.has(item) ? { unit: item.unit, step: undefined } : undefined)
+    );
   }
 
   /** For a target whose unit is right. It stays if its row alone would not lead back to it, or if children look it up. */
@@ -163,5 +165,11 @@ function derivedUuid(table: string, key: string): string {
   const hex = hash('sha1', `revision-sync/${table}/${key}`);
   const variant = '89ab'.charAt(Number.parseInt(hex.charAt(16), 16) % 4);
   // A template would keep all its pieces alive, at six times the size.
-  return [hex.slice(0, 8), hex.slice(8, 12), `8${hex.slice(13, 16)}`, variant + hex.slice(17, 20), hex.slice(20, 32)].join('-');
+  return [
+    hex.slice(0, 8),
+    hex.slice(8, 12),
+    `8${hex.slice(13, 16)}`,
+    variant + hex.slice(17, 20),
+    hex.slice(20, 32),
+  ].join('-');
 }

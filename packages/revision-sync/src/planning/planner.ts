@@ -87,7 +87,8 @@ export class Planner {
         convert: this.#options.convert,
       });
       if (scope === 'all')
-        for (const some of [this.#inventory.units(), snapshot.units()]) for (const unit of some) units.add(unit);
+        for (const some of [this.#inventory.units(), snapshot.units()])
+          for (const unit of some) units.add(unit);
 
       const context = {
         matching: new Matching(this.#inventory),
@@ -125,7 +126,12 @@ export class Planner {
   }
 
   /** The units, in creation order, that are not simply right. */
-  async #compare(context: DiffContext, snapshot: Snapshot, units: ReadonlySet<UnitKey>, isWhole: boolean): Promise<UnitDiff[]> {
+  async #compare(
+    context: DiffContext,
+    snapshot: Snapshot,
+    units: ReadonlySet<UnitKey>,
+    isWhole: boolean,
+  ): Promise<UnitDiff[]> {
     const diffs: UnitDiff[] = [];
     let done = 0;
     for (const unit of inCreationOrder(units, this.#model.order)) {
