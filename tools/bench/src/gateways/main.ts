@@ -1,5 +1,5 @@
 // How long a lost gateway chassis takes to leave every group: ovnkeeper-server against upstream's API worker.
-// usage: gateways [--routers 1000,2500,5000] [--upstream 1000] [--cap SECONDS]
+// usage: gateways [--routers 1000,2500,5000] [--upstream 1000] [--cap SECONDS] [--runs 3] [--upstream-runs 3]
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import {
@@ -10,7 +10,7 @@ import {
   moreRoutersSql,
   output,
   referenceCommand,
-  Sandbox,
+  type Sandbox,
   startCloud,
   startReference,
   startServer,
@@ -19,9 +19,12 @@ import {
   type OvsdbAccess,
   withoutReference,
 } from '@ovnkeeper/testbed';
+import { measured, runFlags } from '../medians.js';
 
 const CHASSIS = 10;
 const LOST = 'edge0';
+
+type Figures = Record<'groups' | 'CPU s' | 'wall s', number>;
 
 interface Databases {
   nb: OvsdbAccess;
@@ -31,9 +34,10 @@ interface Databases {
 
 const { values: flags } = parseArgs({
   options: {
+    ...runFlags,
     routers: { type: 'string', default: '1000,2500,5000' },
     upstream: { type: 'string', default: '1000' },
-    cap: { type: 'string', default: '300' },
+    cap: { type: 'string', default: '900' },
   },
 });
 const sizes = (list: string): number[] => list.split(',').filter(Boolean).map(Number);
@@ -49,31 +53,29 @@ async function placeRouters(cloud: Databases): Promise<GatewayProbe> {
 }
 
 /** Removes a chassis, and measures until the northbound database no longer names it. */
-async function loseChassis(cloud: Databases, probe: GatewayProbe, cpuSeconds: () => number): Promise<object> {
+async function loseChassis(
+  cloud: Databases,
+  probe: GatewayProbe,
+  cpuSeconds: () => number,
+): Promise<Figures> {
   const groups = (await cloud.nb.rows('HA_Chassis', { chassis_name: LOST })).length;
   const members = (await cloud.nb.rows('HA_Chassis')).length;
   const [cpuBefore, start] = [cpuSeconds(), performance.now()];
   await probe.removeChassis(LOST);
   const where = [['chassis_name', '==', LOST]];
   const timeout = Number(flags.cap) * 1000;
-  const finished = await cloud.nb
-    .transact({
-      op: 'wait',
-      table: 'HA_Chassis',
-      where,
-      columns: ['chassis_name'],
-      until: '==',
-      rows: [],
-      timeout,
-    })
-    .then(
-      () => true,
-      () => false,
-    );
+  await cloud.nb.transact({
+    op: 'wait',
+    table: 'HA_Chassis',
+    where,
+    columns: ['chassis_name'],
+    until: '==',
+    rows: [],
+    timeout,
+  });
   const [cpu, wall] = [cpuSeconds() - cpuBefore, (performance.now() - start) / 1000];
-  if (finished && (await cloud.nb.rows('HA_Chassis')).length !== members)
-    throw new Error('the groups were not refilled');
-  return { groups, finished, 'CPU s': Number(cpu.toFixed(2)), 'wall s': Number(wall.toFixed(2)) };
+  if ((await cloud.nb.rows('HA_Chassis')).length !== members) throw new Error('the groups were not refilled');
+  return { groups, 'CPU s': Number(cpu.toFixed(2)), 'wall s': Number(wall.toFixed(2)) };
 }
 
 /** Waits until a process has finished starting up, so that only the rescheduling is measured. */
@@ -86,7 +88,7 @@ async function untilQuiet(cpuSeconds: () => number): Promise<void> {
   await waitFor('start-up to end', isQuiet, 600_000);
 }
 
-async function ours(sandbox: Sandbox, routers: number): Promise<object> {
+async function ours(sandbox: Sandbox, routers: number): Promise<Figures> {
   const cloud = await startCloud(sandbox, 'basic', { 'ovnkeeper.sweep_interval': 3600 });
   await cloud.sql.query(moreRoutersSql(routers - 1));
   const probe = await placeRouters(cloud);
@@ -96,7 +98,7 @@ async function ours(sandbox: Sandbox, routers: number): Promise<object> {
   return loseChassis(cloud, probe, cpuSeconds);
 }
 
-async function upstream(sandbox: Sandbox, routers: number): Promise<object> {
+async function upstream(sandbox: Sandbox, routers: number): Promise<Figures> {
   const load = fixture('clouds/basic');
   const reference = await startReference(sandbox, { load, switches: ['--no-api', '--no-northd'] });
   await reference.run('sql', '-e', moreRoutersSql(routers - 1));
@@ -110,20 +112,15 @@ async function upstream(sandbox: Sandbox, routers: number): Promise<object> {
 
 if (withoutReference) console.log(`Upstream is not measured: ${withoutReference}`);
 const runs = [
-  ...sizes(flags.routers).map((routers) => ({ who: 'ovnkeeper', routers, measure: ours })),
+  ...sizes(flags.routers).map((routers) => ({ who: 'ovnkeeper', times: flags.runs, routers, measure: ours })),
   ...sizes(referenceCommand ? flags.upstream : '').map((routers) => ({
     who: 'upstream',
+    times: flags['upstream-runs'],
     routers,
     measure: upstream,
   })),
 ];
 const results: object[] = [];
-for (const { who, routers, measure } of runs) {
-  const sandbox = new Sandbox();
-  try {
-    results.push({ who, routers, ...(await measure(sandbox, routers)) });
-  } finally {
-    await sandbox.stop();
-  }
-}
+for (const { who, times, routers, measure } of runs)
+  results.push({ who, routers, ...(await measured(times, (sandbox) => measure(sandbox, routers))) });
 console.table(results);

@@ -3,12 +3,14 @@ import { output, referenceCommand } from '@ovnkeeper/testbed';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { mediansOf, repeated, runFlags } from '../medians.js';
 import type { BurstFigures } from './burst.js';
 import type { Contender } from './contender.js';
 import type { ScaleFigures } from './scale.js';
 
 const { values: flags } = parseArgs({
   options: {
+    ...runFlags,
     bindings: { type: 'string', default: '1000,10000,50000' },
     /** Provisioned at the first size, where Neutron's agent does best. */
     networks: { type: 'string', default: '50' },
@@ -54,8 +56,12 @@ async function compare<Figures extends Record<keyof Figures, number>>(
   const script = fileURLToPath(new URL(`${scenario}.js`, import.meta.url));
   const measure = async (contender: Contender): Promise<Figures> =>
     JSON.parse(await output(process.execPath, [script, contender, ...args])) as Figures;
-  const ours = await measure('ovnkeeper');
-  const theirs = other ? await measure(other) : undefined;
+  const medians = async (contender: Contender): Promise<Figures> =>
+    mediansOf(
+      await repeated(flags[contender === 'upstream' ? 'upstream-runs' : 'runs'], () => measure(contender)),
+    );
+  const ours = await medians('ovnkeeper');
+  const theirs = other ? await medians(other) : undefined;
   const round = (value: number | undefined): string =>
     value === undefined ? '' : String(+value.toPrecision(3));
   return (title, figure) => {

@@ -18,6 +18,7 @@ import { createServer } from 'node:https';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { rootCertificates } from 'node:tls';
+import { median } from '../medians.js';
 import { PATIENCE_MS, runScenario, startContender, type Meter } from './contender.js';
 import { buildCloud, FIRST_ADDRESS, LOCAL_CHASSIS, type SyntheticNetwork } from './synthetic-cloud.js';
 
@@ -136,6 +137,6 @@ async function costOfRequests(
   }
   return {
     requestCpuMs: ((meter.cpuSeconds() - before) * 1000) / times.length,
-    requestMs: times.sort((a, b) => a - b)[times.length >> 1] ?? NaN,
+    requestMs: median(times),
   };
 }

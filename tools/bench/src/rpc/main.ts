@@ -19,8 +19,11 @@ import {
   withoutReference,
   type Reference,
 } from '@ovnkeeper/testbed';
+import { mediansOf, repeated, runFlags } from '../medians.js';
 
-const { values: flags } = parseArgs({ options: { agents: { type: 'string', default: '1000' } } });
+const { values: flags } = parseArgs({
+  options: { ...runFlags, agents: { type: 'string', default: '1000' } },
+});
 const AGENTS = Number(flags.agents);
 const REPORT_INTERVAL_MS = 30_000;
 const PATIENCE_MS = 600_000;
@@ -127,18 +130,22 @@ async function compare(sandbox: Sandbox): Promise<void> {
   const agents = transport.client({ topic: 'q-reports-plugin', version: '1.4', context: { is_admin: true } });
   const rig = { db, agents, sqlPid: pidOf(reference, 'mariadb') };
 
-  const theirs = await measure(rig, pidOf(reference, 'rpc'));
+  const theirs = await repeated(flags['upstream-runs'], () => measure(rig, pidOf(reference, 'rpc')));
   await reference.run('down', 'rpc');
   const file = sandbox.path('rpc.conf');
   await writeFile(file, toIni({ 'DEFAULT.rpc_workers': 1 }));
-  const server = await startServer(sandbox, reference, ['--config-file', file, '--role', 'rpc']);
-  const ours = await measure(rig, server.process.pid);
+  // A server that has run before has its code compiled, which would flatter it.
+  const ours = await repeated(flags.runs, async () => {
+    const server = await startServer(sandbox, reference, ['--config-file', file, '--role', 'rpc']);
+    return measure(rig, server.process.pid).finally(() => server.process.stop());
+  });
 
   console.log(`Milliseconds of CPU for each report, from ${AGENTS} agents:\n`);
   console.log('| Reports | Upstream | ovnkeeper | Ratio | MariaDB for upstream | MariaDB for ovnkeeper |');
   console.log('| --- | --: | --: | --: | --: | --: |');
   for (const [index, { name }] of phases.entries()) {
-    const [upstream, own] = [theirs[index]!, ours[index]!];
+    const medianOf = (runs: Cost[][]): Cost => mediansOf(runs.map((costs) => costs[index]!));
+    const [upstream, own] = [medianOf(theirs), medianOf(ours)];
     const figures = [upstream.server, own.server, upstream.server / own.server, upstream.sql, own.sql];
     console.log(`| ${name} | ${figures.map((figure) => figure.toFixed(2)).join(' | ')} |`);
   }

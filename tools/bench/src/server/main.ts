@@ -3,7 +3,7 @@ import {
   CloudPorts,
   largeCloud,
   referenceCommand,
-  Sandbox,
+  type Sandbox,
   startCloud,
   StubNova,
   waitFor,
@@ -11,11 +11,13 @@ import {
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { measured, runFlags } from '../medians.js';
 import { referenceArena, startOvnkeeper, startUpstream, usage, type Arena } from './contenders.js';
 import { timePortStatus, untilQuiet, type Timings } from './port-status.js';
 
 const { values: flags } = parseArgs({
   options: {
+    ...runFlags,
     /** A recorded cloud whose VM ports are down. By default the reference makes one, or else 800 ports are added to a small one. */
     cloud: { type: 'string' },
     /** A recorded cloud on which to measure memory. */
@@ -35,13 +37,13 @@ if (flags.only.includes('memory')) {
 }
 
 async function compareSpeed(folder: string | undefined): Promise<void> {
-  const ours = await inSandbox(async (sandbox) => {
+  const ours = await measured(flags.runs, async (sandbox) => {
     const arena = await arenaFor(sandbox, folder);
     return timePortStatus(arena, () => startOvnkeeper(sandbox, arena));
   });
   const theirs =
     folder && withUpstream
-      ? await inSandbox(async (sandbox) => {
+      ? await measured(flags['upstream-runs'], async (sandbox) => {
           const cloud = await referenceArena(sandbox, folder);
           return timePortStatus(cloud, () => startUpstream(cloud, []));
         })
@@ -57,7 +59,7 @@ async function compareSpeed(folder: string | undefined): Promise<void> {
 }
 
 async function compareMemory(folder: string): Promise<void> {
-  const ours = await inSandbox(async (sandbox) => {
+  const ours = await measured(flags.runs, async (sandbox) => {
     const running = await startOvnkeeper(sandbox, await arenaFor(sandbox, folder));
     await running.server.ready();
     await untilQuiet(running, 3000);
@@ -68,7 +70,9 @@ async function compareMemory(folder: string): Promise<void> {
       stallMs: 1000 * ((await running.server.metrics()).get('nodejs_eventloop_lag_max_seconds') ?? NaN),
     };
   });
-  const theirs = withUpstream ? await inSandbox((sandbox) => upstreamMemory(sandbox, folder)) : undefined;
+  const { megabytes: theirs } = withUpstream
+    ? await measured(flags['upstream-runs'], (sandbox) => upstreamMemory(sandbox, folder))
+    : {};
   print('Resident MB after the start-up work', ours.megabytes, theirs);
   print('... at its peak', ours.peak, theirs);
   print('... CPU s for that work', ours.cpuSeconds, undefined);
@@ -76,7 +80,7 @@ async function compareMemory(folder: string): Promise<void> {
 }
 
 /** Read as soon as both workers have their replicas. They only grow from there, so this flatters upstream. */
-async function upstreamMemory(sandbox: Sandbox, folder: string): Promise<number> {
+async function upstreamMemory(sandbox: Sandbox, folder: string): Promise<{ megabytes: number }> {
   const cloud = await referenceArena(sandbox, folder);
   const running = await startUpstream(cloud, ['--maintenance']);
   for (const [service, line] of Object.entries({
@@ -90,7 +94,7 @@ async function upstreamMemory(sandbox: Sandbox, folder: string): Promise<number>
       600_000,
     );
   }
-  return usage(running).megabytes;
+  return usage(running);
 }
 
 async function arenaFor(sandbox: Sandbox, folder: string | undefined): Promise<Arena> {
@@ -106,17 +110,8 @@ async function arenaFor(sandbox: Sandbox, folder: string | undefined): Promise<A
   return cloud;
 }
 
-async function inSandbox<Result>(use: (sandbox: Sandbox) => Promise<Result>): Promise<Result> {
-  const sandbox = new Sandbox();
-  try {
-    return await use(sandbox);
-  } finally {
-    await sandbox.stop();
-  }
-}
-
 function print(title: string, ours: number, theirs: number | undefined): void {
-  const figure = (value: number): string => value.toFixed(value < 100 ? 1 : 0);
+  const figure = (value: number): string => value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0);
   const compared = theirs === undefined ? ['', ''] : [figure(theirs), (theirs / ours).toFixed(1)];
   console.log(`| ${[title, figure(ours), ...compared].join(' | ')} |`);
 }

@@ -1,6 +1,7 @@
 // How soon SQL follows OVN. Everything is judged from SQL, the same way for each contender.
 import { setUp } from '@ovnkeeper/testbed';
 import { setTimeout as delay } from 'node:timers/promises';
+import { median } from '../medians.js';
 import { usage, type Arena, type Running } from './contenders.js';
 
 const SINGLE_PORTS = 9;
@@ -75,7 +76,7 @@ export async function timePortStatus(arena: Arena, start: () => Promise<Running>
   return {
     ports: switchPorts.length,
     startMs,
-    singleMs: singles.sort((a, b) => a - b)[Math.floor(SINGLE_PORTS / 2)] ?? NaN,
+    singleMs: median(singles),
     burstMs,
     startCpuSeconds,
     burstCpuSeconds: usage(running).cpuSeconds - cpuBefore,

@@ -2,7 +2,8 @@
 // usage: start [--runs 9] [--beside CHECKOUT], to compare with another checkout that is built
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { bin, Sandbox, startCloud, timed, type Cost } from '@ovnkeeper/testbed';
+import { bin, Sandbox, startCloud, timed } from '@ovnkeeper/testbed';
+import { medianRun, repeated } from '../medians.js';
 
 const { values: flags } = parseArgs({
   options: { runs: { type: 'string', default: '9' }, beside: { type: 'string' } },
@@ -10,13 +11,12 @@ const { values: flags } = parseArgs({
 
 /** The run with the median CPU time. */
 async function measure(args: string[]): Promise<string> {
-  const costs: Cost[] = [];
-  while (costs.length < Number(flags.runs)) {
+  const runs = await repeated(flags.runs, async () => {
     const run = await timed(process.execPath, args);
     if (run.status !== 0) throw new Error(`${args.join(' ')}: ${run.stdout}${run.stderr}`);
-    costs.push(run);
-  }
-  const cost = costs.sort((a, b) => a.cpuSeconds - b.cpuSeconds)[costs.length >> 1] as Cost;
+    return run;
+  });
+  const cost = medianRun(runs);
   return `${cost.cpuSeconds.toFixed(2)} | ${cost.peakMegabytes.toFixed(0)}`;
 }
 

@@ -22,6 +22,7 @@ import {
   sync,
   type RebuildCost,
 } from './ovnkeeper.js';
+import { medianRun, repeated, runFlags } from '../medians.js';
 import { serverAlone } from './server-alone.js';
 import { loadShape, shapes } from './shapes.js';
 import { upstreamSync } from './upstream.js';
@@ -36,7 +37,7 @@ const { values: flags } = parseArgs({
     /** The folder of a recorded cloud to measure as well. */
     cloud: { type: 'string' },
     parts: { type: 'string', default: 'log,only,rebuild' },
-    runs: { type: 'string', default: '3' },
+    ...runFlags,
     /** The folder of another checkout, built. */
     against: { type: 'string' },
     'upstream-modes': { type: 'string', default: 'log,repair' },
@@ -146,17 +147,23 @@ async function measureRebuilds(subject: Subject): Promise<boolean> {
     await compareWithUpstream(subject, 'repair', cost, () => repairFromEmpty(cloud));
   }
   if (parts.has('server')) {
-    const { transactions, ...cost } = await serverAlone(sandbox, cloud);
+    const { transactions, ...cost } = medianRun(
+      await repeated(flags.runs, () => serverAlone(sandbox, cloud)),
+    );
     print(subject, 'ovsdb-server alone', cost, `${transactions} transactions`);
   }
   if (parts.has('northd')) {
-    await cloud.nb.wipe();
-    const northd = startNorthd(sandbox, cloud);
-    await waitFor('ovn-northd to make NB_Global', async () => (await cloud.nb.rows('NB_Global')).length);
-    const cost = await repair(cloud).finally(() => northd.stop('SIGKILL'));
+    const cost = medianRun(await repeated(flags.runs, () => repairBesideNorthd(subject)));
     print(subject, 'rebuild beside northd', cost, serverLoad(cost));
   }
   return ['rebuild', 'server', 'northd'].some((part) => parts.has(part));
+}
+
+async function repairBesideNorthd({ sandbox, cloud }: Subject): Promise<RebuildCost> {
+  await cloud.nb.wipe();
+  const northd = startNorthd(sandbox, cloud);
+  await waitFor('ovn-northd to make NB_Global', async () => (await cloud.nb.rows('NB_Global')).length);
+  return repair(cloud).finally(() => northd.stop('SIGKILL'));
 }
 
 function serverLoad({ serverCpuSeconds, longestStall: { cpuMs, wallMs } }: RebuildCost): string {
@@ -179,12 +186,10 @@ async function inTurns<Result extends Cost>(
     ours.push(await run(OURS));
   } while (ours.length < Number(flags.runs));
 
-  const median = (results: Result[]): Result =>
-    results.sort((left, right) => left.cpuSeconds - right.cpuSeconds)[results.length >> 1] as Result;
-  const our = median(ours);
+  const our = medianRun(ours);
   print(subject, name, our, noteOn(our));
   if (theirProgram) {
-    const their = median(theirs);
+    const their = medianRun(theirs);
     const ratio = `${(their.cpuSeconds / our.cpuSeconds).toFixed(2)} times the CPU`;
     print(subject, `${name}, the other checkout`, their, ratio, noteOn(their));
   }
@@ -200,7 +205,8 @@ async function compareWithUpstream(
   const { cloud, withUpstream } = subject;
   if (!withUpstream || !referenceCommand || !list(flags['upstream-modes']).includes(mode)) return;
   if (mode === 'repair') await emptyNorthbound(cloud);
-  const theirs = await upstreamSync(cloud, mode, Number(flags['upstream-cpu-limit']));
+  const limit = Number(flags['upstream-cpu-limit']);
+  const theirs = medianRun(await repeated(flags['upstream-runs'], () => upstreamSync(cloud, mode, limit)));
   // A shared machine's speed drifts during so long a run, so ours is measured on both sides of it.
   const later = await again();
   const ratio = (2 * theirs.cpuSeconds) / (ours.cpuSeconds + later.cpuSeconds);

@@ -10,9 +10,9 @@ import {
   startCloud,
   startNorthd,
   timed,
-  type Cost,
 } from '@ovnkeeper/testbed';
 import { repairFromEmpty } from '../sync/ovnkeeper.js';
+import { medianRun, repeated } from '../medians.js';
 import { loadShape, shapes } from '../sync/shapes.js';
 
 const { values: flags } = parseArgs({
@@ -26,13 +26,12 @@ const ADDRESSES = `
 
 /** The run with the median CPU time. One that does not print `expected` fails the benchmark. */
 async function measure(who: string, command: string, args: string[], expected: string): Promise<void> {
-  const costs: Cost[] = [];
-  while (costs.length < Number(flags.runs)) {
+  const runs = await repeated(flags.runs, async () => {
     const run = await timed(command, args);
     if (!run.stdout.includes(expected)) throw new Error(`${who}: ${run.stdout}${run.stderr}`);
-    costs.push(run);
-  }
-  const cost = costs.sort((a, b) => a.cpuSeconds - b.cpuSeconds)[costs.length >> 1] as Cost;
+    return run;
+  });
+  const cost = medianRun(runs);
   console.log(
     `| ${who} | ${cost.cpuSeconds.toFixed(2)} | ${cost.wallSeconds.toFixed(1)} | ${cost.peakMegabytes.toFixed(0)} |`,
   );
