@@ -25,7 +25,7 @@ import { createDisplay, type Display } from './display/display.js';
 import { startRehearsal } from './rehearsal.js';
 import { requestOf } from './request.js';
 import { summarize } from './summary.js';
-import { limitHeapGrowth } from './tune-engine.js';
+import { paceCollections } from './tune-engine.js';
 
 const EXIT = { done: 0, failed: 1, differences: 3 };
 
@@ -78,7 +78,7 @@ async function sync(commandLine: CommandLine, job: Job): Promise<number> {
   const request = await requestOf(commandLine, job.settings);
   // A plan is saved to be reviewed first, whatever mode the shared files set.
   const writes = request.mode !== 'log' && flags.savePlan === undefined;
-  limitHeapGrowth(writes);
+  paceCollections(writes);
   const journalFile = writes ? flags.journal : undefined;
   if (flags.convert && writes && journalFile === undefined && !commandLine.rehearsal)
     throw new Error('--convert needs --journal FILE, so that it can be undone');

@@ -2,7 +2,7 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 
 // Inlining costs the optimizer more than it has gained by the end.
-const ON_EVERY_VERSION = ['--no-turbo-inlining', '--heap-growing-percent=400'];
+const ON_EVERY_VERSION = ['--no-turbo-inlining'];
 
 /** Node 20 has only its costly optimizer, which took a quarter of a run. Later versions lack some of these flags. */
 const ON_NODE_20 = [
@@ -17,18 +17,21 @@ const ON_NODE_20 = [
   '--semi-space-growth-factor=16',
 ];
 
-const LARGE_HEAP_BYTES = 150 * 2 ** 20;
-
 export function tuneEngine(): void {
   const isNode20 = process.versions.node.startsWith('20.');
   for (const flag of [...ON_EVERY_VERSION, ...(isNode20 ? ON_NODE_20 : [])]) setFlagsFromString(flag);
 }
 
-/** Left alone, the heap grows to four times what is alive in it. A large one is collected more often, unless a repair is waiting. */
-export function limitHeapGrowth(writes: boolean): void {
-  const watch = setInterval(() => {
-    if (getHeapStatistics().used_heap_size < LARGE_HEAP_BYTES) return;
-    setFlagsFromString(`--heap-growing-percent=${writes ? 40 : 15}`);
-    clearInterval(watch);
-  }, 200).unref();
+/**
+ * Says how far the heap may grow before its next collection. Nearly all of a small one is alive until the end.
+ * In a large one memory counts for more than time, unless a repair is waiting.
+ */
+export function paceCollections(writes: boolean): void {
+  const pace = (): void => {
+    const megabytes = getHeapStatistics().used_heap_size / 2 ** 20;
+    const percent = megabytes < 30 ? 900 : megabytes < 150 ? 100 : writes ? 40 : 12;
+    setFlagsFromString(`--heap-growing-percent=${percent}`);
+  };
+  pace();
+  setInterval(pace, 100).unref();
 }
