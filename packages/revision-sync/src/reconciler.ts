@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, Replica } from '@ovnkeeper/ovsdb';
 import { PlanWriter, type ApplyOptions } from './write/apply.js';
-import { Brake, MassDeletionError, type BrakeState } from './planning/brake.js';
+import { Brake, type BrakeState } from './planning/brake.js';
+import { Braking, type Made } from './planning/braking.js';
 import { FileFormatError } from './files/file-format.js';
 import { allowingRetraction } from './planning/filter.js';
 import type { InventoryView } from './observe/inventory.js';
@@ -12,7 +13,7 @@ import { PartialReader } from './observe/partial-reader.js';
 import type { JournalContents } from './files/journal.js';
 import type { Model, Observed, RevisionStore, UnitKey } from './model.js';
 import { InFlightHolds } from './planning/in-flight-holds.js';
-import type { Change, Plan, Report, UnitPlan, UnitResult } from './plan.js';
+import type { Plan, Report, UnitPlan, UnitResult } from './plan.js';
 import {
   LARGEST_READ_BY_KEY,
   Planner,
@@ -21,7 +22,7 @@ import {
   type Scope,
 } from './planning/planner.js';
 import { StampsAhead } from './planning/stamps-ahead.js';
-import type { UnitWork } from './planning/step.js';
+import { certainlyRight, isQuietRebuild } from './write/rebuild.js';
 import { Rounds } from './write/rounds.js';
 import { Undo, type UndoOptions, type UndoResult } from './undo/undo.js';
 
@@ -51,13 +52,6 @@ export interface RepairOptions extends ApplyOptions {
   mayCloseReplica?: boolean | undefined;
 }
 
-interface Made extends Planned {
-  options: PlanOptions;
-  isWhole: boolean;
-  /** It counted only the rows that it fetched. */
-  isPartial: boolean;
-}
-
 interface MergedPass {
   units: Set<UnitKey>;
   jobs: Set<string>;
@@ -66,9 +60,6 @@ interface MergedPass {
 
 const BATCH_SIZE = 500;
 const BRAKE_WINDOW_MS = 600_000;
-const MOST_RECHECKED = 200;
-const MOST_FETCHED_BACK = 10;
-const SURVEY_LIFE_MS = 5000;
 const NOTHING_OWED: RevisionStore = { pending: async () => [], settle: async () => {} };
 
 /** Keeps the model's rows equal to the source. */
@@ -77,6 +68,7 @@ export class Reconciler {
   readonly #holds: InFlightHolds;
   readonly #ahead: StampsAhead;
   readonly #brake: Brake;
+  readonly #braking: Braking;
   readonly #inventory: LiveInventory;
   /** Only until the replica is opened. */
   readonly #partial: PartialReader | undefined;
@@ -86,7 +78,6 @@ export class Reconciler {
   readonly #interrupted = new WeakSet<Report>();
   #lastPass: Promise<unknown> = Promise.resolve();
   #nextPass: MergedPass | undefined;
-  #survey: { at: number; done: Promise<void> } | undefined;
 
   /**
    * Without `revisions`, the source keeps no record of owed work. If `replica` is a function, plans by key fetch
@@ -103,6 +94,11 @@ export class Reconciler {
     this.#ahead = new StampsAhead(this.#holds.aheadMs);
     this.#brake = new Brake(options.brake?.windowMs ?? BRAKE_WINDOW_MS, this.#ahead);
     this.#inventory = new LiveInventory(options.model, options.replica);
+    this.#braking = new Braking(this.#brake, this.#ahead, {
+      compare: (units, signal) => this.plan(units, { signal }),
+      suspects: () => this.#suspects(),
+      count: () => this.#inventory.hold(({ ownedRows, memberships }) => ({ ownedRows, memberships })),
+    });
     if (!this.#inventory.replica) this.#partial = new PartialReader(options.client, options.model);
   }
 
@@ -195,16 +191,9 @@ export class Reconciler {
 
   /** Writes a plan of this reconciler's, once. A unit whose rows have changed meanwhile is a conflict. */
   async apply(plan: Plan, options: ApplyOptions = {}): Promise<Report> {
-    const isBraked = !options.allowMassDeletion;
     if (options.journal && !this.#inventory.replica) await this.observe();
-    if (isBraked) await this.#refreshEvidence(plan);
-    if (isBraked && options.skipRefused) await this.refuseMassDeletion(plan).catch(unlessRefusal);
-    // Nothing may be awaited between finding no objection and counting the plan.
-    while (isBraked && !options.skipRefused && this.#objection(plan)) await this.refuseMassDeletion(plan);
-    const made = this.#workOf(plan);
-    const work = isBraked ? this.#braked(plan) : made.work;
-    const tally = isBraked ? this.#brake.count(made) : undefined;
-    this.#made.delete(plan);
+    const { work, tally } = await this.#braking.admit(this.#workOf(plan), options);
+    if (!this.#made.delete(plan)) throw spentPlan();
 
     const { client, revisions, batchSize = BATCH_SIZE } = this.#options;
     const { replica } = this.#inventory;
@@ -232,7 +221,11 @@ export class Reconciler {
     const planOptions = { ...this.#workOf(plan).options, onProgress: undefined };
     const rounds = new Rounds(options.wait ? (this.#options.graceMs ?? 60_000) : undefined);
     const inserted = new Set<string>();
-    if (options.mayCloseReplica && !options.journal) await this.#spareEcho(plan);
+    const { model } = this.#options;
+    // The server sends every inserted row back to a replica. At worst the database is downloaded once more.
+    const mayClose = options.mayCloseReplica && !options.journal && this.#partial;
+    if (mayClose && (await isQuietRebuild(plan, model, this.#workOf(plan).version)))
+      await this.#inventory.closeReplica();
     for (let next = plan; ;) {
       const { version } = this.#workOf(next);
       this.#inserted.set(next, inserted);
@@ -241,7 +234,10 @@ export class Reconciler {
       planOptions.filter &&= allowingRetraction(planOptions.filter, report);
       const again = rounds.next();
       if (!again) return rounds.report();
-      const certain = await this.#certainlyRight(report, version);
+      // A server that crashed may have lost earlier batches too.
+      const certain = this.#interrupted.has(report)
+        ? new Set()
+        : await certainlyRight(report, model, version);
       const units = again.units.filter((unit) => !certain.has(unit));
       if (units.length === 0 && report.units.length === certain.size) return rounds.report();
       if (again.pauseMs > 0) {
@@ -262,27 +258,19 @@ export class Reconciler {
   }
 
   /** Compares some of the units that the brake remembers again, so that it lets go once they are mended. */
-  async checkBrake(signal?: AbortSignal): Promise<BrakeState> {
-    const units = this.#brake.grounds(MOST_RECHECKED);
-    if (units.length > 0) await this.plan(units, { signal });
-    return this.brake;
+  checkBrake(signal?: AbortSignal): Promise<BrakeState> {
+    return this.#braking.recheck(signal);
   }
 
   /** Compares the revision store's suspects, unless that was begun within `maxAgeMs`, so that the brake knows an old copy. */
-  survey(maxAgeMs = SURVEY_LIFE_MS): Promise<void> {
-    const at = performance.now();
-    if (this.#survey && at - this.#survey.at < maxAgeMs) return this.#survey.done;
-    const survey = { at, done: this.#compareSuspects() };
-    survey.done.catch(() => this.#survey === survey && (this.#survey = undefined));
-    return (this.#survey = survey).done;
+  survey(maxAgeMs?: number): Promise<void> {
+    return this.#braking.survey(maxAgeMs);
   }
 
-  async #compareSuspects(): Promise<void> {
+  #suspects(): Promise<UnitKey[]> {
     const find = async (observed: Observed): Promise<UnitKey[]> =>
       (await this.#options.revisions.suspects?.(observed)) ?? [];
-    const suspects = await (this.#reader() ? this.examine(find) : find(this.#inventory.view));
-    const unknown = suspects.filter((unit) => !this.#ahead.has(unit));
-    if (unknown.length > 0) await this.plan(unknown);
+    return this.#reader() ? this.examine(find) : find(this.#inventory.view);
   }
 
   /** Forgets the deletions that were made or refused, and the units that were ahead. */
@@ -293,89 +281,13 @@ export class Reconciler {
 
   /** Throws the `MassDeletionError` that `apply` would, for a caller that has other things to write first. */
   async refuseMassDeletion(plan: Plan): Promise<void> {
-    if (this.#workOf(plan).isPartial) await this.#countRows(plan);
-    if (!this.#objection(plan)) return;
-    const made = this.#workOf(plan);
-    // What is remembered of other units may be out of date.
-    if (!this.#brake.grounds(MOST_RECHECKED).every(made.covers)) await this.checkBrake(made.options.signal);
-    const error = this.#objection(plan);
-    if (!error) return;
-    this.#brake.hold(made, error);
-    throw error;
+    await this.#braking.refuse(this.#workOf(plan));
   }
 
   /** The units' plans as `apply` would carry them out. It throws what `apply` would, and writes nothing. */
   protected async rehearse(plan: Plan, options: ApplyOptions): Promise<UnitPlan[]> {
     if (options.allowMassDeletion) return plan.units;
-    await this.#refreshEvidence(plan);
-    await this.refuseMassDeletion(plan).catch(options.skipRefused ? unlessRefusal : undefined);
-    return this.#braked(plan).map((work) => work.plan);
-  }
-
-  /** A plan by key cannot tell an old copy by itself, and what is remembered of other units may be out of date. */
-  async #refreshEvidence(plan: Plan): Promise<void> {
-    const made = this.#workOf(plan);
-    if (made.isPartial) await this.#countRows(plan);
-    if (made.isWhole || made.options.force || !made.work.some(({ mayRevert }) => mayRevert)) return;
-    await this.survey();
-    if (this.#brake.doubt(made)) await this.checkBrake(made.options.signal);
-  }
-
-  /** Deletions are judged as a share of all rows. */
-  async #countRows(plan: Plan): Promise<void> {
-    if (plan.unexplainedDeletions === 0) return;
-    const made = this.#workOf(plan);
-    await this.#inventory.hold(({ ownedRows, memberships }) => {
-      plan.ownedRows = ownedRows;
-      Object.assign(made, { size: ownedRows + memberships, isPartial: false });
-    });
-  }
-
-  /** The plan's work, in which each unit that the brake keeps back is blocked or has to wait. */
-  #braked(plan: Plan): UnitWork[] {
-    const made = this.#workOf(plan);
-    const refusal = this.#objection(plan);
-    const doubt = made.options.force ? undefined : this.#brake.doubt(made);
-    return made.work.map((work) => {
-      const isRefused = refusal && work.unexplained > 0;
-      const verdict = isRefused ? { blocked: refusal.message } : work.mayRevert && !work.isAhead && doubt;
-      return verdict ? { ...work, plan: { ...verdict, ...work.plan } } : work;
-    });
-  }
-
-  #objection(plan: Plan): MassDeletionError | undefined {
-    const made = this.#workOf(plan);
-    return this.#brake.objection(made, made.options.force);
-  }
-
-  /**
-   * Inserts are read back because their resource may have gone meanwhile. After a rebuild that costs as much
-   * as the plan did, so it is spared if the source has not changed at all.
-   */
-  async #certainlyRight(report: Report, version: string | undefined): Promise<Set<UnitKey>> {
-    // A server that crashed may have lost earlier batches too.
-    if (this.#interrupted.has(report)) return new Set();
-    const onlyAdded = report.units.filter(
-      ({ outcome, changes }) => outcome === 'applied' && onlyAdd(changes),
-    );
-    const isWorthAsking = version !== undefined && onlyAdded.length > LARGEST_READ_BY_KEY;
-    const isUnchanged = isWorthAsking && (await this.#options.model.version?.()) === version;
-    return new Set(isUnchanged ? onlyAdded.map(({ unit }) => unit) : []);
-  }
-
-  /**
-   * The server sends every inserted row back to a replica. If the inserts are unlikely to be read back, and the other
-   * units are few enough to fetch, both sides are spared that. At worst the database is downloaded once more.
-   */
-  async #spareEcho(plan: Plan): Promise<void> {
-    const { version } = this.#workOf(plan);
-    const isAdded = ({ changes, blocked, waitMs }: UnitPlan): boolean =>
-      !blocked && !waitMs && onlyAdd(changes);
-    const others = plan.units.filter((unit) => !isAdded(unit)).length;
-    const added = plan.units.filter((unit) => unit.changes.length > 0).length - others;
-    const isRebuild = added > Math.max(LARGEST_READ_BY_KEY, plan.ownedRows) && others <= MOST_FETCHED_BACK;
-    if (!this.#partial || !isRebuild || version === undefined) return;
-    if ((await this.#options.model.version?.()) === version) await this.#inventory.closeReplica();
+    return (await this.#braking.rehearse(this.#workOf(plan), options)).map((work) => work.plan);
   }
 
   /**
@@ -445,15 +357,11 @@ export class Reconciler {
 
   #workOf(plan: Plan): Made {
     const made = this.#made.get(plan);
-    if (!made) throw new Error('this plan was made by another reconciler, or has been applied: plan again');
+    if (!made) throw spentPlan();
     return made;
   }
 }
 
-function onlyAdd(changes: readonly Change[]): boolean {
-  return changes.every(({ kind }) => kind === 'insert' || kind === 'link');
-}
-
-function unlessRefusal(error: unknown): void {
-  if (!(error instanceof MassDeletionError)) throw error;
+function spentPlan(): Error {
+  return new Error('this plan was made by another reconciler, or has been applied: plan again');
 }
