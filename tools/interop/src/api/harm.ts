@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Journal, type JournalContents } from '@ovnkeeper/revision-sync';
 import type { Test } from 'tap';
 import type { Call } from './neutron-api.js';
-import { describeCall, failedByItself } from './upstream-faults.js';
+import { describeCall, errorsOf, failedByItself } from './upstream-faults.js';
 import type { Sighting, Witness } from './witness.js';
 
 interface Run {
@@ -41,7 +41,7 @@ export async function testHarmless(
   };
 
   const apiLog = await readFile(join(logDirectory, 'api.log'), 'utf8');
-  const failed = calls.filter(({ status = 0 }) => status >= 500);
+  const failed = calls.filter(({ status = 0 }) => status >= 500).map((call) => ({ call, errors: errorsOf(call, apiLog) }));
   t.comment(
     `exceptions that the API logged: ${tally(apiLog.match(/(?<= ERROR \S+ )[\w.]+(?=: |$)/gm) ?? [])}`,
   );
@@ -56,7 +56,7 @@ export async function testHarmless(
 
   t.ok(edits.length > 0, 'the repairs wrote something');
   t.strictSame(
-    failed.filter((call) => !failedByItself(call, apiLog)).map(describeCall),
+    failed.filter(({ call, errors }) => !failedByItself(call, errors)).map(({ call, errors }) => `${describeCall(call)}\n${errors.slice(-2000)}`),
     [],
     'no call fails because of a repair',
   );

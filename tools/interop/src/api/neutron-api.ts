@@ -8,6 +8,8 @@ export interface Call {
   startedAt: number;
   /** Absent while the call is in flight. */
   status?: number;
+  /** As the API's log has it. */
+  requestId?: string | undefined;
   /** The server's reply, for a status of 400 or more. */
   error?: string;
 }
@@ -47,6 +49,7 @@ export class NeutronApi {
     });
     const text = await response.text();
     call.status = response.status;
+    call.requestId = response.headers.get('x-openstack-request-id') ?? undefined;
     if (response.ok) return JSON.parse(text || 'null') as Reply;
     call.error = text;
     throw new CallFailed(call);

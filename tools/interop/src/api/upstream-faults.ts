@@ -94,20 +94,31 @@ const FAULTS: Fault[] = [
   },
 ];
 
-/** Calls that upstream fails on by itself, and what it then logs. */
+/** Calls that upstream fails on by itself, and what it then logs for them. */
 const OWN_FAILURES = [
   // A QoS policy for a network with several segments.
-  { call: /^PUT networks.*qos_policy_id/, logged: "KeyError: 'provider:network_type'" },
+  { call: /^PUT networks.*qos_policy_id/, logged: /KeyError: 'provider:network_type'/ },
+  // Disabling a log takes each other log's first port group. A log of a port without security groups has none.
+  { call: /^PUT log\/logs.*"enabled":false/, logged: /in _unset_disabled_acls\n.*\[0\]\["acls"\].*\n(.*\n)?IndexError/ },
+  // A refusal without a status of its own: the router has no first gateway in SQL.
+  { call: /add_external_gateways/, logged: /UnableToAddExtraGateways/ },
 ];
 
 export function describeCall({ method, path, body }: Call): string {
   return `${method} ${path} ${JSON.stringify(body)}`;
 }
 
-export function failedByItself(call: Call, apiLog: string): boolean {
+/** The errors that the API logged for a call. Only a record's first line names the request; the rest have its time and process. */
+export function errorsOf({ requestId }: Call, apiLog: string): string {
+  const lines = [...apiLog.matchAll(/^(\S+ \S+ \d+) ERROR \S+ (.*)$/gm)];
+  const records = new Set(lines.filter(([line]) => requestId && line.includes(requestId)).map(([, start]) => start));
+  return lines.flatMap(([, start, text]) => (records.has(start) ? text : [])).join('\n');
+}
+
+export function failedByItself(call: Call, errors: string): boolean {
   // 501 is a refusal, of a guarantee that Placement tracks for instance.
   if (call.status === 501) return true;
-  return OWN_FAILURES.some((each) => each.call.test(describeCall(call)) && apiLog.includes(each.logged));
+  return OWN_FAILURES.some((each) => each.call.test(describeCall(call)) && each.logged.test(errors));
 }
 
 export function describeChange({ kind, table, key, ...values }: Change): string {

@@ -1,6 +1,6 @@
 // Damages NB in every way that the testbed knows, and times how long a server takes to heal it.
 import { loadSettings, openCloud, type OpenCloud } from '@ovnkeeper/neutron';
-import type { UnitKey, UnitPlan } from '@ovnkeeper/revision-sync';
+import { placeOf, type UnitKey, type UnitPlan } from '@ovnkeeper/revision-sync';
 import {
   disowns,
   FAMILIES,
@@ -15,7 +15,7 @@ import type { Dice } from './dice.js';
 
 export const HEALING_LIMIT_MS = 10_000;
 const MOST_AT_ONCE = 8;
-const POLL_MS = 250;
+const POLL_MS = 100;
 
 export interface Strike {
   kind: string;
@@ -23,6 +23,8 @@ export interface Strike {
   /** `harmless`: what it wrote is as right as what was there. */
   outcome: 'healed' | 'harmless' | 'stayed';
   ms: number;
+  /** By the wall clock. */
+  struckAt: number;
 }
 
 type IsFair = (unit: UnitKey, damage: Damage) => boolean;
@@ -33,10 +35,7 @@ interface Aimed {
 }
 
 function placesOf({ unit, changes, blocked }: UnitPlan): string[] {
-  const places = changes.map((change) => {
-    const part = 'field' in change ? change.field : 'holder' in change ? change.holder.key : '';
-    return `${change.kind} ${change.table} ${change.key} ${part}`;
-  });
+  const places = changes.map(placeOf);
   return blocked === undefined ? places : [...places, `${unit} is blocked`];
 }
 
@@ -89,10 +88,11 @@ export class Vandal {
       ),
     ];
     await this.#nb.transact(...volley.map(({ damage }) => damage.operation));
-    const struckAt = performance.now();
+    const struckAt = Date.now();
     await nb.client.barrier();
     await sync.observe();
     for (const stop of stops) stop();
+    const changes = this.#watch(touched);
 
     const strikes = new Map<UnitKey, Strike>();
     const kindOf = (unit: UnitKey): string =>
@@ -101,7 +101,8 @@ export class Vandal {
     // A busy unit soon differs in other ways, which the damage is not to blame for.
     const damaged = new Set<string>();
     for (let wrong = [...touched], isFirst = true; wrong.length > 0; isFirst = false) {
-      const ms = performance.now() - struckAt;
+      if (!isFirst) await changes.next(struckAt + HEALING_LIMIT_MS);
+      const ms = Date.now() - struckAt;
       const { units } = await sync.plan(wrong);
       if (isFirst) for (const place of units.flatMap(placesOf)) damaged.add(place);
       const differing = new Map(
@@ -115,15 +116,29 @@ export class Vandal {
           ? `${kindOf(unit)} (${left.blocked ?? JSON.stringify(left.changes).slice(0, 300)})`
           : kindOf(unit);
         if (left || !isFirst || volley.some((each) => each.unit === unit))
-          strikes.set(unit, { kind, unit, ms, outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed' });
+          strikes.set(unit, { kind, unit, ms, struckAt, outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed' });
       }
-      if (ms > HEALING_LIMIT_MS) break;
+      if (ms >= HEALING_LIMIT_MS) break;
       wrong = wrong.filter((unit) => differing.has(unit));
-      if (wrong.length > 0) await delay(POLL_MS);
     }
+    changes.stop();
     return [...strikes.values()].filter(
       ({ unit, outcome }) => outcome === 'stayed' || volley.some((each) => each.unit === unit),
     );
+  }
+
+  /** Plans made while nothing changes would only take the CPU from the server. */
+  #watch(units: ReadonlySet<UnitKey>): { next(deadline: number): Promise<void>; stop(): void } {
+    const { sync } = this.#cloud;
+    let hasChanged = false;
+    return {
+      stop: sync.onTouched((some) => (hasChanged ||= [...some].some((unit) => units.has(unit)))),
+      async next(deadline) {
+        for (await sync.observe(); !hasChanged && Date.now() < deadline; await sync.observe())
+          await delay(Math.min(POLL_MS, deadline - Date.now()));
+        hasChanged = false;
+      },
+    };
   }
 
   async #possible(isFair: IsFair): Promise<Aimed[]> {
