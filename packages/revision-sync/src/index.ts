@@ -17,7 +17,7 @@ export type {
 } from './model.js';
 export { defineModel, mergeTables, type FieldRule } from './define-model.js';
 /** @internal */
-export { differs } from './plan.js';
+export { differs, placeOf } from './plan.js';
 export type { Change, Json, Outcome, Plan, Report, UnitPlan, UnitResult } from './plan.js';
 export type { ApplyOptions } from './write/apply.js';
 export { MassDeletionError, refuseMassDeletion, type BrakeState } from './planning/brake.js';

@@ -22,6 +22,13 @@ export type Change = { table: string; key: string } & (
   | { kind: 'link' | 'unlink'; holder: { table: string; key: string }; column: string }
 );
 
+/** Names a field, a row or a membership, whatever its value. @internal */
+export function placeOf(change: Change): string {
+  const { table, key } = change;
+  if ('holder' in change) return `${table} ${key} in ${change.holder.key}`;
+  return `${table} ${key}${change.kind === 'update' ? ` ${change.field}` : ''}`;
+}
+
 export interface UnitPlan {
   unit: UnitKey;
   name?: string;

@@ -1,4 +1,4 @@
-import { Sandbox } from '@ovnkeeper/testbed';
+import { Sandbox, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { MassDeletionError, Reconciler, runRevisionLoop, withoutDeletions } from '../src/index.js';
 import { outcomes, smallWorld, startInSync, startNorthbound } from './support/toy.js';
@@ -73,6 +73,29 @@ await t.test('taking every port out of its group counts as a mass deletion', asy
   const { sync, world } = await inSync(t, { world: worldOfPorts(20) });
   for (const port of Object.values(world.port)) port.groups = [];
   await t.rejects(sync.reconcile('all'), MassDeletionError);
+});
+
+await t.test('a renamed row counts as deleted only if the source wants no successor for it', async (t) => {
+  const { sync, world, named, client } = await inSync(t);
+  const formerKeys = new Map<string, string>();
+  sync.onTouched((_units, lost) => lost.forEach(({ uuid, key }) => formerKeys.set(uuid, key)));
+  const counted = async () =>
+    (await sync.plan('all', { formerKey: (uuid) => formerKeys.get(uuid) })).unexplainedDeletions;
+  // Another writer's row has a UUID that does not tell what it was.
+  const { ports } = await named('Port_Group', 'drop');
+  await nb.transact({ op: 'delete', table: 'Port_Group', where: [['name', '==', 'drop']] });
+  await nb.insert('Port_Group', { name: 'drop', external_ids: wire.map({ owner: 'drop' }) });
+  await sync.reconcile('all');
+  await nb.update('Port_Group', (await named('Port_Group', 'drop'))._uuid, { name: 'odd' });
+  await client.barrier();
+
+  t.equal((await sync.plan('all')).unexplainedDeletions, 2 + ports.length, 'unless it was seen, all counts');
+  t.equal(await counted(), 0);
+  world.port.vm2!.groups = [];
+  t.equal(await counted(), 1, 'a member that does not follow counts');
+  world.port.vm1!.groups = ['web'];
+  delete world.group.drop;
+  t.equal(await counted(), 2 + ports.length, 'with no successor, all counts again');
 });
 
 await t.test('an old copy of the source may not delete even one row', async (t) => {

@@ -1,11 +1,11 @@
-import { ChangeFeed, externalId, isPlacement } from '@ovnkeeper/neutron';
+import { ChangeFeed, chunks, externalId, isPlacement } from '@ovnkeeper/neutron';
 import type { Replica } from '@ovnkeeper/ovsdb';
 import { withoutDeletions, type Change, type UnitKey } from '@ovnkeeper/revision-sync';
 import type { Databases } from '@ovnkeeper/runtime';
 import { pause, Wakeup } from '@ovnkeeper/work-queue';
 import type { NorthboundContents, Turn } from '../context.js';
 import type { Controller } from '../controller.js';
-import { everyUnit, inSlices } from '../shared/every-unit.js';
+import { everyUnit, SLICE } from '../shared/every-unit.js';
 import { LossEvidence } from './loss-evidence.js';
 import type { Connected } from './open-neutron.js';
 import { signAtStart, watchForSigns } from './signs-of-loss.js';
@@ -93,7 +93,7 @@ export class LossWatch implements NorthboundContents {
     const { replacements } = this;
     const isEvidence = (change: Change): boolean =>
       (this.#wasLostAtStart && change.kind === 'insert') || this.#evidence?.accountsFor(change) === true;
-    for (const slice of await this.#suspects(turn)) {
+    for (const slice of chunks(await this.#suspects(turn), SLICE)) {
       for (let wrong = await stillWrong(turn, slice, isEvidence); wrong.length > 0;) {
         await pause(LOOK_AGAIN_MS, turn.signal);
         wrong = await stillWrong(turn, wrong, isEvidence);
@@ -108,12 +108,12 @@ export class LossWatch implements NorthboundContents {
     turn.logger.info({}, 'nothing is lost from the northbound database now; writing to it again');
   }
 
-  async #suspects(turn: Turn): Promise<UnitKey[][]> {
+  async #suspects(turn: Turn): Promise<UnitKey[]> {
     const touched = (await this.#evidence?.gather()) ?? [];
-    if (!this.#wasLostAtStart) return inSlices(touched);
+    if (!this.#wasLostAtStart) return touched;
     const feed = new ChangeFeed(turn);
     await feed.poll();
-    return inSlices((await everyUnit(feed, turn.sync)).units);
+    return (await everyUnit(feed, turn.sync)).units;
   }
 
   #declareLost({ logger, settings }: Turn, wrong: readonly UnitKey[]): void {

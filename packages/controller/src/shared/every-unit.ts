@@ -2,7 +2,7 @@ import type { ChangeFeed, Finding } from '@ovnkeeper/neutron';
 import type { Reconciler, UnitKey } from '@ovnkeeper/revision-sync';
 
 /** Keyed work waits for at most one plan of this many units. */
-const SLICE = 250;
+export const SLICE = 250;
 
 /** The units that SQL or OVN has, neighbours together. The feed must have been polled. */
 export async function everyUnit(
@@ -12,10 +12,4 @@ export async function everyUnit(
   const { units, failures } = await feed.list();
   for (const unit of await sync.census()) units.add(unit);
   return { units: [...units], failures };
-}
-
-export function inSlices(units: readonly UnitKey[], size = SLICE): UnitKey[][] {
-  return Array.from({ length: Math.ceil(units.length / size) }, (_, at) =>
-    units.slice(at * size, (at + 1) * size),
-  );
 }

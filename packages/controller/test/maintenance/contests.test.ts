@@ -26,6 +26,23 @@ function repairsOver(seconds: number, everyS: number, valueAt: (second: number) 
   return repairs;
 }
 
+await t.test(
+  'a field that the API writes wrongly at each change of its resource is no contest',
+  async (t) => {
+    const [contests, wrong] = [new Contests(), change('same')];
+    const undoneAt = (now: number) => {
+      const truce = contests.judge('port:p', wrong, now);
+      contests.repaired('port:p', wrong, now);
+      return truce;
+    };
+    for (let now = 0; now < 10; now++) {
+      contests.changedInSql('port:p');
+      t.equal(undoneAt(now), undefined);
+    }
+    t.same([10, 11, 12].map(undoneAt), [undefined, undefined, 300_000], 'a change excuses only one');
+  },
+);
+
 await t.test('the truces with another tool double, and then last an hour', async (t) => {
   const truces = [0, 5, 10, 315, 920, 2125, 4530, 8135, 11_740];
   t.same(

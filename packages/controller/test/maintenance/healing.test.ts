@@ -98,6 +98,27 @@ await t.test('mode repair', async (t) => {
     t.same(await staleSwitches(), []);
   });
 
+  await t.test(
+    'replaces renamed rows, with their children and members, and the brake counts none',
+    async (t) => {
+      const { sync } = await manager.context();
+      const before = sync.brake.recentDeletions;
+      const [own] = (await nb.rows('Port_Group')).filter(
+        ({ name, ports }) => name.startsWith('pg_') && ports.length > 0,
+      );
+      const { _uuid, name } = await router();
+      await nb.update('Port_Group', own!._uuid, { name: `${own!.name}_odd` });
+      await nb.update('Logical_Router', _uuid, { name: `${name}-odd` });
+      const contents = async () =>
+        JSON.stringify([await nb.rows('Port_Group'), await nb.rows('Logical_Router')]);
+      await waitFor('their successors', async () => !/[-_]odd"/.test(await contents()), 60_000);
+      t.same((await nb.rows('Port_Group', { name: own!.name }))[0]?.ports, own!.ports);
+      t.equal((await router()).name, name);
+      await drift(0);
+      t.equal(sync.brake.recentDeletions, before);
+    },
+  );
+
   await t.test("follows SQL, and leaves the API's write in flight alone", async (t) => {
     const healed = metric('ovnkeeper_healed_resources_total');
     await sql.query(

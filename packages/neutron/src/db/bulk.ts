@@ -6,6 +6,7 @@ export type Selection = readonly string[] | 'all';
 /** Keeps statements small, and lists below the length at which MariaDB turns them into subqueries. */
 const IDS_PER_QUERY = 900;
 
+/** @internal */
 export function* chunks<Item>(items: readonly Item[], size = IDS_PER_QUERY): Generator<Item[]> {
   for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
 }

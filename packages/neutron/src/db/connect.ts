@@ -34,7 +34,9 @@ export async function connectDatabase(
   );
   const db = databaseOn(pool);
   try {
-    await checkSchema(db, `database ${JSON.stringify(target.database)} at ${addressOf(target)}`);
+    await checkSchema(db, {
+      description: `database ${JSON.stringify(target.database)} at ${addressOf(target)}`,
+    });
     return db;
   } catch (error) {
     await db.destroy();

@@ -1,3 +1,5 @@
+/** @internal */
+export { chunks } from './bulk.js';
 export { connectDatabase, type ConnectOptions } from './connect.js';
 export { dryDatabase } from './dry-database.js';
 export { DatabaseError } from './errors.js';

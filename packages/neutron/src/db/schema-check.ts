@@ -51,9 +51,12 @@ export async function checkHeads(
 }
 
 /** Another release may mean something else by the same rows, so only a known schema is read. */
-export async function checkSchema(db: Database, description = ANY_DATABASE): Promise<void> {
+export async function checkSchema(
+  db: Database,
+  { description = ANY_DATABASE, trustsColumns = false } = {},
+): Promise<void> {
   try {
-    await checkHeadsAndColumns(db, description);
+    await (trustsColumns && passed.has(db) ? checkHeads(db) : checkHeadsAndColumns(db, description));
     await noteApiWorkers(db);
     passed.add(db);
   } catch (error) {

@@ -60,7 +60,7 @@ export async function readPorts(
     ]);
 
   return [...groupBy(await rowsWhere(query, 'port.id', ids), (row) => row.id)].flatMap(([id, rows]) => {
-    const active = rows.flatMap(({ host, ...row }) => (host === null ? [] : { ...row, host }));
+    const active = rows.filter((row): row is typeof row & { host: string } => row.host !== null);
     const chosen = chooseBinding(active, presentHostOf?.(id));
     const levels: PortBinding['levels'][number][] = [];
     for (const { levelHost, level, driver, segment_id } of rows)

@@ -36,7 +36,10 @@ export class ChangeFeed {
   /** By attribute id. */
   readonly #known = new Map<number, Known>();
   #lastListed: readonly UnitKey[] = [];
-  #checksums: { whole: string; buckets: Map<number, string> } | undefined;
+  #buckets: Map<number, string> | undefined;
+  /** The checksum of all, read before the buckets were. It is not worth reading while each poll finds changes. */
+  #whole: string | undefined;
+  #isBusy = false;
 
   constructor(cloud: Cloud) {
     this.#cloud = cloud;
@@ -45,16 +48,17 @@ export class ChangeFeed {
   /** The units of what was made, changed or deleted since the last call. The first call finds none. */
   async poll(): Promise<UnitKey[]> {
     const { db, settings } = this.#cloud;
-    const before = this.#checksums;
+    const before = this.#buckets;
     this.hasGoneBack = false;
-    if (before && before.whole === (await readChecksum(db))) return [];
+    const whole = this.#isBusy ? undefined : await readChecksum(db);
+    if (whole !== undefined && whole === this.#whole) return [];
 
-    const { checksums, changed, gone, owners, followers } = await inSnapshot(db, async (sql) => {
-      const checksums = { whole: await readChecksum(sql), buckets: await readBucketChecksums(sql) };
-      const { changed, gone } = await this.#compare(sql, before && moved(before.buckets, checksums.buckets));
+    const { buckets, changed, gone, owners, followers } = await inSnapshot(db, async (sql) => {
+      const buckets = await readBucketChecksums(sql);
+      const { changed, gone } = await this.#compare(sql, before && moved(before, buckets));
       const owners = await readOwners(sql, settings, before ? changed : 'all');
       const followers = before ? await readFollowers(sql, [...changed, ...gone]) : [];
-      return { checksums, changed, gone, owners, followers };
+      return { buckets, changed, gone, owners, followers };
     });
     const isOfPlugin = before && [...changed, ...gone].some(({ resource_type }) => !hasOwners(resource_type));
     // What has been deleted is only in the earlier list.
@@ -70,7 +74,8 @@ export class ChangeFeed {
       const units = owners.get(id) ?? [];
       if (row) this.#known.set(id, { type: row.resource_type, revision: row.revision_number, units });
     }
-    this.#checksums = checksums;
+    [this.#buckets, this.#whole] = [buckets, whole];
+    this.#isBusy = before !== undefined && changed.length + gone.length > 0;
     return before
       ? [...new Set([...earlier, ...[...owners.values()].flat(), ...followers, ...ofPlugins])]
       : [];

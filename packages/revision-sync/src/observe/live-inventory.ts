@@ -97,7 +97,7 @@ export class LiveInventory {
     const rows = touchedRows(before, this.#updates, this.#model.stamp.column);
     const units = new Set<UnitKey>();
     addUnitsOf(before, rows, units);
-    const keys = keysOf(before, rows);
+    const keys = keysOf(before, rows, units);
     const after = this.#catchUp();
     const lost = keys.filter(({ table, key }) => after.withKey(table, key).length === 0);
     addUnitsOf(after, rows, units);

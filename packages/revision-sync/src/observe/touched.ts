@@ -8,9 +8,10 @@ import { compareMembers, membersOf, sameValue } from './values.js';
 export interface RowKey {
   table: string;
   key: string;
+  uuid: string;
 }
 
-/** `lost` has the keys that some row had, and none has now. */
+/** `lost` has the keys that some row had, and none has now. That row may have gone, or have another key. */
 export type TouchListener = (units: ReadonlySet<UnitKey>, lost: readonly RowKey[]) => void;
 
 export type RowName = readonly [table: string, uuid: string];
@@ -50,10 +51,12 @@ export function addUnitsOf(inventory: Inventory, rows: readonly RowName[], units
   }
 }
 
-/** The rows' natural keys. */
-export function keysOf(inventory: Inventory, rows: readonly RowName[]): RowKey[] {
-  return rows.flatMap(([table, uuid]) =>
-    inventory.withUuid(table, uuid).flatMap(({ key }) => (key === undefined ? [] : { table, key })),
+/** The natural keys of the rows, and of all that the units own: a child's key may follow from its parent's. */
+export function keysOf(inventory: Inventory, rows: readonly RowName[], units: Iterable<UnitKey>): RowKey[] {
+  const items = new Set(rows.flatMap(([table, uuid]) => inventory.withUuid(table, uuid)));
+  for (const unit of units) for (const item of inventory.ownedBy(unit)) items.add(item);
+  return [...items].flatMap(({ table, key, row }) =>
+    key === undefined ? [] : { table, key, uuid: row._uuid },
   );
 }
 

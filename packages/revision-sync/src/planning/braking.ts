@@ -88,7 +88,7 @@ export class Braking {
     await this.#countRows(made);
     // A plan by key cannot tell an old copy by itself.
     if (!made.isWhole && !made.options.force && made.work.some(({ mayRevert }) => mayRevert)) {
-      await this.survey();
+      if (!options.followsChanges) await this.survey();
       if (this.#brake.doubt(made)) await this.recheck(made.options.signal);
     }
     await this.refuse(made).catch((error: unknown) => {

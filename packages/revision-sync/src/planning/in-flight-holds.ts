@@ -1,5 +1,5 @@
 import type { UnitKey } from '../model.js';
-import type { UnitPlan } from '../plan.js';
+import { placeOf, type Change, type UnitPlan } from '../plan.js';
 import type { Step } from './step.js';
 
 const BRIEFLY_MS = 2000;
@@ -33,19 +33,16 @@ export class InFlightHolds {
 
   /** How long the unit must still wait. `readAt` is when the database was read, by `performance.now()`. */
   waitFor({ unit, withheld }: UnitPlan, steps: readonly Step[], youthLeftMs: number, readAt: number): number {
-    // What a filter leaves out has lasted all the same, so its wait does not begin again.
+    // What a filter leaves out lasts all the same, so its wait runs meanwhile.
     const doubts = withheld
-      .map(
-        (change) => `${change.kind} ${change.table} ${change.kind === 'delete' ? change.uuid : change.key}`,
-      )
-      .filter((id) => this.#firstSeen.get(unit)?.has(id))
-      .map((id): [id: string, holdMs: number] => [id, 0]);
+      .filter(({ kind }) => kind !== 'update')
+      .map((change): [id: string, holdMs: number] => [doubtOf(change), 0]);
     let youthWait = 0;
-    for (const { action, table, uuid, hold, parts } of steps) {
+    for (const { action, hold, parts } of steps) {
       const isYoungInsert = action === 'insert' && youthLeftMs > 0;
-      if (!hold && !isYoungInsert) continue;
-      // Where a new row's UUID is taken, each plan draws another.
-      const id = `${action} ${table} ${action === 'insert' ? parts[0]?.change?.key : uuid}`;
+      const change = parts[0]?.change;
+      if (!change || (!hold && !isYoungInsert)) continue;
+      const id = doubtOf(change);
       if (hold) doubts.push([id, hold === 'briefly' ? this.#brieflyMs : this.#graceMs]);
       if (!isYoungInsert) continue;
       // A unit that keeps changing never grows old, so a gap that outlasts the grace period is real too.
@@ -79,4 +76,9 @@ export class InFlightHolds {
     else this.#firstSeen.set(unit, new Map(doubts.map(([id]) => [id, before?.get(id) ?? now])));
     return Math.ceil(wait);
   }
+}
+
+/** Twins share a key. A new row has only that: where its UUID is taken, each plan draws another. */
+function doubtOf(change: Change): string {
+  return `${change.kind} ${change.kind === 'delete' ? change.uuid : placeOf(change)}`;
 }

@@ -8,6 +8,7 @@ import type { InFlightHolds } from './in-flight-holds.js';
 import { areOwed } from './owed-changes.js';
 import type { Plan, UnitPlan } from '../plan.js';
 import { planRemovals } from './removals.js';
+import { markReplaced, type FormerKey } from './replacements.js';
 import type { DiffContext } from './row-diff.js';
 import type { StampsAhead } from './stamps-ahead.js';
 import { changesOf, countLosses, trimmed, type Step, type UnitWork } from './step.js';
@@ -30,6 +31,8 @@ export interface PlanOptions {
   asIfOwed?: boolean | undefined;
   /** @internal Whether the row was seen to go. Unless work is owed, its writer is not about to insert it, however young its unit. */
   wasLost?: ((row: { table: string; key: string }) => boolean) | undefined;
+  /** @internal With it, the replacing of a renamed row is no unexplained deletion. */
+  formerKey?: FormerKey | undefined;
   signal?: AbortSignal | undefined;
   /** Hears how many units have been compared. */
   onProgress?: ((done: number, total: number) => void) | undefined;
@@ -165,8 +168,9 @@ export class Planner {
     const isGone = (diff: UnitDiff): boolean => diff.desired.rows.length === 0;
     // What has gone is removed first, since its names and addresses may be in use again.
     const ordered = [...diffs.filter(isGone).reverse(), ...diffs.filter((diff) => !isGone(diff))];
-    const { filter } = this.#options;
+    const { filter, formerKey } = this.#options;
     const withheld = filter && withhold(inWritingOrder(ordered), filter, this.#model.links);
+    if (formerKey) markReplaced(inWritingOrder(ordered), this.#inventory, formerKey);
 
     const followers = new Set(
       diffs.flatMap(({ unit, desired }) => (desired.revisions?.length && related.get(unit)) || []),

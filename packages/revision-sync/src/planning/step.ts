@@ -31,6 +31,8 @@ export interface Part {
   edits: Edit[];
   /** It leaves a set or a map with nothing in it. */
   empties?: boolean | undefined;
+  /** What it takes away has a successor. */
+  isReplaced?: true;
 }
 
 /** Everything that happens to one row. It is never split between transactions. */
@@ -83,8 +85,8 @@ export function changesOf(steps: readonly Step[]): Change[] {
 export function countLosses(steps: readonly Step[]): number {
   let count = 0;
   for (const { parts } of steps)
-    for (const { change, empties } of parts)
-      if (empties || change?.kind === 'delete' || change?.kind === 'unlink') count++;
+    for (const { change, empties, isReplaced } of parts)
+      if (!isReplaced && (empties || change?.kind === 'delete' || change?.kind === 'unlink')) count++;
   return count;
 }
 

@@ -37,6 +37,8 @@ export interface ApplyOptions {
   onProgress?: ((done: number, total: number) => void) | undefined;
   /** @internal Settles no revision: another job has more to do for it. */
   leavesOwed?: boolean | undefined;
+  /** @internal The caller compares each unit as it changes on either side, so the brake knows an old copy without a new survey. */
+  followsChanges?: boolean | undefined;
   /** Hears of the units whose owed revisions were settled. */
   onSettled?: ((units: UnitKey[]) => void) | undefined;
 }

@@ -41,7 +41,9 @@ export async function testHarmless(
   };
 
   const apiLog = await readFile(join(logDirectory, 'api.log'), 'utf8');
-  const failed = calls.filter(({ status = 0 }) => status >= 500).map((call) => ({ call, errors: errorsOf(call, apiLog) }));
+  const failed = calls
+    .filter(({ status = 0 }) => status >= 500)
+    .map((call) => ({ call, errors: errorsOf(call, apiLog) }));
   t.comment(
     `exceptions that the API logged: ${tally(apiLog.match(/(?<= ERROR \S+ )[\w.]+(?=: |$)/gm) ?? [])}`,
   );
@@ -56,7 +58,9 @@ export async function testHarmless(
 
   t.ok(edits.length > 0, 'the repairs wrote something');
   t.strictSame(
-    failed.filter(({ call, errors }) => !failedByItself(call, errors)).map(({ call, errors }) => `${describeCall(call)}\n${errors.slice(-2000)}`),
+    failed
+      .filter(({ call, errors }) => !failedByItself(call, errors))
+      .map(({ call, errors }) => `${describeCall(call)}\n${errors.slice(-2000)}`),
     [],
     'no call fails because of a repair',
   );

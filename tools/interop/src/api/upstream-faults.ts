@@ -99,7 +99,10 @@ const OWN_FAILURES = [
   // A QoS policy for a network with several segments.
   { call: /^PUT networks.*qos_policy_id/, logged: /KeyError: 'provider:network_type'/ },
   // Disabling a log takes each other log's first port group. A log of a port without security groups has none.
-  { call: /^PUT log\/logs.*"enabled":false/, logged: /in _unset_disabled_acls\n.*\[0\]\["acls"\].*\n(.*\n)?IndexError/ },
+  {
+    call: /^PUT log\/logs.*"enabled":false/,
+    logged: /in _unset_disabled_acls\n.*\[0\]\["acls"\].*\n(.*\n)?IndexError/,
+  },
   // A refusal without a status of its own: the router has no first gateway in SQL.
   { call: /add_external_gateways/, logged: /UnableToAddExtraGateways/ },
 ];
@@ -111,7 +114,9 @@ export function describeCall({ method, path, body }: Call): string {
 /** The errors that the API logged for a call. Only a record's first line names the request; the rest have its time and process. */
 export function errorsOf({ requestId }: Call, apiLog: string): string {
   const lines = [...apiLog.matchAll(/^(\S+ \S+ \d+) ERROR \S+ (.*)$/gm)];
-  const records = new Set(lines.filter(([line]) => requestId && line.includes(requestId)).map(([, start]) => start));
+  const records = new Set(
+    lines.filter(([line]) => requestId && line.includes(requestId)).map(([, start]) => start),
+  );
   return lines.flatMap(([, start, text]) => (records.has(start) ? text : [])).join('\n');
 }
 

@@ -116,7 +116,13 @@ export class Vandal {
           ? `${kindOf(unit)} (${left.blocked ?? JSON.stringify(left.changes).slice(0, 300)})`
           : kindOf(unit);
         if (left || !isFirst || volley.some((each) => each.unit === unit))
-          strikes.set(unit, { kind, unit, ms, struckAt, outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed' });
+          strikes.set(unit, {
+            kind,
+            unit,
+            ms,
+            struckAt,
+            outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed',
+          });
       }
       if (ms >= HEALING_LIMIT_MS) break;
       wrong = wrong.filter((unit) => differing.has(unit));

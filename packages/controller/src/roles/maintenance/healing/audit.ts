@@ -1,10 +1,10 @@
-import { planSqlRepairs, type ChangeFeed, type Finding, type SqlChange } from '@ovnkeeper/neutron';
+import { chunks, planSqlRepairs, type ChangeFeed, type Finding, type SqlChange } from '@ovnkeeper/neutron';
 import type { Stopwatch } from '@ovnkeeper/runtime';
 import { pause } from '@ovnkeeper/work-queue';
 import type { Turn } from '../../../context.js';
 import { contentsOf } from '../../../shared/contents.js';
 import type { Enqueue } from '../../../controller.js';
-import { everyUnit, inSlices } from '../../../shared/every-unit.js';
+import { everyUnit, SLICE } from '../../../shared/every-unit.js';
 import { LASTING_MS } from './differences.js';
 import type { Healer } from './healer.js';
 
@@ -13,8 +13,9 @@ const UNITS_A_SECOND = 25;
 /** With the second look, that stays within ten minutes. */
 const LONGEST_ROUND_MS = 570_000;
 /** Slices that come seconds apart can be larger, and then cost less for each unit. */
-const UNHURRIED_SLICE = 1000;
-const TICK_MS = 250;
+const UNHURRIED_SLICE = 2500;
+/** How often a waiting round looks for cause to give up. A loss takes the longer time to be confirmed. */
+const TICK_MS = { idle: 1000, suspicious: 250 };
 
 export interface AuditParts {
   healer: Healer;
@@ -61,7 +62,7 @@ export class Audit {
     const startedAt = performance.now();
     const { units, failures } = await stopwatch.time(() => everyUnit(feed, sync));
     const count = units.length;
-    const slices = inSlices(units, isWhole ? undefined : UNHURRIED_SLICE);
+    const slices = [...chunks(units, isWhole ? SLICE : UNHURRIED_SLICE)];
     const unhurriedMs =
       count <= SMALL_CLOUD.units
         ? SMALL_CLOUD.roundMs
@@ -69,12 +70,12 @@ export class Audit {
     const roundMs = isWhole ? 0 : Math.min(unhurriedMs, settings.ovnkeeper.audit_interval * 1000);
     for (const [index, slice] of slices.entries()) {
       if (!(await this.#waitUntil(startedAt + (roundMs * (index + 1)) / slices.length, isWhole))) return;
-      const differing = await stopwatch.time(() => healer.compare(slice, { follow: false }));
-      if (!isWhole) for (const unit of healer.due(differing)) enqueue(unit);
+      const due = await stopwatch.time(() => healer.compare(slice));
+      if (!isWhole) for (const unit of due) enqueue(unit);
     }
 
     if (isWhole) {
-      if (healer.differences.units().length > 0) await pause(LASTING_MS + TICK_MS, signal);
+      if (healer.differences.units().length > 0) await pause(LASTING_MS + TICK_MS.suspicious, signal);
       if (!(await this.#waitUntil(0, isWhole))) return;
       // From here on, new drift is repaired as it comes.
       healer.wholeAudits.done = asked;
@@ -120,7 +121,8 @@ export class Audit {
         contents.replacements !== this.#seen.audited || (!isWhole && this.#parts.healer.awaitsWholeAudit);
       if (signal.aborted || isOvertaken || this.#needsRebuild) return false;
       if (performance.now() >= time) return true;
-      await pause(Math.min(time - performance.now(), TICK_MS), signal);
+      const tickMs = contents.state === 'sound' ? TICK_MS.idle : TICK_MS.suspicious;
+      await pause(Math.min(time - performance.now(), tickMs), signal);
     }
   }
 

@@ -1,5 +1,4 @@
-import type { Change, UnitKey } from '@ovnkeeper/revision-sync';
-import { placeOf } from './differences.js';
+import { placeOf, type Change, type UnitKey } from '@ovnkeeper/revision-sync';
 
 const MOST_REPAIRS = 3;
 /** A tool on a timer writes the same value each time. One that reacts to ours may write any. */
@@ -26,6 +25,11 @@ export class Contests {
     history.repairs = [...history.repairs.slice(1 - MOST_REPAIRS), { at: now, from: wrongValue(change) }];
     if (history.truce) history.truce.isBroken = true;
     this.#byUnit.set(unit, histories.set(placeOf(change), history));
+  }
+
+  /** The API writes a resource's rows at each change, some fields wrongly. That undoes one repair, and is no contest. */
+  changedInSql(unit: UnitKey): void {
+    for (const { repairs } of this.#byUnit.get(unit)?.values() ?? []) repairs.pop();
   }
 
   /** For a difference that has lasted. Begins a truce, and returns its length, if this is one change back too many. */

@@ -1,4 +1,11 @@
-import { differs, type Change, type Plan, type UnitKey, type UnitPlan } from '@ovnkeeper/revision-sync';
+import {
+  differs,
+  placeOf,
+  type Change,
+  type Plan,
+  type UnitKey,
+  type UnitPlan,
+} from '@ovnkeeper/revision-sync';
 
 /** A write that the API has in flight lands within this long. */
 export const LASTING_MS = 2000;
@@ -7,6 +14,7 @@ const MOST_PLANS_KEPT = 2000;
 const BLOCKED = 'blocked';
 
 interface Sighting {
+  name: string | undefined;
   /** When each of its differences was first seen, by `performance.now()`. */
   since: Map<string, number>;
   seenAt: number;
@@ -14,17 +22,14 @@ interface Sighting {
   isDrift: boolean;
 }
 
-/** Names a field, a row or a membership, whatever its value. */
-export function placeOf(change: Change): string {
-  const { table, key } = change;
-  if ('holder' in change) return `${table} ${key} in ${change.holder.key}`;
-  return `${table} ${key}${change.kind === 'update' ? ` ${change.field}` : ''}`;
-}
-
 /** While either side still moves, it is another difference. */
 function idOf(change: Change): string {
   const values = 'to' in change ? JSON.stringify([change.from, change.to]) : '';
   return `${change.kind} ${placeOf(change)} ${values}`;
+}
+
+function unfiltered(plan: UnitPlan): UnitPlan {
+  return { ...plan, changes: [...plan.changes, ...plan.withheld], withheld: [] };
 }
 
 /** The units that differ. A difference is drift once it has been seen twice, `LASTING_MS` apart. */
@@ -47,6 +52,10 @@ export class Differences {
     return [...this.#sightings.keys()];
   }
 
+  nameOf(unit: UnitKey): string | undefined {
+    return this.#sightings.get(unit)?.name;
+  }
+
   isDrift(unit: UnitKey): boolean {
     return this.#sightings.get(unit)?.isDrift ?? false;
   }
@@ -57,20 +66,20 @@ export class Differences {
     plan: Plan,
     now = performance.now(),
   ): Record<'differing' | 'news', UnitPlan[]> {
-    const differing = plan.units.filter(differs);
+    const differing = plan.units.map(unfiltered).filter(differs);
     const wrong = new Set(differing.map(({ unit }) => unit));
     for (const unit of asked) if (!wrong.has(unit)) this.forget(unit);
 
     const news: UnitPlan[] = [];
     for (const each of differing) {
-      const { unit, changes, blocked } = each;
+      const { unit, name, changes, blocked } = each;
       const before = this.#sightings.get(unit);
       const ids = [...changes.map(idOf), ...(blocked === undefined ? [] : [BLOCKED])];
       const since = new Map(ids.map((id) => [id, before?.since.get(id) ?? now]));
       const lastBefore = before?.seenAt ?? now;
       const isNews = [...since.values()].some((at) => now - at >= LASTING_MS && lastBefore - at < LASTING_MS);
       const isDrift = before?.isDrift || isNews;
-      this.#sightings.set(unit, { since, seenAt: now, isDrift });
+      this.#sightings.set(unit, { name, since, seenAt: now, isDrift });
       if (isDrift && (this.#drift.has(unit) || this.#drift.size < MOST_PLANS_KEPT))
         this.#drift.set(unit, each);
       if (isDrift && !before?.isDrift) this.#count++;

@@ -1,9 +1,11 @@
 import {
   MassDeletionError,
+  placeOf,
   withoutDeletions,
   type Change,
   type ChangeFilter,
   type Plan,
+  type PlanOptions,
   type RepairOptions,
   type Scope,
   type UnitKey,
@@ -16,11 +18,13 @@ import type { Enqueue } from '../../../controller.js';
 import { journaled } from '../../../shared/journaled.js';
 import { logResults } from '../log-results.js';
 import type { Contests } from './contests.js';
-import { Differences, LASTING_MS, placeOf } from './differences.js';
+import { Differences, LASTING_MS } from './differences.js';
 
 /** More deletions than this, which only an audit or SQL asks for, are judged with the whole cloud in view. */
 const MOST_DELETIONS_BY_KEY = 50;
 const MOST_LINES_A_MINUTE = 1000;
+/** A renamed row that has not been replaced by then counts as any deletion does. */
+const RENAMED_MS = 600_000;
 /** Timers may fire a little early. */
 const MARGIN_MS = 5;
 
@@ -37,12 +41,16 @@ export class Healer {
   readonly differences = new Differences();
   /** How often there was cause for a whole audit, and how many of those times one has followed. */
   readonly wholeAudits = { asked: 1, done: 0 };
+  /** When the last look for changes in SQL that succeeded was begun. */
+  followedSqlAt = -Infinity;
   readonly #turn: Turn;
   readonly #lasting: Lasting;
   readonly #later: Timetable<{ dueAt: number }>;
   /** When units' rows were seen to change. Their drift is damage, and no sign of a wrong SQL database. */
   readonly #witnessed = new Map<UnitKey, number>();
   readonly #lostRows: ExpiringMap<true>;
+  /** By the row's UUID. */
+  readonly #formerKeys = new ExpiringMap<string>(RENAMED_MS);
   #log = { since: -Infinity, lines: 0 };
 
   constructor(turn: Turn, lasting: Lasting, enqueue: Enqueue) {
@@ -60,50 +68,31 @@ export class Healer {
     return this.wholeAudits.done < this.wholeAudits.asked;
   }
 
-  witness(units: Iterable<UnitKey>, lostRows: readonly { table: string; key: string }[]): void {
+  witness(units: Iterable<UnitKey>, lostRows: readonly Record<'table' | 'key' | 'uuid', string>[]): void {
     if (!this.writes) return;
     const now = performance.now();
     for (const unit of units) this.#witnessed.set(unit, now);
-    for (const { table, key } of lostRows) this.#lostRows.set(`${table} ${key}`, true);
-  }
-
-  /** Notes how the units differ, and has each new difference looked at again. */
-  async compare(units: readonly UnitKey[], options: { follow: boolean }): Promise<UnitPlan[]> {
-    const { sync, signal } = this.#turn;
-    const { restored } = this.#lasting;
-    const startedAt = performance.now();
-    const agreed = new Set(units.filter((unit) => restored.has(unit)));
-    const plan = await sync.plan(units, { ...options, wasLost: this.#wasLost, signal });
-    const now = performance.now();
-    const { differing, news } = this.differences.note(units, plan, now);
-    const differs = new Set(differing.map(({ unit }) => unit));
-    for (const { unit, changes } of differing)
-      if (changes.some((change) => this.#isInMode(change, unit))) agreed.delete(unit);
-    for (const unit of agreed) restored.delete(unit);
-    // A change that came during the plan may not be in it.
-    for (const unit of units)
-      if (!differs.has(unit) && (this.#witnessed.get(unit) ?? Infinity) < startedAt)
-        this.#witnessed.delete(unit);
-
-    for (const each of news) this.#report(each);
-    for (const { unit, name, changes } of differing) {
-      this.#lookAgainAt(unit, this.differences.ripensAt(unit, now));
-      for (const change of changes)
-        if (this.differences.hasLasted(unit, change, now)) this.#judgeContest({ unit, name }, change);
+    for (const { table, key, uuid } of lostRows) {
+      this.#lostRows.set(`${table} ${key}`, true);
+      this.#formerKeys.set(uuid, key);
     }
-    return differing;
   }
 
-  /** Compares the units, and repairs what has lasted. */
+  /** Notes how the units differ, and has each new difference looked at again. Returns those that a repair would change now. */
+  async compare(units: readonly UnitKey[]): Promise<UnitKey[]> {
+    return (await this.#look(units, 'alone')).due;
+  }
+
+  /** Compares the units and repairs what has lasted. As a rule, one plan does for both. */
   async heal(units: readonly UnitKey[]): Promise<void> {
-    const due = this.due(await this.compare(units, { follow: true }));
+    const isReady = this.writes && this.#trustsSql;
+    const { plan, due } = await this.#look(units, isReady ? 'to repair' : 'with followers');
     // A lost database is repaired whole.
     if (due.length === 0 || contentsOf(this.#turn).state === 'in doubt') return;
-    const isTrusted = !this.awaitsWholeAudit && !this.#doubtsSql;
-    if (isTrusted && !due.every((unit) => this.#witnessed.has(unit))) {
-      const plan = await this.#planLasting(due);
-      if (plan.unexplainedDeletions > MOST_DELETIONS_BY_KEY) this.wholeAudits.asked++;
-      else if (await this.#repair(plan)) return;
+    if (isReady && this.#trustsSql) {
+      const isDamage = due.every((unit) => this.#witnessed.has(unit));
+      if (!isDamage && plan.unexplainedDeletions > MOST_DELETIONS_BY_KEY) this.wholeAudits.asked++;
+      else if (await this.#repair(plan, { skipRefused: isDamage })) return;
     }
     await this.#repairWitnessed(due);
   }
@@ -116,27 +105,25 @@ export class Healer {
       ...this.#witnessed.keys(),
       ...this.#lasting.restored,
     ]);
-    const due = this.due(await this.compare([...units], { follow: false }));
-    if (due.length > 0 && !this.#doubtsSql && (await this.#repair(await this.#planLasting(due)))) return;
+    const due = await this.compare([...units]);
+    if (due.length > 0 && !this.#doubtsSql) {
+      const { plan } = await this.#look(due, 'to repair');
+      if (await this.#repair(plan)) return;
+    }
     await this.#repairWitnessed(due);
   }
 
   /** For a lost database, where waiting to see each difference twice would only lengthen the outage. */
   async rebuild(): Promise<void> {
-    await this.#repair(await this.#plan('all', (change, unit) => this.#isAllowed(change, unit)), {
-      wait: true,
+    const plan = await this.#plan('all', {
+      follow: true,
+      filter: (change, unit) => this.#isAllowed(change, unit),
     });
+    await this.#repair(plan, { wait: true });
   }
 
   isContested({ unit, changes }: UnitPlan): boolean {
     return changes.some((change) => this.#lasting.contests.leftUntil(unit, change) !== undefined);
-  }
-
-  /** Of these, the units that a repair would change now. */
-  due(plans: readonly UnitPlan[]): UnitKey[] {
-    return plans
-      .filter(({ unit, changes }) => changes.some((change) => this.#isDue(change, unit)))
-      .map(({ unit }) => unit);
   }
 
   /** A recent backup leaves too few units ahead for the brake, and still lacks every resource made since. */
@@ -144,14 +131,62 @@ export class Healer {
     return this.#turn.sync.brake.holding !== undefined || this.#lasting.restored.size > 0;
   }
 
-  async #repairWitnessed(due: readonly UnitKey[]): Promise<void> {
-    const units = due.filter((unit) => this.#witnessed.has(unit));
-    if (units.length > 0) await this.#repair(await this.#planLasting(units), { skipRefused: true });
+  get #trustsSql(): boolean {
+    return !this.awaitsWholeAudit && !this.#doubtsSql;
   }
 
-  #isDue(change: Change, unit: UnitKey): boolean {
-    const isHeld = this.#lasting.restored.has(unit);
-    return !isHeld && this.#isAllowed(change, unit) && this.differences.hasLasted(unit, change);
+  /** Plans the units and notes how they differ. A plan `to repair` has followers too, and withholds what is not due. */
+  async #look(
+    units: readonly UnitKey[],
+    purpose: 'alone' | 'with followers' | 'to repair',
+  ): Promise<{ plan: Plan; due: UnitKey[] }> {
+    const { restored } = this.#lasting;
+    const startedAt = performance.now();
+    const agreed = new Set(units.filter((unit) => restored.has(unit)));
+    // The filter and the notes must agree on what has lasted.
+    let now: number | undefined;
+    let isFirstRound = true;
+    const isDue: ChangeFilter = (change, unit) =>
+      isFirstRound && this.#isDue(change, unit, (now ??= performance.now()));
+    const plan = await this.#plan(units, {
+      follow: purpose !== 'alone',
+      filter: purpose === 'to repair' ? isDue : undefined,
+    });
+    // The later rounds of a repair only take back what should not have been added. Anything else must last anew.
+    isFirstRound = false;
+    now ??= performance.now();
+
+    const { differing, news } = this.differences.note(units, plan, now);
+    const differs = new Set(differing.map(({ unit }) => unit));
+    for (const { unit, changes } of differing)
+      if (changes.some((change) => this.#isInMode(change, unit))) agreed.delete(unit);
+    for (const unit of agreed) restored.delete(unit);
+    // A change that came during the plan may not be in it.
+    for (const unit of units)
+      if (!differs.has(unit) && (this.#witnessed.get(unit) ?? Infinity) < startedAt)
+        this.#witnessed.delete(unit);
+
+    const due: UnitKey[] = [];
+    for (const { unit, changes } of differing) {
+      if (changes.filter((change) => this.#isDue(change, unit, now)).length > 0) due.push(unit);
+      this.#lookAgainAt(unit, this.differences.ripensAt(unit, now));
+      for (const change of changes) this.#lookAgainAt(unit, this.#lasting.contests.leftUntil(unit, change));
+    }
+    for (const each of news) this.#report(each);
+    return { plan, due };
+  }
+
+  async #repairWitnessed(due: readonly UnitKey[]): Promise<void> {
+    const units = due.filter((unit) => this.#witnessed.has(unit));
+    if (units.length > 0)
+      await this.#repair((await this.#look(units, 'to repair')).plan, { skipRefused: true });
+  }
+
+  /** If the change is one too many of a field that is changed back, this begins the truce. */
+  #isDue(change: Change, unit: UnitKey, now: number | undefined): boolean {
+    if (!this.differences.hasLasted(unit, change, now)) return false;
+    this.#judgeContest(unit, change);
+    return !this.#lasting.restored.has(unit) && this.#isAllowed(change, unit);
   }
 
   #isAllowed(change: Change, unit: UnitKey): boolean {
@@ -163,34 +198,30 @@ export class Healer {
     return heal === 'repair' || (heal === 'add' && withoutDeletions(change, unit));
   }
 
-  /** The later rounds of its repair only take back what should not have been added. Anything else must last anew. */
-  async #planLasting(units: readonly UnitKey[]): Promise<Plan> {
-    let isFirstRound = true;
-    const plan = await this.#plan(units, (change, unit) => isFirstRound && this.#isDue(change, unit));
-    isFirstRound = false;
-    return plan;
-  }
-
-  readonly #wasLost = ({ table, key }: { table: string; key: string }): boolean =>
-    this.#lostRows.get(`${table} ${key}`) === true;
-
-  #plan(scope: Scope, filter: ChangeFilter): Promise<Plan> {
+  #plan(scope: Scope, options: Pick<PlanOptions, 'follow' | 'filter'>): Promise<Plan> {
     const { sync, signal } = this.#turn;
-    return sync.plan(scope, { filter, wasLost: this.#wasLost, follow: true, signal });
+    return sync.plan(scope, {
+      ...options,
+      wasLost: ({ table, key }) => this.#lostRows.get(`${table} ${key}`) === true,
+      formerKey: (uuid) => this.#formerKeys.get(uuid),
+      signal,
+    });
   }
 
   /** False if the brake refused the plan. */
   async #repair(plan: Plan, more: RepairOptions = {}): Promise<boolean> {
     const { sync, lock, signal, logger, dryRun } = this.#turn;
     const { contests, counts } = this.#lasting;
+    // What is due was first seen before that look, which would have shown a revision fall.
+    const followsChanges = this.#trustsSql && performance.now() - this.followedSqlAt < LASTING_MS;
     // The revision loop has more to do before it settles a revision, such as making a metadata port.
-    const options = { ...more, lock, signal, leavesOwed: true };
+    const options = { ...more, lock, signal, leavesOwed: true, followsChanges };
     const wasHolding = sync.brake.holding !== undefined;
     try {
       const { units } = await journaled(this.#turn, (journal) => sync.repair(plan, { ...options, journal }));
       logResults(
         logger,
-        units.filter(() => this.#mayLog()),
+        units.filter(({ changes }) => changes.length > 0 && this.#mayLog()),
         'healing',
       );
       for (const { unit, changes } of units.filter(({ outcome }) => outcome === 'applied')) {
@@ -219,17 +250,14 @@ export class Healer {
     }
   }
 
-  #judgeContest({ unit, name }: { unit: UnitKey; name: string | undefined }, change: Change): void {
-    const { contests } = this.#lasting;
-    const truceMs = contests.judge(unit, change);
-    if (truceMs !== undefined) {
-      const fields = { unit, name, field: placeOf(change), change, seconds: truceMs / 1000 };
-      this.#turn.logger.warn(
-        fields,
-        'a field is contested: something keeps changing it back; leaving it for now',
-      );
-    }
-    this.#lookAgainAt(unit, contests.leftUntil(unit, change));
+  #judgeContest(unit: UnitKey, change: Change): void {
+    const truceMs = this.#lasting.contests.judge(unit, change);
+    if (truceMs === undefined) return;
+    const name = this.differences.nameOf(unit);
+    this.#turn.logger.warn(
+      { unit, name, field: placeOf(change), change, seconds: truceMs / 1000 },
+      'a field is contested: something keeps changing it back; leaving it for now',
+    );
   }
 
   #lookAgainAt(unit: UnitKey, at: number | undefined): void {

@@ -69,12 +69,15 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
       await pause(GATHER_MS, signal);
     };
     const pollSql = async (): Promise<void> => {
+      const startedAt = performance.now();
       const units = await feed.poll();
       if (feed.hasGoneBack && healer.writes) {
         turn.logger.warn({ resources: units.length }, GONE_BACK);
         for (const unit of units) lasting.restored.add(unit);
       }
+      for (const unit of units) lasting.contests.changedInSql(unit);
       lookAt(units);
+      healer.followedSqlAt = startedAt;
     };
     const followSql = async (): Promise<void> => {
       await pause(POLL_SQL_MS, signal);
