@@ -34,6 +34,15 @@ await t.test('drift is followed between audits', async (t) => {
   await nb.update('Logical_Router', router!._uuid, { enabled: true });
   await open.nb.client.barrier();
   t.same(await read(), before);
+
+  const port = await first("SELECT id, standard_attr_id, name FROM ports WHERE name != ''");
+  const rename = async (name: unknown) => {
+    await sql.query('UPDATE ports SET name = ? WHERE id = ?', [name, port.id]);
+    await raise(port.standard_attr_id);
+    return (await read()).units.some(({ unit }) => unit === `port:${port.id}`);
+  };
+  t.same([await rename('lost'), await rename(port.name)], [true, false], 'in SQL too');
+  await feed.poll();
 });
 
 await t.test('a change names its units, once', async (t) => {
