@@ -3,23 +3,25 @@ import { connect } from '@ovnkeeper/ovsdb';
 import {
   bin,
   output,
-  Sandbox,
   startCloud,
   TestServer,
   usageOf,
   waitFor,
   type Cloud,
+  type Sandbox,
 } from '@ovnkeeper/testbed';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { measured, median } from '../medians.js';
 import { loadShape, shapes } from '../sync/shapes.js';
 
 const { values: flags } = parseArgs({
   options: {
     ports: { type: 'string', default: '10000,100000' },
+    runs: { type: 'string', default: '1' },
     damages: { type: 'string', default: '9' },
-    /** Two of each of the minute's sweeps. The rolling audit is spread evenly. */
-    'idle-seconds': { type: 'string', default: '120' },
+    /** Several of the minute's sweeps, and of the rolling audit's slices. */
+    'idle-seconds': { type: 'string', default: '300' },
   },
 });
 const PORTS_A_DATAPATH = 5000;
@@ -29,15 +31,12 @@ console.log(
   '| Ports | First audit done, s | One row repaired, median ms | ... slowest | ... during the first audit | Idle, % of a core | ... of MariaDB | Resident MB |\n|--:|--:|--:|--:|--:|--:|--:|--:|',
 );
 for (const ports of flags.ports.split(',').map(Number)) {
-  const sandbox = new Sandbox();
-  try {
-    console.log(`| ${[ports, ...(await measure(sandbox, ports))].join(' | ')} |`);
-  } finally {
-    await sandbox.stop();
-  }
+  const figures = await measured(flags.runs, (sandbox) => measure(sandbox, ports));
+  const cells = Object.entries(figures).map(([name, value]) => value.toFixed(name.endsWith('Share') ? 1 : 0));
+  console.log(`| ${[ports, ...cells].join(' | ')} |`);
 }
 
-async function measure(sandbox: Sandbox, ports: number): Promise<string[]> {
+async function measure(sandbox: Sandbox, ports: number): Promise<Record<string, number>> {
   const cloud = await largeCloud(sandbox, ports);
   const damageOne = await damager(sandbox, cloud);
   const startedAt = performance.now();
@@ -54,30 +53,24 @@ async function measure(sandbox: Sandbox, ports: number): Promise<string[]> {
   await until('the first audit', () => metric('last_audit_timestamp_seconds'));
   const auditedAfter = (performance.now() - startedAt) / 1000;
   await until('the tasks', () => metric('maintenance_task_runs_total'));
-  await until('the first sweep', async () => (await metric('queue_depth{controller="port-status"}')) === 0);
+  await until('the first sweeps', async () =>
+    [...(await server.metrics())].every(([name, value]) => !name.startsWith('ovnkeeper_queue_depth') || value === 0),
+  );
 
   const times: number[] = [];
   while (times.length < Number(flags.damages)) times.push(await damageOne());
-  times.sort((left, right) => left - right);
 
   const pids = [server.process.pid, cloud.sql.process?.pid ?? NaN];
   const before = pids.map((pid) => usageOf(pid).cpuSeconds);
   const idleSeconds = Number(flags['idle-seconds']);
   await delay(idleSeconds * 1000);
-  const shares = pids.map((pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds);
+  const [serverShare = NaN, sqlShare = NaN] = pids.map((pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds);
   const { residentMegabytes } = usageOf(server.process.pid);
   if (!(await server.readiness()).ready)
     throw new Error(`the server is not ready: ${server.process.stderr.slice(-2000)}`);
   await server.process.stop();
-  const milliseconds = [times[times.length >> 1], times.at(-1), duringAuditMs].map((ms = NaN) =>
-    ms.toFixed(0),
-  );
-  return [
-    auditedAfter.toFixed(0),
-    ...milliseconds,
-    ...shares.map((share) => share.toFixed(1)),
-    residentMegabytes.toFixed(0),
-  ];
+  const [medianMs, slowestMs] = [median(times), Math.max(...times)];
+  return { auditedAfter, medianMs, slowestMs, duringAuditMs, serverShare, sqlShare, residentMegabytes };
 }
 
 async function largeCloud(sandbox: Sandbox, ports: number): Promise<Cloud> {

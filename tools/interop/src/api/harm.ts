@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { Journal, type JournalContents } from '@ovnkeeper/revision-sync';
 import type { Test } from 'tap';
 import type { Call } from './neutron-api.js';
-import { describeCall, errorsOf, failedByItself } from './upstream-faults.js';
+import { describeCall, errorsOf, failedByItself, missedRow } from './upstream-faults.js';
 import type { Sighting, Witness } from './witness.js';
 
 interface Run {
@@ -40,6 +40,10 @@ export async function testHarmless(
       .map((each) => each.what);
   };
 
+  const wasDeletedByOthers = (row: string | undefined): boolean =>
+    row !== undefined &&
+    !edits.some((edit) => edit.op === 'delete' && [edit.uuid, edit.key].includes(row) && !destroyed?.has(edit.uuid));
+
   const apiLog = await readFile(join(logDirectory, 'api.log'), 'utf8');
   const failed = calls
     .filter(({ status = 0 }) => status >= 500)
@@ -59,8 +63,8 @@ export async function testHarmless(
   t.ok(edits.length > 0, 'the repairs wrote something');
   t.strictSame(
     failed
-      .filter(({ call, errors }) => !failedByItself(call, errors))
-      .map(({ call, errors }) => `${describeCall(call)}\n${errors.slice(-2000)}`),
+      .filter(({ call, errors }) => !failedByItself(call, errors) && !wasDeletedByOthers(missedRow(errors)))
+      .map(({ call, errors }) => `${describeCall(call)}\n${errors.match(/^[\w.]+(: .*)?$/gm)?.join('\n')}`),
     [],
     'no call fails because of a repair',
   );

@@ -120,6 +120,12 @@ export function errorsOf({ requestId }: Call, apiLog: string): string {
   return lines.flatMap(([, start, text]) => (records.has(start) ? text : [])).join('\n');
 }
 
+/** The UUID or name of the row that a call failed for lack of. Upstream lists rows, and fails if anyone then deletes one. */
+export function missedRow(errors: string): string | undefined {
+  const match = /^\S*(?:RowNotFound: Cannot find \w+ with \w+=(\S+)|RuntimeError: \w+ (\S+) does not exist)$/m.exec(errors);
+  return match?.[1] ?? match?.[2];
+}
+
 export function failedByItself(call: Call, errors: string): boolean {
   // 501 is a refusal, of a guarantee that Placement tracks for instance.
   if (call.status === 501) return true;

@@ -23,8 +23,6 @@ export interface Strike {
   /** `harmless`: what it wrote is as right as what was there. */
   outcome: 'healed' | 'harmless' | 'stayed';
   ms: number;
-  /** By the wall clock. */
-  struckAt: number;
 }
 
 type IsFair = (unit: UnitKey, damage: Damage) => boolean;
@@ -88,7 +86,7 @@ export class Vandal {
       ),
     ];
     await this.#nb.transact(...volley.map(({ damage }) => damage.operation));
-    const struckAt = Date.now();
+    const struckAt = performance.now();
     await nb.client.barrier();
     await sync.observe();
     for (const stop of stops) stop();
@@ -102,7 +100,7 @@ export class Vandal {
     const damaged = new Set<string>();
     for (let wrong = [...touched], isFirst = true; wrong.length > 0; isFirst = false) {
       if (!isFirst) await changes.next(struckAt + HEALING_LIMIT_MS);
-      const ms = Date.now() - struckAt;
+      const ms = performance.now() - struckAt;
       const { units } = await sync.plan(wrong);
       if (isFirst) for (const place of units.flatMap(placesOf)) damaged.add(place);
       const differing = new Map(
@@ -120,7 +118,6 @@ export class Vandal {
             kind,
             unit,
             ms,
-            struckAt,
             outcome: left ? 'stayed' : isFirst ? 'harmless' : 'healed',
           });
       }
@@ -140,8 +137,8 @@ export class Vandal {
     return {
       stop: sync.onTouched((some) => (hasChanged ||= [...some].some((unit) => units.has(unit)))),
       async next(deadline) {
-        for (await sync.observe(); !hasChanged && Date.now() < deadline; await sync.observe())
-          await delay(Math.min(POLL_MS, deadline - Date.now()));
+        for (await sync.observe(); !hasChanged && performance.now() < deadline; await sync.observe())
+          await delay(Math.min(POLL_MS, deadline - performance.now()));
         hasChanged = false;
       },
     };
