@@ -1,4 +1,4 @@
-import { GatewayProbe, Sandbox, startCloud, waitFor } from '@ovnkeeper/testbed';
+import { GatewayProbe, Sandbox, startCloud, waitFor, wire } from '@ovnkeeper/testbed';
 import t from 'tap';
 import { findingControllers } from '../../src/roles/events/findings/index.js';
 import { maintenanceControllers } from '../../src/roles/maintenance/index.js';
@@ -41,6 +41,21 @@ await t.test("without ping_agents it writes nothing and says so, and drift is th
   t.equal(metric('ovnkeeper_check_skipped', { check: 'liveness' }), 1);
   t.equal(metric('ovnkeeper_gateway_routers', { host: 'gateway1', state: 'active' }), 2);
   t.equal(await generation(), 3);
+
+  const checkedAt = metric('ovnkeeper_last_check_timestamp_seconds');
+  await waitFor('another check', () => metric('ovnkeeper_last_check_timestamp_seconds') > checkedAt);
+  const gateways = () => [
+    metric('ovnkeeper_findings', { code: 'gateway-inactive' }),
+    metric('ovnkeeper_gateway_routers', { host: 'gateway1', state: 'active' }),
+  ];
+  t.same(gateways(), [1, 2], 'what was scanned is kept');
+  const { _uuid: chassis } = await new GatewayProbe(cloud).chassis('gateway1');
+  const claims = (await sb.rows('Port_Binding', { type: 'chassisredirect' })).filter(
+    (row) => row.chassis === chassis,
+  );
+  for (const { _uuid } of claims) await sb.update('Port_Binding', _uuid, { chassis: wire.set() });
+  await t.resolves(waitFor('a new scan, after a change', () => gateways()[1] === 0));
+  for (const { _uuid } of claims) await sb.update('Port_Binding', _uuid, { chassis: wire.uuid(chassis) });
 });
 
 await t.test('with ping_agents, crashed gateways show, and so does a database that goes', async (t) => {

@@ -22,6 +22,8 @@ export interface CheckOptions extends LivenessOptions {
   accept?: readonly string[] | undefined;
   /** Checks that are not to run. They are neither passed nor skipped. */
   without?: readonly CheckName[] | undefined;
+  /** @internal Is asked for each check's findings, so that it can give earlier ones in place of calling `find`. */
+  recall?: ((check: CheckName, find: () => Promise<Finding[]>) => Promise<Finding[]>) | undefined;
 }
 
 export interface CheckReport {
@@ -78,7 +80,7 @@ export async function checkCloud(inspector: Inspector, options: CheckOptions = {
     if (lacking.length > 0)
       return void skipped.push({ check, reason: `it needs ${lacking.join(' and ').toUpperCase()}` });
     try {
-      const findings = await find();
+      const findings = await (options.recall?.(check, find) ?? find());
       for (const finding of findings) found.push(finding);
       if (findings.length === 0 && !skipped.some((each) => each.check === check)) passed.add(check);
     } catch (error) {

@@ -54,7 +54,9 @@ async function measure(sandbox: Sandbox, ports: number): Promise<Record<string, 
   const auditedAfter = (performance.now() - startedAt) / 1000;
   await until('the tasks', () => metric('maintenance_task_runs_total'));
   await until('the first sweeps', async () =>
-    [...(await server.metrics())].every(([name, value]) => !name.startsWith('ovnkeeper_queue_depth') || value === 0),
+    [...(await server.metrics())].every(
+      ([name, value]) => !name.startsWith('ovnkeeper_queue_depth') || value === 0,
+    ),
   );
 
   const times: number[] = [];
@@ -64,7 +66,9 @@ async function measure(sandbox: Sandbox, ports: number): Promise<Record<string, 
   const before = pids.map((pid) => usageOf(pid).cpuSeconds);
   const idleSeconds = Number(flags['idle-seconds']);
   await delay(idleSeconds * 1000);
-  const [serverShare = NaN, sqlShare = NaN] = pids.map((pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds);
+  const [serverShare = NaN, sqlShare = NaN] = pids.map(
+    (pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds,
+  );
   const { residentMegabytes } = usageOf(server.process.pid);
   if (!(await server.readiness()).ready)
     throw new Error(`the server is not ready: ${server.process.stderr.slice(-2000)}`);

@@ -42,7 +42,9 @@ export async function testHarmless(
 
   const wasDeletedByOthers = (row: string | undefined): boolean =>
     row !== undefined &&
-    !edits.some((edit) => edit.op === 'delete' && [edit.uuid, edit.key].includes(row) && !destroyed?.has(edit.uuid));
+    !edits.some(
+      (edit) => edit.op === 'delete' && [edit.uuid, edit.key].includes(row) && !destroyed?.has(edit.uuid),
+    );
 
   const apiLog = await readFile(join(logDirectory, 'api.log'), 'utf8');
   const failed = calls

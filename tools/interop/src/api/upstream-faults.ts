@@ -122,7 +122,10 @@ export function errorsOf({ requestId }: Call, apiLog: string): string {
 
 /** The UUID or name of the row that a call failed for lack of. Upstream lists rows, and fails if anyone then deletes one. */
 export function missedRow(errors: string): string | undefined {
-  const match = /^\S*(?:RowNotFound: Cannot find \w+ with \w+=(\S+)|RuntimeError: \w+ (\S+) does not exist)$/m.exec(errors);
+  const match =
+    /^\S*(?:RowNotFound: Cannot find \w+ with \w+=(\S+)|RuntimeError: \w+ (\S+) does not exist)$/m.exec(
+      errors,
+    );
   return match?.[1] ?? match?.[2];
 }
 

@@ -13,9 +13,8 @@ import { pause, untilAborted } from '@ovnkeeper/work-queue';
 import type { Context, Turn } from '../../../context.js';
 import type { Controller, Role } from '../../../controller.js';
 import { reportMetrics } from './metrics.js';
+import { Scans } from './scans.js';
 
-/** Looking for stale MAC bindings makes the southbound server scan a table that can be huge. */
-const MAC_BINDINGS_INTERVAL_MS = 600_000;
 const SHORTEST_NORTHD_WAIT_MS = 1000;
 
 export const findingControllers: Role = ({ ovnkeeper }: Settings) => [
@@ -30,22 +29,17 @@ function findings(accepted: readonly string[]): Controller {
   acceptance(accepted);
   let inspector: Inspector | undefined;
   let last: { report: CheckReport; at: number } | undefined;
-  let macBindings = { at: -Infinity, findings: [] as Finding[] };
+  const scans = new Scans();
 
   async function check(turn: Turn, intervalMs: number): Promise<void> {
     inspector ??= inspectorFor(turn);
-    const isDue = performance.now() - macBindings.at >= MAC_BINDINGS_INTERVAL_MS;
     const report = await checkCloud(inspector, {
-      without: isDue ? ['drift'] : ['drift', 'mac-bindings'],
+      without: ['drift'],
+      recall: (name, find) => scans.recall(name, find),
       waitMs: Math.max(intervalMs / 4, SHORTEST_NORTHD_WAIT_MS),
       signal: turn.signal,
     });
-    if (!isDue) report.findings.push(...macBindings.findings);
-    else if (!report.skipped.some((each) => each.check === 'mac-bindings'))
-      macBindings = {
-        at: performance.now(),
-        findings: report.findings.filter(({ code }) => code === 'stale-mac-binding' || code === 'stale-fdb'),
-      };
+    scans.complete(report);
     logNews(turn, last?.report.findings ?? [], report.findings);
     last = { report, at: Date.now() };
   }
@@ -55,6 +49,7 @@ function findings(accepted: readonly string[]): Controller {
     runsOn: 'every-server',
     northbound: { Logical_Switch_Port: portColumns.Logical_Switch_Port },
     southbound: { Port_Binding: portColumns.Port_Binding },
+    watch: (context) => scans.watch(context),
     async run(turn) {
       const intervalMs = turn.settings.ovnkeeper.check_interval * 1000;
       // A check only reads, so a stop need not wait for a database that is slow to answer it.
