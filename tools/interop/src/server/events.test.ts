@@ -51,14 +51,15 @@ async function factsOf(cloud: ReferenceCloud): Promise<Facts> {
 }
 
 async function whenStill(cloud: ReferenceCloud): Promise<Facts> {
-  let facts = await factsOf(cloud);
+  let [facts, since] = [await factsOf(cloud), performance.now()];
   return waitFor(
     'the cloud to be still',
     async () => {
-      await delay(STILL_MS);
-      const earlier = facts;
+      await delay(STILL_MS / 4);
+      const [earlier, readAt] = [facts, performance.now()];
       facts = await factsOf(cloud);
-      return isDeepStrictEqual(earlier, facts) && facts;
+      if (!isDeepStrictEqual(earlier, facts)) since = performance.now();
+      return readAt - since >= STILL_MS && facts;
     },
     300_000,
   );

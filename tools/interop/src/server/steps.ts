@@ -1,5 +1,5 @@
 // What happens to a cloud in the comparison with upstream. Each step plays ovn-controller or an operator.
-import { wire, type ReferenceCloud } from '@ovnkeeper/testbed';
+import { waitFor, wire, type ReferenceCloud } from '@ovnkeeper/testbed';
 
 export type Step = (cloud: ReferenceCloud) => Promise<unknown>;
 
@@ -31,6 +31,21 @@ const after =
   async (cloud) => {
     await cloud.sql.query(statement);
     await step(cloud);
+  };
+
+/**
+ * Upstream takes a failover for a port that has moved, too, and waits 5 s for it to be bound. Its two handlers share
+ * a thread and run in any order, so a cloud can be still for that long before the new holder is recorded.
+ */
+const untilHeldBy =
+  (host: string, step: Step): Step =>
+  async (cloud) => {
+    await step(cloud);
+    const { id } = await cloud.ports.get('vip');
+    await waitFor(`the holder to be "${host}"`, async () => {
+      const [row] = await cloud.nb.rows('Logical_Switch_Port', { name: id });
+      return (row?.external_ids as Record<string, string> | undefined)?.['neutron:parent_hostname'] === host;
+    });
   };
 
 const addBlock = (port: string, entity: string): string =>
@@ -81,8 +96,8 @@ export const steps: Record<string, Step> = {
       additional_chassis: wire.set(),
     }),
   'a DPDK target claims a port': migrate('web2', 'compute3'),
-  'a virtual address fails over': plug('vip', 'compute2'),
-  'a virtual address loses its holder': unplug('vip'),
+  'a virtual address fails over': untilHeldBy('compute2', plug('vip', 'compute2')),
+  'a virtual address loses its holder': untilHeldBy('', unplug('vip')),
   'a floating IP is added': async (cloud) => {
     await learnFloatingIp(cloud);
     const { id, mac_address } = await cloud.ports.get('beta2');
