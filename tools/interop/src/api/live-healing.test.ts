@@ -1,9 +1,10 @@
 // A server with heal = repair runs while clients use upstream's API, and NB is damaged. LIVE_MINUTES and API_SEED vary the run.
 import { loadSettings } from '@ovnkeeper/neutron';
+import type { Change, UnitPlan } from '@ovnkeeper/revision-sync';
 import {
   asCloud,
   bin,
-  run,
+  output,
   Sandbox,
   startReference,
   startServer,
@@ -18,6 +19,7 @@ import { Activity } from './activity.js';
 import { Dice } from './dice.js';
 import { tally, testHarmless } from './harm.js';
 import { optionSets } from './option-sets.js';
+import { describeChange, faultsAfter } from './upstream-faults.js';
 import { HEALING_LIMIT_MS, Vandal, type Strike } from './vandal.js';
 import { Witness } from './witness.js';
 
@@ -36,6 +38,17 @@ const OWNERS = `SELECT id FROM (
   UNION SELECT id, project_id FROM routers UNION SELECT id, project_id FROM floatingips
   UNION SELECT id, project_id FROM securitygroups UNION SELECT id, project_id FROM address_groups) resources
   WHERE project_id IN (?)`;
+
+interface Audit {
+  units: UnitPlan[];
+  sql: { summary: string }[];
+  findings: { severity: string; message: string }[];
+}
+
+function contestsIn(serverLog: string): { unit: string; change: Change }[] {
+  const lines = serverLog.matchAll(/a field is contested.*? unit=(\S+) .* change=(\{.*\}) seconds=/g);
+  return [...lines].map(([, unit = '', change = '']) => ({ unit, change: JSON.parse(change) as Change }));
+}
 
 t.setTimeout(3_600_000);
 
@@ -81,16 +94,24 @@ await t.test(
       }
     }
     await Promise.all([activity.run(MOST_STEPS, timeIsUp), damage()]);
-    const log = (): ReturnType<typeof run> =>
-      run(bin('ovnkeeper-sync'), [
-        ...reference.configArgs,
-        '--ovn-neutron_sync_mode',
-        'log',
-        '--detailed-exitcode',
-      ]);
+    // The API can undo a repair at call after call, and the server then leaves that field alone for a while.
+    const faultOf = faultsAfter(calls, optionSets.distributed);
+    async function drift(): Promise<string[]> {
+      const args = [...reference.configArgs, '--ovn-neutron_sync_mode', 'log', '--format', 'json'];
+      const { units, sql, findings } = JSON.parse(await output(bin('ovnkeeper-sync'), args)) as Audit;
+      const contested = new Set(contestsIn(server.process.stderr).map(({ unit }) => unit));
+      return [
+        ...units.flatMap(({ unit, changes, blocked }) => [
+          ...changes.filter((change) => !(contested.has(unit) && faultOf(change))).map(describeChange),
+          ...(blocked === undefined ? [] : [blocked]),
+        ]),
+        ...sql.map(({ summary }) => summary),
+        ...findings.filter(({ severity }) => severity === 'problem').map(({ message }) => message),
+      ];
+    }
     // Rows that the API failed to insert wait for the grace period, and the rolling audit finds the rest of its own drift.
-    await waitFor('the drift to go', async () => (await log()).status === 0, 120_000).catch(() => {});
-    const last = await log();
+    await waitFor('the drift to go', async () => (await drift()).length === 0, 120_000).catch(() => {});
+    const left = await drift();
     await witness.finish();
 
     const times = strikes
@@ -118,8 +139,15 @@ await t.test(
       destroyed: vandal.destroyed,
     });
     t.equal(await metric('brake_holding'), 0, 'the brake does not hold');
-    t.equal(await metric('contested_resources'), 0, 'nothing is contested');
-    t.equal(last.status, 0, 'a final log finds nothing', { output: last.stdout });
+    const contests = contestsIn(server.process.stderr).map(({ change }) => change);
+    t.comment(`contested: ${tally(contests.map((change) => faultOf(change) ?? 'unexplained')) || 'nothing'}`);
+    t.ok(contests.length >= ((await metric('contested_resources')) ?? NaN), 'each contest is logged');
+    t.strictSame(
+      contests.filter((change) => !faultOf(change)),
+      [],
+      "only upstream's known faults are contested",
+    );
+    t.strictSame(left, [], 'a final log finds nothing else');
     if (!t.passing())
       t.comment(
         server.process.stderr

@@ -16,12 +16,14 @@ import type { Dice } from './dice.js';
 export const HEALING_LIMIT_MS = 10_000;
 const MOST_AT_ONCE = 8;
 const POLL_MS = 100;
+/** A server leaves a place alone that is wrong more often than this, as it would beside a tool that fights it. */
+const REPEATS = { most: 3, withinMs: 620_000 };
 
 export interface Strike {
   kind: string;
   unit: UnitKey;
-  /** `harmless`: what it wrote is as right as what was there. */
-  outcome: 'healed' | 'harmless' | 'stayed';
+  /** `harmless`: what it wrote is as right as what was there. `recurred`: it hit one place too often, and was taken back. */
+  outcome: 'healed' | 'harmless' | 'recurred' | 'stayed';
   ms: number;
 }
 
@@ -46,6 +48,9 @@ export class Vandal {
   readonly #dice: Dice;
   /** Every kind comes once before any comes again. */
   readonly #used = new Set<string>();
+
+  /** When each place was made wrong. */
+  readonly #hits = new Map<string, number[]>();
 
   private constructor(nb: OvsdbAccess, cloud: OpenCloud, dice: Dice) {
     this.#nb = nb;
@@ -102,7 +107,12 @@ export class Vandal {
       if (!isFirst) await changes.next(struckAt + HEALING_LIMIT_MS);
       const ms = performance.now() - struckAt;
       const { units } = await sync.plan(wrong);
-      if (isFirst) for (const place of units.flatMap(placesOf)) damaged.add(place);
+      if (isFirst) {
+        for (const place of units.flatMap(placesOf)) damaged.add(place);
+        const recurred = await this.#takeBackRepeats(units);
+        for (const unit of recurred) strikes.set(unit, { kind: kindOf(unit), unit, ms, outcome: 'recurred' });
+        wrong = wrong.filter((unit) => !recurred.includes(unit));
+      }
       const differing = new Map(
         units
           .filter((each) => placesOf(each).some((place) => damaged.has(place)))
@@ -128,6 +138,27 @@ export class Vandal {
     return [...strikes.values()].filter(
       ({ unit, outcome }) => outcome === 'stayed' || volley.some((each) => each.unit === unit),
     );
+  }
+
+  /** Different damages can come to the same, such as a missing row. Returns the units that it has mended itself. */
+  async #takeBackRepeats(plans: readonly UnitPlan[]): Promise<UnitKey[]> {
+    const now = performance.now();
+    const units = new Set<UnitKey>();
+    for (const { unit, changes } of plans) {
+      for (const place of new Set(changes.map(placeOf))) {
+        const earlier = (this.#hits.get(place) ?? []).filter((at) => now - at < REPEATS.withinMs);
+        if (earlier.length >= REPEATS.most) units.add(unit);
+        else this.#hits.set(place, [...earlier, now]);
+      }
+    }
+    if (units.size === 0) return [];
+    const ownChanges = new Set(plans.map(({ unit }) => unit));
+    const report = await this.#cloud.sync.reconcile([...units], {
+      ownChanges,
+      allowMassDeletion: true,
+      leavesOwed: true,
+    });
+    return report.units.filter(({ outcome }) => outcome === 'applied').map(({ unit }) => unit);
   }
 
   /** Plans made while nothing changes would only take the CPU from the server. */
