@@ -4,6 +4,7 @@
 PACKAGES=python3-neutron,python3-pymysql,ovn-central,ovn-host,openvswitch-switch
 PACKAGES+=,haproxy,iproute2,iptables,procps,sudo,curl,uwsgi-core,uwsgi-plugin-python3
 PACKAGES+=,python3-openstacksdk,python3-openstackclient,mariadb-client,mount,netbase
+STACK_PACKAGES=(python3-nova python3-placement tempest neutron-tempest-plugin python3-ddt)
 declare -A EXPECTED=([sid]=29 [forky]=28 [trixie]=26 [bookworm]=21) # Neutron's major version
 
 # Prefix that runs a command in the chroot. Its mounts live in a private mount
@@ -40,9 +41,28 @@ prepare() {
     mkdir -p "$STATE"/{etc,run,log,ovn,tmp,lib}
 }
 
+# A copy of sid's chroot with Nova, Placement and Tempest, which the other tests and the benchmarks do without.
+build_stack() {
+    NEUTRON_REF_SUITE=sid NEUTRON_REF_DIR='' NEUTRON_REF_ROOT='' "$HERE/neutron-reference" build
+    echo "Adding Nova, Placement and Tempest to a copy of it in $ROOT. It takes some minutes."
+    rm -rf --one-file-system "$ROOT"
+    mkdir -p "$ROOT" "$STATE/etc"
+    install -d -m 1777 "$STATE/tmp" # apt downloads as a user of its own
+    tar -C "$HOME_OF_SID/root" --exclude=./.built -c . | tar -C "$ROOT" -xp
+    printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$ROOT/usr/sbin/policy-rc.d"
+    "${JAIL[@]}" apt-get update -qq
+    "${JAIL[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${STACK_PACKAGES[@]}" >/dev/null
+    # Only its api-paste.ini is wanted: installed, it would set Nova up as a service.
+    "${JAIL[@]}" sh -ec 'cd /tmp; apt-get download -qq nova-common; dpkg-deb -x nova-common_*.deb nova
+        cp -r nova/usr/share/nova-common /usr/share/; apt-get clean'
+    rm -rf --one-file-system "$STATE" # the packages wrote a neutron.conf of their own
+    touch "$ROOT/.built"
+}
+
 cmd_build() {
     local mirror
     [[ ! -e $ROOT/.built ]] || return 0
+    [[ $SUITE != stack ]] || { build_stack; return; }
     command -v mmdebstrap >/dev/null || die "install Debian's mmdebstrap"
     echo "Building a chroot of Debian $SUITE in $ROOT. It takes some minutes."
     if [[ ! -d $ROOT/usr/lib/python3/dist-packages/neutron ]]; then

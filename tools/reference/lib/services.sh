@@ -1,9 +1,13 @@
 # shellcheck shell=bash
 # The verbs that start and stop an instance.
 
-SERVICES=(maintenance rpc api api2 stub northd sb nb mariadb) # in stopping order
+SERVICES=(maintenance periodic rpc api api2 stub northd sb nb mariadb) # in stopping order
 
-answers() { "${JAIL[@]}" curl -fsS -m 20 "http://127.0.0.1:${1:-$API_PORT}/v2.0/networks?limit=1&fields=id"; }
+# Behind Keystone the answer is 401.
+answers() {
+    [[ $("${JAIL[@]}" curl -s -m 20 -o /dev/null -w '%{http_code}' \
+        "http://127.0.0.1:${1:-$API_PORT}/v2.0/networks?limit=1&fields=id") =~ 200|401 ]]
+}
 
 start_maintenance() { start maintenance "${JAIL[@]}" neutron-ovn-maintenance-worker "${CONF[@]}" "$@"; }
 
@@ -33,10 +37,11 @@ start_second_api() {
 }
 
 cmd_up() {
-    local api=1 second='' northd=1 maintenance='' rpc='' workers=1 settings=()
+    local api=1 second='' northd=1 maintenance='' periodic='' rpc='' workers=1 settings=()
     while (($#)); do
         case $1 in
         --maintenance) maintenance=1 ;;
+        --periodic) periodic=1 ;;
         --rpc) rpc=1 ;;
         --second-api) second=1 ;;
         --no-api) api= ;;
@@ -71,6 +76,7 @@ cmd_up() {
     fi
     [[ -z $second ]] || start_second_api
     [[ -z $maintenance ]] || start_maintenance
+    [[ -z $periodic ]] || start periodic "${JAIL[@]}" neutron-periodic-workers "${CONF[@]}"
     if [[ $rpc ]]; then
         printf '[DEFAULT]\nrpc_workers = 1\n' >"$STATE/etc/rpc.conf"
         start rpc "${JAIL[@]}" neutron-rpc-server "${CONF[@]}" --config-file /etc/neutron/rpc.conf
@@ -83,7 +89,7 @@ cmd_down() {
     for name; do
         case $name in
         mariadb) stop mariadb 120 ;;
-        maintenance | rpc) stop "$name" 3 ;;
+        maintenance | periodic | rpc) stop "$name" 3 ;;
         api | api2 | stub | northd | sb | nb) stop "$name" ;;
         *) die "unknown service $name" ;;
         esac

@@ -29,13 +29,15 @@ function singular(collection: string): string {
   return name.replace(/ies$/, 'y').replace(/s$/, '');
 }
 
-/** A client of Neutron's REST API, without authentication, that remembers every call. */
+/** A client of Neutron's REST API that remembers every call. */
 export class NeutronApi {
   readonly calls: Call[] = [];
   /** The servers, which take turns as behind a load balancer. */
   urls: readonly string[];
+  readonly #headers: Record<string, string>;
 
-  constructor(url: string) {
+  constructor(url: string, token?: string) {
+    this.#headers = { 'content-type': 'application/json', ...(token && { 'x-auth-token': token }) };
     this.urls = [url];
   }
 
@@ -44,7 +46,7 @@ export class NeutronApi {
     this.calls.push(call);
     const response = await fetch(`${this.urls[this.calls.length % this.urls.length]}/v2.0/${path}`, {
       method,
-      headers: { 'content-type': 'application/json' },
+      headers: this.#headers,
       body: body ? JSON.stringify(body) : null,
     });
     const text = await response.text();

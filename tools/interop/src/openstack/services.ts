@@ -6,6 +6,9 @@ import { userInfo } from 'node:os';
 /** Signs that a config file or a URL would treat specially. */
 export const adminPassword = 'sécret #;=@/ 1';
 
+const ADMIN = { name: 'admin', domain: { id: 'default' } };
+const PATIENCE_MS = 300_000;
+
 export type Call = <Body>(method: ServiceRequest['method'], path: string, body?: unknown) => Promise<Body>;
 
 /** Throws unless the service says yes. */
@@ -29,7 +32,7 @@ export class Keystone {
     this.admin = caller(this.client('identity'));
   }
 
-  static async start(sandbox: Sandbox): Promise<Keystone> {
+  static async start(sandbox: Sandbox, overrides: Overrides = {}): Promise<Keystone> {
     const port = await freePort();
     const url = `http://127.0.0.1:${port}`;
     const sql = await MariaDb.start(sandbox);
@@ -39,6 +42,7 @@ export class Keystone {
       'fernet_receipts.key_repository': `${folder}/keys`,
       'identity.password_hash_rounds': 4,
       'cache.enabled': false,
+      ...overrides,
     }));
     const manage = (...command: string[]): Promise<string> =>
       output('keystone-manage', [...args, ...command]);
@@ -58,19 +62,39 @@ export class Keystone {
   }
 
   client(service: string): ServiceClient {
-    const admin = { name: 'admin', domain: { id: 'default' } };
     const client = createClient({
       service,
+      timeoutMs: PATIENCE_MS,
       auth: {
         type: 'password',
         authUrl: this.url,
-        user: admin,
+        user: ADMIN,
         password: adminPassword,
-        scope: { project: admin },
+        scope: { project: ADMIN },
       },
     });
     this.#sandbox.defer(() => client.close());
     return client;
+  }
+
+  async token(): Promise<string> {
+    const identity = { methods: ['password'], password: { user: { ...ADMIN, password: adminPassword } } };
+    const response = await fetch(`${this.url}/v3/auth/tokens`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify({ auth: { identity, scope: { project: ADMIN } } }),
+    });
+    if (!response.ok) throw new Error(`Keystone gave no token: ${await response.text()}`);
+    return response.headers.get('x-subject-token') ?? '';
+  }
+
+  /** Options that put a service behind this Keystone. */
+  get guard(): Overrides {
+    return {
+      'keystone_authtoken.www_authenticate_uri': this.url,
+      'keystone_authtoken.interface': 'public',
+      ...this.login('keystone_authtoken'),
+    };
   }
 
   /** Options that make a section log in as admin. */
@@ -100,15 +124,21 @@ export class Keystone {
 /** Debian's placement-api, behind Keystone and in its catalog. */
 export async function startPlacement(sandbox: Sandbox, keystone: Keystone): Promise<Call> {
   const sql = await MariaDb.start(sandbox);
-  const { folder } = configure(sandbox, 'placement', () => ({
-    'placement_database.connection': sql.url,
-    'placement_database.sync_on_startup': true,
-    'keystone_authtoken.www_authenticate_uri': keystone.url,
-    'keystone_authtoken.interface': 'public',
-    ...keystone.login('keystone_authtoken'),
-  }));
+  const { folder } = configure(sandbox, 'placement', () => placementOptions(keystone, sql.url));
   const port = await freePort();
   await serve(sandbox, 'placement-api', port, { OS_PLACEMENT_CONFIG_DIR: folder });
+  return registerPlacement(keystone, port);
+}
+
+export function placementOptions(keystone: Keystone, sqlUrl: string): Overrides {
+  return {
+    'placement_database.connection': sqlUrl,
+    'placement_database.sync_on_startup': true,
+    ...keystone.guard,
+  };
+}
+
+export async function registerPlacement(keystone: Keystone, port: number): Promise<Call> {
   await keystone.register('placement', { public: `http://127.0.0.1:${port}` });
   return caller(keystone.client('placement'), { 'openstack-api-version': 'placement 1.37' });
 }
@@ -131,6 +161,6 @@ async function serve(
   env: Record<string, string>,
 ): Promise<void> {
   const server = sandbox.spawn(command, ['--host', '127.0.0.1', '--port', String(port)], { env });
-  await waitFor(command, async () => !server.running || (await fetch(`http://127.0.0.1:${port}/`)), 300_000);
+  await waitFor(command, async () => !server.running || (await fetch(`http://127.0.0.1:${port}/`)), PATIENCE_MS);
   if (!server.running) throw new Error(`${command} has ended: ${server.stderr}`);
 }

@@ -24,6 +24,8 @@ export interface ChassisOptions {
   physnets?: readonly string[];
   /** More `Open_vSwitch.external_ids`, such as `ovn-cms-options`, or `hostname` (the name by default). */
   externalIds?: Record<string, string>;
+  /** A chroot to take the switch and ovn-controller from, for a newer ovn-northd than the machine's. */
+  root?: string;
 }
 
 const UNDERLAY_BRIDGE = 'underlay';
@@ -41,6 +43,7 @@ export class TestChassis {
   readonly #sandbox: Sandbox;
   readonly #runDirectory: string;
   #uplink: string | undefined;
+  #root: string | undefined;
 
   private constructor(sandbox: Sandbox, name: string, namespace: NetworkNamespace, ovs: OvsdbServer) {
     this.name = name;
@@ -57,8 +60,9 @@ export class TestChassis {
     const namespace = options.ownNamespace
       ? await NetworkNamespace.create(`chassis${host}`)
       : NetworkNamespace.outer;
-    const ovs = await OvsdbServer.start(sandbox, { schema: installedSchemas.vswitch });
+    const ovs = await OvsdbServer.start(sandbox, { schema: (options.root ?? '') + installedSchemas.vswitch });
     const chassis = new TestChassis(sandbox, name, namespace, ovs);
+    chassis.#root = options.root;
     await mkdir(chassis.#runDirectory);
 
     const tunnelAddress = `198.51.100.${host}`;
@@ -107,7 +111,11 @@ export class TestChassis {
 
   #daemon(program: string, ...args: string[]): Process {
     const env = { OVS_RUNDIR: this.#runDirectory, OVN_RUNDIR: this.#runDirectory };
-    return this.#sandbox.spawn(...this.namespace.command(program, [this.ovs.remote, ...args]), { env });
+    const words = [this.ovs.remote, ...args];
+    const command = this.#root
+      ? this.namespace.command('chroot', [this.#root, program, ...words])
+      : this.namespace.command(program, words);
+    return this.#sandbox.spawn(...command, { env });
   }
 
   async #joinUnderlay(uplink: string, address: string): Promise<void> {

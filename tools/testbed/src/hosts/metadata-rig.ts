@@ -17,7 +17,7 @@ export class AgentHost {
   readonly #sandbox: Sandbox;
   readonly #settings: Overrides;
 
-  constructor(sandbox: Sandbox, peers: { sb: string; ovs: string; nova: MetadataNova }) {
+  constructor(sandbox: Sandbox, peers: { sb: string; ovs: string; nova: { port: number } }) {
     this.#sandbox = sandbox;
     this.statePath = sandbox.freshPath('state');
     mkdirSync(this.statePath);

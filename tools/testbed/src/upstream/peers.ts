@@ -42,6 +42,11 @@ export const withoutOpenStack =
   !env.DEBIAN_OPENSTACK &&
   (lacking('Keystone', '/usr/bin/keystone-manage') || lacking('Placement', '/usr/bin/placement-manage'));
 
+/** The chroot that also has Nova and Tempest. */
+export const STACK_SUITE = 'stack';
+export const withoutStack =
+  withoutReference || withoutOpenStack || lacking('Nova', join(rootOfSuite(STACK_SUITE), '.built'));
+
 const mySqlPrefix = env.MYSQL_PREFIX ?? join(peerCache, 'mysql');
 export const mySql = { prefix: mySqlPrefix, skip: lacking('MySQL', join(mySqlPrefix, 'bin/mysqld')) };
 

@@ -17,6 +17,8 @@ export interface Reference {
   logDirectory: string;
   /** Runs a verb, such as `up --maintenance`, `down api` or `dump DIR`. */
   run(...args: string[]): Promise<string>;
+  /** Changes options, for the services that start afterwards. */
+  configure(overrides: Overrides): Promise<string>;
   /** Runs one of the Python scripts that lie beside the command. */
   script(name: string, ...args: string[]): Promise<string>;
 }
@@ -46,11 +48,7 @@ export async function startReference(sandbox: Sandbox, options: ReferenceOptions
   sandbox.defer(() => run('down'));
 
   if (options.load) await run('load', options.load);
-  const settings = Object.entries(options.overrides ?? {}).flatMap(([name, value]) => [
-    '--set',
-    `${name}=${value}`,
-  ]);
-  await run('up', ...(options.switches ?? []), ...settings);
+  await run('up', ...(options.switches ?? []), ...asSwitches(options.overrides ?? {}));
   for (const [, name = '', value = ''] of (await run('env')).matchAll(/^export (\w+)=(.*)$/gm))
     env[name] = value;
 
@@ -67,6 +65,11 @@ export async function startReference(sandbox: Sandbox, options: ReferenceOptions
     configArgs: configFiles.flatMap((file) => ['--config-file', file]),
     logDirectory: variable('NEUTRON_LOG_DIR'),
     run,
+    configure: (overrides) => run('up', '--no-api', '--no-northd', ...asSwitches(overrides)),
     script: (name, ...args) => output('python3', [join(dirname(command), name), ...args], { env }),
   };
+}
+
+function asSwitches(overrides: Overrides): string[] {
+  return Object.entries(overrides).flatMap(([name, value]) => ['--set', `${name}=${value}`]);
 }

@@ -16,17 +16,20 @@ const MOUNT = `
   mount -t tmpfs none run; mkdir run/netns; mount --rbind /run/netns run/netns
   mount -t tmpfs none ".$temporary"; mkdir ".$sandbox"; mount --bind "$sandbox" ".$sandbox"`;
 
-/** Starts one of Neutron's own agents from the reference's chroot, inside the isolated run. */
+/** Where the isolated run can `chroot` to, for upstream's programs. */
+export async function upstreamJail(sandbox: Sandbox): Promise<string> {
+  if (!existsSync(JAIL))
+    await NetworkNamespace.outer.output('sh', '-ec', MOUNT, 'sh', referenceRoot, tmpdir(), sandbox.directory);
+  return JAIL;
+}
+
+/** Starts one of Neutron's own agents. */
 export async function spawnUpstreamAgent(
   sandbox: Sandbox,
   program: 'neutron-ovn-metadata-agent' | 'neutron-ovn-agent',
   configArgs: readonly string[],
 ): Promise<Process> {
-  const { outer } = NetworkNamespace;
-  if (!existsSync(JAIL))
-    await outer.output('sh', '-ec', MOUNT, 'sh', referenceRoot, tmpdir(), sandbox.directory);
   const env = ['PATH=/usr/local/bin:/usr/sbin:/usr/bin', 'LANG=C.UTF-8', 'PYTHONWARNINGS=ignore'];
-  return sandbox.spawn(
-    ...outer.command('chroot', [JAIL, '/usr/bin/env', '-i', ...env, program, ...configArgs]),
-  );
+  const args = [await upstreamJail(sandbox), '/usr/bin/env', '-i', ...env, program, ...configArgs];
+  return sandbox.spawn(...NetworkNamespace.outer.command('chroot', args));
 }
