@@ -22,6 +22,7 @@ import {
   isMetadataPort,
   isTrusted,
   mayBeOldLocalPort,
+  routerOwners,
 } from '../../resources/port-kinds.js';
 import { addChassisOptions, baseOptions, copiedMtu, routerOptions, type Options } from './port-options.js';
 import { portQos } from './port-qos.js';
@@ -102,8 +103,7 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
     port.id,
     {
       name: port.id,
-      type,
-      addresses,
+      ...(halfAttached(port, facts) ?? { type, addresses }),
       port_security: portSecurity,
       enabled: port.adminStateUp,
       parent_name: trunk?.parentId,
@@ -128,6 +128,14 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
   if (dhcp4?.row) rows.unshift(dhcp4.row);
   if (dhcp6?.row) rows.unshift(dhcp6.row);
   return qos ? rows.concat(qos.rows) : rows;
+}
+
+/** A port that is being added to a router has the type in OVN before SQL links the two. Taking it away would make the port flap. */
+function halfAttached(port: Port, facts: PortFacts): { type: string; addresses: readonly string[] } | undefined {
+  if (!routerOwners.includes(port.deviceOwner) || facts.routers.has(port.id)) return undefined;
+  const row = switchPortOf(port.id, facts);
+  if (row?.type !== 'router' || row.options['router-port']) return undefined;
+  return { type: row.type, addresses: row.addresses };
 }
 
 /** northd copies a stamp to SB. Where that makes Python raise the revision, each new stamp would call for another. */
