@@ -124,8 +124,16 @@ function installFromCondaForge(peer, prefix, ...packages) {
 /** A peer that a variable names is the user's own, and is left alone. */
 async function setUpPeers(purpose) {
   const { env } = process;
-  const { mySql, olderSuites, otherNode, peerCache, referenceScript, STACK_SUITE, withoutReference, withoutSuite } =
-    await import('@ovnkeeper/testbed');
+  const {
+    mySql,
+    olderSuites,
+    otherNode,
+    peerCache,
+    referenceScript,
+    STACK_SUITE,
+    withoutReference,
+    withoutSuite,
+  } = await import('@ovnkeeper/testbed');
   installDebianPackages(PEERS[purpose]);
   if (
     withoutReference &&
@@ -133,7 +141,9 @@ async function setUpPeers(purpose) {
   )
     console.error(withoutReference);
   if (purpose !== 'interop') return;
-  for (const suite of referenceScript ? [...Object.values(olderSuites), STACK_SUITE].filter(withoutSuite) : []) {
+  for (const suite of referenceScript
+    ? [...Object.values(olderSuites), STACK_SUITE].filter(withoutSuite)
+    : []) {
     const own = { ...env, NEUTRON_REF_SUITE: suite, NEUTRON_REF_DIR: '', NEUTRON_REF_ROOT: '' };
     if (spawnSync(referenceScript, ['build'], { stdio: 'inherit', env: own }).status !== 0)
       console.error(withoutSuite(suite));

@@ -161,6 +161,10 @@ async function serve(
   env: Record<string, string>,
 ): Promise<void> {
   const server = sandbox.spawn(command, ['--host', '127.0.0.1', '--port', String(port)], { env });
-  await waitFor(command, async () => !server.running || (await fetch(`http://127.0.0.1:${port}/`)), PATIENCE_MS);
+  await waitFor(
+    command,
+    async () => !server.running || (await fetch(`http://127.0.0.1:${port}/`)),
+    PATIENCE_MS,
+  );
   if (!server.running) throw new Error(`${command} has ended: ${server.stderr}`);
 }

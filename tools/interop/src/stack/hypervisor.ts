@@ -1,5 +1,6 @@
 import { AgentHost, METADATA_URLS, TestChassis, TestVm, upstreamJail } from '@ovnkeeper/testbed';
 import type { Resource } from '../api/neutron-api.js';
+import type { FixedIp } from '../api/tenant.js';
 import { COMPUTE_HOST, type Nova } from './nova.js';
 import { until, type Stack } from './stack.js';
 
@@ -37,14 +38,18 @@ export class Hypervisor {
       externalIds: { hostname: COMPUTE_HOST, 'ovn-cms-options': cmsOptions },
       root: await upstreamJail(stack.sandbox),
     });
-    await until('Neutron to see the chassis', async () => (await stack.api.list('agents', `host=${COMPUTE_HOST}`)).length);
+    await until(
+      'Neutron to see the chassis',
+      async () => (await stack.api.list('agents', `host=${COMPUTE_HOST}`)).length,
+    );
     return new Hypervisor(stack, nova, chassis);
   }
 
   /** Has Nova build an instance, up to where it waits for the port. */
   async create(name: string, portFields: object): Promise<Instance> {
     const port = await this.#stack.api.create('ports', { name, ...portFields });
-    return { id: await this.#nova.create(name, port.id), port, address: port.fixed_ips[0].ip_address };
+    const [{ ip_address: address }] = port.fixed_ips as [FixedIp];
+    return { id: await this.#nova.create(name, port.id), port, address };
   }
 
   /** Does libvirt's part, and DHCP's. The subnet is a /24, with its gateway at .1 and metadata at .2. */

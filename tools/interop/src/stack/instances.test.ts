@@ -34,7 +34,8 @@ await t.test('instances of a real Nova', { skip, timeout: TIMEOUT_MS }, async (t
   const services = { ...keystone.login('nova'), ...keystone.login('placement') };
   const server = await stack.startServer(services);
   const device = await until("the bridge's bandwidth in Placement", async () => {
-    const path = '/resource_providers?resources=NET_BW_EGR_KILOBIT_PER_SEC:9000&required=CUSTOM_PHYSNET_PHYSNET1';
+    const path =
+      '/resource_providers?resources=NET_BW_EGR_KILOBIT_PER_SEC:9000&required=CUSTOM_PHYSNET_PHYSNET1';
     return (await nova.placement<{ resource_providers: Resource[] }>('GET', path)).resource_providers[0];
   });
   const policy = await api.create('qos/policies', { name: 'guaranteed' });
@@ -59,7 +60,10 @@ await t.test('instances of a real Nova', { skip, timeout: TIMEOUT_MS }, async (t
   t.equal(await metadataOf(ours, '/latest/user-data'), 'for ours', 'it reads its own user data');
   t.equal(await metadataOf(unheard, '/latest/user-data'), 'for unheard', 'and so does its neighbour');
   t.equal(await metadataOf(ours, '/latest/meta-data/local-ipv4'), ours.address);
-  t.has(JSON.parse(await metadataOf(ours, '/openstack/latest/meta_data.json')), { uuid: ours.id, name: 'ours' });
+  t.has(JSON.parse(await metadataOf(ours, '/openstack/latest/meta_data.json')), {
+    uuid: ours.id,
+    name: 'ours',
+  });
   t.has(JSON.parse(await metadataOf(ours, '/openstack/latest/network_data.json')), {
     links: [{ vif_id: ours.port.id, ethernet_mac_address: ours.port.mac_address }],
   });
@@ -76,7 +80,10 @@ await t.test('instances of a real Nova', { skip, timeout: TIMEOUT_MS }, async (t
   await ours.vm.unplug();
   const received = `Received unexpected event network-vif-unplugged-${ours.port.id}`;
   await until('nova-compute to get the event', () => nova.process.stderr.includes(received));
-  t.notOk((await stubHeard(ours)).includes('network-vif-unplugged'), "network-vif-unplugged is the server's too");
+  t.notOk(
+    (await stubHeard(ours)).includes('network-vif-unplugged'),
+    "network-vif-unplugged is the server's too",
+  );
 
   await neutron.run('up');
   await server.process.stop();
@@ -84,5 +91,9 @@ await t.test('instances of a real Nova', { skip, timeout: TIMEOUT_MS }, async (t
   await until("Python's event", async () => (await stubHeard(unheard)).includes('network-vif-unplugged'));
   await stack.startServer({ ...services, 'ovnkeeper.repeat_plug_events': true });
   await hypervisor.plug(unheard);
-  t.equal(await nova.built(unheard.id), 'ACTIVE', 'repeat_plug_events makes up for an event that Python lost');
+  t.equal(
+    await nova.built(unheard.id),
+    'ACTIVE',
+    'repeat_plug_events makes up for an event that Python lost',
+  );
 });

@@ -78,10 +78,7 @@ export class Nova {
         user_data: Buffer.from(`for ${name}`).toString('base64'),
       },
     });
-    const isWaiting = (): boolean => this.process.stdout.includes(`ready to plug ${server.id}`);
-    const hasFailed = (): boolean => new RegExp(`ERROR.*${server.id}|${server.id}.*ERROR`).test(this.process.stderr);
-    await until(`${name} to be built`, () => isWaiting() || hasFailed());
-    if (!isWaiting()) throw new Error(`Nova could not build ${name}: ${this.process.stderr.slice(-5000)}`);
+    await this.#reaches(server.id, () => this.process.stdout.includes(`ready to plug ${server.id}`));
     return server.id;
   }
 
@@ -91,8 +88,16 @@ export class Nova {
 
   /** The status in which the build ends. */
   async built(id: string): Promise<string> {
-    await until('the build to end', async () => (await this.status(id)) !== 'BUILD');
+    const done = new RegExp(`${id}] Took .* to build instance`);
+    await this.#reaches(id, () => done.test(this.process.stderr));
     return this.status(id);
+  }
+
+  /** Follows Nova's output, since each question to its API costs several calls to Neutron. */
+  async #reaches(id: string, isThere: () => boolean): Promise<void> {
+    const failure = new RegExp(` ERROR .*instance: ${id}|${id}] Setting instance to ERROR`);
+    await until(`the build of ${id}`, () => isThere() || failure.test(this.process.stderr));
+    if (!isThere()) throw new Error(`Nova could not build ${id}: ${this.process.stderr.slice(-5000)}`);
   }
 }
 

@@ -32,7 +32,9 @@ const KEYSTONE: Overrides = {
 };
 
 /** With the stock rules, a member's request for a port forwarding ends in status 500. */
-const POLICY = ['create', 'get', 'update', 'delete'].map((verb) => `${verb}_floatingip_port_forwarding: '@'\n`);
+const POLICY = ['create', 'get', 'update', 'delete'].map(
+  (verb) => `${verb}_floatingip_port_forwarding: '@'\n`,
+);
 
 /** Upstream's Neutron behind a real Keystone, from the chroot that also has Nova and Tempest. */
 export class Stack {

@@ -30,7 +30,8 @@ const NEUTRON = {
 
 const namesOf = (results: readonly TestResult[], outcome: TestResult['outcome']): string[] =>
   results.filter((result) => result.outcome === outcome).map(({ name }) => name);
-const counts = (results: readonly TestResult[]): string => tally(results.map(({ outcome }) => outcome).sort());
+const counts = (results: readonly TestResult[]): string =>
+  tally(results.map(({ outcome }) => outcome).sort());
 
 t.setTimeout(TIMEOUT_MS);
 
@@ -61,7 +62,9 @@ await t.test("Tempest's network API tests", { skip, timeout: TIMEOUT_MS }, async
   t.strictSame(results.map(({ name }) => name).sort(), names.toSorted(), 'every test has a result');
   t.ok(namesOf(results, 'passed').length > namesOf(results, 'failed').length, 'the cloud works');
 
-  await waitFor('the drift to go', async () => (await stack.audit()).status === 0, HEALING_MS).catch(() => {});
+  await waitFor('the drift to go', async () => (await stack.audit()).status === 0, HEALING_MS).catch(
+    () => {},
+  );
   const audit = await stack.audit();
   t.equal(audit.status, 0, 'the last audit is clean', { output: audit.stdout });
   const metrics = await server.metrics();

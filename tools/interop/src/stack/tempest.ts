@@ -38,7 +38,7 @@ export class Tempest {
       ...Object.fromEntries(absent),
       'network.public_network_id': publicNetwork.id,
       'network.floating_network_name': publicNetwork.name,
-      'network-feature-enabled.api_extensions': extensions.map(({ alias }) => alias).join(),
+      'network-feature-enabled.api_extensions': extensions.map(({ alias }) => String(alias)).join(),
       'network-feature-enabled.port_security': true,
       'network-feature-enabled.ipv6_subnet_attributes': true,
       'neutron_plugin_options.available_type_drivers': 'geneve,vlan,flat,vxlan,local',

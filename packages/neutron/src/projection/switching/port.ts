@@ -131,7 +131,10 @@ export function portRows(port: Port, facts: PortFacts): Desired['rows'] {
 }
 
 /** A port that is being added to a router has the type in OVN before SQL links the two. Taking it away would make the port flap. */
-function halfAttached(port: Port, facts: PortFacts): { type: string; addresses: readonly string[] } | undefined {
+function halfAttached(
+  port: Port,
+  facts: PortFacts,
+): { type: string; addresses: readonly string[] } | undefined {
   if (!routerOwners.includes(port.deviceOwner) || facts.routers.has(port.id)) return undefined;
   const row = switchPortOf(port.id, facts);
   if (row?.type !== 'router' || row.options['router-port']) return undefined;

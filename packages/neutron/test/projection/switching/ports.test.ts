@@ -63,7 +63,12 @@ const kinds: [name: string, fields: Partial<Port>, expected: Record<string, unkn
     { type: '', addresses: ['unknown'] },
     { rows: present({ type: 'router', addresses: ['router'], options: { 'router-port': 'lrp-port' } }) },
   ],
-  ["a server's port with a router's type", bound, { type: '' }, { rows: present({ type: 'router', options: {} }) }],
+  [
+    "a server's port with a router's type",
+    bound,
+    { type: '' },
+    { rows: present({ type: 'router', options: {} }) },
+  ],
   ['a disabled port', { adminStateUp: false }, { enabled: false }],
   ['no port security', open, { addresses: [OWN, 'unknown'], port_security: [] }],
   ['neither port security nor DHCP', open, { addresses: ['unknown'], dhcpv4_options: undefined }, noDhcp],
