@@ -1,11 +1,19 @@
 // Finds out what the brake needs to know beyond one plan, and holds each plan to its verdict.
 import type { Inventory } from '../observe/inventory.js';
 import type { UnitKey } from '../model.js';
-import type { ApplyOptions } from '../write/apply.js';
 import { MassDeletionError, type Brake, type BrakeState, type Tally } from './brake.js';
 import type { Planned, PlanOptions } from './planner.js';
 import type { StampsAhead } from './stamps-ahead.js';
 import type { UnitWork } from './step.js';
+
+export interface BrakeOptions {
+  /** Release the brake: go ahead even if the plan deletes much that the source does not account for. */
+  allowMassDeletion?: boolean | undefined;
+  /** If the brake refuses deletions, report their units as blocked and write the others, instead of throwing. */
+  skipRefused?: boolean | undefined;
+  /** @internal The caller compares each unit as it changes on either side, so the brake knows an old copy without a new survey. */
+  followsChanges?: boolean | undefined;
+}
 
 /** A plan, and how it was made. */
 export interface Made extends Planned {
@@ -40,7 +48,7 @@ export class Braking {
   }
 
   /** The work that may be written, with its deletions counted. It throws the brake's refusal, unless `skipRefused`. */
-  async admit(made: Made, options: ApplyOptions): Promise<{ work: UnitWork[]; tally?: Tally }> {
+  async admit(made: Made, options: BrakeOptions): Promise<{ work: UnitWork[]; tally?: Tally }> {
     if (options.allowMassDeletion) return { work: made.work };
     await this.#judge(made, options);
     // Nothing may be awaited between finding no objection and counting the plan.
@@ -49,7 +57,7 @@ export class Braking {
   }
 
   /** The same, counting nothing. */
-  async rehearse(made: Made, options: ApplyOptions): Promise<UnitWork[]> {
+  async rehearse(made: Made, options: BrakeOptions): Promise<UnitWork[]> {
     await this.#judge(made, options);
     return this.#heldBack(made);
   }
@@ -84,7 +92,7 @@ export class Braking {
     if (unknown.length > 0) await this.#evidence.compare(unknown);
   }
 
-  async #judge(made: Made, options: ApplyOptions): Promise<void> {
+  async #judge(made: Made, options: BrakeOptions): Promise<void> {
     await this.#countRows(made);
     // A plan by key cannot tell an old copy by itself.
     if (!made.isWhole && !made.options.force && made.work.some(({ mayRevert }) => mayRevert)) {

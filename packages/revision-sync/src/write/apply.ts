@@ -18,27 +18,22 @@ import type { UnitKey } from '../model.js';
 import type { Outcome, UnitResult } from '../plan.js';
 import { recordBatch } from './recording.js';
 import { References } from './references.js';
+import type { BrakeOptions } from '../planning/braking.js';
 import { countLosses, editsOf, type Edit, type Step, type UnitWork } from '../planning/step.js';
 
-export interface ApplyOptions {
+export interface ApplyOptions extends BrakeOptions {
   /** Records each batch before it is sent. The replica must then monitor every table and column. */
   journal?: Journal | undefined;
   /** A lock that each transaction asserts. */
   lock?: string | undefined;
   /** Names the job in each transaction's comment, which the server logs. */
   job?: string | undefined;
-  /** Release the brake: go ahead even if the plan deletes much that the source does not account for. */
-  allowMassDeletion?: boolean | undefined;
-  /** If the brake refuses deletions, report their units as blocked and write the others, instead of throwing. */
-  skipRefused?: boolean | undefined;
   /** Stops between batches. */
   signal?: AbortSignal | undefined;
   /** Hears how many rows have been dealt with. */
   onProgress?: ((done: number, total: number) => void) | undefined;
   /** @internal Settles no revision: another job has more to do for it. */
   leavesOwed?: boolean | undefined;
-  /** @internal The caller compares each unit as it changes on either side, so the brake knows an old copy without a new survey. */
-  followsChanges?: boolean | undefined;
   /** Hears of the units whose owed revisions were settled. */
   onSettled?: ((units: UnitKey[]) => void) | undefined;
 }
