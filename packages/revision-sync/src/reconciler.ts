@@ -142,8 +142,9 @@ export class Reconciler {
   }
 
   /** The units that the source says are owed work. */
-  pending(): Promise<UnitKey[]> {
-    return this.#inventory.hold((inventory) => this.#options.revisions.pending(inventory));
+  async pending(): Promise<UnitKey[]> {
+    // The read grows with the source, so no plan waits for it.
+    return this.#options.revisions.pending(await this.observe());
   }
 
   /** Reads the database, then the source, and writes nothing. */

@@ -87,6 +87,12 @@ export class Healer {
   async heal(units: readonly UnitKey[]): Promise<void> {
     const isReady = this.writes && this.#trustsSql;
     const { plan, due } = await this.#look(units, isReady ? 'to repair' : 'with followers');
+    // Until the whole audit ends, a repair awaits the brake's survey, which had better run while the difference lasts.
+    if (
+      this.awaitsWholeAudit &&
+      plan.units.some(({ unit, changes }) => changes.length > 0 && this.#witnessed.has(unit))
+    )
+      this.#turn.sync.survey().catch(() => {});
     // A lost database is repaired whole.
     if (due.length === 0 || contentsOf(this.#turn).state === 'in doubt') return;
     if (isReady && this.#trustsSql) {
