@@ -103,6 +103,8 @@ const OWN_FAILURES = [
     call: /^PUT log\/logs.*"enabled":false/,
     logged: /in _unset_disabled_acls\n.*\[0\]\["acls"\].*\n(.*\n)?IndexError/,
   },
+  // A new SLAAC subnet, while a gateway port has an address from a subnet that was not read with the network. All of it is SQL.
+  { call: /^POST subnets/, logged: /in _update_router_gw_port\n.*ext_subnets_dict.*\n(.*\n)?KeyError/ },
   // A refusal without a status of its own: the router has no first gateway in SQL.
   { call: /add_external_gateways/, logged: /UnableToAddExtraGateways/ },
 ];

@@ -152,6 +152,8 @@ export class Vandal {
       }
     }
     if (units.size === 0) return [];
+    // A renamed row may be a unit of its own now. Left standing, it would be a twin of its successor.
+    for (const { unit } of plans) if ([...units].some((own) => unit.startsWith(own))) units.add(unit);
     const ownChanges = new Set(plans.map(({ unit }) => unit));
     const report = await this.#cloud.sync.reconcile([...units], {
       ownChanges,
