@@ -15,6 +15,10 @@ const sandbox = Sandbox.for(t);
 const cloud = await startCloud(sandbox, 'full');
 const { sql } = cloud;
 const probe = new GatewayProbe(cloud);
+/** MySQL refuses a reader even the lock with which a repair asks whether the server takes writes. */
+const DENIED = process.env.TESTBED_MYSQL
+  ? { stderr: /locking clause command denied/ }
+  : { stdout: /INSERT command denied/ };
 const recorded = await probe.groups();
 const sync = (...args: string[]) => run(bin('ovnkeeper-sync'), [...args, ...cloud.configArgs]);
 const configure = async (grants: string[], more = {}) =>
@@ -40,7 +44,7 @@ await t.test('the audit says which changes an undo will not take back, before an
   const NOTICE = /"undo" will not take back the 1 change in SQL/;
   await configure([]);
   t.match(await sync('--ovn-neutron_sync_mode', 'log', '--save-plan', plan), { status: 0, stdout: NOTICE });
-  t.match(await sync('apply', plan), { status: 1, stdout: /INSERT command denied/ }, 'a reader cannot write');
+  t.match(await sync('apply', plan), { status: 1, ...DENIED }, 'a reader cannot write');
 
   await configure(['repair']);
   t.match(await sync('apply', plan, '--journal', journal), { status: 0, stdout: NOTICE });
