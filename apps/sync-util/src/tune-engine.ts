@@ -6,7 +6,9 @@ const ON_EVERY_VERSION = ['--no-turbo-inlining'];
 
 /** Node 20 has only its costly optimizer, which took a quarter of a run. Later versions lack some of these flags. */
 const ON_NODE_20 = [
-  '--ticks-before-optimization=10',
+  '--ticks-before-optimization=20',
+  '--no-minor-gc-task',
+  '--no-incremental-marking-task',
   '--no-turbo-escape',
   '--no-turbo-inline-array-builtins',
   '--no-turbo-load-elimination',
