@@ -76,6 +76,8 @@ export class Vandal {
   async volley(isFair: IsFair): Promise<Strike[]> {
     const { sync, nb } = this.#cloud;
     const volley = this.#choose(await this.#possible(isFair));
+    // A lost write of the API's may be waiting out its grace period, and is no damage.
+    const wrongBefore = new Set((await sync.plan('all')).units.flatMap(placesOf));
     const observed = await sync.observe();
     for (const { damage, unit } of volley)
       if (REPLACES_ROW.test(damage.kind))
@@ -108,7 +110,7 @@ export class Vandal {
       const ms = performance.now() - struckAt;
       const { units } = await sync.plan(wrong);
       if (isFirst) {
-        for (const place of units.flatMap(placesOf)) damaged.add(place);
+        for (const place of units.flatMap(placesOf)) if (!wrongBefore.has(place)) damaged.add(place);
         const recurred = await this.#takeBackRepeats(units);
         for (const unit of recurred) strikes.set(unit, { kind: kindOf(unit), unit, ms, outcome: 'recurred' });
         wrong = wrong.filter((unit) => !recurred.includes(unit));
