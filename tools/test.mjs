@@ -54,6 +54,8 @@ const options = {
   timeoutSeconds: flags.interop ? 7200 : 600,
   // A peer that cannot be set up is named in the reason.
   maySkip: flags.interop,
+  // These tests give their figures in comments.
+  showsComments: flags.interop,
 };
 const totals = { pass: 0, fail: 0, skip: 0 };
 

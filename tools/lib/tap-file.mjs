@@ -21,7 +21,7 @@ function isExcused(directive, env) {
  * tap's own runner loads its hooks into every Node process that a test starts, which slows the commands under test
  * and breaks some inside namespaces. So the file runs as a plain program.
  */
-export async function runTapFile(file, { env, timeoutSeconds, maySkip }) {
+export async function runTapFile(file, { env, timeoutSeconds, maySkip, showsComments }) {
   const child = spawn(process.execPath, ['--enable-source-maps', file], {
     stdio: ['ignore', 'pipe', 'pipe'],
     env: { TAP_TIMEOUT: String(timeoutSeconds), ...env },
@@ -47,5 +47,6 @@ export async function runTapFile(file, { env, timeoutSeconds, maySkip }) {
   );
   if (isEmpty) notes.push('the file has no tests');
   else if (crashed || count('fail') > 0) notes.unshift(stdout.replace(/^\s*ok .*\n/gm, '') + stderr);
+  else if (showsComments) notes.push(...(stdout.match(/# (?<=^ *# )(?!Subtest|time=|\{ total).*/gm) ?? []));
   return { pass: count('pass'), fail, skip: skips.length - unexcused.length, notes };
 }
