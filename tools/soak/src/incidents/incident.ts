@@ -17,8 +17,8 @@ export interface Scene {
   portStatus: Check;
 }
 
-/** Columns and tables that northd and the agents' pings write, whatever SQL holds. */
-const NOT_FROM_SQL = new Set(['NB_Global', 'up', 'status', '_version']);
+/** What northd and the agents' pings write, and what follows from a port's `up`, whatever SQL holds. */
+const NOT_FROM_SQL = new Set(['NB_Global', 'up', 'external_mac', 'status', '_version']);
 
 /** Each row of NB as text, by its table and UUID. */
 export async function northboundRows({ nb }: SoakCloud): Promise<Map<string, string>> {
