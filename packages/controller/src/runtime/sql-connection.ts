@@ -74,7 +74,7 @@ export class SqlConnection {
 
   async #probe(db: Database, signal: AbortSignal): Promise<void> {
     const { logger, dryRun } = this.#basics;
-    const problem = await probeDatabase(db, { writes: !dryRun, trustsColumns: this.#problem === undefined });
+    const problem = await probeDatabase(db, { writes: !dryRun, isRepeated: true });
     if (signal.aborted) return;
     const wasStopped = this.#databases.writesStopped !== undefined;
     // Only a probe that finds nothing wrong shows that the cause has gone.

@@ -22,14 +22,14 @@ export interface ProbeOptions {
   writes?: boolean;
   /** The default is 15 s. */
   timeoutMs?: number;
-  /** @internal Columns that were right are listed again only after a statement or a check has failed on the schema. */
-  trustsColumns?: boolean;
+  /** @internal The columns are listed again only if their checksum or the release has changed. */
+  isRepeated?: boolean;
 }
 
 /** Says why the database cannot be used, if it cannot. It never throws. */
 export async function probeDatabase(
   db: Database,
-  { writes = true, timeoutMs = 15_000, trustsColumns = false }: ProbeOptions = {},
+  { writes = true, timeoutMs = 15_000, isRepeated = false }: ProbeOptions = {},
 ): Promise<DatabaseProblem | undefined> {
   let ifStuck: DatabaseProblem = { kind: 'unreachable', message: "Neutron's database does not answer" };
   const examine = async (): Promise<DatabaseProblem | undefined> => {
@@ -38,7 +38,7 @@ export async function probeDatabase(
       const { rows } = await sql<{ Value: string }>`show status like 'wsrep_cluster_status'`.execute(db);
       const kind = rows[0]?.Value.toLowerCase() === 'non-primary' ? 'not-primary' : 'paused';
       ifStuck = { kind, message: describeNode(kind) };
-      await checkSchema(db, { trustsColumns });
+      await checkSchema(db, { isRepeated });
       if (writes) await checkWritable(db);
       return kind === 'not-primary' ? ifStuck : undefined;
     } catch (error) {

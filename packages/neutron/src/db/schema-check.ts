@@ -13,7 +13,7 @@ const ANY_DATABASE = "Neutron's database";
 const SIGNS_OF_CHANGE = new Set([1054, 1146, 1142, 1143, 1412]);
 
 /** The handles whose last check passed. Their columns, which are slow to list, are taken on trust. */
-const passed = new WeakSet<Database>();
+const passed = new WeakMap<Database, { release: Release; checksum: string | undefined }>();
 
 /** Runs `work`, which must call `checkHeads` in its transaction. The columns are checked when in doubt. */
 export async function withKnownSchema<Result>(db: Database, work: () => Promise<Result>): Promise<Result> {
@@ -53,30 +53,42 @@ export async function checkHeads(
 /** Another release may mean something else by the same rows, so only a known schema is read. */
 export async function checkSchema(
   db: Database,
-  { description = ANY_DATABASE, trustsColumns = false } = {},
+  { description = ANY_DATABASE, isRepeated = false } = {},
 ): Promise<void> {
   try {
-    await (trustsColumns && passed.has(db) ? checkHeads(db) : checkHeadsAndColumns(db, description));
+    const before = passed.get(db);
+    const checksum = isRepeated ? await checksumOfColumns(db) : undefined;
+    const isSame = isRepeated && checksum === before?.checksum && (await checkHeads(db)) === before?.release;
+    if (!isSame) passed.set(db, { release: await checkHeadsAndColumns(db, description), checksum });
     await noteApiWorkers(db);
-    passed.add(db);
   } catch (error) {
     passed.delete(db);
     throw error;
   }
 }
 
-async function checkHeadsAndColumns(db: Database, description: string): Promise<void> {
+const columnName = sql`concat(table_name, '.', column_name)`;
+const ourColumns = sql`information_schema.columns where table_schema = database() and table_name in (${Object.keys(tables)})`;
+
+/** One row in place of a thousand. */
+async function checksumOfColumns(db: Database): Promise<string> {
+  const { rows } = await sql<{
+    sum: string;
+  }>`select sum(crc32(${columnName})) as sum from ${ourColumns}`.execute(db);
+  return String(rows[0]?.sum);
+}
+
+async function checkHeadsAndColumns(db: Database, description: string): Promise<Release> {
   const refuse = (why: string): DatabaseError => new DatabaseError('schema', `${description} ${why}`);
-  const { rows } = await sql<{ name: string }>`
-    select concat(table_name, '.', column_name) as name from information_schema.columns
-    where table_schema = database() and table_name in (${Object.keys(tables)})`.execute(db);
+  const { rows } = await sql<{ name: string }>`select ${columnName} as name from ${ourColumns}`.execute(db);
   const present = new Set(rows.map((row) => row.name));
   if (!present.has('alembic_version.version_num') || !rows.some((row) => row.name.startsWith('networks.')))
     throw refuse(
       "does not hold Neutron's tables, or its user may not read them; check [database] connection",
     );
 
-  const { lacksInSchema } = await checkHeads(db, { description });
+  const release = await checkHeads(db, { description });
+  const { lacksInSchema } = release;
 
   const missing = Object.entries(tables)
     .filter(([table]) => !lacksInSchema.includes(table))
@@ -88,4 +100,5 @@ async function checkHeadsAndColumns(db: Database, description: string): Promise<
       `has a Neutron schema that is not known: column ${missing[0]}${more} cannot be found or read`,
     );
   }
+  return release;
 }
