@@ -20,7 +20,7 @@ export async function reportCoverage(folders) {
   const report = Report({
     all: true,
     src,
-    include: [...folders.map((folder) => `${folder}/dist/src/**/*.js`), 'apps/*/dist/bundle/*.js'],
+    include: [...folders.map((folder) => `${folder}/dist/src/**/*.js`), 'apps/*/dist/bundle/*js'],
     exclude: [],
     omitRelative: true,
     mergeAsync: true,

@@ -27,7 +27,7 @@ await t.test('a stack names the function, and its file and line in the sources',
   const [, file = '', line] = /^ {4}at .*?(packages\/neutron\/src\/\S+\.ts):(\d+)/m.exec(stack) ?? [];
   t.match(fs.readFileSync(join(repositoryRoot, file), 'utf8').split('\n')[Number(line) - 1], /new \w*Error/);
   t.match(stack, /^\w*Error: .*^ {4}at checkExtensions \(packages\/neutron\/src\/.*stack\.mjs:2:/ms);
-  t.notMatch(stack, /dist\/bundle\/(?!main\.js:)|\.script\.js/, 'only the entry has no source');
+  t.notMatch(stack, /dist\/bundle\/(?!main\.js:)|\.script\.cjs/, 'only the entry has no source');
 });
 
 await t.test("an extension meets the command's classes, as an ES module and as CommonJS", async (t) => {
@@ -99,8 +99,8 @@ await t.test('V8 accepts the compiled code of a command, which also runs without
   fs.cpSync(bundleOf('sync-util'), copy, { recursive: true });
   fs.writeFileSync(join(copy, 'package.json'), '{ "type": "module" }');
   const { compiledSuffix } = await import(join(copy, 'run-script.js'));
-  const scripts = fs.readdirSync(copy).filter((name) => name.endsWith('.script.js'));
-  t.ok(scripts.includes('main.script.js'));
+  const scripts = fs.readdirSync(copy).filter((name) => name.endsWith('.script.cjs'));
+  t.ok(scripts.includes('main.script.cjs'));
   for (const file of scripts.map((name) => join(copy, name))) {
     const cachedData = fs.readFileSync(file + compiledSuffix());
     t.equal(new Script(fs.readFileSync(file, 'utf8'), { cachedData }).cachedDataRejected, false);

@@ -26,7 +26,7 @@ export function precompile(dir, { fileName, code }) {
     ...module.dynamicImports.map(({ start }) => [start, start + 'import'.length, 'impor$']),
   ]);
   const source = `(async function (import$meta, impor$, ${imported.join()}) { 'use strict'; ${body}\nreturn [${exported.join()}]; })`;
-  const script = fileName.replace(/js$/, 'script.js');
+  const script = fileName.replace(/js$/, 'script.cjs');
   writeFileSync(`${dir}/${script}`, source);
   writeFileSync(`${dir}/${script}${compiledSuffix()}`, compileWhole(source, script));
   renameSync(`${dir}/${fileName}.lines`, `${dir}/${script}.lines`);
