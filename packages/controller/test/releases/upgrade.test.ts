@@ -164,10 +164,12 @@ await t.test('from 2026.1 to 2026.2, without a restart', async (t) => {
   });
 
   await t.test('the old workers are gone', async (t) => {
+    // The new schema cost the lock, so they have run a second time.
+    await rig.untilTaskRuns(2);
     // A host's first new worker deletes that host's older rows.
     await cloud.sql.query("DELETE FROM ovn_hash_ring WHERE hostname IN ('old', 'controller')");
     await rig.untilRunning('2026.2');
-    await rig.untilTaskRuns(2);
+    await rig.untilTaskRuns(3);
     // The new code's logged drops must outrank the common one, whose own logging goes on.
     const drops = rig.recorded.drops.map((drop) => drop.replace(/(neutron_pg_drop.*),1001,/, '$1,1000,'));
     await convertsNothing(t, { ...rig.recorded, drops });

@@ -8,22 +8,24 @@ import { currentReleases } from '../../shared/releases.js';
 import { healing } from './healing/index.js';
 import { revisionLoop } from './revision-loop.js';
 import { runTasks } from './run-tasks.js';
+import { WholeAudits } from './whole-audits.js';
 
 /** A repair of a large cloud takes minutes, and may wait out two grace periods. */
 const WHOLE_CLOUD_MS = 900_000;
 
 const leader = { runsOn: 'leader', lock: MAINTENANCE_LOCK } as const;
-const UPGRADE_CHECK_MS = 1000;
+const UPGRADE_CHECK_MS = 2000;
 
 export function maintenanceControllers(settings: Settings): Controller[] {
+  const wholeAudits = new WholeAudits();
   return [
     { ...revisionLoop(), ...leader },
-    oneShotTasks(),
-    { ...healing(settings), ...leader, timeoutMs: WHOLE_CLOUD_MS },
+    oneShotTasks(wholeAudits),
+    { ...healing(settings, wholeAudits), ...leader, timeoutMs: WHOLE_CLOUD_MS },
   ];
 }
 
-function oneShotTasks(): Controller {
+function oneShotTasks(wholeAudits: WholeAudits): Controller {
   let runs = 0;
   const stopwatch = new Stopwatch();
   return {
@@ -45,7 +47,7 @@ function oneShotTasks(): Controller {
         if (turn.signal.aborted) return;
         const { version } = turn.nb.client.schema;
         const { target } = await currentReleases(turn);
-        await stopwatch.time(() => runTasks(turn, target, () => stopwatch.restart()));
+        await stopwatch.time(() => runTasks(turn, target, wholeAudits, () => stopwatch.restart()));
         runs++;
         turn.logger.info({ schema: version, release: target.name }, 'the maintenance tasks are done');
         await untilUpgrade(turn, version, target);

@@ -15,6 +15,7 @@ import { withParentHost } from '../../ports/parent-host.js';
 import { journaled } from '../../shared/journaled.js';
 import { logResults } from './log-results.js';
 import { taskFilter } from './task-filter.js';
+import type { WholeAudits } from './whole-audits.js';
 
 /** The tasks that no part of a plan stands for, in the order in which they run. */
 export const directTasks: Readonly<Record<string, (turn: Turn, release: Release) => Promise<void>>> = {
@@ -37,14 +38,18 @@ export const directTasks: Readonly<Record<string, (turn: Turn, release: Release)
 };
 
 /** Brings about what the running release's one-shot tasks do, and keeps trying the resources that it could not write. */
-export async function runTasks(turn: Turn, release: Release, onTry?: () => void): Promise<void> {
-  const { sync, sb, signal, lock, logger } = turn;
-  for (const [name, task] of Object.entries(directTasks))
-    if (release.tasks.includes(name)) await task(turn, release);
+export async function runTasks(
+  turn: Turn,
+  release: Release,
+  wholeAudits: WholeAudits,
+  onTry: () => void,
+): Promise<void> {
+  const { sync, signal, lock, logger } = turn;
+  // Asked at once, so that the audit with which a turn begins serves.
+  const [differing] = await Promise.all([wholeAudits.differing(signal), runDirectTasks(turn, release)]);
+  if (differing.length === 0) return;
 
-  // Gateways are placed on the chassis that this replica has.
-  await sb.whenReady({ signal });
-  const audit = await sync.plan('all', { signal });
+  const audit = await sync.plan(differing, { signal });
   const filter = taskFilter(turn, release, audit);
   let units = audit.units
     .filter(({ unit, changes }) => changes.some((change) => filter(change, unit)))
@@ -52,7 +57,7 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
 
   for (let tries = 0; units.length > 0; tries++) {
     if (tries > 0) await pause(backoffMs(tries), signal);
-    onTry?.();
+    onTry();
     const plan = await sync.plan(units, { filter, signal });
     const results = (
       await journaled(turn, (journal) => sync.repair(plan, { wait: true, lock, signal, journal }))
@@ -62,6 +67,11 @@ export async function runTasks(turn: Turn, release: Release, onTry?: () => void)
       .filter(({ outcome }) => outcome !== 'applied' && outcome !== 'blocked')
       .map(({ unit }) => unit);
   }
+}
+
+async function runDirectTasks(turn: Turn, release: Release): Promise<void> {
+  for (const [name, task] of Object.entries(directTasks))
+    if (release.tasks.includes(name)) await task(turn, release);
 }
 
 /** Nothing keeps these keys up to date any longer. */

@@ -13,7 +13,7 @@ import { tasksOf } from './tasks.js';
 /** The rows that stand for a resource. A plan that deletes one has not found that resource in SQL. */
 const RESOURCE_TABLES = ['Logical_Switch', 'Logical_Switch_Port', 'Logical_Router', 'NAT', 'Meter'];
 
-/** Admits the part of a plan for the whole cloud that a release's tasks may write. */
+/** Admits the part of a plan for all that differs which a release's tasks may write. */
 export function taskFilter({ settings, nb, logger }: Turn, release: Release, audit: Plan): ChangeFilter {
   const tasks = tasksOf(release);
   const changesOf = new Map(audit.units.map(({ unit, changes }) => [unit, changes]));

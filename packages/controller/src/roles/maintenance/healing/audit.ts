@@ -5,6 +5,7 @@ import type { Turn } from '../../../context.js';
 import { contentsOf } from '../../../shared/contents.js';
 import type { Enqueue } from '../../../controller.js';
 import { everyUnit, SLICE } from '../../../shared/every-unit.js';
+import type { WholeAudits } from '../whole-audits.js';
 import { LASTING_MS } from './differences.js';
 import type { Healer } from './healer.js';
 
@@ -19,6 +20,7 @@ const TICK_MS = { idle: 1000, suspicious: 250 };
 
 export interface AuditParts {
   healer: Healer;
+  wholeAudits: WholeAudits;
   feed: ChangeFeed;
   enqueue: Enqueue;
   stopwatch: Stopwatch;
@@ -26,7 +28,7 @@ export interface AuditParts {
 
 /**
  * Finds what no change announces, by comparing every unit in turn, a slice at a time. A round is spread over minutes,
- * unless the healer awaits a whole audit.
+ * unless a whole audit is awaited.
  */
 export class Audit {
   /** When the last round ended, by the wall clock, and how many units it compared. */
@@ -53,10 +55,11 @@ export class Audit {
   async round(): Promise<void> {
     const { sync, settings, signal, logger } = this.#turn;
     const contents = contentsOf(this.#turn);
-    const { healer, feed, enqueue, stopwatch } = this.#parts;
+    const { healer, wholeAudits, feed, enqueue, stopwatch } = this.#parts;
     await this.#rebuildIfLost();
-    if (contents.replacements !== this.#seen.audited) healer.wholeAudits.asked++;
-    const [isWhole, { asked }] = [healer.awaitsWholeAudit, healer.wholeAudits];
+    if (contents.replacements !== this.#seen.audited) wholeAudits.ask();
+    const whole = wholeAudits.isAwaited ? wholeAudits.begin() : undefined;
+    const isWhole = whole !== undefined;
     this.#seen.audited = contents.replacements;
 
     const startedAt = performance.now();
@@ -74,11 +77,12 @@ export class Audit {
       if (!isWhole) for (const unit of due) enqueue(unit);
     }
 
-    if (isWhole) {
-      if (healer.differences.units().length > 0) await pause(LASTING_MS + TICK_MS.suspicious, signal);
+    if (whole) {
+      const differing = healer.differences.units();
+      whole.compared(differing);
+      if (differing.length > 0) await pause(LASTING_MS + TICK_MS.suspicious, signal);
       if (!(await this.#waitUntil(0, isWhole))) return;
-      // From here on, new drift is repaired as it comes.
-      healer.wholeAudits.done = asked;
+      whole.end();
       await stopwatch.time(() => healer.healAll());
     }
     this.#found.listing = failures;
@@ -104,12 +108,12 @@ export class Audit {
   }
 
   async #rebuildIfLost(): Promise<void> {
-    const { healer, stopwatch } = this.#parts;
+    const { healer, wholeAudits, stopwatch } = this.#parts;
     const { replacements } = contentsOf(this.#turn);
     if (!this.#needsRebuild) return;
     await stopwatch.time(() => healer.rebuild());
     this.#seen.rebuilt = replacements;
-    healer.wholeAudits.asked++;
+    wholeAudits.ask();
   }
 
   /** False if the round is to be given up. */
@@ -118,7 +122,7 @@ export class Audit {
     const contents = contentsOf(this.#turn);
     for (;;) {
       const isOvertaken =
-        contents.replacements !== this.#seen.audited || (!isWhole && this.#parts.healer.awaitsWholeAudit);
+        contents.replacements !== this.#seen.audited || (!isWhole && this.#parts.wholeAudits.isAwaited);
       if (signal.aborted || isOvertaken || this.#needsRebuild) return false;
       if (performance.now() >= time) return true;
       const tickMs = contents.state === 'sound' ? TICK_MS.idle : TICK_MS.suspicious;

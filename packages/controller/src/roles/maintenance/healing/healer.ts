@@ -17,6 +17,7 @@ import { contentsOf } from '../../../shared/contents.js';
 import type { Enqueue } from '../../../controller.js';
 import { journaled } from '../../../shared/journaled.js';
 import { logResults } from '../log-results.js';
+import type { WholeAudits } from '../whole-audits.js';
 import type { Contests } from './contests.js';
 import { Differences, LASTING_MS } from './differences.js';
 
@@ -34,13 +35,12 @@ export interface Lasting {
   counts: { healed: number };
   /** Units that changed in SQL as a revision fell, and that OVN has not been seen to agree with since. */
   restored: Set<UnitKey>;
+  wholeAudits: WholeAudits;
 }
 
 /** Compares units, tells drift from writes in flight, and repairs what the mode allows. It serves one turn as leader. */
 export class Healer {
   readonly differences = new Differences();
-  /** How often there was cause for a whole audit, and how many of those times one has followed. */
-  readonly wholeAudits = { asked: 1, done: 0 };
   /** When the last look for changes in SQL that succeeded was begun. */
   followedSqlAt = -Infinity;
   readonly #turn: Turn;
@@ -64,10 +64,6 @@ export class Healer {
     return this.#turn.settings.ovnkeeper.heal !== 'log';
   }
 
-  get awaitsWholeAudit(): boolean {
-    return this.wholeAudits.done < this.wholeAudits.asked;
-  }
-
   witness(units: Iterable<UnitKey>, lostRows: readonly Record<'table' | 'key' | 'uuid', string>[]): void {
     if (!this.writes) return;
     const now = performance.now();
@@ -89,7 +85,7 @@ export class Healer {
     const { plan, due } = await this.#look(units, isReady ? 'to repair' : 'with followers');
     // Until the whole audit ends, a repair awaits the brake's survey, which had better run while the difference lasts.
     if (
-      this.awaitsWholeAudit &&
+      this.#lasting.wholeAudits.isAwaited &&
       plan.units.some(({ unit, changes }) => changes.length > 0 && this.#witnessed.has(unit))
     )
       this.#turn.sync.survey().catch(() => {});
@@ -97,7 +93,7 @@ export class Healer {
     if (due.length === 0 || contentsOf(this.#turn).state === 'in doubt') return;
     if (isReady && this.#trustsSql) {
       const isDamage = due.every((unit) => this.#witnessed.has(unit));
-      if (!isDamage && plan.unexplainedDeletions > MOST_DELETIONS_BY_KEY) this.wholeAudits.asked++;
+      if (!isDamage && plan.unexplainedDeletions > MOST_DELETIONS_BY_KEY) this.#lasting.wholeAudits.ask();
       else if (await this.#repair(plan, { skipRefused: isDamage })) return;
     }
     await this.#repairWitnessed(due);
@@ -138,7 +134,7 @@ export class Healer {
   }
 
   get #trustsSql(): boolean {
-    return !this.awaitsWholeAudit && !this.#doubtsSql;
+    return !this.#lasting.wholeAudits.isAwaited && !this.#doubtsSql;
   }
 
   /** Plans the units and notes how they differ. A plan `to repair` has followers too, and withholds what is not due. */

@@ -8,6 +8,7 @@ import type { Turn } from '../../../context.js';
 import type { Controller, Enqueue } from '../../../controller.js';
 import { AUDIT_CODES, findingsMetric } from '../../../shared/findings-metric.js';
 import { startUpSync } from '../start-up-sync.js';
+import type { WholeAudits } from '../whole-audits.js';
 import { Audit } from './audit.js';
 import { Contests } from './contests.js';
 import { Healer, type Lasting } from './healer.js';
@@ -21,9 +22,14 @@ const FAILURES_UNTIL_NOT_READY = 3;
 const GONE_BACK = 'a revision in SQL has fallen, so it may be an old copy; what it changed is not healed';
 
 /** Notices drift as either database changes, and by a rolling audit. It repairs what `[ovnkeeper] heal` allows. */
-export function healing({ ovn, ovnkeeper }: Settings): Controller {
+export function healing({ ovn, ovnkeeper }: Settings, wholeAudits: WholeAudits): Controller {
   const isAccepted = acceptance(ovnkeeper.accepted_findings);
-  const lasting: Lasting = { contests: new Contests(), counts: { healed: 0 }, restored: new Set() };
+  const lasting: Lasting = {
+    contests: new Contests(),
+    counts: { healed: 0 },
+    restored: new Set(),
+    wholeAudits,
+  };
   const stopwatch = new Stopwatch();
   const failures = new Map<string, { count: number; error: unknown }>();
   let enqueue: Enqueue;
@@ -45,7 +51,7 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
   async function lead(turn: Turn, healer: Healer, audit: Audit, feed: ChangeFeed): Promise<void> {
     const { nb, sync, journal, signal } = turn;
     const lookAt = (units: readonly UnitKey[]): void => {
-      if (units.length > MOST_QUEUED) healer.wholeAudits.asked++;
+      if (units.length > MOST_QUEUED) wholeAudits.ask();
       else for (const unit of units) enqueue(unit);
     };
     const repeat = async (what: string, work: () => Promise<void>): Promise<void> => {
@@ -132,7 +138,8 @@ export function healing({ ovn, ovnkeeper }: Settings): Controller {
     async run(turn) {
       const feed = (keptFeed ??= new ChangeFeed(turn));
       const healer = new Healer(turn, lasting, enqueue);
-      const audit = new Audit(turn, { healer, feed, enqueue, stopwatch });
+      const audit = new Audit(turn, { healer, wholeAudits, feed, enqueue, stopwatch });
+      wholeAudits.ask();
       leading = { healer, audit };
       try {
         await lead(turn, healer, audit, feed);
