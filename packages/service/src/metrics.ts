@@ -19,11 +19,26 @@ export interface Exposition {
   render(metrics: readonly Metric[]): Promise<string>;
 }
 
+/** Each sample wakes the process. At prom-client's 10 ms, that alone takes 1% of a core. */
+const LAG_SAMPLE_MS = 200;
+const USUAL_LAG_SAMPLE_MS = 10;
+/** These include the time between samples. */
+const SAMPLED_LAG = /^nodejs_eventloop_lag_(min|max|mean|p\d+)_seconds$/;
+
 /** Prometheus' text format, with the process's own figures (memory, CPU, event loop) added. */
 export async function createExposition(): Promise<Exposition> {
   const { Registry, Counter, Gauge, collectDefaultMetrics } = await import('prom-client');
   const processRegistry = new Registry();
-  collectDefaultMetrics({ register: processRegistry });
+  collectDefaultMetrics({ register: processRegistry, eventLoopMonitoringPrecision: LAG_SAMPLE_MS });
+  // Alerts on them expect the usual floor.
+  for (const { name } of processRegistry.getMetricsAsArray().filter((each) => SAMPLED_LAG.test(each.name))) {
+    const gauge = processRegistry.getSingleMetric(name) as InstanceType<typeof Gauge>;
+    const set = gauge.set.bind(gauge);
+    const surplus = (LAG_SAMPLE_MS - USUAL_LAG_SAMPLE_MS) / 1000;
+    Object.assign(gauge, {
+      set: (labels: {}, seconds: number) => set(labels, Math.max(seconds - surplus, 0)),
+    });
+  }
 
   return {
     contentType: processRegistry.contentType,

@@ -1,5 +1,6 @@
 import { waitFor } from '@ovnkeeper/testing';
 import { connect } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
 import t from 'tap';
 import { Histogram, histogramMetrics, startListener, type Checks } from '../src/index.js';
 import { parseListenAddress } from '../src/listen-address.js';
@@ -58,6 +59,14 @@ await t.test('metrics are read anew at each scrape', async (t) => {
     t.match(text, /^runs_total\{job="a\\"b"\} 3$/m);
     t.match(text, 'process_resident_memory_bytes');
   }
+});
+
+await t.test("the event loop's lag does not count the pause between its samples", async (t) => {
+  const leastLag = async () =>
+    Number(/^nodejs_eventloop_lag_min_seconds (.+)$/m.exec(String((await get('/metrics'))[1]))?.[1]);
+  // Each scrape starts the samples afresh, and without one the least is absurdly high.
+  const scrapeSeldom = async () => (await delay(1000), (await leastLag()) < 0.1);
+  await t.resolves(waitFor('a sample with little lag', scrapeSeldom));
 });
 
 await t.test('routes are read-only, and one that fails tells the client nothing', async (t) => {
