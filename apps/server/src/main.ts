@@ -2,10 +2,17 @@ import { commandOptions, loadExtendedSettings, type Extended } from '@ovnkeeper/
 import type { neutronOptions } from '@ovnkeeper/neutron';
 import { addConfigFlags, runDaemon } from '@ovnkeeper/service';
 import { Command } from 'commander';
+import { setFlagsFromString } from 'node:v8';
 import { parseRoles } from './choose-roles.js';
 import { serve, type Flags } from './serve.js';
 
 const NAME = 'ovnkeeper-server';
+
+// Left alone, V8 lets a large heap triple, and after each sweep shrinks it, dropping the code that it had just optimized.
+setFlagsFromString('--heap-growing-percent=30');
+setFlagsFromString('--gc-memory-reducer-start-delay-ms=600000');
+// Most code runs a few times a minute, which does not repay inlining.
+setFlagsFromString('--no-turbo-inlining');
 
 const program = new Command(NAME)
   .description("Does Neutron's work outside the REST API: OVN's events, maintenance, periodic jobs and RPC.")

@@ -53,7 +53,7 @@ export interface BaseController<Context = BaseContext> {
   keys?(context: Context): Iterable<string> | Promise<Iterable<string>>;
   /** Default: the server's. */
   readonly sweepIntervalMs?: number;
-  /** The most keys in a sweep that only the timer asks for. The next goes on where it ended. Default: all. */
+  /** The most keys in a sweep that only the timer asks for, or a tenth of all if that is more. The next goes on where it ended. Default: all. */
   readonly sweepSize?: number;
   /**
    * Reads the present state of a batch of keys and makes it right. Throw to retry with backoff, or a

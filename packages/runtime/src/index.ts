@@ -32,3 +32,4 @@ export { reconcilerFor } from './dry-run.js';
 export type { Environment, Sharding } from './environment.js';
 export { reconcileUnits } from './reconcile-units.js';
 export { Stopwatch } from './stopwatch.js';
+export { sweepTurns } from './sweep-turns.js';

@@ -17,6 +17,7 @@ import type { Environment } from './environment.js';
 import { FailureStreak } from './failure-streak.js';
 import { HeadStart } from './head-start.js';
 import { withFields } from './logging.js';
+import { sweepTurns } from './sweep-turns.js';
 
 /** Longer than OVSDB's own limits, so that their clearer errors come first. */
 const TIME_LIMIT_MS = 300_000;
@@ -242,8 +243,9 @@ export class Runner {
     }
     const { sweepSize = Infinity } = this.controller;
     const keys = [...((await this.controller.keys?.(this.#context)) ?? [])];
-    const start = isWhole || keys.length <= sweepSize || this.#nextSwept >= keys.length ? 0 : this.#nextSwept;
-    const size = Math.ceil(keys.length / (isWhole ? 1 : Math.max(1, Math.ceil(keys.length / sweepSize))));
+    const turns = isWhole ? 1 : sweepTurns(keys.length, sweepSize);
+    const start = turns === 1 || this.#nextSwept >= keys.length ? 0 : this.#nextSwept;
+    const size = Math.ceil(keys.length / turns);
     this.#nextSwept = start + size;
     for (const key of keys.slice(start, start + size)) {
       if (this.#isMine(key)) this.#offer(key, undefined, true);

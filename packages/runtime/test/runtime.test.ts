@@ -346,3 +346,12 @@ await t.test('the first sweep takes every key, and timed ones take turns', async
   await waitFor('five sweeps', () => batches.length >= 5);
   t.same(batches.slice(0, 5), ['k0,k1,k2,k3,k4', 'k0,k1', 'k2,k3', 'k4', 'k0,k1']);
 });
+
+await t.test('however many keys there are, ten timed sweeps reach them all', async (t) => {
+  const batches: string[][] = [];
+  const reconcile = async (keys: readonly string[]) => void batches.push([...keys]);
+  const keys = () => numbered(50);
+  start(t, [{ name: 'many', runsOn: 'every-server', sweepIntervalMs: 50, sweepSize: 2, keys, reconcile }]);
+  await waitFor('eleven sweeps', () => batches.length >= 11);
+  t.same(batches.slice(1, 11).flat(), keys());
+});

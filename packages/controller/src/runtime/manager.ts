@@ -2,7 +2,13 @@ import { checkIsOvnCloud, type Extension, type Settings } from '@ovnkeeper/neutr
 import { ConfigError } from '@ovnkeeper/oslo-config';
 import { northbound, southbound } from '@ovnkeeper/ovn';
 import type { Report, UnitKey } from '@ovnkeeper/revision-sync';
-import { BaseRuntime, type BaseOptions, type ColumnWish, type Environment } from '@ovnkeeper/runtime';
+import {
+  BaseRuntime,
+  type BaseOptions,
+  type ColumnWish,
+  type Environment,
+  sweepTurns,
+} from '@ovnkeeper/runtime';
 import type { Checks, Metric } from '@ovnkeeper/service';
 import { keepTrying } from '@ovnkeeper/work-queue';
 import type { Context } from '../context.js';
@@ -147,7 +153,7 @@ export class Manager extends BaseRuntime<Context, Controller> {
       sharding: ring,
       sweepIntervalMs: ovnkeeper.sweep_interval * 1000,
       sweepStretch: ({ sweepsWholeCloud }) =>
-        sweepsWholeCloud ? Math.max(1, nb.count('Logical_Switch_Port') / PORTS_A_SWEEP) : 1,
+        sweepsWholeCloud ? sweepTurns(nb.count('Logical_Switch_Port'), PORTS_A_SWEEP) : 1,
       stages: stages.map((stage) => stage.filter((each) => each !== undefined)),
       otherHandler: {
         headStartMs: ovnkeeper.python_head_start * 1000,
