@@ -29,10 +29,11 @@ export function tuneEngine(): void {
  * In a large one memory counts for more than time, unless a repair is waiting.
  */
 export function paceCollections(writes: boolean): void {
+  let present: number | undefined;
   const pace = (): void => {
     const megabytes = getHeapStatistics().used_heap_size / 2 ** 20;
     const percent = megabytes < 30 ? 900 : megabytes < 150 ? 100 : writes ? 40 : 12;
-    setFlagsFromString(`--heap-growing-percent=${percent}`);
+    if (percent !== present) setFlagsFromString(`--heap-growing-percent=${(present = percent)}`);
   };
   pace();
   setInterval(pace, 100).unref();

@@ -20,15 +20,15 @@ const { values: flags } = parseArgs({
     ports: { type: 'string', default: '10000,100000' },
     runs: { type: 'string', default: '1' },
     damages: { type: 'string', default: '9' },
-    /** Several of the minute's sweeps, and of the rolling audit's slices. */
-    'idle-seconds': { type: 'string', default: '300' },
+    /** A round of the sweeps, and one of the rolling audit. */
+    'idle-seconds': { type: 'string', default: '600' },
   },
 });
 const PORTS_A_DATAPATH = 5000;
 const START_LIMIT_MS = 1_800_000;
 
 console.log(
-  '| Ports | First audit done, s | One row repaired, median ms | ... slowest | ... during the first audit | Idle, % of a core | ... of MariaDB | Resident MB |\n|--:|--:|--:|--:|--:|--:|--:|--:|',
+  '| Ports | First audit done, s | One row repaired, median ms | ... slowest | ... during the first audit | Idle, % of a core | ... of MariaDB | Resident MB | Next round, s |\n|--:|--:|--:|--:|--:|--:|--:|--:|--:|',
 );
 for (const ports of flags.ports.split(',').map(Number)) {
   const figures = await measured(flags.runs, (sandbox) => measure(sandbox, ports));
@@ -50,7 +50,9 @@ async function measure(sandbox: Sandbox, ports: number): Promise<Record<string, 
   await server.ready();
   await until('the lock', () => metric('lock_held{lock="ovn_db_inconsistencies_periodics"}'));
   const duringAuditMs = await damageOne();
-  await until('the first audit', () => metric('last_audit_timestamp_seconds'));
+  const auditedAt = async (): Promise<number> => (await metric('last_audit_timestamp_seconds')) ?? NaN;
+  await until('the first audit', auditedAt);
+  const firstAuditAt = await auditedAt();
   const auditedAfter = (performance.now() - startedAt) / 1000;
   await until('the tasks', () => metric('maintenance_task_runs_total'));
   await until('the first sweeps', async () =>
@@ -70,11 +72,21 @@ async function measure(sandbox: Sandbox, ports: number): Promise<Record<string, 
     (pid, at) => (100 * (usageOf(pid).cpuSeconds - (before[at] ?? NaN))) / idleSeconds,
   );
   const { residentMegabytes } = usageOf(server.process.pid);
+  const roundSeconds = (await auditedAt()) - firstAuditAt || NaN;
   if (!(await server.readiness()).ready)
     throw new Error(`the server is not ready: ${server.process.stderr.slice(-2000)}`);
   await server.process.stop();
   const [medianMs, slowestMs] = [median(times), Math.max(...times)];
-  return { auditedAfter, medianMs, slowestMs, duringAuditMs, serverShare, sqlShare, residentMegabytes };
+  return {
+    auditedAfter,
+    medianMs,
+    slowestMs,
+    duringAuditMs,
+    serverShare,
+    sqlShare,
+    residentMegabytes,
+    roundSeconds,
+  };
 }
 
 async function largeCloud(sandbox: Sandbox, ports: number): Promise<Cloud> {

@@ -1,6 +1,7 @@
 // npm run bench -- ovsdb [--ports N] [--updates N] [--runs N] [--clients a,b] [--huge-ports N]
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { median } from '../medians.js';
 import { installedSchemas, OvsdbServer, Sandbox, usageOf, waitFor } from '@ovnkeeper/testbed';
 import { CLIENTS, PATIENCE_MS, printed, spawnOurs, type Run } from './peers.js';
 import { Pipe } from './pipe.js';
@@ -113,9 +114,9 @@ function summarize(runs: Figures[]): Record<string, string> {
   const show = (value = NaN): string => (value < 100 ? String(Number(value.toFixed(2))) : value.toFixed(0));
   return Object.fromEntries(
     Object.keys(runs[0] ?? {}).map((figure) => {
-      const values = runs.map((run) => run[figure] ?? NaN).sort((left, right) => left - right);
-      const [low, median, high] = [values[0], values[values.length >> 1], values.at(-1)].map(show);
-      return [figure, low === high ? `${median}` : `${median} (${low}-${high})`];
+      const values = runs.map((run) => run[figure] ?? NaN);
+      const [low, middle, high] = [Math.min(...values), median(values), Math.max(...values)].map(show);
+      return [figure, low === high ? `${middle}` : `${middle} (${low}-${high})`];
     }),
   );
 }
