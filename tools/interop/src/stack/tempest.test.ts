@@ -1,6 +1,6 @@
 // Tempest, beside a server that heals and stands in for Python's workers. TEMPEST_TESTS is a pattern for the names of
 // the tests to run, and TEMPEST_RESULTS a folder that keeps each result, the logs and the journal of healing.
-import { isolate, Sandbox, waitFor, withoutStack } from '@ovnkeeper/testbed';
+import { isolate, RabbitMq, Sandbox, waitFor, withoutStack } from '@ovnkeeper/testbed';
 import { cp, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import t from 'tap';
@@ -40,10 +40,11 @@ await t.test("Tempest's network API tests", { skip, timeout: TIMEOUT_MS }, async
   const folder = resolve(process.env.TEMPEST_RESULTS ?? sandbox.path('results'));
   await mkdir(folder, { recursive: true });
   const kept = (name: string): string => join(folder, name);
-  const stack = await Stack.start(sandbox, NEUTRON);
+  const [stack, broker] = await Promise.all([Stack.start(sandbox, NEUTRON), RabbitMq.start(sandbox)]);
   const { neutron } = stack;
   sandbox.defer(() => cp(neutron.logDirectory, folder, { recursive: true }));
   await stack.fakeHosts().register(new Dice('tempest'));
+  await neutron.configure({ 'DEFAULT.transport_url': broker.url, 'DEFAULT.rpc_workers': 1 });
   await neutron.run('up', '--workers', '2');
 
   const server = await stack.startServer({
@@ -69,6 +70,7 @@ await t.test("Tempest's network API tests", { skip, timeout: TIMEOUT_MS }, async
   t.equal(audit.status, 0, 'the last audit is clean', { output: audit.stdout });
   const metrics = await server.metrics();
   t.ok(await holdsLock(server), 'the server has kept the lock');
+  t.equal(metrics.get('ovnkeeper_rpc_consuming{topic="q-plugin"}'), 1, 'and serves RPC');
   t.equal(metrics.get('ovnkeeper_brake_holding'), 0, 'the brake does not hold');
   t.equal(metrics.get('ovnkeeper_contested_resources'), 0, 'nothing is contested');
   const log = await readFile(kept('ovnkeeper.log'), 'utf8');
@@ -77,7 +79,7 @@ await t.test("Tempest's network API tests", { skip, timeout: TIMEOUT_MS }, async
   const failed = namesOf(results, 'failed');
   t.equal((await server.process.stop()).status, 0, 'the server stops');
   if (failed.length === 0) return;
-  await neutron.run('up', '--maintenance', '--periodic');
+  await neutron.run('up', '--maintenance', '--periodic', '--rpc');
   const baseline = await tempest.run(failed, WORKERS, kept('without.jsonl'));
   t.comment(`those that failed, with Python's workers instead: ${counts(baseline)}`);
   const failsAnyway = new Set(namesOf(baseline, 'failed'));
