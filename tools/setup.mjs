@@ -14,6 +14,7 @@ const FOR_DEMO = {
 };
 const FOR_TESTS = {
   ...FOR_DEMO,
+  'mariadb-client': 'mariadb-dump',
   'ovn-central': 'ovn-northd',
   'ovn-host': 'ovn-controller',
   'openvswitch-switch': '/usr/share/openvswitch/vswitch.ovsschema',
@@ -31,7 +32,7 @@ const FOR_TESTS = {
 const FOR_LINT = { shellcheck: 'shellcheck', pyflakes3: 'pyflakes3' };
 
 // Without a peer, only what needs it is left out.
-const FOR_UPSTREAM = { mmdebstrap: 'mmdebstrap', 'mariadb-client': 'mariadb-dump', python3: 'python3' };
+const FOR_UPSTREAM = { mmdebstrap: 'mmdebstrap', python3: 'python3' };
 const PYTHON = '/usr/lib/python3/dist-packages';
 const PEERS = {
   bench: {
