@@ -1,6 +1,13 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { mariaDb, mySql, output, spawnSqlServer, waitFor, type Process } from '@ovnkeeper/private-servers';
+import {
+  mariaDb,
+  mySql,
+  output,
+  spawnSqlServer,
+  waitForServer,
+  type Process,
+} from '@ovnkeeper/private-servers';
 import { createConnection } from 'mysql2/promise';
 import { freePort } from './free-port.js';
 import type { Sandbox } from './sandbox.js';
@@ -19,18 +26,20 @@ export class MariaDb {
   readonly #sandbox: Sandbox;
   readonly #data: string;
 
-  private constructor(sandbox: Sandbox, port: number) {
+  private constructor(sandbox: Sandbox, data: string, port: number) {
     this.#sandbox = sandbox;
-    this.#data = sandbox.freshPath('sql');
+    this.#data = data;
     this.socket = `${this.#data}.sock`;
     this.port = port;
     this.url = `mysql+pymysql://neutron:sandbox-secret@127.0.0.1:${port}/neutron`;
   }
 
   static async start(sandbox: Sandbox, serverArgs: readonly string[] = []): Promise<MariaDb> {
-    const server = new MariaDb(sandbox, await freePort());
-    await mkdir(server.#data);
-    await sqlFlavour.install(server.#data);
+    const data = sandbox.freshPath('sql');
+    await mkdir(data);
+    await sqlFlavour.install(data);
+    // Only now, since anyone may take a free port.
+    const server = new MariaDb(sandbox, data, await freePort());
     await server.resume(serverArgs);
     await server.#client(`
       ${sqlFlavour.firstStatements}
@@ -47,7 +56,7 @@ export class MariaDb {
       `--port=${this.port}`,
       ...serverArgs,
     ]);
-    await waitFor('MariaDB to start', () => this.#client('SELECT 1'));
+    await waitForServer('MariaDB', this.process, () => this.#client('SELECT 1'));
   }
 
   /** Runs a dump, replacing the tables that it names. */
