@@ -43,6 +43,9 @@ const AS_THE_UNIT = [
 ];
 const WITHOUT_SETUID = ['env', 'NODE_OPTIONS=--import=data:text/javascript,process.seteuid=()=>{throw(0)}'];
 
+const canNodeChangeUser =
+  spawnSync(process.execPath, ['-e', 'process.seteuid(process.geteuid())']).status === 0;
+
 const statusOf = (pid: number) =>
   Object.fromEntries(
     readFileSync(`/proc/${pid}/status`, 'utf8')
@@ -265,7 +268,14 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
   await t.test('a proxy that cannot shed its privileges serves nobody', async (t) => {
     // With this, a change of user leaves the capabilities as they are.
     await spawn(['setpriv', '--securebits=+no_setuid_fixup']);
-    t.match(await agent.finished, { status: 1, stderr: /refusing to serve with privileges: CapPrm/ });
+    if (canNodeChangeUser) {
+      t.match(await agent.finished, { status: 1, stderr: /refusing to serve with privileges: CapPrm/ });
+    } else {
+      // The user is then changed before Node starts, and starting a program ends the capabilities.
+      await waitFor('the agent to be ready', async () => (await get('/readyz')).ok);
+      t.has(statusOf(proxyPid()), { CapPrm: '0000000000000000' });
+      await agent.stop();
+    }
   });
 
   await t.test('the library alone serves in one process, as released', async (t) => {
