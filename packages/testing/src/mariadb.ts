@@ -90,6 +90,8 @@ export class MariaDb {
   }
 
   #client(input: string | Buffer, args: string[] = []): Promise<string> {
-    return output(sqlFlavour.client, ['--no-defaults', '-uroot', '-S', this.socket, ...args], { input });
+    // From MariaDB 11.4 on, the client would refuse a test's own certificate.
+    const login = ['--no-defaults', '--loose-skip-ssl-verify-server-cert', '-uroot', '-S', this.socket];
+    return output(sqlFlavour.client, [...login, ...args], { input });
   }
 }
