@@ -65,8 +65,8 @@ await t.test('adoption, and the way back', { skip, timeout: TIMEOUT_MS }, async 
   const external_gateway_info = { network_id: (await stack.createPublicNetwork()).id };
   const router = await api.create('routers', { name: 'edge', external_gateway_info });
   const [red, blue] = [
-    await stack.createNetwork('192.0.2.0/24'),
-    await stack.createNetwork('203.0.113.0/24'),
+    await stack.createNetwork('192.0.2.0/24', { name: 'red' }),
+    await stack.createNetwork('203.0.113.0/24', { name: 'blue' }),
   ];
   for (const { subnet } of [red, blue])
     await api.request('PUT', `routers/${router.id}/add_router_interface`, { subnet_id: subnet.id });
