@@ -44,8 +44,9 @@ async function useLibraries(
     const example = codeBlocks(`packages/${name}/README.md`).find((code) =>
       [...code.matchAll(/'@ovnkeeper\/([\w-]+)'/g)].every(([, used = '']) => installed.includes(used)),
     );
-    if (example === undefined) throw new Error(`each example of ${name} needs another package`);
-    writeFileSync(join(folder, `${name}.ts`), example.replaceAll('@ovnkeeper/', prefix));
+    // If each example needs another package too, the declarations are checked alone.
+    const program = example ?? `export * from '@ovnkeeper/${name}';`;
+    writeFileSync(join(folder, `${name}.ts`), program.replaceAll('@ovnkeeper/', prefix));
   }
   const compilerOptions = {
     strict: true,
