@@ -31,6 +31,11 @@ const FAULTS: Fault[] = [
     cause: /^PUT subnets/,
   },
   {
+    what: "a port's DHCPv6 search domain lacks the quotes of a string",
+    change: /^update DHCP_Options options:domain_search \S+ for port .*"from":"[^\\]/,
+    cause: /"opt_name":"domain-search"/,
+  },
+  {
     what: 'a port without port security that loses its last virtual parent lacks the address unknown',
     change: /^update Logical_Switch_Port addresses .*"from":\[("[^"]+")\],"to":\[\1,"unknown"\]/,
     cause: /^PUT ports.*allowed_address_pairs/,
