@@ -61,6 +61,14 @@ async function macsOfDownPorts({ sql }: Cloud): Promise<RegExp[]> {
   return rows.map(({ address }) => new RegExp(`^NAT.* ${address} .* external_mac$`));
 }
 
+/** The API limits a floating IP that only forwards ports at a later update, of which a rebuild cannot know. */
+async function optionalLimits({ sql }: Cloud): Promise<RegExp[]> {
+  const rows = await sql.query<{ address: string }>(
+    'SELECT floating_ip_address AS address FROM floatingips WHERE fixed_port_id IS NULL',
+  );
+  return rows.map(({ address }) => new RegExp(`^QoS.* == ${address} `));
+}
+
 /** Repairs the cloud, checks that a second run finds nothing, and returns what the first found. */
 async function repair(t: Test, cloud: Cloud): Promise<Change[]> {
   await using open = await openCloud(await loadSettings(cloud.configFiles));
@@ -105,6 +113,7 @@ for (const [name, overrides] of Object.entries(optionSets)) {
       ...LEFT_BY_HISTORY,
       ...(await idleRows(cloud)),
       ...(await macsOfDownPorts(cloud)),
+      ...(await optionalLimits(cloud)),
     ];
     await cloud.nb.wipe();
     await repair(t, cloud);
