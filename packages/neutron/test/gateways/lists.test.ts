@@ -95,6 +95,16 @@ await t.test('Zed', async (t) => {
     await cloud.reset();
   });
 
+  await t.test('a port that was renamed keeps its list, though SB has forgotten it', async (t) => {
+    await cloud.sb.transact({ op: 'delete', table: 'Port_Binding', where: [] });
+    for (const port of await nb.rows('Logical_Router_Port'))
+      await nb.update('Logical_Router_Port', port._uuid, { name: `was ${port.name}` });
+    await cloud.repair();
+    const { lists, misnamed } = await cloud.placement();
+    t.same([lists, misnamed, (await cloud.audit()).changes], [recorded.lists, [], []]);
+    await cloud.reset();
+  });
+
   await t.test('external ports get no group of their own, and the placeholder gives way', async (t) => {
     await probe.addChassis('dhcp', { options: 'enable-chassis-as-extport-host' });
     await nb.transact(everyRow('Logical_Switch_Port', { ha_chassis_group: wire.set() }));

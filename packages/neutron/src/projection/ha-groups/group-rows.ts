@@ -35,7 +35,7 @@ export interface PortRow {
   external_ids: ExternalIds;
 }
 
-interface MemberRow {
+export interface MemberRow {
   chassis_name: string;
   priority: number;
 }

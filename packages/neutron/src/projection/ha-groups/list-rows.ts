@@ -10,11 +10,13 @@ import {
 import { ownTable } from '../../extension/table.js';
 import { externalId, unitKey } from '../../resources/names.js';
 import {
+  bestFirst,
   memberKey,
   namingRouter,
   readMembers,
   ROUTER_PORT,
   routerIdOf,
+  type MemberRow,
   type Members,
   type PortRow,
 } from './group-rows.js';
@@ -46,12 +48,24 @@ export function listOf(port: Entry<PortRow> | undefined, observed: Observed): Me
 }
 
 /** Neutron finds a chassis's gateways by these names (_add_gateway_chassis, get_port_id_from_gwc_row). */
+function memberName(portName: string, chassis: string): string {
+  return `${portName}_${chassis}`;
+}
+
+/** The list of a port that someone has renamed, whose rows still bear its right name. */
+export function listNamedAfter(portName: string, unit: UnitKey, observed: Observed): Members {
+  const rows = observed
+    .ownedBy(unit)
+    .flatMap(({ table, row }) => (table === LIST ? (row as unknown as MemberRow & { name: string }) : []));
+  return bestFirst(rows.filter(({ name, chassis_name }) => name === memberName(portName, chassis_name)));
+}
+
 export function listRows(portName: string, members: Members): DesiredRow[] {
   const parent = ref(ROUTER_PORT, portName);
   return [...members].map(([chassis_name, priority]) =>
     listTable.row(
       `${portName} ${chassis_name}`,
-      { name: `${portName}_${chassis_name}`, chassis_name, priority },
+      { name: memberName(portName, chassis_name), chassis_name, priority },
       { parent },
     ),
   );

@@ -4,7 +4,7 @@ import { mayHold } from '../../releases/releases.js';
 import { ovnName, routerPortName } from '../../resources/names.js';
 import { GROUP, isForeign, redirectPortName, sameMembers, type Members } from './group-rows.js';
 import type { GroupInputs } from './group-scheduler.js';
-import { groupOfPort, holdsOn, presentList, storedList, usesOwnGroup, workingPin } from './router-rows.js';
+import { groupOfPort, holdsOn, ownList, presentList, usesOwnGroup, workingPin } from './router-rows.js';
 import type { GatewayPort, Router } from './topology.js';
 
 export interface RouterForms {
@@ -32,7 +32,7 @@ export function routerForms(router: Router, chassis: readonly Candidate[], input
   const merged = mergedLists(router, chassis, inputs);
   if (typeof merged === 'string')
     return { ...asItIs, warnings: [`its lists cannot become one group: ${merged}`] };
-  const members = listed.flatMap(({ portId }) => [...storedList(portId, inputs.observed).keys()]);
+  const members = listed.flatMap(({ portId }) => [...ownList(portId, router, inputs.observed).keys()]);
   const lost = [...new Set(members)].filter((name) => !merged.has(name));
   const warnings =
     lost.length > 0
@@ -47,7 +47,7 @@ function hasListForm({ portId, physnet }: GatewayPort, router: Router, inputs: G
   const allowsGroup = mayHold(releases, ({ traits }) => traits.gatewayGroups);
   if (isForeign(groupOfPort(portId, observed))) return false;
   if (usesOwnGroup(portId, router, observed)) return !allowsGroup;
-  if (storedList(portId, observed).size > 0) return true;
+  if (ownList(portId, router, observed).size > 0) return true;
   // ovn-northd names a list's southbound group after the port.
   const recalled = placementOf?.(redirectPortName(portId))?.group;
   if (recalled?.startsWith(routerPortName(portId))) return true;

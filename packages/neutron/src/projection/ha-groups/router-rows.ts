@@ -1,7 +1,7 @@
 // How a router's placement is stored: the one place that reads it from rows, and turns it into rows.
 import { keep, ref, type DesiredRow, type Entry, type Observed, type RowRef } from '@ovnkeeper/revision-sync';
 import type { Wanted } from '../../extension/table.js';
-import { externalId, ovnName, routerPortName } from '../../resources/names.js';
+import { externalId, ovnName, routerPortName, unitKey } from '../../resources/names.js';
 import {
   GROUP,
   groupOf,
@@ -16,7 +16,7 @@ import {
   type PortRow,
 } from './group-rows.js';
 import type { Group, Pool, GroupInputs } from './group-scheduler.js';
-import { listOf } from './list-rows.js';
+import { listNamedAfter, listOf } from './list-rows.js';
 import { recall } from './southbound-placement.js';
 import type { Router } from './topology.js';
 
@@ -60,12 +60,20 @@ export function presentList(
 ): Pick<Group, 'present' | 'servedBy'> {
   const present = usesOwnGroup(portId, router, observed)
     ? membersOf(groupOfPort(portId, observed), observed)
-    : storedList(portId, observed);
+    : ownList(portId, router, observed);
   return present.size > 0 ? { present } : recall([redirectPortName(portId)], placementOf);
 }
 
 export function storedList(portId: string, observed: Observed): Members {
   return listOf(observed.find<PortRow>(ROUTER_PORT, routerPortName(portId)), observed);
+}
+
+/** A gateway's list, which it keeps if its port is made again under the right name. */
+export function ownList(portId: string, router: Router, observed: Observed): Members {
+  const name = routerPortName(portId);
+  return observed.find(ROUTER_PORT, name)
+    ? storedList(portId, observed)
+    : listNamedAfter(name, unitKey('router', router.id), observed);
 }
 
 export function usesOwnGroup(portId: string, router: Router, observed: Observed): boolean {
