@@ -9,6 +9,10 @@ interface Fault {
   change: RegExp;
   /** Matched against `<method> <path> <body as JSON>` of the calls that succeeded. */
   cause: RegExp;
+  /** The cause is a call that was answered 500, and changed SQL all the same. */
+  whenFailed?: true;
+  /** What some call must hold, given the id that `change` captures. */
+  about?: (id: string) => string;
   /** An option that must be on. */
   onlyWith?: string;
 }
@@ -77,6 +81,18 @@ const FAULTS: Fault[] = [
     cause: /^DELETE ports|^PUT ports.*fixed_ips/,
   },
   {
+    what: "the last forwarding that goes with its port leaves its floating IP's limits",
+    change: /^delete QoS .*"neutron:fip_id":"([^"]+)"/,
+    cause: /^DELETE ports|^PUT ports.*fixed_ips/,
+    about: (id) => `POST floatingips/${id}/port_forwardings`,
+  },
+  {
+    what: 'a QoS rule that is deleted with an error stays on the ports',
+    change: /^delete QoS .*"neutron:port_id"/,
+    cause: /^DELETE qos\/policies.*_rules/,
+    whenFailed: true,
+  },
+  {
     what: "a gateway port that is made anew leaves its floating IPs' rows",
     change: /^update NAT gateway_port .*"from":null/,
     cause: /^PUT routers/,
@@ -85,6 +101,12 @@ const FAULTS: Fault[] = [
     what: 'a router is both pinned to a chassis and given a distributed gateway',
     change: /^update Logical_Router options:chassis .*"to":null/,
     cause: /add_external_gateways/,
+  },
+  {
+    what: "a router's networks get no HA group while one of its gateways is tunnelled and has none",
+    change: /^insert HA_Chassis(?:_Group)? - neutron-(\S+) /,
+    cause: /add_external_gateways/,
+    about: (id) => `"network_id":"${id}"`,
   },
   {
     what: 'addresses from a later SLAAC or stateless subnet reach neither DHCP nor DNS',
@@ -152,8 +174,12 @@ export function faultsAfter(
   options: Overrides = {},
 ): (change: Change) => string | undefined {
   const succeeded = calls.filter(({ error }) => !error).map(describeCall);
-  const possible = FAULTS.filter(
-    ({ cause, onlyWith }) => (!onlyWith || options[onlyWith]) && succeeded.some((call) => cause.test(call)),
-  );
-  return (change) => possible.find((fault) => fault.change.test(describeChange(change)))?.what;
+  const failed = calls.filter(({ status }) => status === 500).map(describeCall);
+  const explains = ({ change, cause, whenFailed, about, onlyWith }: Fault, text: string): boolean => {
+    const match = change.exec(text);
+    if (!match || (onlyWith && !options[onlyWith])) return false;
+    if (about && !succeeded.some((call) => call.includes(about(match[1] ?? '')))) return false;
+    return (whenFailed ? failed : succeeded).some((call) => cause.test(call));
+  };
+  return (change) => FAULTS.find((fault) => explains(fault, describeChange(change)))?.what;
 }
