@@ -42,7 +42,7 @@ export class Matching {
     if (earlier?.unit === unit) return undefined;
     if (earlier) throw new Error(`${earlier.unit} wants the ${table} ${key} too`);
 
-    let item = this.#bestOf(items, desired);
+    let item = this.#bestOf(items, unit, desired);
     let uuid = item?.row._uuid;
     if (uuid === undefined) {
       if (desired.optional) return undefined;
@@ -128,15 +128,22 @@ export class Matching {
     return this.#claims.has(item) || this.#settled.has(item);
   }
 
-  #bestOf(items: readonly Item[], { parent }: DesiredRow): Item | undefined {
-    if (items.length < 2) return items[0] && this.#isClaimed(items[0]) ? undefined : items[0];
-    const free = items.filter((item) => !this.#isClaimed(item));
+  /** A child of two parents cannot stand for two of a unit's rows, whose values would overwrite each other. */
+  #isTaken(item: Item, unit: UnitKey): boolean {
+    if (this.#isClaimed(item)) return true;
+    const all = item.parent ? this.inventory.withUuid(item.table, item.row._uuid) : [];
+    return all.length > 1 && all.some((other) => this.#claims.get(other)?.unit === unit);
+  }
+
+  #bestOf(items: readonly Item[], unit: UnitKey, { parent }: DesiredRow): Item | undefined {
+    if (items.length < 2) return items[0] && this.#isTaken(items[0], unit) ? undefined : items[0];
+    const free = items.filter((item) => !this.#isTaken(item, unit));
     const ours = free.some((item) => item.unit) ? free.filter((item) => item.unit) : free;
     return ours.find((item) => item.parent?.key === parent?.key) ?? ours[0];
   }
 
   #isFree(item: Item, unit: UnitKey): boolean {
-    if (this.#isClaimed(item)) return false;
+    if (this.#isTaken(item, unit)) return false;
     if (item.unit === undefined) return !item.shape.ofTable.some(({ rule }) => rule.leaveUnmarked);
     // Within its unit, a child may be wanted under the key that it has now.
     return item.unit !== unit || !item.parent;
