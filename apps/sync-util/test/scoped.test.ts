@@ -89,6 +89,51 @@ await t.test('ports with the very same options are several signs of a release', 
   t.same(await releasesIn(scoped), expected);
 });
 
+await t.test('a row that two parents hold is one sign of a release', async (t) => {
+  t.setTimeout(900_000);
+  const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'full');
+  const settings = await loadSettings(configFiles);
+  await using whole = await openCloud(settings);
+  const undamaged = await releasesIn(whole);
+  const port = (await nb.rows('Logical_Switch_Port')).find(({ type }) => type === 'localport')!;
+  await nb.setKey('Logical_Switch_Port', port._uuid, 'external_ids', 'neutron:mtu', '');
+  const subport = (await nb.rows('Logical_Switch_Port')).find(({ tag }) => tag !== undefined)!;
+  await nb.update('Logical_Switch_Port', subport._uuid, { tag_request: wire.set() });
+  for (const { _uuid } of await nb.rows('Logical_Switch'))
+    await nb.mutate('Logical_Switch', _uuid, [
+      'ports',
+      'insert',
+      wire.set(...[port, subport].map((row) => wire.uuid(row._uuid))),
+    ]);
+  await whole.nb.client.barrier();
+  await using scoped = await openScopedCloud(settings);
+  t.same([await releasesIn(whole), await releasesIn(scoped)], [undamaged, undamaged]);
+});
+
+await t.test('two meters that share a band get one each, in one round', async (t) => {
+  t.setTimeout(900_000);
+  const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'full');
+  const settings = await loadSettings(configFiles);
+  const rates = async () => {
+    const { Meter = [], Meter_Band = [] } = await nb.dump();
+    const ratesOf = ({ bands }: PlainRow) =>
+      Meter_Band.filter(({ _uuid }) => bands.includes(_uuid)).map(({ rate }) => rate);
+    return Object.fromEntries(Meter.map((meter) => [meter.name, ratesOf(meter)]));
+  };
+  const before = await rates();
+  t.same(before, { acl_log_meter: [100], acl_log_meter_stateless: [50] });
+
+  for (const keepsOwn of [true, false]) {
+    const [one, other] = (await nb.rows('Meter')) as [PlainRow, PlainRow];
+    const bands = [...other.bands, ...(keepsOwn ? one.bands : [])];
+    await nb.update('Meter', one._uuid, { bands: wire.set(...bands.map(wire.uuid)) });
+    await using cloud = await openScopedCloud(settings);
+    const plan = await planSync(cloud, { mode: 'repair', scope: ['global'], force: true });
+    const { northbound } = await applySync(cloud, plan);
+    t.same([await rates(), northbound.map(({ outcome }) => outcome)], [before, ['applied']]);
+  }
+});
+
 await t.test('a gateway port that a second router holds keeps its list of chassis', async (t) => {
   t.setTimeout(900_000);
   const { nb, configFiles } = await startRecorded(Sandbox.for(t), 'zed-full');

@@ -13,7 +13,7 @@ export function hasForeignMarks(row: { external_ids: Readonly<Record<string, str
 
 /**
  * The row that `desired` stands for: the one with its key, or else an unmarked one on the same parent
- * among `doingItsJob`, which is asked only then.
+ * among `doingItsJob`, which is asked only then. The order in which rows arrived does not decide which.
  */
 export function presentRow<Row extends { external_ids: Readonly<Record<string, string>> }>(
   { table, key, parent }: Pick<DesiredRow, 'table' | 'key' | 'parent'>,
@@ -22,7 +22,9 @@ export function presentRow<Row extends { external_ids: Readonly<Record<string, s
 ): Entry<Row> | undefined {
   return (
     observed.find<Row>(table, key) ??
-    doingItsJob().find((each) => !each.unit && each.parent?.key === parent?.key && !hasForeignMarks(each.row))
+    doingItsJob()
+      .toSorted((left, right) => (left.row._uuid < right.row._uuid ? -1 : 1))
+      .find((each) => !each.unit && each.parent?.key === parent?.key && !hasForeignMarks(each.row))
   );
 }
 

@@ -349,7 +349,10 @@ export function countRows(
   byPython = false,
 ): number {
   const search = (places?: readonly Where[], columns?: readonly string[]): Pick<Entry<Row>, 'row'>[] =>
-    rows.search(table, ages as (row: Row) => Age[], age, places, columns);
+    // A row is listed once for each of its parents, one after the other.
+    rows
+      .search(table, ages as (row: Row) => Age[], age, places, columns)
+      .filter(({ row }, at, all) => row !== all[at - 1]?.row);
   let found = search(within?.[age], distinct);
   // A lone row may be damage, so it must not stand for several that are alike.
   if (distinct && found.length === 1)
