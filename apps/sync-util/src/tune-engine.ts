@@ -32,7 +32,7 @@ export function paceCollections(writes: boolean): void {
   let present: number | undefined;
   const pace = (): void => {
     const megabytes = getHeapStatistics().used_heap_size / 2 ** 20;
-    const percent = megabytes < 30 ? 900 : megabytes < 150 ? 100 : writes ? 40 : 12;
+    const percent = megabytes < 30 ? 900 : megabytes < 150 ? 100 : writes ? 40 : 8;
     if (percent !== present) setFlagsFromString(`--heap-growing-percent=${(present = percent)}`);
   };
   pace();
