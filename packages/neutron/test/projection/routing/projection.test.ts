@@ -99,6 +99,24 @@ await t.test('default routes follow ECMP and BFD', async (t) => {
   }
 });
 
+await t.test('of two unmarked routes, the same one is adopted whichever came first', async (t) => {
+  for (const uuids of [
+    ['a', 'b'],
+    ['b', 'a'],
+  ]) {
+    const observed = observe({
+      Logical_Router: [{ name: 'neutron-r', static_routes: uuids, nat: [] }],
+      Logical_Router_Static_Route: uuids.map((_uuid) => ({
+        _uuid,
+        ip_prefix: '0.0.0.0/0',
+        nexthop: '198.18.1.1',
+      })),
+    });
+    const { rows } = project({ gateways: [second] }, facts({}, observed));
+    t.equal(rows.find((row) => row.table === 'Logical_Router_Static_Route')?.uuid, 'a');
+  }
+});
+
 await t.test('two gateway addresses in one subnet allow two equal routes', async (t) => {
   const { rows } = project({
     gateways: [port('gw', 'public', { '198.18.0.5': 'out', '198.18.0.6': 'out' })],
