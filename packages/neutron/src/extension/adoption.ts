@@ -13,17 +13,18 @@ export function hasForeignMarks(row: { external_ids: Readonly<Record<string, str
 
 /**
  * The row that `desired` stands for: the one with its key, or else an unmarked one on the same parent
- * among `doingItsJob`, which is asked only then. The order in which rows arrived does not decide which.
+ * among `doingItsJob`, which is asked only then. Of several, `worth` decides, and never the order in which they arrived.
  */
 export function presentRow<Row extends { external_ids: Readonly<Record<string, string>> }>(
   { table, key, parent }: Pick<DesiredRow, 'table' | 'key' | 'parent'>,
   observed: Observed,
   doingItsJob: () => readonly Entry<Row>[],
+  worth: (entry: Entry<Row>) => number = () => 0,
 ): Entry<Row> | undefined {
   return (
     observed.find<Row>(table, key) ??
     doingItsJob()
-      .toSorted((left, right) => (left.row._uuid < right.row._uuid ? -1 : 1))
+      .toSorted((left, right) => worth(right) - worth(left) || (left.row._uuid < right.row._uuid ? -1 : 1))
       .find((each) => !each.unit && each.parent?.key === parent?.key && !hasForeignMarks(each.row))
   );
 }

@@ -15,16 +15,18 @@ export function presentDhcpRow(
 ): Entry<nb.DHCPOptions> | undefined {
   const isOnNetwork = ({ row }: Entry<nb.LogicalSwitchPort>): boolean =>
     row.external_ids[externalId.networkName] === ovnName(subnet.networkId);
-  return presentRow({ table: 'DHCP_Options', key: dhcpKey(subnet.id) }, seen.observed, () =>
-    seen.observed
-      .search('DHCP_Options', cidrOfUnmarked, subnet.cidr, [[['cidr', '==', subnet.cidr]]])
-      .map((entry) => ({ entry, users: usersOf(entry, seen) }))
-      .filter(
-        ({ entry, users }) =>
-          (users.length > 0 || externalId.revision in entry.row.external_ids) && users.every(isOnNetwork),
-      )
-      .sort((left, right) => right.users.length - left.users.length)
-      .map(({ entry }) => entry),
+  const servesNetwork = (entry: Entry<nb.DHCPOptions>): boolean => {
+    const users = usersOf(entry, seen);
+    return (users.length > 0 || externalId.revision in entry.row.external_ids) && users.every(isOnNetwork);
+  };
+  return presentRow(
+    { table: 'DHCP_Options', key: dhcpKey(subnet.id) },
+    seen.observed,
+    () =>
+      seen.observed
+        .search('DHCP_Options', cidrOfUnmarked, subnet.cidr, [[['cidr', '==', subnet.cidr]]])
+        .filter(servesNetwork),
+    (entry) => usersOf(entry, seen).length,
   );
 }
 
