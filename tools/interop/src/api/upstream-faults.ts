@@ -132,6 +132,11 @@ const OWN_FAILURES = [
   },
   // A new SLAAC subnet, while a gateway port has an address from a subnet that was not read with the network. All of it is SQL.
   { call: /^POST subnets/, logged: /in _update_router_gw_port\n.*ext_subnets_dict.*\n(.*\n)?KeyError/ },
+  // Binding a direct-physical port that was never given a profile: the column's empty default is read as JSON.
+  {
+    call: /^(POST|PUT) ports.*binding:host_id/,
+    logged: /in _commit_port_binding\n.*loads\(.*profile\)\n(.*\n)*\S*JSONDecodeError: .*\(char 0\)/,
+  },
   // A refusal without a status of its own: the router has no first gateway in SQL.
   { call: /add_external_gateways/, logged: /UnableToAddExtraGateways/ },
 ];
