@@ -113,6 +113,12 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
       .split(' ')
       .map(Number)
       .find((pid) => pid > 0 && !hasEnded(pid) && commandOf(pid).includes('proxy-main'))!;
+  // haproxy answers 503 until the agent has made the socket anew, which it does before it starts a proxy.
+  const replaceProxy = async () => {
+    const proxy = proxyPid();
+    process.kill(proxy, 'SIGKILL');
+    await waitFor('another proxy', () => hasEnded(proxy) && proxyPid() !== undefined);
+  };
   const spawn = async (wrapper: string[], overrides: Overrides = {}) => {
     await agent?.stop();
     const [program, ...args] = [...wrapper, ...command];
@@ -174,7 +180,7 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
       t.notMatch(commandOf(pids.proxy) + readFileSync(`/proc/${pids.proxy}/environ`), MetadataNova.secret);
       t.notMatch(agent.stderr, /WARNING|ERROR/);
 
-      process.kill(pids.proxy, 'SIGKILL');
+      await replaceProxy();
       await waitFor('the agent to notice', () => /the proxy has ended.*SIGKILL/.test(agent.stderr));
       t.strictSame(
         await ask(),
@@ -200,9 +206,7 @@ await t.test('what reads requests has no privileges', { skip }, async (t) => {
       /requests_total\{status="200"\} (\d+)/.exec(await (await get('/metrics')).text())?.[1];
     await ask();
     t.equal(await count(), '1');
-    const proxy = proxyPid();
-    process.kill(proxy, 'SIGKILL');
-    await waitFor('its end', () => hasEnded(proxy));
+    await replaceProxy();
     await ask();
     t.equal(await count(), '2');
   });
