@@ -84,11 +84,15 @@ export async function rows(
       return [...findings, ...replaced];
     },
     async sabotage() {
-      const groups = (await nb.rows('Port_Group')).filter((row) => COUNTERPARTS.Port_Group?.idOf(row));
-      for (const { _uuid } of groups)
-        await nb.transact({ op: 'delete', table: 'Port_Group', where: wire.whereUuid(_uuid) });
-      const spared = groups.find(({ _uuid }) => !destroyed.has(_uuid));
-      await nb.insert('Port_Group', { name: spared?.name, external_ids: wire.map(spared?.external_ids) });
+      // Twice, since damage may have excused the replacement of every group that is there now.
+      for (let time = 0; time < 2; time++) {
+        await note();
+        const groups = (await nb.rows('Port_Group')).filter((row) => COUNTERPARTS.Port_Group?.idOf(row));
+        for (const { _uuid } of groups)
+          await nb.transact({ op: 'delete', table: 'Port_Group', where: wire.whereUuid(_uuid) });
+        const { name, external_ids } = groups[0] as PlainRow;
+        await nb.insert('Port_Group', { name, external_ids: wire.map(external_ids) });
+      }
       await nb.insert('Logical_Switch', { name: 'neutron-gone' });
       return ['was replaced', 'is missing', 'gone has outlived'];
     },
